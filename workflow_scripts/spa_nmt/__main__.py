@@ -1,0 +1,7 @@
+"""`python -m spa_nmt` is the `spa` command."""
+
+import sys
+
+from spa_nmt.cli.main import main
+
+sys.exit(main())

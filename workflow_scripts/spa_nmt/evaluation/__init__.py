@@ -1,0 +1,1 @@
+"""BLEU, detection and retention, from decode records."""

@@ -1,0 +1,1 @@
+"""Bundles, the transformer's forward pass and beam search, in plain torch."""

@@ -1,0 +1,27 @@
+"""Progress lines. They go through `logging`, so a job can send them to both its log and the terminal."""
+
+import logging
+import sys
+import time
+
+log = logging.getLogger("spa")
+
+
+def show_on_terminal() -> None:
+    if not log.handlers:
+        log.addHandler(logging.StreamHandler(sys.stderr))
+    log.setLevel(logging.INFO)
+    log.propagate = False
+
+
+class Ticker:
+    """Reports at most once in `seconds`."""
+
+    def __init__(self, seconds: float = 15) -> None:
+        self._seconds = seconds
+        self._last = time.monotonic()
+
+    def __call__(self, message: str) -> None:
+        if time.monotonic() - self._last >= self._seconds:
+            self._last = time.monotonic()
+            log.info(message)

@@ -1,0 +1,1 @@
+"""Teachers' top-k predictions in HDF5."""
