@@ -1,0 +1,62 @@
+"""Raw text to words and back."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from pathlib import Path
+
+from sacremoses import MosesDetokenizer, MosesPunctNormalizer, MosesTokenizer, MosesTruecaser
+
+MAX_WORD = 100  # characters; BPE takes super-linear time in a word's length
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u200b\ufeff\ud800-\udfff]")
+_LONG_WORD = re.compile(rf"\S{{{MAX_WORD}}}(?=\S)")
+
+
+@dataclass(frozen=True)
+class TextSettings:
+    """How a model's training text was processed. A checkpoint does not record this."""
+
+    tokenizer: str = "moses"  # or "none"
+    normalize_punctuation: bool = True
+    escape: bool = False
+    split_hyphens: bool = True
+    case: str = "keep"  # or "lower", "truecase"
+
+
+class Moses:
+    def __init__(self, language: str, settings: TextSettings, truecase_model: Path | None = None) -> None:
+        language = language.split("-")[0]
+        self._settings = settings
+        self._normalizer = MosesPunctNormalizer(language)
+        self._tokenizer = MosesTokenizer(language)
+        self._detokenizer = MosesDetokenizer(language)
+        self._truecaser = MosesTruecaser(str(truecase_model)) if truecase_model else None
+
+    def words(self, text: str) -> list[str]:
+        settings = self._settings
+        text = " ".join(_CONTROLS.sub(" ", unicodedata.normalize("NFC", text)).split())
+        text = _LONG_WORD.sub(r"\g<0> ", text)
+        if settings.tokenizer == "moses":
+            if settings.normalize_punctuation:
+                text = self._normalizer.normalize(text)
+            text = self._tokenizer.tokenize(text, settings.split_hyphens, return_str=True, escape=settings.escape)
+        if settings.case == "lower":
+            text = text.lower()
+        elif self._truecaser and text:
+            text = self._truecaser.truecase(text, return_str=True)
+        return text.split()
+
+    def text(self, words: list[str]) -> str:
+        if self._settings.tokenizer == "moses":
+            text = self._detokenizer.detokenize(words, unescape=self._settings.escape)
+            text = " ".join(text.replace("@-@", "-").split())
+        else:
+            text = " ".join(words)
+        return text[:1].upper() + text[1:] if self._settings.case == "truecase" else text
+
+    def width(self, word: str) -> int:
+        """How many characters of the detokenised text a word accounts for."""
+        if self._settings.tokenizer == "moses":
+            word = word.replace("@-@", "-")
+            word = self._detokenizer.unescape_xml(word) if self._settings.escape else word
+        return len(word)
