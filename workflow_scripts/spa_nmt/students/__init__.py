@@ -1,0 +1,6 @@
+"""Student distributions and their losses."""
+
+from spa_nmt.students import builtin
+from spa_nmt.students.base import Outputs, Student, get_student, register_student
+
+__all__ = ["Outputs", "Student", "builtin", "get_student", "register_student"]

@@ -1,0 +1,98 @@
+"""The paper's four students, each with its gradient in closed form. m is the log-softmax, u = ln(scale)."""
+
+import math
+from abc import ABC, abstractmethod
+
+import torch
+from torch import Tensor
+
+from spa_nmt.students.base import Outputs, Student, Term, register_student
+from spa_nmt.students.teachers import Summary, Teachers
+from spa_nmt.uncertainty.tokens import Measures, dirichlet_measures, sampled_measures, second_order_measures
+
+LOG_ALPHA_LIMIT = 30.0  # far inside -90 and 89, where fp32 gives infinite gradients
+
+
+@register_student("categorical")
+class Categorical(Student):
+    def term(self, outputs: Outputs, teachers: Teachers, summary: Summary) -> None:
+        return None
+
+
+def dirichlet_cross_entropy(logits: Tensor, mean_log_probs: Tensor) -> Term:
+    """-E ln Dir(p | alpha) = sum lnG(alpha) - lnG(alpha0) - sum (alpha - 1) E ln p, with alpha = exp(logits)."""
+    clamped = logits.clamp(-LOG_ALPHA_LIMIT, LOG_ALPHA_LIMIT)
+    alpha = clamped.exp()
+    precision = alpha.sum(-1, keepdim=True)
+    value = (alpha.lgamma() - (alpha - 1) * mean_log_probs).sum() - precision.lgamma().sum()
+    gradient = alpha.digamma().sub_(precision.digamma()).sub_(mean_log_probs).mul_(alpha)
+    return Term(value, gradient.mul_(clamped == logits))
+
+
+@register_student("dirichlet")
+class Dirichlet(Student):
+    needs_moments = True
+
+    def term(self, outputs: Outputs, teachers: Teachers, summary: Summary) -> Term:
+        return dirichlet_cross_entropy(outputs.logits, summary.mean)
+
+    def measures(self, outputs: Outputs, noise: Tensor | None) -> Measures:
+        return dirichlet_measures(outputs.logits.clamp(-LOG_ALPHA_LIMIT, LOG_ALPHA_LIMIT))
+
+
+class LogitDistribution(Student, ABC):
+    """A location and a scale for each class's logit."""
+
+    has_scale = True
+    unit_variance: float  # the variance at scale 1
+
+    @abstractmethod
+    def likelihood(self, location: Tensor, log_scale: Tensor, summary: Summary) -> tuple[Tensor, Tensor, Tensor]:
+        """The members' mean negative log-likelihood for each class, and its derivatives by m and by u."""
+
+    def term(self, outputs: Outputs, teachers: Teachers, summary: Summary) -> Term:
+        loss, d_location, d_log_scale = self.likelihood(outputs.log_probs, outputs.log_scale, summary)
+        # Through the log-softmax: dz = dm - p * sum(dm).
+        d_logits = d_location.addcmul_(outputs.log_probs.exp(), d_location.sum(-1, keepdim=True), value=-1)
+        return Term(loss.sum(), d_logits, d_log_scale)
+
+    def measures(self, outputs: Outputs, noise: Tensor | None) -> Measures:
+        scale = outputs.log_scale.exp()
+        expanded = second_order_measures(outputs.log_probs, self.unit_variance * scale.square())
+        if noise is None:
+            return {name.removesuffix("_second_order"): values for name, values in expanded.items()}
+        return sampled_measures(outputs.log_probs, scale, noise) | expanded
+
+
+@register_student("gaussian")
+class Gaussian(LogitDistribution):
+    needs_moments = True
+    unit_variance = 1.0
+
+    def likelihood(self, location: Tensor, log_scale: Tensor, summary: Summary) -> tuple[Tensor, Tensor, Tensor]:
+        """(t - m)^2 / (2 s^2) + ln s + ln(2 pi) / 2."""
+        precision = (-2 * log_scale).exp_()
+        gap = location - summary.mean
+        ratio = torch.addcmul(summary.variance, gap, gap).mul_(precision)
+        loss = torch.add(log_scale, ratio, alpha=0.5).add_(0.5 * math.log(2 * math.pi))
+        return loss, gap.mul_(precision), 1 - ratio
+
+    def noise(self, samples: int, types: int, generator: torch.Generator) -> Tensor:
+        return torch.randn(samples, types, generator=generator)
+
+
+@register_student("laplace")
+class Laplace(LogitDistribution):
+    needs_deviation = True
+    unit_variance = 2.0
+
+    def likelihood(self, location: Tensor, log_scale: Tensor, summary: Summary) -> tuple[Tensor, Tensor, Tensor]:
+        """|t - m| / b + ln(2 b)."""
+        inverse = (-log_scale).exp_()
+        ratio = summary.deviation * inverse
+        return (ratio + log_scale).add_(math.log(2)), inverse.mul_(summary.sign), 1 - ratio
+
+    def noise(self, samples: int, types: int, generator: torch.Generator) -> Tensor:
+        """The difference of two exponential draws."""
+        first, second = torch.empty(2, samples, types).exponential_(generator=generator)
+        return first - second
