@@ -1,0 +1,129 @@
+"""Batched beam search, token for token as fairseq's. An ensemble decodes with its mean probabilities.
+
+A node is one beam at one step. The search only records nodes, and hypotheses are traced back afterwards, so
+a step needs nothing from the host.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from spa_nmt.corpus.dictionary import EOS, PAD
+from spa_nmt.inference.cache import BeamCache
+from spa_nmt.inference.transformer import Memory, Transformer
+from spa_nmt.records import Hypothesis
+from spa_nmt.tensors import block_rows, spans, top_k
+
+GPU_CHECK_EVERY = 8  # steps between looks at which sentences are finished
+
+
+@dataclass
+class Found:
+    hypotheses: list[list[Hypothesis]]  # for each sentence, best first
+    nodes: list[list[list[int]]]  # for each hypothesis, the node that predicted each token
+    states: list[Tensor]  # for each member, [nodes, d]
+
+
+def mean_log_probs(networks: Sequence[Transformer], states: Sequence[Tensor]) -> Tensor:
+    """ln of the members' mean probabilities, [n, V]."""
+    if len(networks) == 1:
+        return networks[0].logits(states[0]).log_softmax(-1)
+    total = networks[0].logits(states[0]).softmax(-1)
+    for network, own in zip(networks[1:], states[1:], strict=True):
+        total += network.logits(own).softmax(-1)
+    return total.clamp_min_(1e-37).log_().sub_(math.log(len(networks)))
+
+
+def _continuations(networks: Sequence[Transformer], states: list[Tensor], count: int, first: bool) -> tuple[Tensor, ...]:
+    """Each beam's `count` likeliest tokens, their log-probabilities, and the end token's."""
+    if len(networks) == 1:
+        scores = networks[0].logits(states[0])
+        blocks = spans(len(scores), block_rows(scores.shape[1], scores.device))
+        log_sum = torch.cat([scores[rows].logsumexp(-1, keepdim=True) for rows in blocks])
+    else:
+        scores = mean_log_probs(networks, states)
+        log_sum = scores.new_zeros(1)
+    ending = scores[:, EOS, None] - log_sum
+    scores[:, PAD] = -torch.inf
+    if first:
+        scores[:, EOS] = -torch.inf
+    top, tokens = top_k(scores, min(count, scores.shape[1]))
+    return tokens, top - log_sum, ending
+
+
+def beam_search(
+    networks: Sequence[Transformer], memories: Sequence[Memory], limits: Sequence[int], beam: int, lenpen: float
+) -> Found:
+    """`limits` is each sentence's most tokens, without the end token."""
+    device = networks[0].device
+    caches = [BeamCache(network, memory, beam) for network, memory in zip(networks, memories, strict=True)]
+    sentences, limit = torch.arange(len(limits), device=device), torch.tensor(limits, device=device)
+    missing = torch.full_like(limit, beam)
+    tokens = torch.full((len(limits), beam), EOS, device=device)
+    origins, arrivals = torch.full_like(tokens, -1), torch.zeros(tokens.shape, device=device)
+    scores = torch.zeros(tokens.shape, device=device)
+    scores[:, 1:] = -torch.inf
+    trace: dict[str, list[Tensor]] = defaultdict(list)
+    kept: list[list[Tensor]] = [[] for _ in networks]
+    nodes = 0
+    for step in range(max(limits) + 1):
+        rows = len(tokens)
+        states = [cache.step(tokens).flatten(0, 1) for cache in caches]
+        for history, own in zip(kept, states, strict=True):
+            history.append(own)
+        options, log_probs, ending = (x.view(rows, beam, -1) for x in _continuations(networks, states, 2 * beam, step == 0))
+        width = options.shape[2]
+        if step >= min(limits):
+            last = (limit <= step)[:, None, None]
+            options = options.masked_fill(last, EOS)
+            log_probs = torch.where(last, torch.nn.functional.pad(ending, (0, width - 1), value=-torch.inf), log_probs)
+        totals, places = (scores[..., None] + log_probs).flatten(1).topk(2 * beam)  # [B, 2K]
+        options, log_probs = options.flatten(1).gather(1, places), log_probs.flatten(1).gather(1, places)
+        parents = places // width
+        parent_nodes = parents + torch.arange(nodes, nodes + rows * beam, beam, device=device)[:, None]
+        nodes += rows * beam
+
+        # An end token among the K best finishes a hypothesis, until the sentence has K.
+        ends = ((options == EOS) & totals.isfinite())[:, :beam]
+        ends &= ends.cumsum(1) <= missing[:, None]
+        missing = (missing - ends.sum(1)).masked_fill_(limit <= step, 0)
+        recorded = {"token": tokens, "origin": origins, "arrival": arrivals, "ends": ends}
+        recorded |= {"sentence": sentences[:, None].expand(-1, beam), "end_origin": parent_nodes[:, :beam]}
+        for name, values in {**recorded, "end_arrival": log_probs[:, :beam]}.items():
+            trace[name].append(values.flatten())
+
+        going = (options == EOS).int().sort(dim=1, stable=True).indices[:, :beam]  # the K best that do not end
+        tokens, scores, origins, arrivals = (x.gather(1, going) for x in (options, totals, parent_nodes, log_probs))
+        for cache in caches:
+            cache.reorder(parents.gather(1, going))
+        if device.type == "cpu" or step % GPU_CHECK_EVERY == GPU_CHECK_EVERY - 1:
+            open_rows = missing.nonzero()[:, 0]
+            if not len(open_rows):
+                break
+            if len(open_rows) <= 0.85 * rows:  # dropping rows copies the cache
+                for cache in caches:
+                    cache.keep(open_rows)
+                tokens, scores, origins, arrivals, sentences, limit, missing = (
+                    x[open_rows] for x in (tokens, scores, origins, arrivals, sentences, limit, missing)
+                )
+    traced = _trace_back({name: torch.cat(parts).tolist() for name, parts in trace.items()}, len(limits), lenpen)
+    hypotheses = [[hypothesis for hypothesis, _ in found] for found in traced]
+    return Found(hypotheses, [[path for _, path in found] for found in traced], [torch.cat(history) for history in kept])
+
+
+def _trace_back(trace: dict[str, list], sentences: int, lenpen: float) -> list[list[tuple[Hypothesis, list[int]]]]:
+    found: list[list[tuple[Hypothesis, list[int]]]] = [[] for _ in range(sentences)]
+    for end in np.flatnonzero(trace["ends"]):
+        path = [trace["end_origin"][end]]
+        while trace["origin"][path[-1]] >= 0:
+            path.append(trace["origin"][path[-1]])
+        path.reverse()
+        ids = [*(trace["token"][node] for node in path[1:]), EOS]
+        log_probs = np.array([*(trace["arrival"][node] for node in path[1:]), trace["end_arrival"][end]], np.float32)
+        found[trace["sentence"][end]].append((Hypothesis(ids, log_probs), path))
+    return [sorted(own, key=lambda item: -item[0].log_prob / len(item[0].ids) ** lenpen) for own in found]

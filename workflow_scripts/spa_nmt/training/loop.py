@@ -1,0 +1,170 @@
+"""The training loop: exact resumption, periodic saves, and the finished checkpoints."""
+
+import math
+import os
+import time
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from fairseq import metrics
+from fairseq.data.iterators import GroupedIterator
+
+from spa_nmt.errors import SpaError, check_version
+from spa_nmt.files import atomic, write_json
+from spa_nmt.inference.checkpoint import Checkpoint, average_checkpoints, save_checkpoint
+from spa_nmt.plugins import load_plugin
+from spa_nmt.progress import Ticker, log
+from spa_nmt.training.run import CURVES, STATE, STOP, Interrupted, Run, averaged
+from spa_nmt.training.schedule import Schedule
+from spa_nmt.training.setup import build_trainer, student_name
+
+STATE_VERSION = 1
+
+
+@dataclass
+class Progress:
+    """Saved with the weights, so it counts exactly the work that was kept."""
+
+    ranks: int
+    first_update: int = 0
+    first_epoch: int = 1
+    epochs: int = 0
+    seconds: float = 0.0
+    updates: list[list[float]] = field(default_factory=list)  # its number from 0, its rate, its loss
+    validation: list[list[float]] = field(default_factory=list)  # updates so far, NLL
+    version: int = STATE_VERSION
+
+
+class Loop:
+    def __init__(self, run: Run) -> None:
+        self.run, self.folder = run, Path(run.folder)
+        self.trainer, self.architecture = build_trainer(run)
+        self.leader = self.trainer.data_parallel_rank == 0
+        self.accumulated = self.trainer.cfg.optimization.update_freq[0]
+        self.progress, self.batches = self._restore()
+        self.epoch_updates = math.ceil(len(self.batches) / self.accumulated)
+        self.schedule = Schedule.of(run.schedule, run.schedule["epochs"] * self.epoch_updates)
+        self.trainer.lr_scheduler.rate = lambda update: self.schedule(update - self.progress.first_update)
+        self.trainer.lr_step_update()
+        self._saved = time.monotonic()
+        self._tick = Ticker()
+
+    def _restore(self) -> tuple[Progress, Any]:
+        trainer, state = self.trainer, self.folder / STATE
+        progress, place = Progress(trainer.data_parallel_world_size), None
+        # These files are the job's own, and hold fairseq's objects.
+        os.environ["TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"] = "1"
+        if state.exists():
+            extra = trainer.load_checkpoint(str(state))
+            check_version(str(state), extra["spa"].get("version"), STATE_VERSION)
+            if extra["spa"]["ranks"] != progress.ranks:
+                raise SpaError(
+                    f"{self.folder} was started on {extra['spa']['ranks']} devices and now has {progress.ranks}. "
+                    "Give it as many as before, or delete the folder to start it again."
+                )
+            progress, place = Progress(**extra["spa"]), extra["train_iterator"]
+            log.info(f"{self.run.label}: resuming after update {trainer.get_num_updates()}")
+        elif self.run.continues:
+            before = trainer.load_checkpoint(self.run.continues)["spa"]
+            progress.first_update = trainer.get_num_updates()
+            progress.first_epoch = before["first_epoch"] + before["epochs"]
+        batches = trainer.get_train_iterator(progress.first_epoch + progress.epochs, load_dataset=False)
+        if place:
+            batches.load_state_dict(place)
+        return progress, batches
+
+    def _save_state(self) -> None:
+        if self.leader:
+            state = self.trainer.state_dict()
+            state["extra_state"].update(train_iterator=self.batches.state_dict(), spa=asdict(self.progress))
+            with atomic(self.folder / STATE) as partial, partial.open("wb") as out:
+                torch.save(state, out)
+        self._saved = time.monotonic()
+
+    def _save_if_due(self) -> None:
+        stop = torch.tensor(float((self.folder / STOP).exists()), device=self.trainer.device)
+        if self.progress.ranks > 1:
+            torch.distributed.all_reduce(stop)
+        if stop or time.monotonic() - self._saved >= self.run.save_seconds:
+            self._save_state()
+        if stop:
+            if self.progress.ranks > 1:
+                torch.distributed.barrier()
+            raise Interrupted
+
+    def _update(self, samples: list[Any]) -> None:
+        number, rate = self.trainer.get_num_updates(), self.trainer.get_lr()
+        try:
+            stats = self.trainer.train_step(samples, raise_oom=True)
+            if stats is None:  # fp16 overflowed, and fairseq has lowered the loss scale
+                return
+            if not math.isfinite(stats["loss"]):
+                raise FloatingPointError
+        except FloatingPointError:
+            (self.folder / "crash.pt").unlink(missing_ok=True)
+            raise SpaError(
+                f"The loss or its gradient is not finite at update {number + 1} (learning rate {rate:.2g}). "
+                "Lower lr, max_lr or mu, or lengthen the warm-up."
+            ) from None
+        except torch.cuda.OutOfMemoryError:
+            raise SpaError("The GPU is out of memory. Lower training.max_tokens; the effective batch stays.") from None
+        self.progress.updates.append([number, rate, float(stats["loss"])])
+        if self.leader:
+            done = number + 1 - self.progress.first_update
+            left = self.progress.seconds / self.progress.ranks * (self.schedule.updates / done - 1)
+            self._tick(
+                f"{self.run.label}: update {done}/{self.schedule.updates}, loss {stats['loss']:.2f}, "
+                f"{left / 60:.1f} min left"
+            )
+
+    def _epoch(self) -> None:
+        groups = GroupedIterator(self.batches.next_epoch_itr(shuffle=True), self.accumulated)
+        self.trainer.begin_epoch(self.batches.epoch)
+        clock = time.monotonic()
+        for samples in groups:
+            self._update(samples)
+            self.progress.seconds += (time.monotonic() - clock) * self.progress.ranks
+            if groups.has_next():
+                self._save_if_due()
+            clock = time.monotonic()
+        self.progress.epochs += 1
+        self.progress.validation.append([self.trainer.get_num_updates(), self._validate()])
+
+    def _validate(self) -> float:
+        with metrics.aggregate(new_root=True) as totals:
+            for sample in self.trainer.get_valid_iterator("valid").next_epoch_itr(shuffle=False, set_dataset_epoch=False):
+                self.trainer.valid_step(sample)
+        return float(totals.get_smoothed_values()["nll_loss"])
+
+    def _epoch_file(self, epoch: int) -> Path:
+        return self.folder / f"epoch{epoch}.pt"
+
+    def _save_weights(self, path: Path) -> None:
+        named = self.trainer.get_model().named_parameters()
+        weights = {name: parameter.detach().float().cpu() for name, parameter in named}
+        save_checkpoint(path, Checkpoint(self.architecture, weights, student_name(self.run.objective)))
+
+    def train(self) -> None:
+        """Only the epochs that an average needs are ever written, and they go once it is made."""
+        epochs, counts = self.run.schedule["epochs"], sorted({1, *self.run.schedule["average"]})
+        while self.progress.epochs < epochs:
+            self._epoch()
+            if self.leader and self.progress.epochs > epochs - counts[-1]:
+                self._save_weights(self._epoch_file(self.progress.epochs))
+            self._save_state()
+            if self.progress.epochs < epochs:
+                self._save_if_due()
+        if self.leader:
+            for count in counts:
+                files = [self._epoch_file(epoch) for epoch in range(max(1, epochs - count + 1), epochs + 1)]
+                save_checkpoint(self.folder / averaged(count), average_checkpoints(files))
+            write_json(self.folder / CURVES, {**asdict(self.progress), "final_rate": self.trainer.get_lr()})
+
+
+def train(run: Run) -> None:
+    torch.set_num_threads(run.threads)
+    for path in run.plugins:
+        load_plugin(Path(path))
+    Loop(run).train()

@@ -1,0 +1,98 @@
+"""What we add to fairseq: a scheduler, a dataset that carries stored predictions, and a criterion."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from fairseq import metrics
+from fairseq.criterions import FairseqCriterion
+from fairseq.data import BaseWrapperDataset
+from fairseq.optim.lr_scheduler import FairseqLRScheduler, register_lr_scheduler
+from fairseq.dataclass import FairseqDataclass
+from torch import Tensor
+
+from spa_nmt.corpus.dictionary import PAD, UNK
+from spa_nmt.inference.transformer import Transformer
+from spa_nmt.store.reader import Store, widen
+from spa_nmt.students.objectives import Batch, Likelihood, Objective
+from spa_nmt.students.teachers import LiveTeachers, StoredTeachers, Teachers
+
+
+@register_lr_scheduler("spa", dataclass=FairseqDataclass)
+class FunctionScheduler(FairseqLRScheduler):
+    """Follows `rate`, which the loop sets once it knows how many updates an epoch has."""
+
+    def __init__(self, cfg: Any, optimizer: Any) -> None:
+        super().__init__(cfg, optimizer)
+        self.rate: Callable[[int], float] = lambda update: 0.0
+
+    def step_update(self, num_updates: int) -> float:
+        self.optimizer.set_lr(self.rate(num_updates))
+        return self.optimizer.get_lr()
+
+
+class WithPredictions(BaseWrapperDataset):
+    """Adds the store's records to each batch, by sentence id: fairseq reorders sentences within a batch."""
+
+    def __init__(self, dataset: Any, store: Store) -> None:
+        super().__init__(dataset)
+        self._store = store
+
+    def collater(self, samples: list[Any]) -> dict[str, Any]:
+        batch = self.dataset.collater(samples)
+        return {**batch, "stored": self._store.read(batch["id"].numpy())} if batch else batch
+
+
+def perturbed(sources: Tensor, share: float, types: int) -> Tensor:
+    """In `share` of the sentences, replaces tokens by random ones, at a rate drawn for each sentence."""
+    draws = torch.rand(2, len(sources), 1, device=sources.device)
+    replaced = (torch.rand(sources.shape, device=sources.device) < draws[0]) & (draws[1] < share) & (sources > UNK)
+    return torch.where(replaced, torch.randint_like(sources, UNK + 1, types), sources)
+
+
+class SpaCriterion(FairseqCriterion):
+    """Hands the last decoder states to an objective. Validation is always by plain likelihood."""
+
+    def __init__(self, task: Any, objective: Objective, teachers: Sequence[Transformer], frozen: bool, perturb: float) -> None:
+        super().__init__(task)
+        self._objective, self._teachers, self._frozen, self._perturb = objective, teachers, frozen, perturb
+
+    def forward(self, model: Any, sample: dict[str, Any], reduce: bool = True) -> tuple[Tensor, int, dict[str, Any]]:
+        inputs, real = dict(sample["net_input"]), sample["target"] != PAD
+        if self._perturb and self.training:
+            inputs["src_tokens"] = perturbed(inputs["src_tokens"], self._perturb, len(self.task.source_dictionary))
+        if self._frozen:
+            model.eval()
+        states = model(**inputs, features_only=True, return_all_hiddens=False, alignment_layer=-1)[0][real]
+        head = getattr(model.decoder, "scale_head", None)
+        batch = Batch(
+            states,
+            sample["target"][real],
+            model.decoder.output_projection.weight,
+            head and (head.weight, head.bias),
+            self._predictions(sample, inputs["src_tokens"]) if self.training else None,
+        )
+        loss, (value, nll) = (self._objective if self.training else Likelihood(0.0))(batch)
+        tokens = sample["ntokens"]
+        return loss, tokens, {"loss": value, "nll_loss": nll, "ntokens": tokens, "sample_size": tokens}
+
+    def _predictions(self, sample: dict[str, Any], sources: Tensor) -> Teachers | None:
+        if "stored" in sample:
+            return StoredTeachers(*widen(sample["stored"]), len(self.task.target_dictionary))
+        if not self._teachers:
+            return None
+        with torch.no_grad():
+            states = [teacher.force(teacher.encode(sources), sample["target"]) for teacher in self._teachers]
+        return LiveTeachers(states, [teacher.logits for teacher in self._teachers])
+
+    @staticmethod
+    def reduce_metrics(logging_outputs: list[dict[str, Any]]) -> None:
+        """Per token and in nats, where fairseq's own criteria log bits."""
+        tokens = sum(output.get("ntokens", 0) for output in logging_outputs)
+        for name in ("loss", "nll_loss"):
+            total = sum(output.get(name, 0) for output in logging_outputs)
+            metrics.log_scalar(name, total / max(tokens, 1), tokens)
+
+    @staticmethod
+    def logging_outputs_can_be_summed() -> bool:
+        return True
