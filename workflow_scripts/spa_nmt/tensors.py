@@ -46,3 +46,8 @@ def top_k(values: Tensor, k: int) -> tuple[Tensor, Tensor]:
     ids = (best[:, None, :] + torch.arange(0, width, groups)[:, None]).flatten(1)  # [n, size * k]
     top, places = values.gather(1, ids).topk(k)
     return top, ids.gather(1, places)
+
+
+def chunk_rows(width: int, device: torch.device) -> int:
+    """How many rows to send through an output layer at once: enough for an efficient product, and no more."""
+    return max(1, min(512, (1 << 24) // width) if device.type == "cpu" else (1 << 26) // width)

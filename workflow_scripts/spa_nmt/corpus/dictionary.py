@@ -59,3 +59,17 @@ def read_verbatim(path: Path) -> str:
         return path.read_bytes().decode()
     except UnicodeDecodeError as error:
         raise SpaError(f"{path}: byte {error.start + 1} is not UTF-8. Is it the right file?") from None
+
+
+def find_dictionaries(folder: Path, languages: tuple[str, str]) -> list[Path]:
+    """fairseq's dict.<language>.txt for each language, or one dict.txt for both."""
+    if not folder.is_dir():
+        raise SpaError(f"{folder} is not a folder. Name the one that holds fairseq's dict.*.txt.")
+    present = {path.name.lower().replace("_", "-"): path for path in folder.glob("dict*.txt")}
+    paths = []
+    for language in languages:
+        path = present.get(f"dict.{language}.txt") or present.get("dict.txt")
+        if not path:
+            raise SpaError(f"{folder} has no dict.{language}.txt; it has {sorted(present)}. Check the languages.")
+        paths.append(path)
+    return paths

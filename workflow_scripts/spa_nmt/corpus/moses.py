@@ -54,9 +54,9 @@ class Moses:
             text = " ".join(words)
         return text[:1].upper() + text[1:] if self._settings.case == "truecase" else text
 
-    def width(self, word: str) -> int:
-        """How many characters of the detokenised text a word accounts for."""
+    def surface(self, word: str) -> str:
+        """A word as the detokenised text spells it."""
         if self._settings.tokenizer == "moses":
             word = word.replace("@-@", "-")
             word = self._detokenizer.unescape_xml(word) if self._settings.escape else word
-        return len(word)
+        return word

@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import asdict
+from difflib import SequenceMatcher
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,11 @@ from spa_nmt.corpus.dictionary import Dictionary
 from spa_nmt.corpus.moses import Moses, TextSettings
 from spa_nmt.corpus.subwords import BytePairs, SentencePieces, Subwords
 from spa_nmt.files import file_hash, read_json, value_hash, write_json
+from spa_nmt.progress import log
 
 SIDES = ("source", "target")
 SETTINGS = "text.json"
+SUSPECT_UNKNOWN_RATE = 0.02
 
 
 class Side:
@@ -42,16 +45,24 @@ class Side:
     def decode(self, ids: list[int]) -> str:
         return self.moses.text([word for word, _ in self.subwords.join(self.dictionary.decode(ids)) if word])
 
-    def word_spans(self, ids: list[int]) -> list[tuple[str, int, int]]:
-        """Each space-separated word of `decode(ids)`, with the range of token positions behind it."""
-        owners: list[tuple[int, int]] = []  # for each character, its Moses word's positions
-        position = 0
+    def word_spans(self, ids: list[int], text: str) -> list[tuple[str, int, int]]:
+        """Each space-separated word of `text`, with the range of positions in `ids` behind it.
+
+        `text` is `decode(ids)`, or what `ids` were encoded from, which normalisation may have changed a little.
+        """
+        letters, owners, position = "", [], 0  # for each letter, the positions of its Moses word
         for word, count in self.subwords.join(self.dictionary.decode(ids)):
-            owners += [(position, position + count)] * self.moses.width(word)
+            letters += self.moses.surface(word)
+            owners += [(position, position + count)] * (len(letters) - len(owners))
             position += count
+        written = "".join(text.split())
+        if len(written) != len(letters) and owners:
+            edits = SequenceMatcher(None, written[: 2 * len(letters)], letters, autojunk=False).get_opcodes()
+            places = [j + (k - i) * (j2 - j) // (i2 - i) for _, i, i2, j, j2 in edits for k in range(i, i2)]
+            owners = [owners[min(place, len(owners) - 1)] for place in places]
         spans, offset = [], 0
-        for word in self.decode(ids).split():
-            covered = owners[offset : offset + len(word)] or owners[-1:]
+        for word in text.split():
+            covered = owners[offset : offset + len(word)] or [(len(ids) - 1, len(ids))]
             spans.append((word, covered[0][0], covered[-1][1]))
             offset += len(word)
         return spans
@@ -88,3 +99,14 @@ def adopt_vocabulary(folder: Path, languages: tuple[str, str], settings: TextSet
             shutil.copyfile(path, folder / f"{side}.{kind}")
     write_settings(folder, languages, settings)
     return Vocabulary(folder)
+
+
+def warn_of_unknowns(what: str, unknown: int, tokens: int) -> bool:
+    """Subwords cover nearly any text, so more than a few unknown ones point to the wrong text settings."""
+    suspect = tokens >= 100 and unknown > SUSPECT_UNKNOWN_RATE * tokens
+    if suspect:
+        log.warning(
+            f"Warning: {unknown / tokens:.1%} of the tokens of {what} are unknown to the model. Unless that text is "
+            "foreign, the tokenizer, escaping, case or subword codes differ from those it was trained with."
+        )
+    return suspect

@@ -17,8 +17,8 @@ from spa_nmt.locations import cache_root
 
 
 def downloader_for(config: dict[str, Any]) -> Downloader:
-    folder = config["downloads"]["folder"]
-    return Downloader(Path(folder) if folder else None, config["downloads"]["mirror"])
+    folder = config["downloads"].get("folder")
+    return Downloader(Path(folder) if folder else None, config["downloads"].get("mirror"))
 
 
 def localise(source: dict[str, Any], languages: tuple[str, str], downloader: Downloader) -> dict[str, Any]:

@@ -10,10 +10,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from spa_nmt.tensors import block_rows, spans
+from spa_nmt.tensors import block_rows, chunk_rows, spans
 
-CHUNK_ELEMENTS = 1 << 24
-CHUNK_ROWS = 512
 HALF_GRADIENT_SCALE = 128.0  # lifts small probabilities out of fp16's denormal range
 
 # Given rows and each projection's logits for them: overwrites those with their gradients, returns the losses.
@@ -42,7 +40,7 @@ def _accumulate(
 ) -> Tensor:
     first = projections[0]
     count, types, device = len(first.states), len(first.weight), first.states.device
-    size = min(count, max(1, CHUNK_ELEMENTS // types), CHUNK_ROWS if device.type == "cpu" else count)
+    size = min(count, chunk_rows(types, device))
     buffers = [first.states.new_empty(size, types) for _ in projections]
     values = []
     for chunk in spans(count, size):

@@ -3,15 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-STATE = "state.pt"  # fairseq's own checkpoint: weights, optimiser and place in the data
-LAST = "last.pt"
-CURVES = "curves.json"
-STOP = "stop"
-
-
-def averaged(count: int) -> str:
-    return LAST if count == 1 else f"average{count}.pt"
-
 
 class Interrupted(Exception):
     """The job saved its state and stopped, because its time limit is near."""
@@ -31,7 +22,6 @@ class Run:
     teachers: list[str] = field(default_factory=list)
     store: dict[str, Any] | None = None  # its shards and its identity
     plugins: list[str] = field(default_factory=list)
-    keep_state: bool = False
     device: str = "cpu"
     threads: int = 1
     save_seconds: float = 900

@@ -1,0 +1,62 @@
+"""An experiment's whole graph of jobs, and its targets."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from spa_nmt.artefacts import TABLES
+from spa_nmt.errors import SpaError
+from spa_nmt.experiment.config import Config
+from spa_nmt.experiment.data_jobs import DataJobs
+from spa_nmt.experiment.graph import Graph, Job, Ref
+from spa_nmt.experiment.model_jobs import ModelJobs
+from spa_nmt.experiment.table_jobs import TableJobs
+from spa_nmt.files import read_json, write_json
+
+ON_REQUEST = ("topk", "ensemble_size")  # each trains many more models
+
+
+@dataclass
+class Plan:
+    config: Config
+    graph: Graph
+    targets: dict[str, list[str]]  # the jobs behind each target
+    unavailable: dict[str, str]  # why not, for the rest
+
+    @property
+    def root(self) -> Path:
+        return Path("results") / self.config["name"]
+
+    def target(self, name: str) -> list[str]:
+        if name in self.unavailable:
+            raise SpaError(self.unavailable[name])
+        return self.targets[name]
+
+    def save(self, path: Path) -> None:
+        write_json(path, asdict(self))
+
+    @classmethod
+    def load(cls, path: Path) -> "Plan":
+        saved = read_json(path)
+        return cls(**{**saved, "graph": Graph({name: Job(**job) for name, job in saved["graph"]["jobs"].items()})})
+
+
+def make_plan(config: Config) -> Plan:
+    plan = Plan(config, Graph(), {}, {})
+    data = DataJobs(plan.graph, config)
+    jobs = TableJobs(plan.graph, config, data, ModelJobs(plan.graph, config, data))
+    plan.targets["prepare"] = [data.corpus]
+    plan.targets["bundles"] = [bundle for name in config["compare"] for bundle in jobs.bundles(name)]
+    for name in TABLES:
+        try:
+            plan.targets[name] = [jobs.table(name)]
+        except SpaError as error:
+            plan.unavailable[name] = str(error)
+    usual = [name for name in TABLES if name in plan.targets and name not in ON_REQUEST]
+    plan.targets["report"] = [jobs.report({name: Ref(plan.target(name)[0]) for name in config.get("tables", usual)})]
+    plan.targets["all"] = [*plan.targets["report"], *plan.targets["bundles"]]
+    for name in config["systems"].keys() - set(config["compare"]):
+        try:
+            jobs.bundles(name)  # so that any system's bundle can be asked for by its path
+        except SpaError as error:
+            plan.unavailable[f"bundles/{name}"] = str(error)
+    return plan

@@ -1,0 +1,42 @@
+"""Evaluation sets. They never lose a line."""
+
+import random
+
+from spa_nmt.artefacts import SET
+from spa_nmt.corpus.dictionary import UNK
+from spa_nmt.corpus.sources import FILE_KEYS
+from spa_nmt.corpus.sources import read_set as read_text
+from spa_nmt.corpus.vocabulary import Vocabulary
+from spa_nmt.files import write_json
+from spa_nmt.progress import log
+from spa_nmt.stages.task import Result, Task, check_unchanged
+
+
+def read_set(task: Task) -> None:
+    (described,) = task.job.context["sources"]
+    for key in set(FILE_KEYS) & set(described):
+        check_unchanged(described[key])
+    sources, references = read_text(task.job.context["name"], described, tuple(task["languages"]))
+    if task["shuffle"]:
+        order = random.Random(0)
+        sources, references = [" ".join(order.sample(line.split(), len(line.split()))) for line in sources], None
+    write_json(task.folder / SET, {"sources": sources, "references": references})
+
+
+def describe_set(task: Task) -> Result:
+    known, text = Vocabulary(task.path(task["vocabulary"])), task.text_set(task["set"])
+    sources = [known.source.encode(line)[:-1] for line in text["sources"]]
+    wanted = {line.strip().encode() for line in text["sources"]}
+    with task.path(f"{task['corpus']}/source.txt").open("rb") as training:
+        seen = wanted.intersection(line.strip() for line in training)
+    overlap = sum(line.strip().encode() in seen for line in text["sources"])
+    if overlap:
+        name = task.job.context["name"]
+        log.warning(f"Warning: {overlap:,} of the {len(sources):,} sentences of {name} occur in the training data.")
+    return {
+        "sentences": len(sources),
+        "source_tokens": sum(map(len, sources)),
+        "source_unknown": sum(ids.count(UNK) for ids in sources),
+        "target_tokens": text["references"] and sum(len(known.target.encode(line)) - 1 for line in text["references"]),
+        "in_training": overlap,
+    }

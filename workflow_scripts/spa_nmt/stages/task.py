@@ -1,0 +1,68 @@
+"""A job as its stage sees it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from spa_nmt.artefacts import SET
+from spa_nmt.errors import SpaError
+from spa_nmt.experiment.config import Config
+from spa_nmt.experiment.graph import RESULT, Job, folder_of
+from spa_nmt.files import file_hash, read_json
+from spa_nmt.plugins import load_plugin
+
+Result = dict[str, Any]
+
+
+@dataclass
+class Task:
+    job: Job
+    config: Config  # for what cannot change a result: the device, how often to save
+    root: Path  # the experiment's results
+    frozen: Path  # the run's own copy of the plan and the plug-ins
+    threads: int
+    gpus: int
+
+    @property
+    def folder(self) -> Path:
+        return self.root / self.job.name
+
+    @property
+    def device(self) -> str:
+        return self.config["engine"]["device"]
+
+    def __getitem__(self, key: str) -> Any:
+        return self.job.settings[key]
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self.job.settings.get(key, default)
+
+    def path(self, ref: str) -> Path:
+        path = self.root / ref
+        if not path.exists():
+            raise SpaError(f"{path} is missing. Delete the folder {self.root / folder_of(ref)} and run again.")
+        return path
+
+    def result(self, ref: str) -> Result:
+        return read_json(self.path(f"{folder_of(ref)}/{RESULT}"))
+
+    def text_set(self, ref: str) -> dict[str, Any]:
+        """An evaluation set's `sources` and `references`."""
+        return read_json(self.path(f"{ref}/{SET}"))
+
+    def plugin_paths(self) -> list[Path]:
+        return [self.frozen / f"{digest}.py" for digest in self["plugins"]]
+
+    def load_plugins(self) -> None:
+        for path in self.plugin_paths():
+            load_plugin(path)
+
+    def spent(self, refs: list[str]) -> dict[str, Any]:
+        """The device time of these jobs and all that they descend from, each job once."""
+        return {name: cost for ref in refs for name, cost in self.result(ref)["spent"].items()}
+
+
+def check_unchanged(file: dict[str, Any]) -> None:
+    """A queued job may start hours after its folder was named for a file's content."""
+    if "url" not in file and "sha256" in file and file_hash(Path(file["path"])) != file["sha256"]:
+        raise SpaError(f"{file['path']} has changed since this run was planned. Run again.")

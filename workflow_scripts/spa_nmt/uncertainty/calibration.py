@@ -1,0 +1,132 @@
+"""`ood_score`, and the conformal threshold behind `flagged`."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load_file, save
+
+from spa_nmt.errors import SpaError, check_version
+from spa_nmt.files import atomic, read_json, write_json
+from spa_nmt.records import Record
+from spa_nmt.uncertainty.distance import EncoderGaussian
+
+VERSION = 1
+WEIGHTS = {"TU": 1.0, "KU": 1.0, "mahalanobis": 1.0}
+LEAST_TO_FIT = 20
+
+
+@dataclass(frozen=True)
+class TrainingText:
+    """What the training sources look like."""
+
+    encoder: EncoderGaussian
+    unigrams: np.ndarray  # a count for each source id
+
+    def save(self, path: Path) -> None:
+        with atomic(path) as partial:
+            partial.write_bytes(save({**vars(self.encoder), "unigrams": self.unigrams}))
+
+    @classmethod
+    def load(cls, path: Path) -> "TrainingText":
+        arrays = load_file(path)
+        return cls(EncoderGaussian(arrays["mean"], arrays["whitening"]), arrays["unigrams"])
+
+
+def unigram_surprisal(ids: list[int], counts: np.ndarray) -> float:
+    """The mean of -ln p(token), with one added to every count."""
+    return float(np.log(counts.sum() + len(counts)) - np.log(counts[ids] + 1).mean())
+
+
+def _features(record: Record, text: TrainingText) -> dict[str, float]:
+    """The logarithm of each thing that this model has."""
+    values = {
+        "TU": record.best.mean("TU"),
+        "KU": record.best.mean("KU"),
+        "mahalanobis": float(text.encoder.distance(record.encoder_mean)),
+        "unigram_surprisal": unigram_surprisal(record.source_ids, text.unigrams),
+    }
+    return {name: math.log(max(value, 1e-8)) for name, value in values.items() if value is not None}
+
+
+def conformal_threshold(scores: list[float], false_alarm_rate: float) -> float:
+    """The ceil((n + 1)(1 - rate))-th smallest score: a new one from the same source exceeds it at most that often."""
+    return sorted(scores)[math.ceil((len(scores) + 1) * (1 - false_alarm_rate) - 1e-9) - 1]
+
+
+def least_sentences(false_alarm_rate: float) -> int:
+    return 2 * max(LEAST_TO_FIT, math.ceil(1 / false_alarm_rate))
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """ood_score = sum of weight * (ln feature - mean) / std."""
+
+    features: dict[str, dict[str, float]]
+    threshold: float
+    false_alarm_rate: float
+    sentences: int  # that set the threshold
+    decoding: dict[str, Any]
+    text: TrainingText
+    own_text: bool  # whether `text` comes from the calibration text, for want of the training text
+
+    def score(self, record: Record) -> float:
+        return _combined(_features(record, self.text), self.features)
+
+    @classmethod
+    def fit(cls, records: list[Record], rate: float, decoding: dict[str, Any], text: TrainingText | None, unigrams: np.ndarray) -> "Calibration":
+        """One random half of the distinct sentences fits the score, and the other sets the threshold."""
+        if not 0 < rate < 1:
+            raise SpaError(f"The false-alarm rate must lie between 0 and 1, as 0.05 does; {rate} does not.")
+        distinct = list({tuple(record.source_ids): record for record in records if len(record.source_ids) > 1}.values())
+        if len(distinct) < least_sentences(rate):
+            raise SpaError(
+                f"A false-alarm rate of {rate} needs at least {least_sentences(rate)} distinct sentences to calibrate on, "
+                f"and there are {len(distinct)}. A thousand or more give a steady rate."
+            )
+        shuffled = [distinct[place] for place in np.random.default_rng(0).permutation(len(distinct))]
+        fitting, held_out = shuffled[: len(shuffled) // 2], shuffled[len(shuffled) // 2 :]
+        if text:
+            values = [_features(record, text) for record in fitting]
+        else:
+            # A Gaussian finds its own sentences too near, so each is measured by one fitted without it.
+            folds = [_text_of([r for n, r in enumerate(fitting) if n % 5 != fold], unigrams) for fold in range(5)]
+            values = [_features(record, folds[n % 5]) for n, record in enumerate(fitting)]
+        weights = {name: weight for name, weight in WEIGHTS.items() if name in values[0]}
+        features = {}
+        for name, weight in weights.items():
+            column = np.array([own[name] for own in values])
+            features[name] = {"mean": column.mean(), "std": max(column.std(), 1e-6), "weight": weight / sum(weights.values())}
+        used = text or _text_of(fitting, unigrams)
+        threshold = conformal_threshold([_combined(_features(record, used), features) for record in held_out], rate)
+        return cls(features, threshold, rate, len(held_out), decoding, used, text is None)
+
+    def save(self, path: Path) -> None:
+        fields = {name: value for name, value in vars(self).items() if name not in ("text", "own_text")}
+        arrays = {**vars(self.text.encoder), "unigrams": self.text.unigrams}
+        own = {name: array.tolist() for name, array in arrays.items()} if self.own_text else None
+        write_json(path, {"version": VERSION, **fields, "text": own})
+
+    @classmethod
+    def load(cls, path: Path, text: TrainingText | None) -> "Calibration":
+        saved = read_json(path)
+        try:
+            check_version(str(path), saved.pop("version", None), VERSION)
+            if own := saved.pop("text"):
+                text = TrainingText(EncoderGaussian(np.array(own["mean"]), np.array(own["whitening"])), np.array(own["unigrams"]))
+            if text is None:
+                raise SpaError(f"{path} belongs to another bundle. Run `spa calibrate` again.")
+            return cls(**saved, text=text, own_text=bool(own))
+        except (KeyError, TypeError, AttributeError) as error:
+            raise SpaError(f"{path} is damaged ({error!r}). Delete it, and run `spa calibrate` again.") from None
+
+
+def _text_of(records: list[Record], unigrams: np.ndarray) -> TrainingText:
+    return TrainingText(EncoderGaussian.fit(np.stack([record.encoder_mean for record in records])), unigrams)
+
+
+def _combined(values: dict[str, float], features: dict[str, dict[str, float]]) -> float:
+    """A feature that other decoding settings do not give counts as typical."""
+    return float(sum(f["weight"] * (values.get(name, f["mean"]) - f["mean"]) / f["std"] for name, f in features.items()))
