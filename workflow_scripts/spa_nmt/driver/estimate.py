@@ -12,7 +12,7 @@ from spa_nmt.architecture import Architecture
 from spa_nmt.corpus.sources import FILE_KEYS, read_source
 from spa_nmt.experiment.config import languages
 from spa_nmt.experiment.graph import RESULT, Job
-from spa_nmt.experiment.plan import Plan
+from spa_nmt.experiment.graph import Plan
 from spa_nmt.files import human_size, read_json
 from spa_nmt.progress import log
 

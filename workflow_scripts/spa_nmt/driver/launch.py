@@ -18,7 +18,8 @@ from spa_nmt.errors import SpaError, explain
 from spa_nmt.experiment.config import Config, languages, load_config
 from spa_nmt.experiment.graph import Job
 from spa_nmt.experiment.inputs import has_references
-from spa_nmt.experiment.plan import Plan, make_plan
+from spa_nmt.experiment.graph import Plan
+from spa_nmt.experiment.plan import make_plan
 from spa_nmt.files import atomic_folder, value_hash, write_text
 from spa_nmt.locations import workflow_root
 from spa_nmt.progress import log
@@ -81,14 +82,16 @@ def start(plan: Plan, jobs: Sequence[Job]) -> Path:
     code = package_copy(plan.root / ".runs" / "code")
     frozen = (plan.root / ".runs" / value_hash([repr(plan), str(code), str(python)])[:12]).absolute()
     if not frozen.exists():
-        variables = [f"{name}={value}" for name, value in engine_variables(code).items()]
-        command = shlex.join(["env", *variables, str(python), "-m", "spa_nmt.stages", str(frozen)])
+        variables = [f"{name}={shlex.quote(value)}" for name, value in engine_variables(code).items()]
+        variables += [f'{library}_NUM_THREADS="$3"' for library in ("OMP", "MKL", "OPENBLAS")]
+        command = shlex.join([str(python), "-m", "spa_nmt.stages", str(frozen)])
+        script = ["#!/bin/sh", f"export {' '.join(variables)}", f'cd {shlex.quote(str(Path.cwd()))} && exec {command} "$@"']
         with atomic_folder(frozen) as partial:
             plan.save(partial / "plan.json")
             for plugin in plan.config["plugins"]:
                 shutil.copyfile(plugin["path"], partial / f"{plugin['sha256']}.py")
             (partial / "code").symlink_to(code)
-            write_text(partial / "job", f'#!/bin/sh\ncd {shlex.quote(str(Path.cwd()))} && exec {command} "$@"\n')
+            write_text(partial / "job", "\n".join([*script, ""]))
             (partial / "job").chmod(0o755)
     return frozen
 

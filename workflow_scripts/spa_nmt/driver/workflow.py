@@ -10,7 +10,7 @@ from snakemake.exceptions import WorkflowError
 from spa_nmt.artefacts import FIGURE_FORMATS, FIGURES, TABLE_FORMATS
 from spa_nmt.driver import launch
 from spa_nmt.experiment.graph import DONE, RULES, Job
-from spa_nmt.experiment.plan import Plan
+from spa_nmt.experiment.graph import Plan
 from spa_nmt.files import value_hash
 from spa_nmt.progress import show_on_terminal
 

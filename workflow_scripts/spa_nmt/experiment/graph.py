@@ -4,12 +4,15 @@ So two systems that need the same work share it, and changed settings never meet
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any
 
-from spa_nmt.files import value_hash
+from spa_nmt.errors import SpaError
+from spa_nmt.files import read_json, value_hash, write_json
 
 DONE = "done.json"  # the one output that Snakemake knows of, and may delete
+STARTED = "job.json"  # its settings, and the stamps of the inputs that its folder's state belongs to
 RESULT = "result.json"  # what a finished job found, which only we delete
 
 # Each rule's folders start with its prefix. Raise its version when its results change.
@@ -81,12 +84,12 @@ def _references(value: Any) -> Iterator[str]:
 class Graph:
     jobs: dict[str, Job] = field(default_factory=dict)
 
-    def add(self, rule: str, stem: str, label: str, settings: dict[str, Any], **context: Any) -> Ref:
+    def add(self, rule: str, stem: str, label: str, settings: dict[str, Any], /, **context: Any) -> Ref:
         prefix, version = RULES[rule]
         name = f"{prefix}{stem}{'-' if stem else ''}{value_hash([rule, version, settings])[:12]}"
         return self.publish(rule, name, label, settings, **context)
 
-    def publish(self, rule: str, name: str, label: str, settings: dict[str, Any], **context: Any) -> Ref:
+    def publish(self, rule: str, name: str, label: str, settings: dict[str, Any], /, **context: Any) -> Ref:
         if name not in self.jobs:
             needs = sorted({ref if ref in self.jobs else folder_of(ref) for ref in _references(settings)})
             self.jobs[name] = Job(rule, name, label, settings, needs, context)
@@ -100,3 +103,28 @@ class Graph:
                 wanted.add(name)
                 pending += self.jobs[name].needs
         return [job for name, job in self.jobs.items() if name in wanted]
+
+
+@dataclass
+class Plan:
+    config: dict[str, Any]
+    graph: Graph
+    targets: dict[str, list[str]]  # the jobs behind each target
+    unavailable: dict[str, str]  # why not, for the rest
+
+    @property
+    def root(self) -> Path:
+        return Path("results") / self.config["name"]
+
+    def target(self, name: str) -> list[str]:
+        if name in self.unavailable:
+            raise SpaError(self.unavailable[name])
+        return self.targets[name]
+
+    def save(self, path: Path) -> None:
+        write_json(path, asdict(self))
+
+    @classmethod
+    def load(cls, path: Path) -> "Plan":
+        saved = read_json(path)
+        return cls(**{**saved, "graph": Graph({name: Job(**job) for name, job in saved["graph"]["jobs"].items()})})

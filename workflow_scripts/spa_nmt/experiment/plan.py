@@ -1,43 +1,14 @@
 """An experiment's whole graph of jobs, and its targets."""
 
-from dataclasses import asdict, dataclass
-from pathlib import Path
-
 from spa_nmt.artefacts import TABLES
 from spa_nmt.errors import SpaError
 from spa_nmt.experiment.config import Config
 from spa_nmt.experiment.data_jobs import DataJobs
-from spa_nmt.experiment.graph import Graph, Job, Ref
+from spa_nmt.experiment.graph import Graph, Plan, Ref
 from spa_nmt.experiment.model_jobs import ModelJobs
 from spa_nmt.experiment.table_jobs import TableJobs
-from spa_nmt.files import read_json, write_json
 
 ON_REQUEST = ("topk", "ensemble_size")  # each trains many more models
-
-
-@dataclass
-class Plan:
-    config: Config
-    graph: Graph
-    targets: dict[str, list[str]]  # the jobs behind each target
-    unavailable: dict[str, str]  # why not, for the rest
-
-    @property
-    def root(self) -> Path:
-        return Path("results") / self.config["name"]
-
-    def target(self, name: str) -> list[str]:
-        if name in self.unavailable:
-            raise SpaError(self.unavailable[name])
-        return self.targets[name]
-
-    def save(self, path: Path) -> None:
-        write_json(path, asdict(self))
-
-    @classmethod
-    def load(cls, path: Path) -> "Plan":
-        saved = read_json(path)
-        return cls(**{**saved, "graph": Graph({name: Job(**job) for name, job in saved["graph"]["jobs"].items()})})
 
 
 def make_plan(config: Config) -> Plan:

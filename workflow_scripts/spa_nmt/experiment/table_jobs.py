@@ -152,7 +152,7 @@ class TableJobs:
         return bundles
 
     def report(self, tables: dict[str, Ref]) -> Ref:
-        shown = next((name for name in reversed(self._compare) if self._systems[name].get("student") != "categorical"), self._compare[-1])
+        shown = next((name for name in ("spa_laplace_refit", "spa_laplace") if name in self._compare), self._compare[-1])
         example = self._models.model(shown, 1)
         settings = {
             "tables": tables,
@@ -163,6 +163,7 @@ class TableJobs:
             "examples": {
                 "system": shown,
                 "vocabulary": self._data.vocabulary,
+                "calibration": self._models.calibration(example),
                 "records": self._records(example, [self._tests[0], *self._ood]),
             },
         }

@@ -18,7 +18,7 @@ from spa_nmt.errors import SpaError, nearest
 from spa_nmt.inference.bundle import Bundle
 from spa_nmt.inference.decoder import Decoder, truncated
 from spa_nmt.inference.linear import PRECISIONS
-from spa_nmt.inference.rows import Row, make_row
+from spa_nmt.rows import Row, make_row
 from spa_nmt.inference.transformer import Transformer
 from spa_nmt.plugins import load_plugin
 from spa_nmt.progress import log

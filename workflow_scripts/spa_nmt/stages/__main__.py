@@ -12,15 +12,13 @@ from pathlib import Path
 from spa_nmt.artefacts import FAILURE
 from spa_nmt.errors import explain
 from spa_nmt.experiment.graph import DONE
-from spa_nmt.experiment.plan import Plan
+from spa_nmt.experiment.graph import Plan
 from spa_nmt.progress import log, show_on_terminal
 from spa_nmt.stages.runner import run_job
 from spa_nmt.stages.task import Task
 
 
 def main(frozen: str, output: str, log_path: str, threads: str, gpus: str) -> int:
-    for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
-        os.environ[name] = threads
     plan = Plan.load(Path(frozen) / "plan.json")
     job = plan.graph.jobs[Path(output).relative_to(plan.root).as_posix().removesuffix(f"/{DONE}")]
     terminal = os.fdopen(os.dup(2), "w")

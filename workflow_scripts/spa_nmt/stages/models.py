@@ -13,7 +13,7 @@ from spa_nmt.inference.checkpoint import save_checkpoint
 from spa_nmt.inference.decoder import truncated
 from spa_nmt.inference.translator import Translator
 from spa_nmt.progress import Ticker, log
-from spa_nmt.records import load_records, save_records
+from spa_nmt.records import save_records
 from spa_nmt.stages.devices import device_name, job_device
 from spa_nmt.stages.task import Result, Task, check_unchanged
 from spa_nmt.uncertainty.calibration import Calibration, TrainingText
@@ -54,7 +54,7 @@ def calibrate(task: Task) -> None:
     means = translator.decoder.encoder_means([truncated(corpus[n], translator.decoder.max_source) for n in sample])
     text = TrainingText(EncoderGaussian.fit(means), np.load(task.path(f"{task['corpus']}/{UNIGRAMS}")))
     text.save(task.folder / TRAINING_TEXT)
-    records = load_records(task.path(f"{task['valid']}/{RECORDS}"))
+    records = task.records(task["valid"])
     try:
         fitted = Calibration.fit(records, task["false_alarm_rate"], translator.settings, text, text.unigrams)
     except SpaError as error:

@@ -9,12 +9,12 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from spa_nmt.errors import SpaError
-from spa_nmt.experiment.graph import DONE, RESULT, RULES
+from spa_nmt.experiment.graph import DONE, RESULT, RULES, STARTED
 from spa_nmt.files import PARTIAL, file_hash, read_json, value_hash, write_json
 from spa_nmt.progress import log
 from spa_nmt.stages.task import Result, Task
 
-LOCK, STARTED = ".lock", "job.json"
+LOCK = ".lock"
 # Each rule's function has its name, in this module of `stages`.
 _MODULES = {
     **dict.fromkeys(("collect", "tokenise", "vocabulary", "binarise", "merge"), "corpus"),

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from spa_nmt.artefacts import SET
+from spa_nmt.artefacts import RECORDS, SET
 from spa_nmt.errors import SpaError
-from spa_nmt.experiment.config import Config
 from spa_nmt.experiment.graph import RESULT, Job, folder_of
 from spa_nmt.files import file_hash, read_json
 from spa_nmt.plugins import load_plugin
+from spa_nmt.records import Record, load_records
 
 Result = dict[str, Any]
 
@@ -17,7 +17,7 @@ Result = dict[str, Any]
 @dataclass
 class Task:
     job: Job
-    config: Config  # for what cannot change a result: the device, how often to save
+    config: dict[str, Any]  # for what cannot change a result: the device, how often to save
     root: Path  # the experiment's results
     frozen: Path  # the run's own copy of the plan and the plug-ins
     threads: int
@@ -49,6 +49,9 @@ class Task:
     def text_set(self, ref: str) -> dict[str, Any]:
         """An evaluation set's `sources` and `references`."""
         return read_json(self.path(f"{ref}/{SET}"))
+
+    def records(self, ref: str) -> list[Record]:
+        return load_records(self.path(f"{ref}/{RECORDS}"))
 
     def plugin_paths(self) -> list[Path]:
         return [self.frozen / f"{digest}.py" for digest in self["plugins"]]

@@ -40,7 +40,6 @@ def fairseq_config(run: Run, architecture: Architecture) -> Any:
         "arch": "transformer",
         "source_lang": "source",
         "target_lang": "target",
-        "left_pad_source": "False",
         "dataset_impl": "mmap",
         "optimizer": "adam",
         "adam_betas": "(0.9, 0.98)",
@@ -71,6 +70,8 @@ def fairseq_config(run: Run, architecture: Architecture) -> Any:
         parsed = options.parse_args_and_arch(parser, [*arguments, *optimiser["fairseq_args"]])
     except SystemExit:
         raise SpaError(f"training.fairseq_args: fairseq does not accept {optimiser['fairseq_args']}.") from None
+    parsed.left_pad_source = False  # as live teachers read it; the result is the same
+    parsed.tpu = False  # which fairseq infers from --bf16
     parsed.device_id = int(os.environ.get("LOCAL_RANK", 0))
     parsed.distributed_rank = int(os.environ.get("RANK", 0))
     return convert_namespace_to_omegaconf(parsed)
