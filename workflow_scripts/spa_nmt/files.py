@@ -23,7 +23,10 @@ def _beside(path: Path) -> Path:
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yields a name to write to, which becomes `path` only if the block succeeds."""
-    partial = _beside(path)
+    if path.is_char_device() or path.is_fifo():  # such as /dev/null, which must not be replaced
+        yield path
+        return
+    partial = _beside(path := path.resolve())
     try:
         yield partial
         with partial.open("rb") as written:

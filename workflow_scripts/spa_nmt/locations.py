@@ -3,7 +3,6 @@
 import os
 from pathlib import Path
 
-import platformdirs
 
 PACKAGE = Path(__file__).resolve().parent
 
@@ -15,4 +14,6 @@ def workflow_root() -> Path:
 
 
 def cache_root() -> Path:
+    import platformdirs  # the engine lacks it
+
     return Path(os.environ.get("SPA_CACHE") or platformdirs.user_cache_dir("spa-nmt")).expanduser().resolve()

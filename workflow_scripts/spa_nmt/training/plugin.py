@@ -74,7 +74,8 @@ class SpaCriterion(FairseqCriterion):
         )
         loss, (value, nll) = (self._objective if self.training else Likelihood(0.0))(batch)
         tokens = sample["ntokens"]
-        return loss, tokens, {"loss": value, "nll_loss": nll, "ntokens": tokens, "sample_size": tokens}
+        sizes = {"ntokens": tokens, "sample_size": tokens, "nsentences": sample["nsentences"]}
+        return loss, tokens, {"loss": value, "nll_loss": nll, **sizes}
 
     def _predictions(self, sample: dict[str, Any], sources: Tensor) -> Teachers | None:
         if "stored" in sample:

@@ -21,6 +21,7 @@ from spa_nmt.students import Student, get_student
 from spa_nmt.students.base import INITIAL_LOG_SCALE
 from spa_nmt.students.builtin import LogitDistribution
 from spa_nmt.students.objectives import Distillation, Likelihood, Objective, Refit, SelfDistribution
+from spa_nmt.training.dropout import use_quick_dropout
 from spa_nmt.training.plugin import SpaCriterion, WithPredictions
 from spa_nmt.training.run import Run
 
@@ -96,6 +97,8 @@ def make_objective(settings: dict[str, Any], student: Student, smoothing: float,
 def build_model(cfg: Any, task: Any, student: Student, start: Checkpoint | None) -> Any:
     utils.set_torch_seed(cfg.common.seed)
     model = task.build_model(cfg.model)
+    if cfg.common.cpu:
+        use_quick_dropout(model)
     if student.has_scale:
         types, dim = model.decoder.output_projection.weight.shape
         model.decoder.scale_head = torch.nn.Linear(dim, types)

@@ -1,0 +1,40 @@
+# `snakemake --profile slurm`, or `spa run --profile slurm`. docs/cluster.md has the rest.
+
+# ---- Your site: all that most clusters need changed is between these two lines. ----
+default-resources:
+  slurm_partition: cpu              # for text preparation
+  # slurm_account: mylab
+  # qos: normal
+set-resources:
+  store: &gpu
+    slurm_partition: gpu
+    gpu: 1                          # asking for GPUs also selects the cuda engine
+    # gpu_model: a100
+  decode: *gpu
+  calibrate: *gpu
+  train:
+    <<: *gpu
+    gpu: 1                          # more run under torchrun, with the same effective batch
+    runtime: 1440                   # minutes; a longer training saves its state and is requeued
+    slurm_extra: "'--signal=URG@120'"
+slurm-no-account: true              # remove this line if you set slurm_account
+# ---- End of your site. Each rule's memory and time can be overridden above, too. ----
+
+executor: slurm
+jobs: 50
+local-cores: 2
+retries: 2                          # a cancelled or failed job goes on from its last save
+keep-going: true
+rerun-incomplete: true
+nolock: true                        # the driver and each job hold locks that end with them
+latency-wait: 60
+slurm-requeue: true
+slurm-status-command: squeue        # needs a MinJobAge well above 180 s; otherwise use sacct
+set-threads:
+  train: 4
+
+# One model's sets are decoded one after another, in one job on one GPU.
+resources:
+  decode_slot: 1
+set-resource-scopes:
+  decode_slot: local

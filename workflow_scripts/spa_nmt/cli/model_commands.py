@@ -1,0 +1,111 @@
+"""`spa export`, `translate`, `score` and `calibrate`."""
+
+import argparse
+import importlib.util
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+_TRANSLATE_EXTRA = ("torch", "numpy", "jinja2", "sacremoses", "safetensors", "subword_nmt", "tqdm")
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number above 0")
+    return int(text)
+
+
+def _portion(text: str) -> str:
+    if not re.fullmatch(r"[1-9]\d*|\d+(\.\d+)?%", text) or (text.endswith("%") and not 0 < float(text[:-1]) <= 100):
+        raise argparse.ArgumentTypeError(f"'{text}' is neither a number of lines nor a share such as 10%")
+    return text
+
+
+def _language(text: str) -> str:
+    return text.lower().replace("_", "-")
+
+
+def _search_options(one: argparse.ArgumentParser) -> None:
+    one.add_argument("--beam", type=_positive, metavar="N")
+    one.add_argument("--lenpen", type=float, metavar="X", help="hypotheses are ranked by ln p / length^X")
+    one.add_argument("--max-len-a", type=float, metavar="A", help="at most A * source tokens + B tokens")
+    one.add_argument("--max-len-b", type=_positive, metavar="B")
+
+
+def _model_command(commands: Any, name: str, summary: str) -> argparse.ArgumentParser:
+    one = commands.add_parser(name, help=summary, description=f"{summary}. Decoding defaults are the bundle's.")
+    one.set_defaults(command=_dispatch, name=name)
+    one.add_argument("-m", "--model", type=Path, required=True, metavar="BUNDLE")
+    one.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
+    one.add_argument("--precision", choices=["fp32", "bf16", "fp16", "int8"], default="fp32")
+    one.add_argument("--threads", type=_positive, metavar="N", help="default: all cores")
+    one.add_argument("--dropout-samples", type=int, metavar="N", help="Monte Carlo dropout, for a single model")
+    one.add_argument("--seed", type=int, help="of the dropout samples")
+    one.add_argument("--estimator", choices=["sampled", "second_order"], help="of a student's TU and KU")
+    one.add_argument("--plugin", type=Path, action="append", default=[], metavar="F", help="defines the student")
+    return one
+
+
+def _output_options(one: argparse.ArgumentParser, default: str) -> None:
+    one.add_argument("-o", "--output", type=Path, metavar="F", help="default: standard output")
+    formats = ["text", "jsonl", "tsv", "html"]
+    one.add_argument("--format", choices=formats, help=f"default: the output's suffix if it is one, else {default}")
+    one.add_argument("--worst", type=_portion, metavar="N|P%", help="only the rows with the highest error_score")
+    one.add_argument("--buffer", type=_positive, metavar="N", help="lines read ahead; 1 answers each line at once")
+
+
+def add_to(commands: Any) -> None:
+    export = commands.add_parser("export", help="turn fairseq transformer checkpoints into a bundle")
+    export.set_defaults(command=_dispatch, name="export")
+    export.add_argument("--checkpoint", type=Path, nargs="+", required=True, metavar="F", help="several make an ensemble")
+    export.add_argument("--dictionaries", type=Path, required=True, metavar="DIR", help="holds dict.<language>.txt")
+    export.add_argument("--source-lang", type=_language, required=True, metavar="L")
+    export.add_argument("--target-lang", type=_language, required=True, metavar="L")
+    export.add_argument("-o", "--output", type=Path, required=True, metavar="BUNDLE")
+    export.add_argument("--force", action="store_true", help="replace a bundle that is there")
+    export.add_argument("--plugin", type=Path, action="append", default=[], metavar="F", help="defines the student")
+    text = export.add_argument_group("how the training text was processed; one file for both languages, or one each")
+    subwords = text.add_mutually_exclusive_group()
+    subwords.add_argument("--bpe-codes", type=Path, nargs="+", metavar="F", help="subword-nmt's or fastBPE's")
+    subwords.add_argument("--sentencepiece", type=Path, nargs="+", metavar="F")
+    text.add_argument("--tokenizer", choices=["moses", "none"], help="default: moses, but none with --sentencepiece")
+    for flag in ("--normalize-punctuation", "--escape", "--split-hyphens"):
+        text.add_argument(flag, action=argparse.BooleanOptionalAction, default=True)
+    case = text.add_mutually_exclusive_group()
+    case.add_argument("--lowercase", action="store_true")
+    case.add_argument("--truecase-model", type=Path, nargs="+", metavar="F")
+    _search_options(export)
+
+    translate = _model_command(commands, "translate", "translate lines, with their uncertainty")
+    translate.add_argument("-i", "--input", type=Path, metavar="F", help="default: standard input")
+    _output_options(translate, "text")
+    _search_options(translate)
+    translate.add_argument("--nbest", type=_positive, default=1, metavar="N", help="list N hypotheses for each line")
+
+    score = _model_command(commands, "score", "give the same uncertainty for translations made by anyone")
+    score.add_argument("--source", type=Path, required=True, metavar="F")
+    score.add_argument("--translation", type=Path, required=True, metavar="F")
+    score.add_argument("--tokens", action="store_true", help="the translations are the model's subwords")
+    _output_options(score, "jsonl")
+
+    calibrate = _model_command(commands, "calibrate", "fit ood_score and the threshold behind `flagged`")
+    calibrate.add_argument("-i", "--input", type=Path, required=True, metavar="IN_DOMAIN", help="not training text")
+    calibrate.add_argument("--false-alarm-rate", type=float, default=0.05, metavar="R", help="default: 0.05")
+    _search_options(calibrate)
+
+
+def _dispatch(options: argparse.Namespace) -> None:
+    if all(map(importlib.util.find_spec, _TRANSLATE_EXTRA)):
+        from spa_nmt.inference import commands
+
+        getattr(commands, options.name)(options)
+        return
+    from spa_nmt.driver.engine import engine_python, engine_variables, package_copy
+    from spa_nmt.locations import cache_root
+
+    python = engine_python("cuda" if getattr(options, "device", "").startswith("cuda") else "cpu")
+    variables = {**os.environ, **engine_variables(package_copy(cache_root() / "code"))}
+    # Unlike -m, this keeps the working folder off the path.
+    start = "import sys; del sys.path[0]; from spa_nmt.cli.main import main; sys.exit(main())"
+    os.execve(python, [python, "-c", start, *options.arguments], variables)

@@ -1,0 +1,76 @@
+"""`spa run`, `init`, `fetch`, `plan` and `clean`."""
+
+import argparse
+import importlib.util
+import os
+import sys
+from pathlib import Path
+from typing import Any, NoReturn
+
+from spa_nmt.errors import SpaError
+from spa_nmt.locations import workflow_root
+
+
+def add_to(commands: Any) -> None:
+    summary = "run the workflow; takes any snakemake argument, such as --configfile F, --profile slurm or a target"
+    commands.add_parser("run", help=summary, description=summary)
+    init = commands.add_parser("init", help="write a commented config.yaml and a slurm/ profile to edit")
+    init.add_argument("folder", type=Path, metavar="DIR")
+    presets = sorted(path.stem for path in (workflow_root() / "presets").glob("*.yaml"))
+    init.add_argument("--preset", choices=[*presets, "demo"], help="default: own, a start for your own files")
+    init.set_defaults(command=_init)
+    for name, command, summary in (
+        ("fetch", _fetch, "build the engine and download the data, so that the rest needs no network"),
+        ("plan", _plan, "show the jobs, disk space and rough device-hours that are left"),
+        ("clean", _clean, "list the results that the config no longer uses"),
+    ):
+        one = commands.add_parser(name, help=summary, description=summary)
+        one.add_argument("--configfile", type=Path, nargs="+", default=[], metavar="F", help="default: config.yaml")
+        one.set_defaults(command=command)
+        if name == "clean":
+            one.add_argument("--delete", action="store_true", help="remove them")
+        else:
+            one.add_argument("--profile", type=Path, metavar="DIR", help="as the run will use; GPUs there mean cuda")
+        if name == "plan":
+            one.add_argument("targets", nargs="*", default=["all"], metavar="TARGET")
+
+
+def _given(arguments: list[str], *flags: str) -> bool:
+    return any(word.partition("=")[0] == flag or (len(flag) == 2 and word[:2] == flag) for word in arguments for flag in flags)
+
+
+def run(arguments: list[str]) -> NoReturn:
+    if not importlib.util.find_spec("snakemake"):
+        raise SpaError("The workflow needs Snakemake, which needs Python 3.11 or later. Install spa-nmt there.")
+    # Jobs and the driver hold locks of their own, which a killed process cannot leave behind.
+    usual = ["--nolock", "--rerun-incomplete"]
+    if not _given(arguments, "--cores", "-c", "--jobs", "-j", "--profile"):
+        usual = ["--cores", "all", *usual]
+    if not _given(arguments, "--quiet", "-q", "--dry-run", "--dryrun", "-n", "--verbose", "--profile"):
+        usual = ["--quiet", "rules", "host", *usual]
+    snakefile = ["--snakefile", str(workflow_root() / "Snakefile")]
+    os.execv(sys.executable, [sys.executable, "-m", "snakemake", *usual, *snakefile, *arguments])
+
+
+def _init(options: argparse.Namespace) -> None:
+    from spa_nmt.driver.commands import init
+
+    init(options.folder, options.preset or "own")
+
+
+def _fetch(options: argparse.Namespace) -> None:
+    from spa_nmt.driver.commands import fetch_all, plan_with_profile
+
+    fetch_all(plan_with_profile(options.configfile, options.profile))
+
+
+def _plan(options: argparse.Namespace) -> None:
+    from spa_nmt.driver.commands import plan_with_profile, show_plan
+
+    show_plan(plan_with_profile(options.configfile, options.profile), options.targets)
+
+
+def _clean(options: argparse.Namespace) -> None:
+    from spa_nmt.driver.commands import clean, plan_with_profile
+
+    clean(plan_with_profile(options.configfile, None), options.delete)
