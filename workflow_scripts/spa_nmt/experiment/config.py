@@ -11,7 +11,7 @@ from spa_nmt.architecture import Architecture
 from spa_nmt.corpus.dictionary import find_dictionaries
 from spa_nmt.errors import SpaError, nearest
 from spa_nmt.experiment.defaults import merged, with_defaults
-from spa_nmt.experiment.inputs import checked_source, content_hash, count_pairs, find, has_references
+from spa_nmt.experiment.inputs import checked_source, content_hash, count_pairs, find, has_references, with_stand_ins
 from spa_nmt.experiment.schema import read_yaml, validated
 from spa_nmt.experiment.systems import BUILT_IN_STUDENTS, USUAL, systems_table
 from spa_nmt.plugins import registered_names
@@ -42,10 +42,11 @@ def load_config(files: Sequence[Path], overrides: Config, localise: Localise) ->
     for changes in (*map(read_yaml, files), overrides):
         given = merged(given, changes)
     config, folder = validated(given, ", ".join(map(str, files))), Path(files[0]).absolute().parent
-    _check_data(config["data"], folder)
     downloads = config.setdefault("downloads", {})
     if data_folder := downloads.get("folder") or os.environ.get("SPA_DATA"):
         downloads["folder"] = find(data_folder, "downloads.folder", folder)
+        config["data"] = with_stand_ins(config["data"], Path(downloads["folder"]))
+    _check_data(config["data"], folder)
     if "pretrained" in config:
         config["pretrained"] = _pretrained(config, folder)
     pairs = config["data"].get("pairs") or sum(

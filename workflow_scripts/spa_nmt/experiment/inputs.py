@@ -54,6 +54,15 @@ def count_pairs(source: dict[str, Any], languages: tuple[str, str]) -> int:
     return _remembered([source, languages], paths, lambda: sum(1 for _ in read_source(source, languages, "replace")))
 
 
+def with_stand_ins(value: Any, folder: Path) -> Any:
+    """Replaces each download whose `stand_in` is in the data folder by that file."""
+    if isinstance(value, dict):
+        if isinstance(value.get("stand_in"), str) and (folder / value["stand_in"]).is_file():
+            return {"path": str(folder / value["stand_in"])}
+        return {key: with_stand_ins(item, folder) for key, item in value.items()}
+    return [with_stand_ins(item, folder) for item in value] if isinstance(value, list) else value
+
+
 def checked_source(source: dict[str, Any], key: str, config_folder: Path) -> dict[str, Any]:
     """With each file as a mapping, and each local one found and hashed."""
     kinds = [kind for kind in KINDS if kind in source]

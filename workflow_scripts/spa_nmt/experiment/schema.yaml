@@ -22,6 +22,7 @@ $defs:
       sha256: {type: string, pattern: '^[0-9a-fA-F]{64}$', title: 64 hexadecimal digits}
       md5: {type: string, pattern: '^[0-9a-fA-F]{32}$', title: 32 hexadecimal digits}
       member: *text
+      stand_in: *text
   source_keys: &source_keys
     source: *file
     target: *file

@@ -77,6 +77,7 @@ class Loop:
         return progress, batches
 
     def _save_state(self) -> None:
+        self.trainer.consolidate_optimizer()
         if self.leader:
             state = self.trainer.state_dict()
             state["extra_state"].update(train_iterator=self.batches.state_dict(), spa=asdict(self.progress))
