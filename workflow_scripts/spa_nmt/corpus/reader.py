@@ -5,6 +5,7 @@ Archives are read in place and never unpacked, so no member can be written anywh
 
 import bz2
 import codecs
+import errno
 import gzip
 import io
 import lzma
@@ -34,7 +35,7 @@ _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     b"\x28\xb5\x2f\xfd": lambda stream: _Chunks(_unzstd(stream)),
     **{b"BZh%d1AY&SY" % level: bz2.BZ2File for level in range(1, 10)},
 }
-_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zstandard.ZstdError, tarfile.TarError, zipfile.BadZipFile)
+_DAMAGE = (EOFError, NotImplementedError, RuntimeError, UnicodeError, zlib.error, lzma.LZMAError, zstandard.ZstdError, tarfile.TarError, zipfile.BadZipFile)
 
 
 @dataclass(frozen=True)
@@ -143,7 +144,7 @@ def open_bytes(file: TextFile) -> Iterator[Any]:
                 stream = _decompressed(stream, limit, str(file))
             yield stream
     except (*_DAMAGE, OSError) as error:
-        if isinstance(error, OSError) and error.errno:
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
             raise
         raise SpaError(f"{file} is damaged or cut short ({error}). Copy or download it again.") from None
 

@@ -41,7 +41,10 @@ class Store:
                 if file.attrs["first_sentence"] != self._first[-1]:
                     raise SpaError(f"The store {path} does not start at sentence {self._first[-1]}. {_REMEDY}")
                 self.record, self.types = file[RECORDS].dtype, int(file.attrs["types"])
-                return file[RECORDS].id.get_offset() or 0, file[OFFSETS][:]
+                start = file[RECORDS].id.get_offset() or 0
+                if path.stat().st_size < start + file[RECORDS].nbytes:
+                    raise OSError("it ends before its last record")
+                return start, file[OFFSETS][:]
         except (OSError, KeyError) as error:
             raise SpaError(f"The store {path} is missing, truncated or damaged ({error}). {_REMEDY}") from None
 

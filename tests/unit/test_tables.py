@@ -1,0 +1,64 @@
+import csv
+import io
+import json
+import shutil
+import subprocess
+from html.parser import HTMLParser
+
+import pytest
+
+from spa_nmt.inference.output import FORMATS, worst_first
+from spa_nmt.report.grids import Grid
+from spa_nmt.report.papers import beside_ours
+from spa_nmt.report.tables import latex, markdown
+from spa_nmt.rows import Row, Word
+
+HOSTILE = '=1+1 <script>x</script> "a\tb" \\input{c} 50% $_#^~ & | [d]\u2028\r'
+
+
+def rows():
+    return [Row(n, HOSTILE, HOSTILE, error_score=n % 3, words=[Word(HOSTILE, -1.0, 1.0, None)]) for n in range(1, 11)]
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_latex_compiles_whatever_the_cells_hold(tmp_path):
+    table = latex(Grid(f"a\n{HOSTILE}", ["[x]", "b"], [[HOSTILE, "1 ± 2"], ["[y]", ""]]))
+    (tmp_path / "t.tex").write_text(f"\\documentclass{{article}}\\begin{{document}}\n{table}\\end{{document}}")
+    done = subprocess.run(["pdflatex", "-halt-on-error", "t.tex"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
+def test_markdown_cells_stay_cells():
+    line = markdown(Grid("t", ["a", "b"], [["x|y\n<b>", "spa_laplace"]])).splitlines()[-1]
+    assert line == r"| x\|y \<b> | spa_laplace |"
+
+
+def test_tsv_has_one_line_a_row_and_no_formula():
+    text = "".join(FORMATS["tsv"](rows()))
+    parsed = list(csv.DictReader(io.StringIO(text), delimiter="\t"))
+    assert len(text.splitlines()) == 11 and [row["line"] for row in parsed] == list(map(str, range(1, 11)))
+    assert parsed[0]["source"].split() == f"'{HOSTILE}".split()
+
+
+def test_jsonl_keeps_the_text_exactly():
+    assert [json.loads(line)["source"] for line in "".join(FORMATS["jsonl"](rows())).splitlines()] == [HOSTILE] * 10
+
+
+def test_html_escapes_and_puts_the_worst_first():
+    tags, texts, parser = [], [], HTMLParser()
+    parser.handle_starttag, parser.handle_data = lambda tag, _: tags.append(tag), texts.append
+    parser.feed("".join(FORMATS["html"](rows())))
+    assert "script" not in tags and HOSTILE in texts
+    assert [text for text in texts if text.isdecimal()][:4] == ["2", "5", "8", "1"]
+
+
+def test_the_worst_share():
+    assert [row.line for row in worst_first(rows(), "25%")] == [2, 5, 8]
+    assert list(worst_first(rows(), "1")) == [rows()[1]]
+
+
+def test_the_papers_figures_stand_beside_ours():
+    quality = [{"system": "spa_laplace", "bleu": 26.0, "training_time": 2.0}]
+    detection = [{"system": "spa_laplace", "ood": "khresmoi", "measure": "KU", "auroc": 70.0}]
+    line = beside_ours("wmt16_en_de", {"quality": quality, "detection": detection}).rows[-1]
+    assert line[:5] == ["spa_laplace", "26.0 / 27.1", "2.0 / 1.9", "- / 65.1", "70.0 / 73.1"]
