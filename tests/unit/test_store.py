@@ -66,7 +66,9 @@ def test_truncated_incomplete_and_newer_stores_are_refused(tmp_path):
     with pytest.raises(SpaError, match="holds 4 of 6 sentences"):
         Store(paths[:1], IDENTITY, 6)
     opened = Store(paths, IDENTITY, 6)
-    os.truncate(paths[1], paths[1].stat().st_size - 10)
+    with h5py.File(paths[1]) as file:
+        end = file["records"].id.get_offset() + file["records"].nbytes
+    os.truncate(paths[1], end - 10)
     for read in (lambda: Store(paths, IDENTITY, 6), lambda: opened.records([5])):
         with pytest.raises(SpaError, match=r"b\.h5 is .*truncated"):
             read()
