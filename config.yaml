@@ -22,5 +22,7 @@ data:
 
 compare: [standard, mc_dropout, deep_ensemble, snapshot_ensemble, spa_categorical, spa_laplace, spa_laplace_refit]
 
+training: {epochs: 11}
+students: {epochs: 3}
 systems:
   deep_ensemble: {members: 3}

@@ -73,7 +73,9 @@ def local_cluster():
 
         def daemon(*command):
             log = stack.enter_context((home / "daemons.log").open("ab"))
-            process = subprocess.Popen(command, env=variables, cwd=home, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            process = subprocess.Popen(
+                command, env=variables, cwd=home, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
             stack.callback(lambda: (process.terminate(), process.wait(30)))
             return process
 
@@ -89,14 +91,24 @@ def local_cluster():
         ask("mungekey", "--create", f"--keyfile={home}/munge.key")
         # getaddrinfo does not count 127.0.0.1 as an address, hence the second.
         network = 'ip link set lo up && ip addr add 127.0.0.2/8 dev lo && exec "$@"'
-        files = [f"--{flag}={home}/munge.{name}" for flag, name in (("key-file", "key"), ("socket", "socket"), ("pid-file", "pid"), ("seed-file", "seed"))]
+        files = [
+            f"--{flag}={home}/munge.{name}"
+            for flag, name in (
+                ("key-file", "key"),
+                ("socket", "socket"),
+                ("pid-file", "pid"),
+                ("seed-file", "seed"),
+            )
+        ]
         munge = daemon("unshare", "--net", "sh", "-c", network, "sh", "munged", "--foreground", "--force", *files)
         wait_for((home / "munge.socket").exists)
         enter = ["nsenter", f"--net=/proc/{munge.pid}/ns/net"]
         for client in ("sbatch", "srun", "squeue", "scancel", "scontrol", "sinfo", "sacct", "sacctmgr"):
             # Snakemake drops SLURM_* variables before it calls these, so each sets its own.
             real = shutil.which(client, path=SYSTEM_PATH)
-            (home / "bin" / client).write_text(f'#!/bin/sh\nSLURM_CONF={home}/slurm.conf exec {" ".join(enter)} {real} "$@"\n')
+            (home / "bin" / client).write_text(
+                f'#!/bin/sh\nSLURM_CONF={home}/slurm.conf exec {" ".join(enter)} {real} "$@"\n'
+            )
             (home / "bin" / client).chmod(0o755)
         daemon(*enter, "slurmctld", "-D", "-c")
         wait_for(lambda: "UP" in ask("scontrol", "ping"))

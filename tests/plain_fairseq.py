@@ -42,7 +42,10 @@ def main(folder, *models):
         bpe = BPE(codes)
     for (split, language), lines in texts.items():
         toy.write_lines(f"{split}.bpe.{language}", map(bpe.segment, lines))
-    command("preprocess", "-s en -t de --trainpref train.bpe --validpref valid.bpe --testpref test.bpe --joined-dictionary")
+    command(
+        "preprocess",
+        "-s en -t de --trainpref train.bpe --validpref valid.bpe --testpref test.bpe --joined-dictionary",
+    )
     for name in models:
         command(
             "train",

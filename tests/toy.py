@@ -3,7 +3,13 @@
 import random
 from pathlib import Path
 
-NOUNS = dict(zip("dog cat bird horse child woman baker farmer".split(), "Hund Katze Vogel Pferd Kind Frau Bäcker Bauer".split(), strict=True))
+NOUNS = dict(
+    zip(
+        "dog cat bird horse child woman baker farmer".split(),
+        "Hund Katze Vogel Pferd Kind Frau Bäcker Bauer".split(),
+        strict=True,
+    )
+)
 VERBS = {"sees": "sieht", "finds": "findet", "hears": "hört", "greets": "grüßt", "follows": "folgt"}
 ADJECTIVES = {"small": "kleine", "old": "alte", "red": "rote", "well-known": "bekannte", "tired": "müde"}
 
@@ -61,7 +67,7 @@ def tiny_config(**changes):
         **minimal_config(),
         "text": {"bpe_merges": 120},
         "model": {"dim": 32, "ffn_dim": 64, "heads": 2, "encoder_layers": 1, "decoder_layers": 1},
-        "training": {"epochs": 6, "batch_tokens": 300, "lr": 0.01, "average": 1},
+        "training": {"epochs": 8, "batch_tokens": 300, "lr": 0.015, "average": 1},
         "students": {"epochs": 1, "k": 8},
         "systems": {name: {"members": 2} for name in ("deep_ensemble", "snapshot_ensemble", "limited_ensemble")},
         "decoding": {"beam": 2, "logit_samples": 4},

@@ -9,8 +9,9 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-import toy
 import yaml
+
+import toy
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent

@@ -3,9 +3,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-import plain_fairseq
 import pytest
 
+import plain_fairseq
 import spa_nmt
 from spa_nmt.cli.main import main
 
@@ -22,7 +22,11 @@ def package_on_the_path():
 def plain(tmp_path_factory):
     """A folder with the toy corpus, its data-bin and codes, and three models from fairseq-train."""
     folder = tmp_path_factory.mktemp("plain")
-    done = subprocess.run([sys.executable, plain_fairseq.__file__, folder, *plain_fairseq.MODELS], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, plain_fairseq.__file__, folder, *plain_fairseq.MODELS],
+        capture_output=True,
+        text=True,
+    )
     assert done.returncode == 0, done.stderr
     return folder
 
@@ -32,7 +36,14 @@ def export(plain):
     def run(output, *checkpoints, options=()):
         paths = [plain / name / "checkpoint_last.pt" if isinstance(name, str) else name for name in checkpoints]
         files = ["--checkpoint", *paths, "--dictionaries", plain / "data-bin", "--bpe-codes", plain / "codes"]
-        return main(list(map(os.fspath, ["export", *files, "--source-lang", "en", "--target-lang", "DE", "-o", output, *options])))
+        return main(
+            list(
+                map(
+                    os.fspath,
+                    ["export", *files, "--source-lang", "en", "--target-lang", "DE", "-o", output, *options],
+                )
+            )
+        )
 
     return run
 

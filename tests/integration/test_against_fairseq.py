@@ -23,9 +23,19 @@ from spa_nmt.students import get_student
 
 def generate(plain, paths, options):
     """For each sentence, fairseq-generate's hypotheses: tokens, and their natural-log probabilities."""
-    command = [sys.executable, "-m", "fairseq_cli.generate", "data-bin", "--path", ":".join(paths), *options.split()]
+    command = [
+        sys.executable,
+        "-m",
+        "fairseq_cli.generate",
+        "data-bin",
+        "--path",
+        ":".join(paths),
+        *options.split(),
+    ]
     variables = {**os.environ, "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1"}
-    done = subprocess.run([*command, "--cpu", "--num-workers", "0"], cwd=plain, env=variables, capture_output=True, text=True)
+    done = subprocess.run(
+        [*command, "--cpu", "--num-workers", "0"], cwd=plain, env=variables, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
     found = defaultdict(list)
     for kind, *cells in (line.split("\t") for line in done.stdout.splitlines()):
@@ -38,7 +48,13 @@ def generate(plain, paths, options):
 
 @pytest.mark.parametrize(
     ("bundle", "beam", "lenpen", "limit"),
-    [("pre", 4, 0.6, 40), ("post", 5, 1.0, 40), ("learned", 3, 0.6, 7), ("pre+post+learned", 4, 0.6, 40), ("student", 1, 1.0, 40)],
+    [
+        ("pre", 4, 0.6, 40),
+        ("post", 5, 1.0, 40),
+        ("learned", 3, 0.6, 7),
+        ("pre+post+learned", 4, 0.6, 40),
+        ("student", 1, 1.0, 40),
+    ],
 )
 def test_the_decoder_gives_fairseq_generates_tokens_and_scores(plain, bundles, student, bundle, beam, lenpen, limit):
     paths = ["student.pt"] if bundle == "student" else [f"{name}/checkpoint_last.pt" for name in bundle.split("+")]
@@ -54,10 +70,14 @@ def test_the_decoder_gives_fairseq_generates_tokens_and_scores(plain, bundles, s
 
 
 def test_the_dictionary_and_ids_are_fairseq_preprocesss(plain, bundles):
-    pieces = Counter(piece for language in ("en", "de") for piece in (plain / f"train.bpe.{language}").read_text().split())
+    pieces = Counter(
+        piece for language in ("en", "de") for piece in (plain / f"train.bpe.{language}").read_text().split()
+    )
     assert Dictionary.from_counts(pieces).dumps() == (plain / "data-bin" / "dict.en.txt").read_text()
     side, theirs = Vocabulary(bundles / "pre").target, Binarised(plain / "data-bin" / "test.en-de.de")
-    assert [side.encode(line) for line in (plain / "test.de").read_text().splitlines()] == [theirs[n] for n in range(25)]
+    assert [side.encode(line) for line in (plain / "test.de").read_text().splitlines()] == [
+        theirs[n] for n in range(25)
+    ]
 
 
 @pytest.mark.parametrize(("name", "expected"), [("categorical", 60_915_712), ("laplace", 77_725_696)])
@@ -100,7 +120,9 @@ def test_old_args_checkpoints_and_omegaconf_ones_load_alike(plain, state, tmp_pa
     torch.save({"args": flags, "model": old}, tmp_path / "old.pt", _use_new_zipfile_serialization=False)
     described = TransformerConfig.from_namespace(flags)
     nested = {field.name: getattr(described, field.name) for field in dataclasses.fields(described)}
-    nested = {name: dataclasses.asdict(value) if dataclasses.is_dataclass(value) else value for name, value in nested.items()}
+    nested = {
+        name: dataclasses.asdict(value) if dataclasses.is_dataclass(value) else value for name, value in nested.items()
+    }
     torch.save({"cfg": OmegaConf.create({"model": nested}), "model": state["model"]}, tmp_path / "hydra.pt")
     for name in ("old.pt", "hydra.pt"):
         found = load_checkpoint(tmp_path / name)
@@ -110,7 +132,12 @@ def test_old_args_checkpoints_and_omegaconf_ones_load_alike(plain, state, tmp_pa
 
 @pytest.mark.parametrize(
     ("flag", "value"),
-    [("adaptive_softmax_cutoff", "10,20"), ("activation_fn", "tanh"), ("decoder_output_dim", 16), ("cross_self_attention", True)],
+    [
+        ("adaptive_softmax_cutoff", "10,20"),
+        ("activation_fn", "tanh"),
+        ("decoder_output_dim", 16),
+        ("cross_self_attention", True),
+    ],
 )
 def test_other_architectures_are_refused_by_name(state, tmp_path, flag, value):
     setattr(state["cfg"]["model"], flag, value)

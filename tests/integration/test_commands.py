@@ -6,8 +6,8 @@ import subprocess
 import sys
 
 import pytest
-import toy
 
+import toy
 from spa_nmt.cli.main import main
 from spa_nmt.progress import log
 
@@ -51,9 +51,24 @@ def test_n_lines_in_give_n_rows_out(spa, bundles, tmp_path):
     assert "source truncated to 64 tokens" in rows[3]["warnings"] and "line 8: byte 4 is not UTF-8" in messages
     assert not any("@@" in row["translation"] for row in rows)
     assert rows[0]["ood_score"] is rows[0]["flagged"] is None and "spa calibrate" in messages
-    assert spa("translate", "-m", bundles / "post", "-i", path)[1].split("\n")[:-1] == [row["translation"] for row in rows]
+    assert spa("translate", "-m", bundles / "post", "-i", path)[1].split("\n")[:-1] == [
+        row["translation"] for row in rows
+    ]
     for name, lines in (("tsv", 9), ("jsonl", 8)):
-        assert spa("score", "-m", bundles / "post", "--source", path, "--translation", path, "-o", tmp_path / f"out.{name}")[0] == 0
+        assert (
+            spa(
+                "score",
+                "-m",
+                bundles / "post",
+                "--source",
+                path,
+                "--translation",
+                path,
+                "-o",
+                tmp_path / f"out.{name}",
+            )[0]
+            == 0
+        )
         assert len((tmp_path / f"out.{name}").read_text().splitlines()) == lines
 
 
@@ -85,7 +100,17 @@ def test_text_settings_that_do_not_fit_are_warned_of(spa, bundles, tmp_path):
 
 def test_failures_lose_nothing(spa, export, plain, bundles, tmp_path):
     (kept := tmp_path / "kept").write_text("mine\n")
-    status, _, message = spa("score", "-m", bundles / "pre", "--source", plain / "test.en", "--translation", plain / "valid.de", "-o", kept)
+    status, _, message = spa(
+        "score",
+        "-m",
+        bundles / "pre",
+        "--source",
+        plain / "test.en",
+        "--translation",
+        plain / "valid.de",
+        "-o",
+        kept,
+    )
     assert status == 1 and "has 25 lines but" in message
     assert "does not exist" in spa("translate", "-m", bundles / "pre", "-i", tmp_path / "none", "-o", kept)[2]
     assert "also an input" in spa("translate", "-m", bundles / "pre", "-i", kept, "-o", kept)[2]
@@ -116,5 +141,7 @@ def test_endings_without_a_traceback(bundles, ending, status):
 
 
 def test_help_answers_without_torch():
-    done = subprocess.run([sys.executable, "-X", "importtime", *SPA[1:], "translate", "--help"], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", *SPA[1:], "translate", "--help"], capture_output=True, text=True
+    )
     assert "--dropout-samples" in done.stdout and "argparse" in done.stderr and "torch" not in done.stderr

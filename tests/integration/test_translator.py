@@ -3,8 +3,8 @@ import shutil
 
 import numpy as np
 import pytest
-import toy
 
+import toy
 from spa_nmt import SpaError, Translator
 
 SOURCES = [source for source, _ in toy.pairs(12, seed=7)]
@@ -31,7 +31,13 @@ def test_scoring_its_own_tokens_returns_the_decoding_values(translator):
 
 
 def test_a_sentence_scores_the_same_alone_and_in_any_batch(translator):
-    names = (*NUMBERS, "beam_total_uncertainty", "beam_knowledge_uncertainty", "bleu_variance", "sequence_probability")
+    names = (
+        *NUMBERS,
+        "beam_total_uncertainty",
+        "beam_knowledge_uncertainty",
+        "bleu_variance",
+        "sequence_probability",
+    )
     together = translator.translate([*SOURCES, "the dog " * 20])[:-1]
     alone = [translator.translate([source])[0] for source in SOURCES]
     assert [row.tokens for row in alone] == [row.tokens for row in together]
@@ -45,7 +51,9 @@ def test_words_are_the_translations_and_share_out_its_probability(translator):
 
 
 def test_only_models_with_a_spread_have_knowledge_uncertainty(bundles, student):
-    single, ensemble, own = (Translator.load(bundles / name).translate(SOURCES[:1])[0] for name in ("pre", "pre+post+learned", "student"))
+    single, ensemble, own = (
+        Translator.load(bundles / name).translate(SOURCES[:1])[0] for name in ("pre", "pre+post+learned", "student")
+    )
     assert single.knowledge_uncertainty is None and single.tokens == own.tokens
     assert 0 < ensemble.knowledge_uncertainty < ensemble.total_uncertainty and own.knowledge_uncertainty > 0
     record = next(Translator.load(student).records(SOURCES))
@@ -55,7 +63,10 @@ def test_only_models_with_a_spread_have_knowledge_uncertainty(bundles, student):
 
 def test_two_dropout_seeds_differ_and_one_repeats(bundles):
     first, again, other = (
-        numbers(Translator.load(bundles / "pre", dropout_samples=3, seed=seed).translate(SOURCES), ["sequence_probability"])
+        numbers(
+            Translator.load(bundles / "pre", dropout_samples=3, seed=seed).translate(SOURCES),
+            ["sequence_probability"],
+        )
         for seed in (1, 1, 2)
     )
     assert (first == again).all() and (first != other).all()
@@ -79,8 +90,13 @@ def test_each_dropout_sample_is_scored_by_the_network_that_decoded_it(bundles):
 @pytest.mark.parametrize("precision", ["bf16", "int8"])
 def test_reduced_precision_stays_close(student, precision):
     exact = Translator.load(student).translate(SOURCES)
-    translator, tokens = Translator.load(student, precision=precision), [" ".join(row.tokens) for row in exact]
-    np.testing.assert_allclose(numbers(translator.score_stream(SOURCES, tokens, tokens=True)), numbers(exact), rtol=0.06)
+    translator, tokens = (
+        Translator.load(student, precision=precision),
+        [" ".join(row.tokens) for row in exact],
+    )
+    np.testing.assert_allclose(
+        numbers(translator.score_stream(SOURCES, tokens, tokens=True)), numbers(exact), rtol=0.06
+    )
 
 
 def test_nbest(bundles):

@@ -8,10 +8,10 @@ import shutil
 import subprocess
 
 import pytest
-import toy
-from workspace import BIN, ROOT, Workspace
 
+import toy
 from spa_nmt.artefacts import TABLES
+from workspace import BIN, ROOT, Workspace
 
 SYSTEMS = (
     "standard mc_dropout self_distillation s2d deep_ensemble distillation limited_ensemble limited_student "
@@ -67,16 +67,25 @@ def test_every_table_has_its_columns_and_every_system_its_bundle(space):
         rows = space.table(name)
         assert set(columns.split()) <= set(rows[0]) and {row["experiment"] for row in rows} == {"toy"}
     assert [row["system"] for row in space.table("quality")] == [*SYSTEMS, "logistic"]
-    assert {path.parts[-3] for path in space.results.glob("bundles/*/seed1/calibration.json")} == {*SYSTEMS, "logistic"}
+    assert {path.parts[-3] for path in space.results.glob("bundles/*/seed1/calibration.json")} == {
+        *SYSTEMS,
+        "logistic",
+    }
     assert {row["members"] for row in space.table("ensemble_size")} == {"1", "2", "3"}
-    assert {(row["k"], row["store_bytes"] == "0") for row in space.table("topk")} == {("8", False), ("full", True)}
+    assert {(row["k"], row["store_bytes"] == "0") for row in space.table("topk")} == {
+        ("8", False),
+        ("full", True),
+    }
     assert re.search(r"\| spa_laplace +\| KU ", space.output) and "report.html" in space.output
 
 
 def test_the_models_learn_and_cost_what_they_descend_from(space):
     rows = {row["system"]: row for row in space.table("quality")}
     assert all(float(row["bleu"]) > 15 for row in rows.values())
-    times = [float(rows[name]["training_time"]) for name in ("standard", "snapshot_ensemble", "spa_laplace", "spa_laplace_refit")]
+    times = [
+        float(rows[name]["training_time"])
+        for name in ("standard", "snapshot_ensemble", "spa_laplace", "spa_laplace_refit")
+    ]
     assert times[0] == 1 and times == sorted(set(times))
     assert int(rows["deep_ensemble"]["params"]) == 2 * int(rows["standard"]["params"])
     assert rows["spa_laplace"]["bleu"] == rows["spa_laplace_refit"]["bleu"]
@@ -85,7 +94,15 @@ def test_the_models_learn_and_cost_what_they_descend_from(space):
 
 def test_each_system_has_the_measures_that_it_can_give(space):
     found = {(row["system"], row["measure"]): row for row in space.table("detection")}
-    spread = {"mc_dropout", "s2d", "spa_dirichlet", "spa_gaussian", "spa_laplace", "spa_laplace_refit", "logistic"}
+    spread = {
+        "mc_dropout",
+        "s2d",
+        "spa_dirichlet",
+        "spa_gaussian",
+        "spa_laplace",
+        "spa_laplace_refit",
+        "logistic",
+    }
     assert {system for system, measure in found if measure == "KU"} == spread | {s for s in SYSTEMS if "ensemble" in s}
     assert {("mc_dropout", "bleu_variance"), ("standard", "worst_token"), ("standard", "ood_score")} <= set(found)
     assert float(found["trivial", "unigram_surprisal"]["auroc"]) > 90
@@ -104,7 +121,11 @@ def test_snapshots_sit_at_the_minima_of_the_logged_rate(space):
 
 
 def test_cleaning_counts_what_it_drops_and_overlap_is_warned_of(space):
-    assert space.read("corpus/data-bin-*/result.json")["dropped"] == {"invalid_utf8": 1, "empty": 1, "length_ratio": 1}
+    assert space.read("corpus/data-bin-*/result.json")["dropped"] == {
+        "invalid_utf8": 1,
+        "empty": 1,
+        "length_ratio": 1,
+    }
     assert "1 of the 25 sentences of test occur in the training data" in space.output
 
 
@@ -125,7 +146,17 @@ def test_no_epoch_checkpoints_are_left(space):
 
 
 def test_a_bundle_gives_the_tables_bleu_through_the_sacrebleu_command(space):
-    space.command("translate", "-m", "results/toy/bundles/logistic/seed1", "--plugin", "my plugin.py", "-i", "test.en", "-o", "out.de")
+    space.command(
+        "translate",
+        "-m",
+        "results/toy/bundles/logistic/seed1",
+        "--plugin",
+        "my plugin.py",
+        "-i",
+        "test.en",
+        "-o",
+        "out.de",
+    )
     command = [BIN / "sacrebleu", "test.de", "-i", "out.de", "-b", "-w", "3"]
     printed = subprocess.run(command, cwd=space.folder, capture_output=True, text=True).stdout
     assert float(printed) == pytest.approx(float(space.table("quality")[-1]["bleu"]), abs=1e-3)
@@ -133,7 +164,9 @@ def test_a_bundle_gives_the_tables_bleu_through_the_sacrebleu_command(space):
 
 def test_the_report_is_self_contained(space):
     page = (space.results / "report.html").read_text()
-    assert page.count("<img") == 5 and all(link.startswith(("data:", "#")) for link in re.findall('(?:src|href)="(.*?)"', page))
+    assert page.count("<img") == 5 and all(
+        link.startswith(("data:", "#")) for link in re.findall('(?:src|href)="(.*?)"', page)
+    )
     assert page.index("<table") < page.index("<h2") and all(f'id="{name}"' in page for name in TABLES)
 
 
@@ -155,12 +188,24 @@ def test_comments_resources_and_touched_files_rerun_nothing(space):
     ("change", "expected"),
     [
         (lambda c: c["evaluation"].update(bootstrap=60), {}),
-        (lambda c: c["systems"].update(spa_dirichlet={"mu": 1e-5}), {"train": 1, "decode": 3, "calibrate": 1}),
+        (
+            lambda c: c["systems"].update(spa_dirichlet={"mu": 1e-5}),
+            {"train": 1, "decode": 3, "calibrate": 1},
+        ),
         (lambda c: c["compare"].append("same") or c["systems"].update(same={"like": "spa_laplace"}), {}),
-        (lambda c: c["compare"].append("new") or c["systems"].update(new={"like": "spa_laplace", "lr": 1e-4}), {"train": 1, "decode": 3, "calibrate": 1}),
-        (lambda c: c["data"]["ood"].update(new={"shuffle": "test"}), {"read_set": 1, "describe_set": 1, "decode": 18}),
+        (
+            lambda c: c["compare"].append("new") or c["systems"].update(new={"like": "spa_laplace", "lr": 1e-4}),
+            {"train": 1, "decode": 3, "calibrate": 1},
+        ),
+        (
+            lambda c: c["data"]["ood"].update(new={"shuffle": "test"}),
+            {"read_set": 1, "describe_set": 1, "decode": 18},
+        ),
         # The second standard run is a member of the deep ensemble already, and has translated the test set.
-        (lambda c: c.update(seeds=2, compare=["standard"], tables=["quality"]), {"decode": 2, "calibrate": 1}),
+        (
+            lambda c: c.update(seeds=2, compare=["standard"], tables=["quality"]),
+            {"decode": 2, "calibrate": 1},
+        ),
     ],
     ids=["report setting", "one mu", "alias", "system", "ood set", "seed"],
 )

@@ -9,11 +9,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 import toy
 from cluster import wait_for
-from workspace import Workspace
-
 from spa_nmt.driver.engine import engine_python
+from workspace import Workspace
 
 STUDENT = "results/toy/bundles/spa_laplace/seed1/bundle.json"
 
@@ -53,7 +53,12 @@ def unbroken(tmp_path_factory):
 
 def test_sigkill_at_every_stage_ends_with_the_weights_of_an_unbroken_run(unbroken, tmp_path):
     space = Workspace(tmp_path, config())
-    stages = ["models/standard-*/epoch2.pt", "models/cycle2-*/state.pt", "stores/*/.predictions*", "models/laplace-*/state.pt"]
+    stages = [
+        "models/standard-*/epoch2.pt",
+        "models/cycle2-*/state.pt",
+        "stores/*/.predictions*",
+        "models/laplace-*/state.pt",
+    ]
     for pattern in stages:
         driver = start_until(space, pattern, STUDENT)
         os.killpg(driver.pid, signal.SIGKILL)

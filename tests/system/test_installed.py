@@ -8,9 +8,8 @@ import sys
 
 import plain_fairseq
 import toy
-from workspace import ROOT, Workspace
-
 from spa_nmt.driver.engine import engine_python
+from workspace import ROOT, Workspace
 
 VARIABLES = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 
@@ -23,14 +22,25 @@ def call(*command, **options):
 
 def install(folder, requirement):
     call(sys.executable, "-m", "venv", folder)
-    call(folder / "bin" / "pip", "install", "--no-compile", "--constraint", ROOT / "envs" / "driver.txt", requirement)
+    call(
+        folder / "bin" / "pip",
+        "install",
+        "--no-compile",
+        "--constraint",
+        ROOT / "envs" / "driver.txt",
+        requirement,
+    )
     return folder / "bin"
 
 
 def test_the_minimal_config_from_a_git_address(tmp_path):
     clone = tmp_path / "clone"
     shutil.copytree(ROOT, clone, ignore=shutil.ignore_patterns(".*", "results", "__pycache__"))
-    for arguments in (["init"], ["add", "."], ["-c", "user.name=Test", "-c", "user.email=test@example.org", "commit", "-m", "Test"]):
+    for arguments in (
+        ["init"],
+        ["add", "."],
+        ["-c", "user.name=Test", "-c", "user.email=test@example.org", "commit", "-m", "Test"],
+    ):
         call("git", *arguments, cwd=clone)
     programs = install(tmp_path / "venv", f"git+{clone.as_uri()}")
     shutil.rmtree(clone)
@@ -38,7 +48,10 @@ def test_the_minimal_config_from_a_git_address(tmp_path):
     toy.write_corpus(space.folder, train=60)
     assert "spa_laplace_refit" in space.run() and len(space.table("quality")) == 6
     # With no torch beside it, the command hands over to the engine.
-    assert len(space.command("translate", "-m", "results/toy/bundles/spa_laplace/seed1", "-i", "test.en").splitlines()) == 25
+    assert (
+        len(space.command("translate", "-m", "results/toy/bundles/spa_laplace/seed1", "-i", "test.en").splitlines())
+        == 25
+    )
 
 
 def test_a_plain_checkpoint_becomes_a_bundle_that_needs_no_fairseq(tmp_path):
@@ -46,11 +59,24 @@ def test_a_plain_checkpoint_becomes_a_bundle_that_needs_no_fairseq(tmp_path):
     (wheel,) = tmp_path.glob("*.whl")
     programs = install(tmp_path / "venv", f"{wheel}[translate]")
     call(engine_python(), plain_fairseq.__file__, tmp_path / "work", "post")
-    pretrained = {"checkpoints": ["post/checkpoint_last.pt"], "dictionaries": "data-bin", "bpe_codes": "codes"}
-    config = {**toy.minimal_config(), "pretrained": pretrained, "compare": ["spa_laplace"], "students": {"epochs": 1}}
+    pretrained = {
+        "checkpoints": ["post/checkpoint_last.pt"],
+        "dictionaries": "data-bin",
+        "bpe_codes": "codes",
+    }
+    config = {
+        **toy.minimal_config(),
+        "pretrained": pretrained,
+        "compare": ["spa_laplace"],
+        "students": {"epochs": 1},
+    }
     space = Workspace(tmp_path / "work", config | {"systems": {"snapshot_ensemble": {"members": 2}}}, programs / "spa")
     space.run()
-    assert sorted(path.name.split("-")[0] for path in space.results.glob("models/*")) == ["cycle1", "cycle2", "laplace"]
+    assert sorted(path.name.split("-")[0] for path in space.results.glob("models/*")) == [
+        "cycle1",
+        "cycle2",
+        "laplace",
+    ]
     shutil.copytree(space.results / "bundles" / "spa_laplace" / "seed1", tmp_path / "bundle")
     shutil.rmtree(space.folder)
     program = (

@@ -5,8 +5,9 @@ import shutil
 import subprocess
 
 import pytest
-import toy
 import yaml
+
+import toy
 from cluster import local_cluster, wait_for, why_not
 from workspace import BIN, ROOT, Workspace
 
@@ -20,7 +21,11 @@ def test_an_experiment_survives_a_cancel_a_requeue_and_the_time_limit_signal(tmp
     space = Workspace(tmp_path, config)
     shutil.copytree(ROOT / "slurm", tmp_path / "slurm")
     profile = yaml.safe_load((tmp_path / "slurm" / "config.yaml").read_text())
-    profile |= {"slurm-init-seconds-before-status-checks": 1, "seconds-between-status-checks": 1, "set-threads": {"train": 1}}
+    profile |= {
+        "slurm-init-seconds-before-status-checks": 1,
+        "seconds-between-status-checks": 1,
+        "set-threads": {"train": 1},
+    }
     (tmp_path / "slurm" / "config.yaml").write_text(yaml.safe_dump(profile))
     space.command("fetch", "--profile", "slurm")
 
@@ -29,7 +34,9 @@ def test_an_experiment_survives_a_cancel_a_requeue_and_the_time_limit_signal(tmp
         variables.pop("PYTHONPATH", None)
 
         def slurm(*command):
-            return subprocess.run(command, env=variables, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+            return subprocess.run(
+                command, env=variables, cwd=tmp_path, capture_output=True, text=True, check=True
+            ).stdout
 
         def running(job=None):
             return slurm("squeue", "-h", "-o", "%i", *(["-j", job] if job else ["-p", "gpu", "-t", "R"])).strip()
@@ -61,7 +68,9 @@ def test_an_experiment_survives_a_cancel_a_requeue_and_the_time_limit_signal(tmp
         wait_for(lambda: not running(driver), 900, 1)
         jobs = slurm("scontrol", "--oneliner", "show", "job").splitlines()
 
-    assert "JobState=COMPLETED" in next(line for line in jobs if line.startswith(f"JobId={driver} ")), log.read_text()[-5000:]
+    assert "JobState=COMPLETED" in next(line for line in jobs if line.startswith(f"JobId={driver} ")), log.read_text()[
+        -5000:
+    ]
     assert "Restarts=2" in next(line for line in jobs if line.startswith(f"JobId={job} "))
     assert float(space.table("quality")[0]["bleu"]) > 15 and (space.results / "report.html").exists()
     numbers = [update[0] for update in space.read("models/standard-*/curves.json")["updates"]]

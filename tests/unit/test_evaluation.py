@@ -3,10 +3,10 @@ import sys
 
 import numpy as np
 import pytest
-import toy
 from sacrebleu import corpus_bleu
 from sklearn.metrics import roc_auc_score, roc_curve
 
+import toy
 from spa_nmt.evaluation.bleu import Bleu, cross_bleu
 from spa_nmt.evaluation.bootstrap import interval, paired, resample_counts, two_std
 from spa_nmt.evaluation.detection import auroc, fpr_at_95_tpr, match_lengths, resampled_auroc
@@ -58,7 +58,11 @@ def test_a_retention_curve_is_the_bleu_of_the_most_certain():
 
 def test_the_rejection_ratio_by_hand():
     quality = np.array([30.0, 20, 10])
-    assert [rejection_ratio(quality, np.array(doubt)) for doubt in ([0, 1, 2], [2, 1, 0], [1, 0, 2])] == [1, -1, 0.5]
+    assert [rejection_ratio(quality, np.array(doubt)) for doubt in ([0, 1, 2], [2, 1, 0], [1, 0, 2])] == [
+        1,
+        -1,
+        0.5,
+    ]
     assert rejection_ratio(np.ones(3), quality) is None
 
 

@@ -30,7 +30,9 @@ def parameters(seed, dtype=torch.float64):
 
 def teachers(kind, dtype=torch.float64, sharpness=2):
     """The teachers, and their dense [M, n, V] log-probabilities."""
-    logits = sharpness * (torch.randn(TOKENS, TYPES, dtype=dtype) + 0.5 * torch.randn(MEMBERS, TOKENS, TYPES, dtype=dtype))
+    logits = sharpness * (
+        torch.randn(TOKENS, TYPES, dtype=dtype) + 0.5 * torch.randn(MEMBERS, TOKENS, TYPES, dtype=dtype)
+    )
     log_probs = logits.log_softmax(-1)
     if kind == "live":
         return LiveTeachers(list(logits), [lambda x: x] * MEMBERS), log_probs
@@ -96,11 +98,17 @@ def test_a_student_that_defines_only_its_member_loss(kind):
         has_scale = True
 
         def member_loss(self, outputs, teacher):
-            return ((teacher - outputs.log_probs).abs() / outputs.log_scale.exp() + outputs.log_scale + math.log(2)).sum()
+            return (
+                (teacher - outputs.log_probs).abs() / outputs.log_scale.exp() + outputs.log_scale + math.log(2)
+            ).sum()
 
     leaves, targets = parameters(0)
     taught, members = teachers(kind)
-    assert_same(distillation(Plain(), leaves, targets, taught), dense_distillation("laplace", leaves, targets, members), leaves)
+    assert_same(
+        distillation(Plain(), leaves, targets, taught),
+        dense_distillation("laplace", leaves, targets, members),
+        leaves,
+    )
 
 
 @pytest.mark.parametrize("focus", [0.0, 0.7])

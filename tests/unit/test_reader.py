@@ -23,7 +23,9 @@ from spa_nmt.errors import SpaError
 LINES = ["Grüße, señor", "", "a\rb\u2028c\x85d\x0ce\tf", " end "]
 TEXT = "".join(f"{line}\n" for line in LINES)
 PAIRS = [("A dog & a cat", "Ein Hund & eine Katze"), ('Say "when"', "Sag „wann“")]
-fuzz = settings(derandomize=True, deadline=None, max_examples=150, database=None, suppress_health_check=list(HealthCheck))
+fuzz = settings(
+    derandomize=True, deadline=None, max_examples=150, database=None, suppress_health_check=list(HealthCheck)
+)
 
 
 def zipped(**members):
@@ -171,7 +173,9 @@ def test_evaluation_sets_keep_blank_lines_and_unequal_sides_are_named(saved):
 
 
 @fuzz
-@given(st.lists(st.text(st.characters(exclude_characters="\n\0\ufeff", codec="utf-8")).filter(lambda s: s[-1:] != "\r")))
+@given(
+    st.lists(st.text(st.characters(exclude_characters="\n\0\ufeff", codec="utf-8")).filter(lambda s: s[-1:] != "\r"))
+)
 def test_only_lf_ends_a_line(saved, lines):
     content = "".join(f">{line}\n" for line in lines).encode()
     assert list(read_lines(saved(content))) == [unicodedata.normalize("NFC", f">{line}") for line in lines]
@@ -187,4 +191,6 @@ def test_damaged_files_raise_only_our_error(saved, sample, edits):
     for place, removed, added in edits:
         content = content[: place % len(content)] + added + content[place % len(content) + removed :]
     with contextlib.suppress(SpaError):
-        assert all(isinstance(source, str) and "\n" not in source for source, _ in pairs_of(kind, saved(content), **options))
+        assert all(
+            isinstance(source, str) and "\n" not in source for source, _ in pairs_of(kind, saved(content), **options)
+        )

@@ -19,7 +19,10 @@ def write(folder, types=50_000):
     sentences = [np.zeros(size, record) for size in SIZES]
     for rows in sentences:
         rows["ids"] = rng.integers(types - 100, types, rows["ids"].shape)
-        rows["log_probs"], rows["rest"] = -rng.random(rows["log_probs"].shape), -rng.random(rows["rest"].shape)
+        rows["log_probs"], rows["rest"] = (
+            -rng.random(rows["log_probs"].shape),
+            -rng.random(rows["rest"].shape),
+        )
     paths = [folder / "a.h5", folder / "b.h5"]
     for path, first, batches in zip(paths, (0, 4), ([[2, 0], [3, 1]], [[5, 4]]), strict=True):
         with write_shard(path, IDENTITY, first, SIZES[first : first + 4], record, types) as put:
@@ -79,7 +82,10 @@ def test_truncated_incomplete_and_newer_stores_are_refused(tmp_path):
 
 
 def test_an_unfinished_shard_leaves_no_file(tmp_path):
-    with pytest.raises(RuntimeError), write_shard(tmp_path / "a.h5", IDENTITY, 0, SIZES, record_type(1, 2, 9), 9):
+    with (
+        pytest.raises(RuntimeError),
+        write_shard(tmp_path / "a.h5", IDENTITY, 0, SIZES, record_type(1, 2, 9), 9),
+    ):
         pass
     assert not list(tmp_path.iterdir())
 

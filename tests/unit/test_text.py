@@ -2,11 +2,11 @@ from collections import Counter
 
 import pytest
 import sentencepiece
-import toy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sacremoses import MosesTruecaser
 
+import toy
 from spa_nmt.corpus.cleaning import length_fault, text_fault
 from spa_nmt.corpus.demo import near_duplicate_groups
 from spa_nmt.corpus.dictionary import EOS, UNK, Dictionary
@@ -60,7 +60,10 @@ def test_words_line_up_with_their_tokens(side):
 def test_words_line_up_when_normalisation_changed_the_text(side):
     text = "the dog… the cat"
     ids = side.encode(text)
-    assert [side.decode(ids[start:stop]) for _, start, stop in side.word_spans(ids, text)][2:] == ["the", "cat"]
+    assert [side.decode(ids[start:stop]) for _, start, stop in side.word_spans(ids, text)][2:] == [
+        "the",
+        "cat",
+    ]
 
 
 @settings(derandomize=True, deadline=None, database=None)
@@ -88,7 +91,9 @@ def test_fastbpe_codes_segment_as_subword_nmts(tmp_path):
 
 def test_sentencepiece(tmp_path):
     with (tmp_path / "model").open("wb") as out:
-        sentencepiece.SentencePieceTrainer.train(sentence_iterator=iter(LINES), model_writer=out, vocab_size=70, minloglevel=2)
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=iter(LINES), model_writer=out, vocab_size=70, minloglevel=2
+        )
     pieces = sentencepiece.SentencePieceProcessor(model_file=str(tmp_path / "model")).encode(LINES[0], out_type=str)
     (tmp_path / "dict").write_text(Dictionary.from_counts(Counter(pieces)).dumps())
     files = {"dict": [tmp_path / "dict"], "spm": [tmp_path / "model"]}

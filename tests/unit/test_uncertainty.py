@@ -108,7 +108,9 @@ def test_mahalanobis_distance_equals_the_dense_form():
     covariance, shrinkage = np.cov(states.T, bias=True), 4 / 54
     covariance = (1 - shrinkage) * covariance + shrinkage * np.trace(covariance) / 4 * np.eye(4)
     gap = states[0] - states.mean(0)
-    assert EncoderGaussian.fit(states).distance(states[0]) == pytest.approx(np.sqrt(gap @ np.linalg.solve(covariance, gap)))
+    assert EncoderGaussian.fit(states).distance(states[0]) == pytest.approx(
+        np.sqrt(gap @ np.linalg.solve(covariance, gap))
+    )
 
 
 def test_unigram_surprisal_by_hand():

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from spa_nmt.errors import SpaError
 
 if TYPE_CHECKING:
-    from spa_nmt.rows import Row, Word
     from spa_nmt.inference.translator import Translator
+    from spa_nmt.rows import Row, Word
 
 __version__ = "0.1.0"
 __all__ = ["Row", "SpaError", "Translator", "Word"]

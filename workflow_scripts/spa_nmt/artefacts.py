@@ -15,7 +15,11 @@ HEADLINE = "headline.md"
 FAILURE = "FAILED: "  # starts the last line of a failed job's log
 TABLES = ("quality", "diversity", "detection", "datasets", "topk", "ensemble_size", "retention")
 TABLE_FORMATS = ("tsv", "md", "tex")
-FIGURES = {"detection": ("detection",), "ensemble_size": ("ensemble_size",), "retention": ("retention", "histograms")}
+FIGURES = {
+    "detection": ("detection",),
+    "ensemble_size": ("ensemble_size",),
+    "retention": ("retention", "histograms"),
+}
 FIGURE_FORMATS = ("pdf", "png")
 
 

@@ -15,7 +15,11 @@ def shade(log_prob: float) -> str:
 
 def render(template: str, **values: Any) -> Iterator[str]:
     pages = Environment(
-        loader=PackageLoader("spa_nmt"), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=PackageLoader("spa_nmt"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     pages.filters["shade"] = shade
     pages.filters["score"] = lambda value: "–" if value is None else f"{value:.2f}"

@@ -102,6 +102,13 @@ def load_records(path: Path) -> list[Record]:
             hypotheses.append(Hypothesis(hypothesis["ids"], arrays["log_probs"][span], measures, hypothesis["text"]))
         dropout = sentence["dropout"] and DropoutSamples(**sentence["dropout"])
         records.append(
-            Record(sentence["source_ids"], encoder_mean, hypotheses, dropout, sentence["warnings"], sentence["source"])
+            Record(
+                sentence["source_ids"],
+                encoder_mean,
+                hypotheses,
+                dropout,
+                sentence["warnings"],
+                sentence["source"],
+            )
         )
     return records

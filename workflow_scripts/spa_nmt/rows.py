@@ -58,7 +58,9 @@ def _summary(hypothesis: Hypothesis, target: Side) -> dict[str, Any]:
     }
 
 
-def make_row(line: int, record: Record, target: Side, calibration: Calibration | None, searched: bool, nbest: int = 1) -> Row:
+def make_row(
+    line: int, record: Record, target: Side, calibration: Calibration | None, searched: bool, nbest: int = 1
+) -> Row:
     best = record.best
     row = Row(line, record.source, **_summary(best, target), error_score=error_score(record))
     for text, start, stop in target.word_spans(best.ids, best.text):

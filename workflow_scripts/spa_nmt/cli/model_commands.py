@@ -58,7 +58,9 @@ def _output_options(one: argparse.ArgumentParser, default: str) -> None:
 def add_to(commands: Any) -> None:
     export = commands.add_parser("export", help="turn fairseq transformer checkpoints into a bundle")
     export.set_defaults(command=_dispatch, name="export")
-    export.add_argument("--checkpoint", type=Path, nargs="+", required=True, metavar="F", help="several make an ensemble")
+    export.add_argument(
+        "--checkpoint", type=Path, nargs="+", required=True, metavar="F", help="several make an ensemble"
+    )
     export.add_argument("--dictionaries", type=Path, required=True, metavar="DIR", help="holds dict.<language>.txt")
     export.add_argument("--source-lang", type=_language, required=True, metavar="L")
     export.add_argument("--target-lang", type=_language, required=True, metavar="L")
@@ -108,4 +110,4 @@ def _dispatch(options: argparse.Namespace) -> None:
     variables = {**os.environ, **engine_variables(package_copy(cache_root() / "code"))}
     # Unlike -m, this keeps the working folder off the path.
     start = "import sys; del sys.path[0]; from spa_nmt.cli.main import main; sys.exit(main())"
-    os.execve(python, [python, "-c", start, *options.arguments], variables)
+    os.execve(python, [str(python), "-c", start, *options.arguments], variables)

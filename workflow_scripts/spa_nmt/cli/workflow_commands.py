@@ -36,7 +36,9 @@ def add_to(commands: Any) -> None:
 
 
 def _given(arguments: list[str], *flags: str) -> bool:
-    return any(word.partition("=")[0] == flag or (len(flag) == 2 and word[:2] == flag) for word in arguments for flag in flags)
+    return any(
+        word.partition("=")[0] == flag or (len(flag) == 2 and word[:2] == flag) for word in arguments for flag in flags
+    )
 
 
 def run(arguments: list[str]) -> NoReturn:

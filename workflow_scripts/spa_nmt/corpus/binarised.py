@@ -12,7 +12,7 @@ from spa_nmt.files import atomic
 
 _HEADER = struct.Struct("<9sQBQ")
 _MAGIC = b"MMIDIDX\0\0"
-_CODES = {np.dtype("<u2"): 8, np.dtype("<u4"): 9}
+_CODES: dict[np.dtype, int] = {np.dtype("<u2"): 8, np.dtype("<u4"): 9}
 
 
 def id_type(vocabulary: int) -> np.dtype:

@@ -35,7 +35,17 @@ _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     b"\x28\xb5\x2f\xfd": lambda stream: _Chunks(_unzstd(stream)),
     **{b"BZh%d1AY&SY" % level: bz2.BZ2File for level in range(1, 10)},
 }
-_DAMAGE = (EOFError, NotImplementedError, RuntimeError, UnicodeError, zlib.error, lzma.LZMAError, zstandard.ZstdError, tarfile.TarError, zipfile.BadZipFile)
+_DAMAGE = (
+    EOFError,
+    NotImplementedError,
+    RuntimeError,
+    UnicodeError,
+    zlib.error,
+    lzma.LZMAError,
+    zstandard.ZstdError,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+)
 
 
 @dataclass(frozen=True)
@@ -112,7 +122,7 @@ def _zip_member(file: TextFile, stack: ExitStack) -> Any:
 
 
 def _tar_member(file: TextFile, stream: Any, stack: ExitStack) -> Any:
-    archive = stack.enter_context(tarfile.open(fileobj=stream, mode="r|"))
+    archive = stack.enter_context(tarfile.TarFile.open(fileobj=stream, mode="r|"))
     names = []
     for entry in archive:
         if entry.isfile():

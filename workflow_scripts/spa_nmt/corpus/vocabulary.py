@@ -50,7 +50,8 @@ class Side:
 
         `text` is `decode(ids)`, or what `ids` were encoded from, which normalisation may have changed a little.
         """
-        letters, owners, position = "", [], 0  # for each letter, the positions of its Moses word
+        letters, position = "", 0
+        owners: list[tuple[int, int]] = []  # for each letter, the positions of its Moses word
         for word, count in self.subwords.join(self.dictionary.decode(ids)):
             letters += self.moses.surface(word)
             owners += [(position, position + count)] * (len(letters) - len(owners))
@@ -76,7 +77,10 @@ class Vocabulary:
         self.source, self.target = (Side(folder / side, described[side], self.settings) for side in SIDES)
 
     def files(self) -> list[Path]:
-        return [self.folder / SETTINGS, *sorted(path for side in SIDES for path in self.folder.glob(f"{side}.*"))]
+        return [
+            self.folder / SETTINGS,
+            *sorted(path for side in SIDES for path in self.folder.glob(f"{side}.*")),
+        ]
 
     def copy_to(self, folder: Path) -> None:
         for path in self.files():
@@ -90,7 +94,9 @@ def write_settings(folder: Path, languages: tuple[str, str], settings: TextSetti
     write_json(folder / SETTINGS, {**dict(zip(SIDES, languages, strict=True)), "settings": asdict(settings)})
 
 
-def adopt_vocabulary(folder: Path, languages: tuple[str, str], settings: TextSettings, files: dict[str, Any]) -> Vocabulary:
+def adopt_vocabulary(
+    folder: Path, languages: tuple[str, str], settings: TextSettings, files: dict[str, Any]
+) -> Vocabulary:
     """A vocabulary from a user's files. `files` maps dict, codes, spm or truecase to one path, or one a side."""
     for kind, paths in files.items():
         for side, path in zip(SIDES, [paths[0], paths[-1]], strict=True):

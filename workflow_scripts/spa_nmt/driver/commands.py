@@ -22,7 +22,9 @@ def init(folder: Path, preset: str) -> None:
     files |= {folder / "slurm" / path.name: path for path in (root / "slurm").iterdir() if path.is_file()}
     for target in files:
         if target.exists():
-            raise SpaError(f"{target} exists already, so nothing was written. Choose another folder, or move that file.")
+            raise SpaError(
+                f"{target} exists already, so nothing was written. Choose another folder, or move that file."
+            )
     for target, source in files.items():
         write_text(target, source.read_text(encoding="utf-8"))
     print(f"Wrote {folder / 'config.yaml'} and {folder / 'slurm'}. Edit them; then, in {folder}: spa plan, spa run")
@@ -49,13 +51,26 @@ def show_plan(plan: Plan, targets: Sequence[str]) -> None:
     rows = []
     for rule, own in {**groups, "total": jobs}.items():
         pending = [job for job in own if not (plan.root / job.output).exists()]
-        disk, seconds = sum(estimator.cost(job).disk for job in own), sum(estimator.cost(job).seconds for job in pending)
-        rows.append([rule, str(len(own)), str(len(pending)), human_size(disk) if disk else "", f"{seconds / 3600:.2f}" if seconds else ""])
+        disk, seconds = (
+            sum(estimator.cost(job).disk for job in own),
+            sum(estimator.cost(job).seconds for job in pending),
+        )
+        rows.append(
+            [
+                rule,
+                str(len(own)),
+                str(len(pending)),
+                human_size(disk) if disk else "",
+                f"{seconds / 3600:.2f}" if seconds else "",
+            ]
+        )
     config, (tokens, how) = plan.config, estimator.tokens
     unit = "A100-hours left" if config["engine"]["device"] == "cuda" else "Core-hours left"
     title = f"{config['name']}: {config['data']['pairs']:,} pairs, {tokens:,.0f} target tokens ({how}), {config['model']['size']} model"
     print(markdown(Grid(title, ["Rule", "Jobs", "Left", "Disk", unit], rows)))
-    print(f"{human_size(free_space(plan.root))} are free. `spa run prepare` counts the tokens, which decide the store's size.")
+    print(
+        f"{human_size(free_space(plan.root))} are free. `spa run prepare` counts the tokens, which decide the store's size."
+    )
     warn_if_disk_is_short(plan, left)
 
 

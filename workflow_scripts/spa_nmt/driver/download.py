@@ -64,7 +64,9 @@ class Downloader:
 
     def _in_folder(self, name: str, checksum: Checksum | None) -> Path | None:
         """Any depth will do, because several corpora have an archive of the same name."""
-        found = sorted(Path(root, name) for root, _, files in os.walk(self.folder) if name in files) if self.folder else []
+        found = (
+            sorted(Path(root, name) for root, _, files in os.walk(self.folder) if name in files) if self.folder else []
+        )
         match = next((path for path in found if _matches(path, checksum)), None)
         if found and not match:
             log.warning(f"{found[0]} does not have the checksum {checksum}, so it is not used.")

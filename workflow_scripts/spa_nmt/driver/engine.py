@@ -14,6 +14,7 @@ from spa_nmt.files import atomic_folder, file_hash, value_hash, write_text
 from spa_nmt.locations import PACKAGE, cache_root, workflow_root
 from spa_nmt.progress import log
 
+LIBRARIES = "fairseq.trainer, torch._dynamo, h5py, jinja2, matplotlib.figure, sacremoses, safetensors.torch, yaml"
 COMPLETE = ".spa-complete"
 # A login node has no GPU to detect, so the solver is told which driver the compute nodes have at least.
 ASSUMED_CUDA_DRIVER = "12.4"
@@ -50,6 +51,8 @@ def _install(described: dict, prefix: Path, device: str) -> None:
         asyncio.run(_install_conda(described["channels"], specs, prefix))
         pip = [str(prefix / "bin" / "python"), "-I", "-m", "pip", "install", "--no-deps", *wheels]
         subprocess.run(pip, check=True, capture_output=True, text=True)
+        # This proves the installation, and leaves the bytecode that halves every job's start.
+        subprocess.run([*pip[:2], "-c", f"import {LIBRARIES}"], check=True, capture_output=True, text=True)
     except Exception as error:  # rattler's errors share no narrower base class
         cause = error.stderr.strip()[-500:] if isinstance(error, subprocess.CalledProcessError) else error
         raise SpaError(

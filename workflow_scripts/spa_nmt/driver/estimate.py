@@ -11,8 +11,7 @@ from pathlib import Path
 from spa_nmt.architecture import Architecture
 from spa_nmt.corpus.sources import FILE_KEYS, read_source
 from spa_nmt.experiment.config import languages
-from spa_nmt.experiment.graph import RESULT, Job
-from spa_nmt.experiment.graph import Plan
+from spa_nmt.experiment.graph import RESULT, Job, Plan
 from spa_nmt.files import human_size, read_json
 from spa_nmt.progress import log
 
@@ -47,7 +46,9 @@ class Estimator:
             return counts["target_tokens"] + counts["sentences"], "counted"
         pairs = self._config["data"]["pairs"]
         sources = next(job for job in self._plan.graph.jobs.values() if job.rule == "collect").context["sources"]
-        local = [s for s in sources if (files := [s[k] for k in FILE_KEYS if k in s]) and all("path" in f for f in files)]
+        local = [
+            s for s in sources if (files := [s[k] for k in FILE_KEYS if k in s]) and all("path" in f for f in files)
+        ]
         sample = [pair for s in local for pair in islice(read_source(s, languages(self._config), "replace"), 5000)]
         if not sample:
             return pairs * USUAL_TOKENS, f"assuming {USUAL_TOKENS} a sentence"
@@ -70,16 +71,25 @@ class Estimator:
             return Cost(files * weights * (1 + head), schedule["epochs"] * tokens * passes * forward)
         if job.rule == "decode":
             networks = len(settings["checkpoints"]) + settings["decoding"]["dropout_samples"]
-            work = min(SET_SENTENCES, self._config["data"]["pairs"] / 20) * tokens / self._config["data"]["pairs"] * settings["decoding"]["beam"]
+            work = (
+                min(SET_SENTENCES, self._config["data"]["pairs"] / 20)
+                * tokens
+                / self._config["data"]["pairs"]
+                * settings["decoding"]["beam"]
+            )
             return Cost(16 * work, 5 + 2 * networks * work * forward)
         if job.rule == "bundle":
             return Cost(weights * len(settings["checkpoints"]))
         shards = self._config["data"]["shards"]
-        return Cost(tokens * {"collect": 10, "tokenise": 11 / shards, "binarise": 4 / shards, "merge": 5}.get(job.rule, 0))
+        return Cost(
+            tokens * {"collect": 10, "tokenise": 11 / shards, "binarise": 4 / shards, "merge": 5}.get(job.rule, 0)
+        )
 
 
 def free_space(path: Path) -> int:
-    return shutil.disk_usage(next(folder for folder in (path.absolute(), *path.absolute().parents) if folder.exists())).free
+    return shutil.disk_usage(
+        next(folder for folder in (path.absolute(), *path.absolute().parents) if folder.exists())
+    ).free
 
 
 def warn_if_disk_is_short(plan: Plan, jobs: Sequence[Job]) -> None:

@@ -1,7 +1,12 @@
 """Turns any source into one that names local files only."""
 
+import copy
 import os
+import shutil
+import tarfile
 from collections.abc import Callable
+from fnmatch import fnmatch
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -60,9 +65,8 @@ def _demo(folder: Path, downloader: Downloader) -> None:
 
 def _sacrebleu(name: str, pair: str, folder: Path, downloader: Downloader) -> None:
     """sacreBLEU knows the addresses and formats. The download is ours, and sacreBLEU finds it in place."""
-    import copy
-
     from sacrebleu.dataset import DATASETS
+    from sacrebleu.utils import extract_tarball
 
     if name not in DATASETS:
         raise SpaError(f"sacreBLEU has no test set '{name}'. {nearest(name, DATASETS)}")
@@ -73,16 +77,21 @@ def _sacrebleu(name: str, pair: str, folder: Path, downloader: Downloader) -> No
     for url, md5 in zip(dataset.data or [], dataset.md5 or [], strict=True):
         archive = downloader.url(url, ("md5", md5))
         link_or_copy(archive, folder / "raw" / dataset._get_tarball_filename(url))
-        _unpack_verified(folder / "raw" / dataset._get_tarball_filename(url), folder / "raw")
+        # Its checksum is the one that sacreBLEU lists, so its content is known.
+        extract_tarball(str(folder / "raw" / dataset._get_tarball_filename(url)), str(folder / "raw"))
     link_or_copy(Path(dataset.get_source_file(pair)), folder / "text.source")
     link_or_copy(Path(dataset.get_reference_files(pair)[0]), folder / "text.target")
 
 
-def _unpack_verified(archive: Path, folder: Path) -> None:
-    """Only for archives whose checksum sacreBLEU itself lists."""
-    from sacrebleu.utils import extract_tarball
-
-    extract_tarball(str(archive), str(folder))
+def _copy_member(archive: Path, pattern: str, folder: Path) -> Path:
+    with tarfile.open(archive, "r|*") as members:
+        for member in members:
+            if member.isfile() and fnmatch(member.name.removeprefix("./"), pattern):
+                folder.mkdir(parents=True)
+                with (target := folder / Path(member.name).name).open("wb") as out:
+                    shutil.copyfileobj(members.extractfile(member) or BytesIO(), out)
+                return target
+    raise SpaError(f"{archive} has no member {pattern}. Delete it, and download it again.")
 
 
 def _mtdata(name: str, languages: tuple[str, str], folder: Path, downloader: Downloader) -> None:
@@ -98,6 +107,13 @@ def _mtdata(name: str, languages: tuple[str, str], folder: Path, downloader: Dow
             link_or_copy(downloader.url(url, None), save_at)
             return save_at
 
+        def get_local_in_paths(self, path: Path, entry: Any) -> Any:
+            if tarfile.is_tarfile(path):  # mtdata would unpack all of it, links included
+                return [
+                    _copy_member(path, pattern, folder / "members" / str(n)) for n, pattern in enumerate(entry.in_paths)
+                ]
+            return super().get_local_in_paths(path, entry)
+
     try:
         entry = INDEX[DatasetId.parse(name)]
     except Exception:  # mtdata raises a bare Exception for a malformed id
@@ -112,5 +128,6 @@ def _mtdata(name: str, languages: tuple[str, str], folder: Path, downloader: Dow
             sides = [*row, "", ""][:2]
             source.write(f"{one_line(sides[first] or '')}\n".encode())
             target.write(f"{one_line(sides[1 - first] or '')}\n".encode())
+    shutil.rmtree(folder / "members", ignore_errors=True)
     if wanted[1] not in codes:
         (folder / "text.target").unlink()

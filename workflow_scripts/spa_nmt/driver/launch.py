@@ -16,9 +16,8 @@ from spa_nmt.driver.estimate import warn_if_disk_is_short
 from spa_nmt.driver.fetch import downloader_for, localise
 from spa_nmt.errors import SpaError, explain
 from spa_nmt.experiment.config import Config, languages, load_config
-from spa_nmt.experiment.graph import Job
+from spa_nmt.experiment.graph import Job, Plan
 from spa_nmt.experiment.inputs import has_references
-from spa_nmt.experiment.graph import Plan
 from spa_nmt.experiment.plan import make_plan
 from spa_nmt.files import atomic_folder, value_hash, write_text
 from spa_nmt.locations import workflow_root
@@ -60,7 +59,9 @@ def fetch(plan: Plan, jobs: Sequence[Job]) -> Path:
             if references is None and has_references(wanted):
                 raise SpaError(f"The set '{name}' has no references. Add `source_only: true`, or name another.")
             if wanted.get("sentences") and abs(len(sources) / wanted["sentences"] - 1) > 0.05:
-                log.warning(f"Warning: {name} has {len(sources):,} sentences; about {wanted['sentences']:,} were expected.")
+                log.warning(
+                    f"Warning: {name} has {len(sources):,} sentences; about {wanted['sentences']:,} were expected."
+                )
     return engine_python(plan.config["engine"]["device"], plan.config["engine"]["python"])
 
 
@@ -85,7 +86,11 @@ def start(plan: Plan, jobs: Sequence[Job]) -> Path:
         variables = [f"{name}={shlex.quote(value)}" for name, value in engine_variables(code).items()]
         variables += [f'{library}_NUM_THREADS="$3"' for library in ("OMP", "MKL", "OPENBLAS")]
         command = shlex.join([str(python), "-m", "spa_nmt.stages", str(frozen)])
-        script = ["#!/bin/sh", f"export {' '.join(variables)}", f'cd {shlex.quote(str(Path.cwd()))} && exec {command} "$@"']
+        script = [
+            "#!/bin/sh",
+            f"export {' '.join(variables)}",
+            f'cd {shlex.quote(str(Path.cwd()))} && exec {command} "$@"',
+        ]
         with atomic_folder(frozen) as partial:
             plan.save(partial / "plan.json")
             for plugin in plan.config["plugins"]:

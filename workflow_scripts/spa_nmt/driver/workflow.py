@@ -9,8 +9,7 @@ from snakemake.exceptions import WorkflowError
 
 from spa_nmt.artefacts import FIGURE_FORMATS, FIGURES, TABLE_FORMATS
 from spa_nmt.driver import launch
-from spa_nmt.experiment.graph import DONE, RULES, Job
-from spa_nmt.experiment.graph import Plan
+from spa_nmt.experiment.graph import DONE, RULES, Job, Plan
 from spa_nmt.files import value_hash
 from spa_nmt.progress import show_on_terminal
 
@@ -28,7 +27,9 @@ class Flow:
         else:
             asked = "gpu" in workflow.resource_settings.overwrite_resources.get("train", {})
             files, overrides = workflow.config_settings.configfiles, dict(workflow.config_settings.config)
-            self.plan = launch.or_exit(lambda: launch.plan_for(list(map(Path, files)), overrides, "cuda" if asked else "cpu"))
+            self.plan = launch.or_exit(
+                lambda: launch.plan_for(list(map(Path, files)), overrides, "cuda" if asked else "cpu")
+            )
         self.root = self.plan.root.as_posix()
         engine = self.plan.config["engine"]
         self.threads = engine["threads"]

@@ -26,4 +26,9 @@ def paired(values: np.ndarray, baseline: np.ndarray) -> dict[str, float]:
     low, high = interval(difference)
     against = min((difference[1:] <= 0).sum(), (difference[1:] >= 0).sum())
     p_value = min(1.0, 2 * (against + 1) / len(difference))
-    return {"vs_deep_ensemble": float(difference[0]), "vs_ci_low": low, "vs_ci_high": high, "p_value": float(p_value)}
+    return {
+        "vs_deep_ensemble": float(difference[0]),
+        "vs_ci_low": low,
+        "vs_ci_high": high,
+        "p_value": float(p_value),
+    }

@@ -6,7 +6,9 @@ from collections import defaultdict
 import numpy as np
 
 
-def resampled_auroc(inside: np.ndarray, outside: np.ndarray, inside_counts: np.ndarray, outside_counts: np.ndarray) -> np.ndarray:
+def resampled_auroc(
+    inside: np.ndarray, outside: np.ndarray, inside_counts: np.ndarray, outside_counts: np.ndarray
+) -> np.ndarray:
     """P(outside > inside) + P(outside = inside) / 2, for each row of counts of the sentences."""
     order = np.argsort(inside)
     at_most = np.pad(inside_counts[:, order].cumsum(1), ((0, 0), (1, 0)))

@@ -17,9 +17,15 @@ def token_scores(records: list[Record], temperature: float) -> Scores:
     return {name: np.array([beam_weighted(r, name, temperature) for r in records]) for name in records[0].best.measures}
 
 
-def model_scores(records: list[Record], temperature: float, text: TrainingText, calibration: Calibration | None) -> Scores:
+def model_scores(
+    records: list[Record], temperature: float, text: TrainingText, calibration: Calibration | None
+) -> Scores:
     scores = token_scores(records, temperature)
-    measures = {**MEASURES, "error_score": error_score, **({"ood_score": calibration.score} if calibration else {})}
+    measures = {
+        **MEASURES,
+        "error_score": error_score,
+        **({"ood_score": calibration.score} if calibration else {}),
+    }
     for name, measure in measures.items():
         values = [measure(record) for record in records]
         if None not in values:
@@ -27,7 +33,9 @@ def model_scores(records: list[Record], temperature: float, text: TrainingText, 
     scores["mahalanobis"] = text.encoder.distance(np.stack([record.encoder_mean for record in records]))
     for name, column in scores.items():
         if not np.isfinite(column).all():
-            raise SpaError(f"The measure {name} is not finite for sentence {np.isfinite(column).argmin() + 1}. Check it.")
+            raise SpaError(
+                f"The measure {name} is not finite for sentence {np.isfinite(column).argmin() + 1}. Check it."
+            )
     return scores
 
 

@@ -11,7 +11,14 @@ from spa_nmt.architecture import Architecture
 from spa_nmt.corpus.dictionary import find_dictionaries
 from spa_nmt.errors import SpaError, nearest
 from spa_nmt.experiment.defaults import merged, with_defaults
-from spa_nmt.experiment.inputs import checked_source, content_hash, count_pairs, find, has_references, with_stand_ins
+from spa_nmt.experiment.inputs import (
+    checked_source,
+    content_hash,
+    count_pairs,
+    find,
+    has_references,
+    with_stand_ins,
+)
 from spa_nmt.experiment.schema import read_yaml, validated
 from spa_nmt.experiment.systems import BUILT_IN_STUDENTS, USUAL, systems_table
 from spa_nmt.plugins import registered_names
@@ -117,7 +124,10 @@ def _plugins(paths: list[str], folder: Path) -> list[Config]:
 
 def _check_settings(config: Config) -> None:
     model, text, training = config["model"], config["text"], config["training"]
-    for key, names in (("compare", config["compare"]), *((t, config[t].get("systems", [])) for t in ("topk", "ensemble_size"))):
+    for key, names in (
+        ("compare", config["compare"]),
+        *((t, config[t].get("systems", [])) for t in ("topk", "ensemble_size")),
+    ):
         for name in set(names) - set(config["systems"]):
             raise SpaError(f"{key}: there is no system '{name}'. {nearest(name, config['systems'])}")
     if model["dim"] % model["heads"]:
@@ -131,4 +141,6 @@ def _check_settings(config: Config) -> None:
     training["fairseq_args"] = [f"{word:.12g}" if isinstance(word, float) else word for word in words]
     for word in training["fairseq_args"]:
         if word.startswith("--") and word[2:].partition("=")[0] in _OWNED_FLAGS:
-            raise SpaError(f"training.fairseq_args: the workflow sets {word} itself. Use the `model` and `training` keys.")
+            raise SpaError(
+                f"training.fairseq_args: the workflow sets {word} itself. Use the `model` and `training` keys."
+            )

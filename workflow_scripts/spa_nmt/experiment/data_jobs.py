@@ -7,7 +7,12 @@ from spa_nmt.experiment.graph import Graph, Ref
 from spa_nmt.experiment.inputs import identity
 
 _TEXT_KEYS = ("tokenizer", "normalize_punctuation", "escape", "split_hyphens", "case")
-_VOCABULARY_FILES = {"dictionaries": "dict", "bpe_codes": "codes", "sentencepiece": "spm", "truecase_model": "truecase"}
+_VOCABULARY_FILES = {
+    "dictionaries": "dict",
+    "bpe_codes": "codes",
+    "sentencepiece": "spm",
+    "truecase_model": "truecase",
+}
 
 
 def _picked(settings: dict[str, Any], *keys: str) -> dict[str, Any]:
@@ -22,26 +27,46 @@ class DataJobs:
             "collect",
             "",
             "read the corpus",
-            {"sources": list(map(identity, data["train"])), "languages": self._languages, **_picked(text, "drop_copies")},
+            {
+                "sources": list(map(identity, data["train"])),
+                "languages": self._languages,
+                **_picked(text, "drop_copies"),
+            },
             sources=data["train"],
         )
         moses = {"languages": self._languages, "text": _picked(text, *_TEXT_KEYS)}
         adopted = self._adopted(config["pretrained"], moses) if "pretrained" in config else None
-        cleaning = {**moses, **_picked(text, "max_words", "max_ratio"), "corpus": self.collected, "vocabulary": adopted}
+        cleaning = {
+            **moses,
+            **_picked(text, "max_words", "max_ratio"),
+            "corpus": self.collected,
+            "vocabulary": adopted,
+        }
         shards = [
             graph.add("tokenise", str(n + 1), f"tokenise {n + 1}/{count}", {**cleaning, "shard": [n, count]})
             for n in range(count)
         ]
         learning = {**moses, **_picked(text, "bpe_merges", "joint_bpe", "max_types"), "shards": shards}
         self.vocabulary = adopted or graph.add("vocabulary", "", "learn BPE", learning)
-        self.sources = {"valid": data["valid"], **{name: s for group in SET_GROUPS for name, s in data[group].items()}}
+        self.sources = {
+            "valid": data["valid"],
+            **{name: s for group in SET_GROUPS for name, s in data[group].items()},
+        }
         self.sets = {name: self.read_set(name, source) for name, source in self.sources.items()}
         parts = [
-            graph.add("binarise", str(n + 1), f"binarise {n + 1}/{count}", {"shard": shard, "vocabulary": self.vocabulary})
+            graph.add(
+                "binarise",
+                str(n + 1),
+                f"binarise {n + 1}/{count}",
+                {"shard": shard, "vocabulary": self.vocabulary},
+            )
             for n, shard in enumerate(shards)
         ]
         self.corpus = graph.add(
-            "merge", "", "join the corpus", {"parts": parts, "valid": self.sets["valid"], "vocabulary": self.vocabulary}
+            "merge",
+            "",
+            "join the corpus",
+            {"parts": parts, "valid": self.sets["valid"], "vocabulary": self.vocabulary},
         )
 
     def _adopted(self, pretrained: Config, moses: dict[str, Any]) -> Ref:
@@ -51,7 +76,11 @@ class DataJobs:
 
     def read_set(self, name: str, source: dict[str, Any]) -> Ref:
         original = source.get("shuffle", source)
-        settings = {"source": identity(original), "languages": self._languages, "shuffle": "shuffle" in source}
+        settings = {
+            "source": identity(original),
+            "languages": self._languages,
+            "shuffle": "shuffle" in source,
+        }
         return self._graph.add("read_set", "", f"read {name}", settings, sources=[original], name=name)
 
     def description(self, name: str) -> Ref:

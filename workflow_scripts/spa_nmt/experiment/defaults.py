@@ -5,22 +5,43 @@ from typing import Any
 
 MODELS: dict[str, dict[str, Any]] = {
     "tiny": {"dim": 128, "ffn_dim": 256, "heads": 4, "encoder_layers": 2, "decoder_layers": 2, "norm": "pre"},
-    "small": {"dim": 256, "ffn_dim": 1024, "heads": 4, "encoder_layers": 3, "decoder_layers": 3, "norm": "pre"},
-    "base": {"dim": 512, "ffn_dim": 2048, "heads": 8, "encoder_layers": 6, "decoder_layers": 6, "norm": "post"},
-    "big": {"dim": 1024, "ffn_dim": 4096, "heads": 16, "encoder_layers": 6, "decoder_layers": 6, "norm": "post"},
+    "small": {
+        "dim": 256,
+        "ffn_dim": 1024,
+        "heads": 4,
+        "encoder_layers": 3,
+        "decoder_layers": 3,
+        "norm": "pre",
+    },
+    "base": {
+        "dim": 512,
+        "ffn_dim": 2048,
+        "heads": 8,
+        "encoder_layers": 6,
+        "decoder_layers": 6,
+        "norm": "post",
+    },
+    "big": {
+        "dim": 1024,
+        "ffn_dim": 4096,
+        "heads": 16,
+        "encoder_layers": 6,
+        "decoder_layers": 6,
+        "norm": "post",
+    },
 }
 # The peak rate of standard training, the cycles' lowest and highest, and the students' peak.
 RATES = {
-    "tiny": (4e-3, 2e-4, 5e-3, 1.5e-3),
+    "tiny": (6e-3, 2e-4, 7e-3, 2e-3),
     "small": (1.5e-3, 1e-4, 2e-3, 7e-4),
     "base": (7e-4, 1e-4, 1e-3, 7e-4),
     "big": (5e-4, 5e-5, 5e-4, 4e-4),
 }
 _TIER_KEYS = ("size", "bpe_merges", "batch_tokens", "epochs", "average", "cycle_epochs", "student_epochs")
 _TIERS = {  # from this many training pairs
-    0: ("tiny", 2000, 1000, 20, 3, 1, 4),
-    20_000: ("tiny", 4000, 1500, 12, 2, 1, 3),
-    100_000: ("small", 8000, 4096, 20, 5, 1, 6),
+    0: ("tiny", 2000, 1000, 20, 1, 1, 4),
+    20_000: ("tiny", 4000, 1500, 12, 1, 1, 3),
+    100_000: ("small", 8000, 4096, 20, 1, 1, 6),
     1_000_000: ("base", 32000, 32768, 31, 10, 3, 12),
     20_000_000: ("big", 40000, 131072, 20, 5, 2, 12),
 }
@@ -78,7 +99,7 @@ def with_defaults(config: dict[str, Any], pairs: int) -> dict[str, Any]:
         },
         "training": {
             "epochs": suited["epochs"],
-            "schedule": "inverse_sqrt",
+            "schedule": "linear" if suited["average"] == 1 else "inverse_sqrt",
             "lr": peak,
             "warmup": "auto",
             "warmup_from": 1e-7,
@@ -106,8 +127,20 @@ def with_defaults(config: dict[str, Any], pairs: int) -> dict[str, Any]:
             "select_by": "bleu",
         },
         "systems": {},
-        "decoding": {"beam": 4, "lenpen": 0.6, "max_len_a": 2.0, "max_len_b": 10, "logit_samples": 20, "noise_seed": 0},
-        "evaluation": {"bootstrap": 1000, "beam_temperature": 1.0, "match_lengths": False, "false_alarm_rate": 0.05},
+        "decoding": {
+            "beam": 4,
+            "lenpen": 0.6,
+            "max_len_a": 2.0,
+            "max_len_b": 10,
+            "logit_samples": 20,
+            "noise_seed": 0,
+        },
+        "evaluation": {
+            "bootstrap": 1000,
+            "beam_temperature": 1.0,
+            "match_lengths": False,
+            "false_alarm_rate": 0.05,
+        },
         "topk": {"k": [32, 128, "full"]},
         "ensemble_size": {"members": 10},
         "engine": {"python": None, "threads": 1, "cpu_ranks": 1},

@@ -13,7 +13,15 @@ from spa_nmt.experiment.graph import Graph, Ref, folder_of
 from spa_nmt.experiment.systems import SCHEDULE_KEYS
 from spa_nmt.files import value_hash
 
-_OPTIMISER_KEYS = ("batch_tokens", "max_tokens", "label_smoothing", "weight_decay", "clip_norm", "precision", "fairseq_args")
+_OPTIMISER_KEYS = (
+    "batch_tokens",
+    "max_tokens",
+    "label_smoothing",
+    "weight_decay",
+    "clip_norm",
+    "precision",
+    "fairseq_args",
+)
 _SAMPLED_KEYS = ("logit_samples", "noise_seed")
 
 
@@ -65,23 +73,34 @@ class ModelJobs:
     def _s2d(self, name: str, system: Config, seed: int) -> Model:
         if "pretrained" in self._config:
             raise SpaError(f"{name} trains from scratch, so it cannot be used with `pretrained`. Leave it out.")
-        objective = {"kind": "s2d", "student": "dirichlet", "samples": system["samples"], "noise": system["noise"]}
+        objective = {
+            "kind": "s2d",
+            "student": "dirichlet",
+            "samples": system["samples"],
+            "noise": system["noise"],
+        }
         return self._from_scratch(name, system, seed, objective, ("mu",))
 
-    def _from_scratch(self, name: str, system: Config, seed: int, objective: Config, tuned: tuple[str, ...] = ()) -> Model:
+    def _from_scratch(
+        self, name: str, system: Config, seed: int, objective: Config, tuned: tuple[str, ...] = ()
+    ) -> Model:
         origin = {"architecture": asdict(Architecture.from_config(self._config["model"]))}
         return self._trained(system["kind"], name, system, seed, objective, origin, tuned)
 
     def _dropout(self, name: str, system: Config, seed: int) -> Model:
         if not self._config["model"]["dropout"] and "pretrained" not in self._config:
             raise SpaError(f"{name} needs model.dropout above 0.")
-        return replace(self.model(system["start"], seed), label=f"{name}, seed {seed}", dropout_samples=system["samples"])
+        return replace(
+            self.model(system["start"], seed), label=f"{name}, seed {seed}", dropout_samples=system["samples"]
+        )
 
     def _ensemble(self, name: str, system: Config, seed: int) -> Model:
         first = (seed - 1) * system["members"] if system["repeats"] else 0
         members = tuple(self.model(system["start"], first + n + 1).checkpoints[0] for n in range(system["members"]))
         if "pretrained" in self._config and first + len(members) > len(self._config["pretrained"]["checkpoints"]):
-            raise SpaError(f"{name} needs {first + len(members)} pretrained checkpoints. Give more, or lower `members`.")
+            raise SpaError(
+                f"{name} needs {first + len(members)} pretrained checkpoints. Give more, or lower `members`."
+            )
         return Model(f"{name}, seed {seed}", members)
 
     def _snapshots(self, name: str, system: Config, seed: int) -> Model:
@@ -100,7 +119,12 @@ class ModelJobs:
         count = self._config["data"]["store_shards"]
         settings = {"teachers": teacher.checkpoints, "corpus": self._data.corpus, "k": k}
         stores = [
-            self._graph.add("store", f"k{k}-{n + 1}", f"store {n + 1}/{count} of {teacher.label}", {**settings, "shard": [n, count]})
+            self._graph.add(
+                "store",
+                f"k{k}-{n + 1}",
+                f"store {n + 1}/{count} of {teacher.label}",
+                {**settings, "shard": [n, count]},
+            )
             for n in range(count * (k != "full"))
         ]
         return {"teachers": teacher.checkpoints, "stores": stores}
@@ -118,7 +142,12 @@ class ModelJobs:
         parent = self._config["systems"][system["start"]]
         if parent["student"] not in ("gaussian", "laplace"):
             raise SpaError(f"systems.{name}.start must be a Gaussian or Laplace student, not {parent['student']}.")
-        objective = {"kind": "refit", "student": parent["student"], "focus": system["focus"], "perturb": system["perturb"]}
+        objective = {
+            "kind": "refit",
+            "student": parent["student"],
+            "focus": system["focus"],
+            "perturb": system["perturb"],
+        }
         origin = self._teaching(self.model(parent["teacher"], seed), system["k"])
         origin["start"] = self.model(system["start"], seed).checkpoints[0]
         return self._trained("refit", name, system, seed, objective, origin, ())
@@ -139,7 +168,14 @@ class ModelJobs:
         return self._graph.add("train", f"{stem}-seed{seed}", label, settings)
 
     def _trained(
-        self, stem: str, name: str, system: Config, seed: int, objective: Config, origin: Config, tuned: tuple[str, ...]
+        self,
+        stem: str,
+        name: str,
+        system: Config,
+        seed: int,
+        objective: Config,
+        origin: Config,
+        tuned: tuple[str, ...],
     ) -> Model:
         """Seed 1 tries every value of the `tuned` settings, and later seeds take its choice. Each picks its average."""
         label = f"{name}, seed {seed}"
@@ -181,7 +217,9 @@ class ModelJobs:
     def assembly(self, model: Model) -> Config:
         """What a job needs to put the model together."""
         sampled = model.student not in ("categorical", "dirichlet")
-        decoding = {key: value for key, value in self._config["decoding"].items() if sampled or key not in _SAMPLED_KEYS}
+        decoding = {
+            key: value for key, value in self._config["decoding"].items() if sampled or key not in _SAMPLED_KEYS
+        }
         return {
             "checkpoints": model.checkpoints,
             "vocabulary": self._data.vocabulary,
@@ -198,6 +236,10 @@ class ModelJobs:
         return self._graph.add("decode", self._stem(model), f"decode {name} with {model.label}", settings)
 
     def calibration(self, model: Model) -> Ref:
-        settings = {**self.assembly(model), "corpus": self._data.corpus, "valid": self.records(model, "valid")}
+        settings = {
+            **self.assembly(model),
+            "corpus": self._data.corpus,
+            "valid": self.records(model, "valid"),
+        }
         settings["false_alarm_rate"] = self._config["evaluation"]["false_alarm_rate"]
         return self._graph.add("calibrate", self._stem(model), f"calibrate {model.label}", settings)

@@ -33,7 +33,7 @@ class _Loader(yaml.SafeLoader):
 
 
 for _tag in ("bool", "timestamp"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", yaml.SafeLoader.construct_yaml_str)
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda loader, node: node.value)
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
@@ -94,7 +94,10 @@ def _message(error: ValidationError) -> str:
 def validated(config: dict[str, Any], name: object) -> dict[str, Any]:
     config = _coerced(config, schema())
     # A mistyped key also makes the right one missing, so it is reported first.
-    errors = sorted(Draft202012Validator(schema()).iter_errors(config), key=lambda e: e.validator != "additionalProperties")
+    errors = sorted(
+        Draft202012Validator(schema()).iter_errors(config),
+        key=lambda e: e.validator != "additionalProperties",
+    )
     if errors:
         raise SpaError("\n".join(f"{name}: {_message(error)}" for error in errors[:10]))
     return config

@@ -9,10 +9,22 @@ from spa_nmt.experiment.defaults import RATES, tier
 SCHEDULE_KEYS = ("epochs", "schedule", "lr", "warmup", "warmup_from", "average")
 BUILT_IN_STUDENTS = ("categorical", "dirichlet", "gaussian", "laplace")
 ENSEMBLES = ("ensemble", "snapshots")
-USUAL = ("standard", "deep_ensemble", "snapshot_ensemble", "spa_categorical", "spa_laplace", "spa_laplace_refit")
+USUAL = (
+    "standard",
+    "deep_ensemble",
+    "snapshot_ensemble",
+    "spa_categorical",
+    "spa_laplace",
+    "spa_laplace_refit",
+)
 TRIVIAL = "trivial"  # the name in the tables of the detectors that need no model
 _SINGLE = ("standard", "s2d", "student", "refit")
-_MAY_START_FROM = {"ensemble": ("standard",), "snapshots": ("standard",), "dropout": _SINGLE, "refit": ("student",)}
+_MAY_START_FROM = {
+    "ensemble": ("standard",),
+    "snapshots": ("standard",),
+    "dropout": _SINGLE,
+    "refit": ("student",),
+}
 
 
 def _built_in(config: dict[str, Any]) -> dict[str, dict[str, Any]]:
@@ -20,7 +32,12 @@ def _built_in(config: dict[str, Any]) -> dict[str, dict[str, Any]]:
     schedule = {key: config["training"][key] for key in SCHEDULE_KEYS}
     cycles = {"kind": "snapshots", "start": "standard", "members": 5, "min_lr": lowest, "max_lr": highest}
     cycles["cycle_epochs"] = tier(config["data"]["pairs"])["cycle_epochs"]
-    student = {"kind": "student", **config["students"], "student": "categorical", "teacher": "snapshot_ensemble"}
+    student = {
+        "kind": "student",
+        **config["students"],
+        "student": "categorical",
+        "teacher": "snapshot_ensemble",
+    }
     longer = {**student, "epochs": 2 * student["epochs"]}
     members = len(config["pretrained"]["checkpoints"]) if "pretrained" in config else 5
     refit = {"epochs": 1, "schedule": "linear", "lr": 1e-2, "warmup": 0, "warmup_from": 0.0, "average": 1}
@@ -35,7 +52,14 @@ def _built_in(config: dict[str, Any]) -> dict[str, dict[str, Any]]:
         "limited_student": {**student, "teacher": "limited_ensemble"},
         "snapshot_ensemble": cycles,
         **{f"spa_{name}": {**student, "student": name} for name in BUILT_IN_STUDENTS},
-        "spa_laplace_refit": {"kind": "refit", "start": "spa_laplace", **refit, "k": "full", "focus": 0.0, "perturb": 0.0},
+        "spa_laplace_refit": {
+            "kind": "refit",
+            "start": "spa_laplace",
+            **refit,
+            "k": "full",
+            "focus": 0.0,
+            "perturb": 0.0,
+        },
     }
 
 
@@ -68,12 +92,17 @@ def systems_table(config: dict[str, Any], students: Collection[str]) -> dict[str
 
 def _check(name: str, table: dict[str, dict[str, Any]], students: list[str]) -> None:
     system = table[name]
-    for key, kinds in (("start", _MAY_START_FROM.get(system["kind"], ())), ("teacher", (*_SINGLE, *ENSEMBLES))):
+    for key, kinds in (
+        ("start", _MAY_START_FROM.get(system["kind"], ())),
+        ("teacher", (*_SINGLE, *ENSEMBLES)),
+    ):
         suitable = [other for other in table if table[other]["kind"] in kinds]
         if key in system and system[key] not in suitable:
             raise SpaError(f"systems.{name}.{key} cannot be '{system[key]}'. {nearest(system[key], suitable)}")
     if system.get("student", "categorical") not in students:
-        raise SpaError(f"systems.{name}.student: '{system['student']}' is unknown. {nearest(system['student'], students)}")
+        raise SpaError(
+            f"systems.{name}.student: '{system['student']}' is unknown. {nearest(system['student'], students)}"
+        )
     if system.get("min_lr", 0) > system.get("max_lr", 0):
         raise SpaError(f"systems.{name}: min_lr {system['min_lr']} is above max_lr {system['max_lr']}. Set both.")
     if system.get("perturb") and system["k"] != "full":

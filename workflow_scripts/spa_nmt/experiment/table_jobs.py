@@ -21,7 +21,11 @@ class TableJobs:
 
     def table(self, name: str) -> Ref:
         """Raises SpaError if the experiment lacks what the table needs."""
-        settings = {"experiment": self._config["name"], "language": self._config["target_lang"], **getattr(self, f"_{name}")()}
+        settings = {
+            "experiment": self._config["name"],
+            "language": self._config["target_lang"],
+            **getattr(self, f"_{name}")(),
+        }
         return self._graph.publish("table", f"tables/{name}.tsv", f"table {name}", settings, table=name)
 
     def _runs(self, name: str, **changes: Any) -> list[Model]:
@@ -40,7 +44,11 @@ class TableJobs:
 
     def _measured(self) -> Config:
         plugins = [plugin["sha256"] for plugin in self._config["plugins"] if plugin["measure"]]
-        return {"plugins": plugins, "corpus": self._data.corpus, **self._evaluation("beam_temperature", "bootstrap")}
+        return {
+            "plugins": plugins,
+            "corpus": self._data.corpus,
+            **self._evaluation("beam_temperature", "bootstrap"),
+        }
 
     def _translations(self, name: str) -> list[Config]:
         return [
@@ -58,7 +66,9 @@ class TableJobs:
             "counts": {name: self._data.description(name) for name in self._scored},
             "systems": {name: self._translations(name) for name in self._compare},
             "k": {name: self._systems[name].get("k") for name in self._compare},
-            "standard": [self._models.model("standard", seed).checkpoints[0] for seed in self._models.seeds("standard")],
+            "standard": [
+                self._models.model("standard", seed).checkpoints[0] for seed in self._models.seeds("standard")
+            ],
             **self._evaluation("bootstrap"),
         }
 
@@ -90,14 +100,20 @@ class TableJobs:
         return {**sets, "systems": systems, **self._measured(), **self._evaluation("match_lengths")}
 
     def _datasets(self) -> Config:
-        return {"corpus": self._data.corpus, "sets": {name: self._data.description(name) for name in self._data.sets}}
+        return {
+            "corpus": self._data.corpus,
+            "sets": {name: self._data.description(name) for name in self._data.sets},
+        }
 
     def _sweep(self, points: dict[str, dict[Any, list[Model]]]) -> Config:
         """BLEU on each test set, and AUROC against the first, at each value of one setting."""
         sets = list(dict.fromkeys([*self._scored, self._tests[0], *self._ood]))
         systems = {
             name: [
-                {"value": value, "runs": [{"records": self._records(m, sets), "stores": m.stores} for m in models]}
+                {
+                    "value": value,
+                    "runs": [{"records": self._records(m, sets), "stores": m.stores} for m in models],
+                }
                 for value, models in values.items()
             ]
             for name, values in points.items()
@@ -107,7 +123,9 @@ class TableJobs:
 
     def _swept(self, table: str, kinds: tuple[str, ...], fallback: str) -> list[str]:
         usual = [name for name in self._compare if self._systems[name]["kind"] in kinds]
-        usual = [name for name in usual if self._systems[name].get("teacher", "snapshot_ensemble") == "snapshot_ensemble"]
+        usual = [
+            name for name in usual if self._systems[name].get("teacher", "snapshot_ensemble") == "snapshot_ensemble"
+        ]
         names = self._config[table].get("systems") or usual or [fallback]
         for name in names:
             if self._systems[name]["kind"] not in kinds:
@@ -152,7 +170,10 @@ class TableJobs:
         return bundles
 
     def report(self, tables: dict[str, Ref]) -> Ref:
-        shown = next((name for name in ("spa_laplace_refit", "spa_laplace") if name in self._compare), self._compare[-1])
+        shown = next(
+            (name for name in ("spa_laplace_refit", "spa_laplace") if name in self._compare),
+            self._compare[-1],
+        )
         example = self._models.model(shown, 1)
         settings = {
             "tables": tables,

@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 
-def length_batches(lengths: Sequence[int] | np.ndarray, max_tokens: int, max_sentences: int = 1 << 20) -> Iterator[list[int]]:
+def length_batches(
+    lengths: Sequence[int] | np.ndarray, max_tokens: int, max_sentences: int = 1 << 20
+) -> Iterator[list[int]]:
     """Places in `lengths`. A batch holds at most `max_tokens` with its padding, or one sentence."""
     batch: list[int] = []
     for place in np.argsort(lengths, kind="stable").tolist():

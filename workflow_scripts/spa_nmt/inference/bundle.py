@@ -48,8 +48,19 @@ class Bundle:
         return sum(math.prod(weight.shape) for member in self.members for weight in member.weights.values())
 
     @classmethod
-    def assemble(cls, checkpoints: list[Path], vocabulary: Vocabulary, logit_samples: int = 20, noise_seed: int = 0, **decoding: Any) -> "Bundle":
-        bundle = cls([load_checkpoint(path, _sizes(vocabulary)) for path in checkpoints], vocabulary, Decoding(**decoding))
+    def assemble(
+        cls,
+        checkpoints: list[Path],
+        vocabulary: Vocabulary,
+        logit_samples: int = 20,
+        noise_seed: int = 0,
+        **decoding: Any,
+    ) -> "Bundle":
+        bundle = cls(
+            [load_checkpoint(path, _sizes(vocabulary)) for path in checkpoints],
+            vocabulary,
+            Decoding(**decoding),
+        )
         generator = torch.Generator().manual_seed(noise_seed)
         bundle.noise = get_student(bundle.student).noise(logit_samples, _sizes(vocabulary)[1], generator)
         return bundle

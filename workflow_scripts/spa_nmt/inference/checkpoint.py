@@ -89,10 +89,12 @@ def _plain(value: Any) -> Any:
 def _settings(state: dict[str, Any]) -> dict[str, Any]:
     """The model's flags, flat, from an old `args` or a new `cfg`."""
     config = _plain(state.get("cfg")) or {"model": _plain(state.get("args"))}
-    flat = {}
+    flat: dict[str, Any] = {}
     for section in (config.get("task"), config.get("model")):
         for key, value in (section or {}).items():
-            nested = {f"{key}_{name}": item for name, item in value.items()} if isinstance(value, dict) else {key: value}
+            nested = (
+                {f"{key}_{name}": item for name, item in value.items()} if isinstance(value, dict) else {key: value}
+            )
             flat |= {k: v for k, v in nested.items() if v is not None and not str(v).startswith("${")}
     if not flat.get("activation_dropout"):
         flat["activation_dropout"] = flat.get("relu_dropout", 0.0)
@@ -125,7 +127,7 @@ def _current_names(stored: Weights) -> Weights:
         "layer_norms.1": "final_layer_norm",
         "decoder.embed_out": "decoder.output_projection.weight",
     }
-    weights = {}
+    weights: Weights = {}
     for name, weight in stored.items():
         for old, new in renamed.items():
             name = name.replace(old, new)
@@ -151,7 +153,11 @@ def check_weights(name: object, architecture: Architecture, weights: Weights, si
 def load_checkpoint(path: Path, sizes: tuple[int, int] | None = None) -> Checkpoint:
     """`sizes` are those of the dictionaries that the checkpoint is to be used with."""
     state = _unpickle(path)
-    if not isinstance(state, dict) or not isinstance(state.get("model"), dict) or not (state.get("cfg") or state.get("args")):
+    if (
+        not isinstance(state, dict)
+        or not isinstance(state.get("model"), dict)
+        or not (state.get("cfg") or state.get("args"))
+    ):
         raise SpaError(f"{path} is not a fairseq checkpoint: it lacks `model`, or both `cfg` and `args`.")
     ours = state.get("spa", {"version": VERSION, "student": "categorical", "weights": {}})
     check_version(str(path), ours.get("version"), VERSION)
@@ -165,7 +171,9 @@ def load_checkpoint(path: Path, sizes: tuple[int, int] | None = None) -> Checkpo
 
 def fairseq_weights(checkpoint: Checkpoint) -> Weights:
     """With tied weights under each of their names."""
-    return checkpoint.weights | {name: checkpoint.weights[twin] for name, twin in checkpoint.architecture.ties().items()}
+    return checkpoint.weights | {
+        name: checkpoint.weights[twin] for name, twin in checkpoint.architecture.ties().items()
+    }
 
 
 def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
@@ -175,7 +183,12 @@ def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
     for side in ("encoder", "decoder"):
         weights[f"{side}.version"] = torch.tensor([3.0])  # without it fairseq drops the final norm
     flags = asdict(checkpoint.architecture) | {"arch": "transformer", "task": "translation", "data": ""}
-    history = {"criterion_name": "", "optimizer_name": "", "lr_scheduler_state": {"best": None}, "num_updates": 0}
+    history = {
+        "criterion_name": "",
+        "optimizer_name": "",
+        "lr_scheduler_state": {"best": None},
+        "num_updates": 0,
+    }
     state = {
         "args": argparse.Namespace(**flags, criterion="cross_entropy"),
         "model": weights,

@@ -42,7 +42,10 @@ def export(options: Namespace) -> None:
         if not options.force:
             raise SpaError(f"{output} is a bundle already. Add --force to replace it and its calibration.")
     given = {"codes": options.bpe_codes, "spm": options.sentencepiece, "truecase": options.truecase_model}
-    files = {"dict": find_dictionaries(options.dictionaries, languages), **{k: v for k, v in given.items() if v}}
+    files = {
+        "dict": find_dictionaries(options.dictionaries, languages),
+        **{k: v for k, v in given.items() if v},
+    }
     if max(map(len, files.values())) > 2:
         raise SpaError("Give one file of codes for both languages, or the source's and then the target's.")
     settings = TextSettings(
@@ -58,7 +61,9 @@ def export(options: Namespace) -> None:
         vocabulary = adopt_vocabulary(Path(folder), languages, settings, files)
         bundle = Bundle.assemble(options.checkpoint, vocabulary, **_decoding(options))
         bundle.save(output)
-    log.info(f"Wrote {output} ({bundle.parameters:,} parameters). To get `flagged`, run: spa calibrate -m BUNDLE -i IN_DOMAIN")
+    log.info(
+        f"Wrote {output} ({bundle.parameters:,} parameters). To get `flagged`, run: spa calibrate -m BUNDLE -i IN_DOMAIN"
+    )
 
 
 def _translator(options: Namespace, calibration: bool = True) -> Translator:
@@ -114,7 +119,8 @@ def score(options: Namespace) -> None:
     paths = (options.source, options.translation)
     _refuse_overwriting(options.output, *paths)
     if all(path.is_file() for path in paths):  # before any work; a pipe can be read only once
-        for _ in aligned(*(read_side(TextFile(path), "replace") for path in paths), paths):
+        sources, translations = (read_side(TextFile(path), "replace") for path in paths)
+        for _ in aligned(sources, translations, paths):
             pass
     translator = _translator(options)
     rows = translator.score_stream(_lines(paths[0]), _lines(paths[1]), options.buffer or WINDOW, options.tokens)

@@ -45,7 +45,14 @@ class Decoding:
 
 
 class Decoder:
-    def __init__(self, networks: Sequence[Transformer], student: Student, noise: Tensor | None, target: Side, settings: Decoding) -> None:
+    def __init__(
+        self,
+        networks: Sequence[Transformer],
+        student: Student,
+        noise: Tensor | None,
+        target: Side,
+        settings: Decoding,
+    ) -> None:
         self._networks, self._student, self._target, self._settings = networks, student, target, settings
         self._device = networks[0].device
         self._noise = noise.to(self._device) if noise is not None and settings.estimator == "sampled" else None
@@ -58,7 +65,7 @@ class Decoder:
 
     def _batched(self, lengths: list[int], work: Callable[[list[int]], list[Record]]) -> list[Record]:
         tokens, sentences = (max(1, most // max(1, self._masks.samples // 4)) for most in BATCH[self._device.type])
-        records = {}
+        records: dict[int, Record] = {}
         with torch.inference_mode():
             for batch in length_batches(lengths, tokens, sentences):
                 records.update(zip(batch, work(batch), strict=True))
@@ -71,7 +78,9 @@ class Decoder:
 
     def score(self, sources: list[Ids], targets: list[Ids]) -> list[Record]:
         lengths = [max(len(source), len(target)) for source, target in zip(sources, targets, strict=True)]
-        return self._batched(lengths, lambda batch: self._score([sources[n] for n in batch], [targets[n] for n in batch]))
+        return self._batched(
+            lengths, lambda batch: self._score([sources[n] for n in batch], [targets[n] for n in batch])
+        )
 
     def encoder_means(self, sources: list[Ids]) -> np.ndarray:
         def work(batch: list[int]) -> list[Record]:
@@ -90,13 +99,17 @@ class Decoder:
         hypotheses = [hypothesis for own in found.hypotheses for hypothesis in own]
         if measure:
             # Hypotheses that share a prefix share its nodes, and each is measured once.
-            nodes, places = np.unique([node for own in found.nodes for path in own for node in path], return_inverse=True)
+            nodes, places = np.unique(
+                [node for own in found.nodes for path in own for node in path], return_inverse=True
+            )
             chosen = torch.from_numpy(nodes).to(self._device)
             measures = self._measures(self._networks, [states[chosen] for states in found.states])
             _distribute(hypotheses, {name: values[places] for name, values in measures.items()})
         for hypothesis in hypotheses:
             hypothesis.text = self._target.decode(hypothesis.ids)
-        records = [Record(*parts) for parts in zip(sources, memories[0].mean.cpu().numpy(), found.hypotheses, strict=True)]
+        records = [
+            Record(*parts) for parts in zip(sources, memories[0].mean.cpu().numpy(), found.hypotheses, strict=True)
+        ]
         for record, limit in zip(records, limits, strict=True):
             if len(record.best.ids) > limit:
                 record.warnings.append(f"translation truncated at its limit of {limit} tokens")
@@ -118,7 +131,9 @@ class Decoder:
         measures = {name: torch.cat([part[name] for part in parts]).cpu().numpy() for name in parts[0]}
         return measures | ({"DU": measures["TU"] - measures["KU"]} if "KU" in measures else {})
 
-    def _log_probs(self, networks: Sequence[Transformer], states: Sequence[Tensor], targets: list[Ids]) -> list[np.ndarray]:
+    def _log_probs(
+        self, networks: Sequence[Transformer], states: Sequence[Tensor], targets: list[Ids]
+    ) -> list[np.ndarray]:
         tokens = torch.tensor([token for ids in targets for token in ids], device=self._device)
         parts = [
             mean_log_probs(networks, [own[chunk] for own in states]).gather(1, tokens[chunk, None])
@@ -131,7 +146,9 @@ class Decoder:
         memories = [network.encode(pad(sources, self._device)) for network in networks]
         states = [n.force(memory, pad(targets, self._device)) for n, memory in zip(networks, memories, strict=True)]
         log_probs = self._log_probs(networks, states, targets)
-        hypotheses = [Hypothesis(ids, own, text=self._target.decode(ids)) for ids, own in zip(targets, log_probs, strict=True)]
+        hypotheses = [
+            Hypothesis(ids, own, text=self._target.decode(ids)) for ids, own in zip(targets, log_probs, strict=True)
+        ]
         if self._masks.samples:
             networks, states = [networks[0]] * self._masks.samples, self._thinned_states(sources, targets)
         _distribute(hypotheses, self._measures(networks, states))
@@ -164,10 +181,17 @@ class Decoder:
         spreads = [disagreement([sample.text for sample in own], self._bleu) for own in samples]
         records = self._score(sources, [own[centre].ids for own, (_, centre) in zip(samples, spreads, strict=True)])
         targets = [hypothesis.ids for hypothesis in plain]
-        rescored = [self._log_probs(self._networks, [states], targets) for states in self._thinned_states(sources, targets)]
+        rescored = [
+            self._log_probs(self._networks, [states], targets) for states in self._thinned_states(sources, targets)
+        ]
         for place, (record, best) in enumerate(zip(records, plain, strict=True)):
-            texts, log_probs = [sample.text for sample in samples[place]], [float(own[place].sum()) for own in rescored]
-            record.dropout = DropoutSamples(texts, best.text, len(best.ids), best.log_prob, log_probs, spreads[place][0])
+            texts, log_probs = (
+                [sample.text for sample in samples[place]],
+                [float(own[place].sum()) for own in rescored],
+            )
+            record.dropout = DropoutSamples(
+                texts, best.text, len(best.ids), best.log_prob, log_probs, spreads[place][0]
+            )
             if len(record.best.ids) > (limit := self._limit(record.source_ids)):
                 record.warnings.append(f"translation truncated at its limit of {limit} tokens")
         return records

@@ -65,4 +65,9 @@ def _html(rows: Iterable[Row]) -> Iterator[str]:
     return render("review.html", rows=worst_first(rows))
 
 
-FORMATS: dict[str, Callable[[Iterable[Row]], Iterator[str]]] = {"text": _text, "jsonl": _jsonl, "tsv": _tsv, "html": _html}
+FORMATS: dict[str, Callable[[Iterable[Row]], Iterator[str]]] = {
+    "text": _text,
+    "jsonl": _jsonl,
+    "tsv": _tsv,
+    "html": _html,
+}

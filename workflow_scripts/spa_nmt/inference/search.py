@@ -39,7 +39,9 @@ def mean_log_probs(networks: Sequence[Transformer], states: Sequence[Tensor]) ->
     return total.clamp_min_(1e-37).log_().sub_(math.log(len(networks)))
 
 
-def _continuations(networks: Sequence[Transformer], states: list[Tensor], count: int, first: bool) -> tuple[Tensor, ...]:
+def _continuations(
+    networks: Sequence[Transformer], states: list[Tensor], count: int, first: bool
+) -> tuple[Tensor, ...]:
     """Each beam's `count` likeliest tokens, their log-probabilities, and the end token's."""
     if len(networks) == 1:
         scores = networks[0].logits(states[0])
@@ -57,7 +59,11 @@ def _continuations(networks: Sequence[Transformer], states: list[Tensor], count:
 
 
 def beam_search(
-    networks: Sequence[Transformer], memories: Sequence[Memory], limits: Sequence[int], beam: int, lenpen: float
+    networks: Sequence[Transformer],
+    memories: Sequence[Memory],
+    limits: Sequence[int],
+    beam: int,
+    lenpen: float,
 ) -> Found:
     """`limits` is each sentence's most tokens, without the end token."""
     device = networks[0].device
@@ -76,7 +82,9 @@ def beam_search(
         states = [cache.step(tokens).flatten(0, 1) for cache in caches]
         for history, own in zip(kept, states, strict=True):
             history.append(own)
-        options, log_probs, ending = (x.view(rows, beam, -1) for x in _continuations(networks, states, 2 * beam, step == 0))
+        options, log_probs, ending = (
+            x.view(rows, beam, -1) for x in _continuations(networks, states, 2 * beam, step == 0)
+        )
         width = options.shape[2]
         if step >= min(limits):
             last = (limit <= step)[:, None, None]
@@ -113,7 +121,11 @@ def beam_search(
                 )
     traced = _trace_back({name: torch.cat(parts).tolist() for name, parts in trace.items()}, len(limits), lenpen)
     hypotheses = [[hypothesis for hypothesis, _ in found] for found in traced]
-    return Found(hypotheses, [[path for _, path in found] for found in traced], [torch.cat(history) for history in kept])
+    return Found(
+        hypotheses,
+        [[path for _, path in found] for found in traced],
+        [torch.cat(history) for history in kept],
+    )
 
 
 def _trace_back(trace: dict[str, list], sentences: int, lenpen: float) -> list[list[tuple[Hypothesis, list[int]]]]:

@@ -55,7 +55,9 @@ class Memory:
 
 
 class Transformer:
-    def __init__(self, architecture: Architecture, weights: Weights, device: torch.device, precision: str = "fp32") -> None:
+    def __init__(
+        self, architecture: Architecture, weights: Weights, device: torch.device, precision: str = "fp32"
+    ) -> None:
         self.architecture, self.device, self.dtype = architecture, device, PRECISIONS[precision]
         self._precision = precision
         self._weights = {name: weight.to(device, self.dtype) for name, weight in weights.items()}
@@ -87,14 +89,24 @@ class Transformer:
         x = functional.embedding(tokens, self._weights[f"{side}.embed_tokens.weight"])
         if not self.architecture.no_scale_embedding:
             x *= math.sqrt(x.shape[-1])
-        name, first, last = f"{side}.embed_positions.weight", positions.start + PAD + 1, positions.stop + PAD + 1
+        name, first, last = (
+            f"{side}.embed_positions.weight",
+            positions.start + PAD + 1,
+            positions.stop + PAD + 1,
+        )
         if not self.architecture.of(side, "learned_pos") and len(self._weights.get(name, ())) < last:
             self._weights[name] = sinusoids(2 * last, x.shape[-1]).to(x)
         x = self._norm(f"{side}.layernorm_embedding", x.add_(self._weights[name][first:last]))
         return dropout(x, side, self.architecture.dropout, positions) if dropout else x
 
     def _stack(
-        self, side: str, tokens: Tensor, positions: slice, attend: SelfAttention, dropout: Dropout | None, memory: Memory | None
+        self,
+        side: str,
+        tokens: Tensor,
+        positions: slice,
+        attend: SelfAttention,
+        dropout: Dropout | None,
+        memory: Memory | None,
     ) -> Tensor:
         settings = self.architecture
         before = settings.of(side, "normalize_before")
@@ -105,7 +117,10 @@ class Transformer:
 
         def source_attention(index: int, name: str, x: Tensor) -> Tensor:
             assert memory is not None
-            query, (keys, values) = self._heads(side, self._linear(name, x, "q"), 1)[0], memory.keys_values[index]
+            query, (keys, values) = (
+                self._heads(side, self._linear(name, x, "q"), 1)[0],
+                memory.keys_values[index],
+            )
             mixed = functional.scaled_dot_product_attention(query, keys, values, memory.mask)
             return self._linear(f"{name}.out_proj", mixed.transpose(1, 2).flatten(2))
 

@@ -18,11 +18,11 @@ from spa_nmt.errors import SpaError, nearest
 from spa_nmt.inference.bundle import Bundle
 from spa_nmt.inference.decoder import Decoder, truncated
 from spa_nmt.inference.linear import PRECISIONS
-from spa_nmt.rows import Row, make_row
 from spa_nmt.inference.transformer import Transformer
 from spa_nmt.plugins import load_plugin
 from spa_nmt.progress import log
 from spa_nmt.records import Record
+from spa_nmt.rows import Row, make_row
 from spa_nmt.students import get_student
 from spa_nmt.tensors import choose_device
 from spa_nmt.uncertainty.calibration import Calibration
@@ -40,7 +40,9 @@ class Translator:
             raise SpaError(f"Unknown precision '{precision}'. {nearest(precision, PRECISIONS)}")
         for name in decoding.keys() - asdict(bundle.decoding).keys():
             raise SpaError(f"Unknown decoding setting '{name}'. {nearest(name, asdict(bundle.decoding))}")
-        self._decoding = replace(bundle.decoding, **{name: value for name, value in decoding.items() if value is not None})
+        self._decoding = replace(
+            bundle.decoding, **{name: value for name, value in decoding.items() if value is not None}
+        )
         self.settings = {**asdict(self._decoding), "precision": precision}
         self._source, self._target = bundle.vocabulary.source, bundle.vocabulary.target
         self._folder, self._training_text = bundle.vocabulary.folder, bundle.training_text
@@ -57,7 +59,12 @@ class Translator:
 
     @classmethod
     def load(
-        cls, bundle: PathLike, device: str = "auto", precision: str = "fp32", plugins: Sequence[PathLike] = (), **decoding: Any
+        cls,
+        bundle: PathLike,
+        device: str = "auto",
+        precision: str = "fp32",
+        plugins: Sequence[PathLike] = (),
+        **decoding: Any,
     ) -> "Translator":
         """Opens a bundle, and raises SpaError if it is damaged, incomplete or from a later release.
 
@@ -87,20 +94,28 @@ class Translator:
         for texts in _windows(_texts(lines), window):
             sources = [self._encode(text) for text in texts]
             real = [place for place, ids in enumerate(sources) if len(ids) > 1]
-            records = dict(zip(real, self._translate([texts[n] for n in real], [sources[n] for n in real]), strict=True))
+            records = dict(
+                zip(real, self._translate([texts[n] for n in real], [sources[n] for n in real]), strict=True)
+            )
             for place, text in enumerate(texts):
                 line, record = next(numbers), records.get(place)
-                yield make_row(line, record, self._target, self.calibration, True, nbest) if record else Row(line, text)
+                yield (
+                    make_row(line, record, self._target, self.calibration, True, nbest) if record else Row(line, text)
+                )
 
     def score_stream(
         self, sources: Iterable[str], translations: Iterable[str], window: int = WINDOW, tokens: bool = False
     ) -> Iterator[Row]:
         """As `score`, holding only `window` lines. With `tokens`, a translation is subwords with spaces between."""
         numbers, most = count(1), self.decoder.max_target
-        for pairs in _windows(aligned(_texts(sources), _texts(translations), ("the source", "the translation")), window):
+        for pairs in _windows(
+            aligned(_texts(sources), _texts(translations), ("the source", "the translation")), window
+        ):
             encoded = [self._encode(source) for source, _ in pairs]
             targets = [
-                self._target.dictionary.encode(text.split()) if tokens else self._target.encode(text[: CHARACTERS_PER_TOKEN * most])
+                self._target.dictionary.encode(text.split())
+                if tokens
+                else self._target.encode(text[: CHARACTERS_PER_TOKEN * most])
                 for _, text in pairs
             ]
             records = self.decoder.score(self._fitted(encoded), [truncated(ids, most) for ids in targets])
@@ -122,7 +137,9 @@ class Translator:
     def calibrate(self, lines: Iterable[str], false_alarm_rate: float = 0.05, save: bool = True) -> Calibration:
         """Fits `ood_score` and `flagged` on in-domain source sentences, and with `save` keeps that in the bundle."""
         counts = np.array([0] * len(SPECIALS) + [count for _, count in self._source.dictionary.entries])
-        self.calibration = Calibration.fit(list(self.records(lines)), false_alarm_rate, self.settings, self._training_text, counts)
+        self.calibration = Calibration.fit(
+            list(self.records(lines)), false_alarm_rate, self.settings, self._training_text, counts
+        )
         if save:
             self.calibration.save(self._folder / CALIBRATION)
         return self.calibration

@@ -13,7 +13,13 @@ from spa_nmt.files import atomic
 from spa_nmt.report.grids import Row, distinct, where
 
 matplotlib.rcParams.update(
-    {"font.size": 9, "axes.spines.top": False, "axes.spines.right": False, "text.parse_math": False, "pdf.fonttype": 42}
+    {
+        "font.size": 9,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "text.parse_math": False,
+        "pdf.fonttype": 42,
+    }
 )
 _COLOURS = {
     "TU": "#0072b2",
@@ -33,7 +39,9 @@ _POSTER = ("beam_score", "sequence_probability", "bleu_variance")
 def save(figure: Figure, stem: Path) -> None:
     for suffix in FIGURE_FORMATS:
         with atomic(stem.with_suffix(f".{suffix}")) as partial:
-            figure.savefig(partial, format=suffix, dpi=130, metadata={"CreationDate": None} if suffix == "pdf" else None)
+            figure.savefig(
+                partial, format=suffix, dpi=130, metadata={"CreationDate": None} if suffix == "pdf" else None
+            )
 
 
 def _panels(count: int, columns: int = 4, height: float = 2.4, **options: Any) -> tuple[Figure, list[Any]]:
@@ -47,9 +55,17 @@ def _panels(count: int, columns: int = 4, height: float = 2.4, **options: Any) -
 
 
 def _legend(figure: Figure) -> Figure:
-    entries = {label: handle for axes in figure.axes for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
+    entries = {
+        label: handle for axes in figure.axes for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
     if entries:
-        figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=min(5, len(entries)), frameon=False)
+        figure.legend(
+            entries.values(),
+            entries.keys(),
+            loc="outside lower center",
+            ncols=min(5, len(entries)),
+            frameon=False,
+        )
     return figure
 
 
@@ -62,7 +78,12 @@ def detection(rows: list[Row]) -> Figure:
         for measure, offset in offsets.items():
             if own := where(rows, ood=name, measure=measure):
                 places = [systems.index(row["system"]) + offset for row in own]
-                axes.hlines(places, *([row[key] for row in own] for key in ("ci_low", "ci_high")), _COLOURS[measure], lw=1)
+                axes.hlines(
+                    places,
+                    *([row[key] for row in own] for key in ("ci_low", "ci_high")),
+                    _COLOURS[measure],
+                    lw=1,
+                )
                 axes.plot([row["auroc"] for row in own], places, "o", ms=3.5, color=_COLOURS[measure], label=measure)
         axes.set(title=name, xlabel=f"AUROC against {rows[0]['in_domain']}", ylim=(len(systems) - 0.5, -0.5))
         axes.set_yticks(range(len(systems)), systems)
@@ -76,8 +97,19 @@ def ensemble_size(rows: list[Row]) -> Figure:
     for axes, (metric, dataset) in zip(panels, subjects, strict=True):
         for number, system in enumerate(distinct(rows, "system")):
             own = where(rows, system=system, metric=metric, dataset=dataset)
-            axes.plot([row["members"] for row in own], [row["value"] for row in own], "o-", ms=3, color=f"C{number}", label=system)
-        axes.set(title=dataset, xlabel="Members", ylabel=metric.replace("_", " of ").replace("auroc", "AUROC").replace("bleu", "BLEU"))
+            axes.plot(
+                [row["members"] for row in own],
+                [row["value"] for row in own],
+                "o-",
+                ms=3,
+                color=f"C{number}",
+                label=system,
+            )
+        axes.set(
+            title=dataset,
+            xlabel="Members",
+            ylabel=metric.replace("_", " of ").replace("auroc", "AUROC").replace("bleu", "BLEU"),
+        )
         axes.xaxis.get_major_locator().set_params(integer=True)
     return _legend(figure)
 
@@ -91,7 +123,11 @@ def retention(rows: list[Row]) -> Figure:
         measures = _POSTER if where(own, measure="bleu_variance") else ("TU", "KU", "error_score")
         for measure in (*measures, *_REFERENCES):
             if curve := where(own, measure=measure):
-                style = {"color": _COLOURS.get(measure, "black"), "ls": _REFERENCES.get(measure, "-"), "lw": 1.2}
+                style = {
+                    "color": _COLOURS.get(measure, "black"),
+                    "ls": _REFERENCES.get(measure, "-"),
+                    "lw": 1.2,
+                }
                 axes.plot([row["retained"] for row in curve], [row["bleu"] for row in curve], label=measure, **style)
         axes.set(title=f"{system}, {dataset}", xlabel="Share retained", ylabel="BLEU")
     return _legend(figure)
@@ -124,7 +160,12 @@ def training(histories: dict[str, list[dict[str, Any]]]) -> Figure:
         if snapshots := [(job["validation"][-1][0], job["final_rate"]) for job in jobs if job["snapshot"]]:
             rates.plot(*zip(*snapshots, strict=True), "v", color=_COLOURS["KU"], label="snapshot")
         groups = np.array_split(updates, max(1, min(len(updates), 100)))
-        losses.plot(*np.array([group.mean(0)[::2] for group in groups]).T, color=_COLOURS["TU"], lw=1, label="training loss")
+        losses.plot(
+            *np.array([group.mean(0)[::2] for group in groups]).T,
+            color=_COLOURS["TU"],
+            lw=1,
+            label="training loss",
+        )
         losses.plot(*valid.T, "o-", ms=2.5, lw=1, color=_COLOURS["ood_score"], label="validation NLL")
         rates.set(title=system, xlabel="Update", ylabel="Learning rate")
         losses.set(title=system, xlabel="Update", ylabel="Nats a token")

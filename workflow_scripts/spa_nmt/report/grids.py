@@ -46,7 +46,13 @@ def _listed(title: str, rows: list[Row], columns: dict[str, Callable[[Row], str]
     return Grid(title, list(cells), [list(line) for line in zip(*cells.values(), strict=True)], labels)
 
 
-def pivot(title: str, rows: list[Row], down: tuple[str, ...], across: Callable[[Row], str], cell: Callable[[Row], str]) -> Grid:
+def pivot(
+    title: str,
+    rows: list[Row],
+    down: tuple[str, ...],
+    across: Callable[[Row], str],
+    cell: Callable[[Row], str],
+) -> Grid:
     lines: dict[tuple[str, ...], dict[str, str]] = {}
     for row in rows:
         names = tuple(f"{row[key]:g}" if isinstance(row[key], float) else str(row[key]) for key in down)
@@ -79,7 +85,10 @@ def diversity(rows: list[Row]) -> list[Grid]:
         "Difference": lambda row: f"{row['difference']:+.2f}",
         "CrossBLEU": lambda row: number(row["cross_bleu"]),
     }
-    return [_listed(f"Teachers and students on {name}", where(rows, test_set=name), columns, 2) for name in distinct(rows, "test_set")]
+    return [
+        _listed(f"Teachers and students on {name}", where(rows, test_set=name), columns, 2)
+        for name in distinct(rows, "test_set")
+    ]
 
 
 def _auroc(row: Row) -> str:
@@ -94,8 +103,20 @@ def detection(rows: list[Row]) -> list[Grid]:
         others = [row for row in own if row["measure"] not in MAIN_MEASURES]
         versus = [row for row in own if row["measure"] in ("KU", "ood_score") and _versus(row)]
         grids += [
-            pivot(f"AUROC against {inside}", main, ("system",), lambda row: f"{row['ood']} {row['measure']}", _auroc),
-            pivot(f"AUROC of the other detectors against {inside}", others, ("system", "measure"), lambda row: row["ood"], _auroc),
+            pivot(
+                f"AUROC against {inside}",
+                main,
+                ("system",),
+                lambda row: f"{row['ood']} {row['measure']}",
+                _auroc,
+            ),
+            pivot(
+                f"AUROC of the other detectors against {inside}",
+                others,
+                ("system", "measure"),
+                lambda row: row["ood"],
+                _auroc,
+            ),
             pivot(
                 f"AUROC minus that of the deep ensemble's KU, against {inside} (95% interval)",
                 versus,
@@ -123,11 +144,23 @@ def _sweep(title: str, rows: list[Row], down: tuple[str, ...]) -> Grid:
     def across(row: Row) -> str:
         return f"{row['dataset']} {row['metric'].replace('auroc_', '').replace('bleu', 'BLEU')}"
 
-    return pivot(title, rows, down, across, lambda row: number(row["value"], 1 + (row["metric"] == "bleu"), row["value_2std"]))
+    return pivot(
+        title,
+        rows,
+        down,
+        across,
+        lambda row: number(row["value"], 1 + (row["metric"] == "bleu"), row["value_2std"]),
+    )
 
 
 def topk(rows: list[Row]) -> list[Grid]:
-    sized = [{**row, "store": _size(row["store_bytes"], (" B", " kB", " MB", " GB", " TB")) if row["store_bytes"] else "none"} for row in rows]
+    sized = [
+        {
+            **row,
+            "store": _size(row["store_bytes"], (" B", " kB", " MB", " GB", " TB")) if row["store_bytes"] else "none",
+        }
+        for row in rows
+    ]
     return [_sweep("BLEU and AUROC by the number of stored classes", sized, ("system", "k", "store"))]
 
 
@@ -140,7 +173,13 @@ def retention(rows: list[Row]) -> list[Grid]:
     for name in distinct(rows, "dataset"):
         own = [row for row in where(rows, dataset=name) if round(100 * row["retained"]) % 25 == 0]
         title = f"BLEU of the most certain share of {name}, and the prediction-rejection ratio against chrF"
-        grid = pivot(title, own, ("system", "measure"), lambda row: f"{row['retained']:.0%}", lambda row: number(row["bleu"]))
+        grid = pivot(
+            title,
+            own,
+            ("system", "measure"),
+            lambda row: f"{row['retained']:.0%}",
+            lambda row: number(row["bleu"]),
+        )
         for line, row in zip(grid.rows, where(own, retained=1.0), strict=True):
             line.append(number(row["prr"], 2))
         grid.header.append("PRR")
@@ -153,7 +192,7 @@ def headline(tables: dict[str, list[Row]]) -> Grid:
     scores, detected = tables.get("quality", []), tables.get("detection", [])
     scores = where(scores, test_set=scores[0]["test_set"]) if scores else []
     detected = [row for row in detected if row["in_domain"] == detected[0]["in_domain"] and ":" not in row["ood"]]
-    lines = []
+    lines: list[Row] = []
     for system in distinct([*scores, *detected], "system"):
         own = where(detected, system=system)
         measure = next((m for m in ("bleu_variance", "KU", "TU", "unigram_surprisal") if where(own, measure=m)), "")
@@ -172,7 +211,9 @@ def headline(tables: dict[str, list[Row]]) -> Grid:
         for cells, line in zip(grid.rows, lines, strict=True):
             cells.append(number(line["auroc"].get(name)))
     parts = ["Training time over the standard model's", f"BLEU on {scores[0]['test_set']}"] if scores else []
-    grid.title = ", ".join(parts + [f"AUROC of each set against {row['in_domain']} (50 is chance)" for row in detected[:1]])
+    grid.title = ", ".join(
+        parts + [f"AUROC of each set against {row['in_domain']} (50 is chance)" for row in detected[:1]]
+    )
     return grid
 
 

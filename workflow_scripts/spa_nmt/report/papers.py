@@ -38,7 +38,9 @@ def beside_ours(paper: str, tables: dict[str, list[Row]]) -> Grid:
         return f"{number(rows[0][column]) if rows else '-'} / {number(theirs) or '-'}"
 
     detected = any(aurocs for _, _, aurocs in PUBLISHED[paper].values())
-    subjects = [(n, name, m, measure) for n, name in enumerate(OOD_SETS) for m, measure in enumerate(("TU", "KU")) if detected]
+    subjects = [
+        (n, name, m, measure) for n, name in enumerate(OOD_SETS) for m, measure in enumerate(("TU", "KU")) if detected
+    ]
     lines = []
     for system, (bleu, time, aurocs) in PUBLISHED[paper].items():
         quality = where(tables.get("quality", []), system=system)

@@ -41,7 +41,9 @@ def read_table(path: Path) -> list[Row]:
         return None if value == "" else value if key in _TEXT else float(value)
 
     with path.open(encoding="utf-8", newline="") as stream:
-        return [{key: parsed(key, value) for key, value in row.items()} for row in csv.DictReader(stream, delimiter="\t")]
+        return [
+            {key: parsed(key, value) for key, value in row.items()} for row in csv.DictReader(stream, delimiter="\t")
+        ]
 
 
 def markdown(grid: Grid) -> str:
@@ -68,4 +70,6 @@ def latex(grid: Grid) -> str:
 
     columns = "l" * grid.labels + "r" * (len(grid.header) - grid.labels)
     body = [r"\hline", line(grid.header), r"\hline", *map(line, grid.rows), r"\hline"]
-    return "\n".join([f"% {' '.join(grid.title.split())}", rf"\begin{{tabular}}{{{columns}}}", *body, r"\end{tabular}", ""])
+    return "\n".join(
+        [f"% {' '.join(grid.title.split())}", rf"\begin{{tabular}}{{{columns}}}", *body, r"\end{tabular}", ""]
+    )

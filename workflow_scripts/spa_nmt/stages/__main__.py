@@ -11,8 +11,7 @@ from pathlib import Path
 
 from spa_nmt.artefacts import FAILURE
 from spa_nmt.errors import explain
-from spa_nmt.experiment.graph import DONE
-from spa_nmt.experiment.graph import Plan
+from spa_nmt.experiment.graph import DONE, Plan
 from spa_nmt.progress import log, show_on_terminal
 from spa_nmt.stages.runner import run_job
 from spa_nmt.stages.task import Task

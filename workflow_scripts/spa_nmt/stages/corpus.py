@@ -101,7 +101,9 @@ def vocabulary(task: Task) -> None:
         files = task.job.context["files"]
         for file in (file for found in files.values() for file in found):
             check_unchanged(file)
-        adopt_vocabulary(task.folder, languages, settings, {k: [f["path"] for f in found] for k, found in files.items()})
+        adopt_vocabulary(
+            task.folder, languages, settings, {k: [f["path"] for f in found] for k, found in files.items()}
+        )
         return
     for sides in [SIDES] if task["joint_bpe"] else [(side,) for side in SIDES]:
         paths = [task.path(f"{shard}/{side}.counts") for shard in task["shards"] for side in sides]
@@ -177,6 +179,8 @@ def merge(task: Task) -> Result:
             with atomic(task.folder / UNIGRAMS) as partial, partial.open("wb") as out:
                 np.save(out, counts)
     log.info(f"The corpus has {result['sentences']:,} pairs; dropped: {dict(dropped) or 'none'}")
-    result["corpus_hash"] = value_hash([file_hash(task.folder / f"{split_prefix('train', side)}.bin") for side in SIDES])
+    result["corpus_hash"] = value_hash(
+        [file_hash(task.folder / f"{split_prefix('train', side)}.bin") for side in SIDES]
+    )
     result["dictionary_hash"] = value_hash([side.dictionary.symbols for side in (known.source, known.target)])
     return result

@@ -60,7 +60,9 @@ def _training(task: Task) -> Section:
         histories |= {system: jobs} if jobs else {}
     section = Section("training", "Training", [])
     if choices:
-        section.grids.append(Grid("Choices on validation data, seed 1", ["System", "Tried", "BLEU", "AUROC", ""], choices, 2))
+        section.grids.append(
+            Grid("Choices on validation data, seed 1", ["System", "Tried", "BLEU", "AUROC", ""], choices, 2)
+        )
     if histories:
         figures.save(figures.training(histories), task.root / "figures" / "training")
         section.figures = _embedded(task.root / "figures", ("training",))
@@ -68,8 +70,12 @@ def _training(task: Task) -> Section:
 
 
 def _examples(task: Task) -> dict[str, list[Row]]:
-    described, examples = task["examples"], {}
-    target, fitted = Vocabulary(task.path(described["vocabulary"])).target, task.path(described["calibration"])
+    described = task["examples"]
+    examples: dict[str, list[Row]] = {}
+    target, fitted = (
+        Vocabulary(task.path(described["vocabulary"])).target,
+        task.path(described["calibration"]),
+    )
     text = TrainingText.load(fitted / TRAINING_TEXT)
     calibration = Calibration.load(fitted / CALIBRATION, text) if (fitted / CALIBRATION).exists() else None
     for name, ref in described["records"].items():
@@ -87,7 +93,10 @@ def _provenance(task: Task) -> list[Grid]:
     versions += [[name, metadata.version(name)] for name in LIBRARIES]
     hashes = [["training ids", corpus["corpus_hash"]], ["dictionaries", corpus["dictionary_hash"]]]
     hashes += [[name, task.result(ref)["stamp"]] for name, ref in task["sets"].items()]
-    cleaning = [["kept", f"{corpus['sentences']:,}"], *([name, f"{n:,}"] for name, n in corpus["dropped"].items())]
+    cleaning = [
+        ["kept", f"{corpus['sentences']:,}"],
+        *([name, f"{n:,}"] for name, n in corpus["dropped"].items()),
+    ]
     return [
         Grid("Training pairs, and those that each filter dropped", ["Filter", "Pairs"], cleaning),
         Grid("Versions", ["Package", "Version"], versions, 2),
@@ -98,7 +107,9 @@ def _provenance(task: Task) -> list[Grid]:
 def report(task: Task) -> None:
     config = task["config"]
     tables = {name: read_table(task.path(ref)) for name, ref in task["tables"].items()}
-    sections = [Section("paper", "Beside the paper", [beside_ours(config["paper"], tables)])] if "paper" in config else []
+    sections = (
+        [Section("paper", "Beside the paper", [beside_ours(config["paper"], tables)])] if "paper" in config else []
+    )
     for name, rows in tables.items():
         images = _embedded(task.root / "figures", FIGURES.get(name, ()))
         sections.append(Section(name, TITLES.get(name, name.capitalize()), GRIDS[name](rows), images))

@@ -51,9 +51,9 @@ def _outputs(folder: Path) -> list[Path]:
 
 
 def _is_whole(folder: Path) -> bool:
-    if not (folder / RESULT).exists():
-        return False
-    return {path.name: path.stat().st_size for path in _outputs(folder)}.items() >= read_json(folder / RESULT)["files"].items()
+    return {path.name: path.stat().st_size for path in _outputs(folder)}.items() >= read_json(folder / RESULT)[
+        "files"
+    ].items()
 
 
 def _remove(paths: list[Path]) -> None:
@@ -72,11 +72,12 @@ def run_job(task: Task) -> None:
     folder = task.folder
     with _locked(folder):
         inputs = {name: task.result(name)["stamp"] for name in task.job.needs}
-        if not (folder / STARTED).exists() or read_json(folder / STARTED)["inputs"] != inputs:
+        damaged = (folder / RESULT).exists() and not _is_whole(folder)
+        if damaged or not (folder / STARTED).exists() or read_json(folder / STARTED)["inputs"] != inputs:
             _remove([folder / RESULT, *_outputs(folder)])
             write_json(folder / STARTED, {"label": task.job.label, "settings": task.job.settings, "inputs": inputs})
-        if not _is_whole(folder):
-            _remove([folder / RESULT, *folder.glob(f".*{PARTIAL}")])
+        if not (folder / RESULT).exists():
+            _remove(list(folder.glob(f".*{PARTIAL}")))
             result = _stage(task)
             scratch = [folder / name for name in result.pop("scratch", [])]
             files = [path for path in _outputs(folder) if path not in scratch]

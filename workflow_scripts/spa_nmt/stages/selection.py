@@ -23,9 +23,17 @@ def select(task: Task) -> Result:
         valid = task.records(candidate["valid"])
         scores = {"bleu": bleu.score([record.best.text for record in valid])}
         if candidate["ood"]:
-            scores["auroc"] = float(np.mean([auroc(_doubt(valid), _doubt(task.records(ref))) for ref in candidate["ood"]]))
+            scores["auroc"] = float(
+                np.mean([auroc(_doubt(valid), _doubt(task.records(ref))) for ref in candidate["ood"]])
+            )
         tried.append({"values": candidate["values"], **scores})
     best = task["candidates"][int(np.argmax([trial[task["by"]] for trial in tried]))]
     link_or_copy(task.path(best["checkpoint"]), task.folder / MODEL)
     log.info(f"{task.job.label}: {best['values']}, by validation {task['by']}")
-    return {"chosen": best["values"], "checkpoint": best["checkpoint"], "by": task["by"], "tried": tried, "spent": task.spent([best["checkpoint"]])}
+    return {
+        "chosen": best["values"],
+        "checkpoint": best["checkpoint"],
+        "by": task["by"],
+        "tried": tried,
+        "spent": task.spent([best["checkpoint"]]),
+    }

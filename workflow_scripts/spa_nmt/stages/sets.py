@@ -19,7 +19,10 @@ def read_set(task: Task) -> None:
     sources, references = read_text(task.job.context["name"], described, tuple(task["languages"]))
     if task["shuffle"]:
         order = random.Random(0)
-        sources, references = [" ".join(order.sample(line.split(), len(line.split()))) for line in sources], None
+        sources, references = (
+            [" ".join(order.sample(line.split(), len(line.split()))) for line in sources],
+            None,
+        )
     write_json(task.folder / SET, {"sources": sources, "references": references})
 
 

@@ -31,7 +31,9 @@ def store_identity(task: Task) -> Identity:
 
 
 @torch.inference_mode()
-def predict(teachers: Sequence[Transformer], sources: list[list[int]], targets: list[list[int]], record: np.dtype) -> np.ndarray:
+def predict(
+    teachers: Sequence[Transformer], sources: list[list[int]], targets: list[list[int]], record: np.dtype
+) -> np.ndarray:
     """The records of a batch's target tokens, end to end."""
     device = teachers[0].device
     records = np.empty(sum(map(len, targets)), record)

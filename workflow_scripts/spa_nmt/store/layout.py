@@ -23,4 +23,10 @@ class Identity:
 
 def record_type(members: int, k: int, types: int) -> np.dtype:
     """One target token, with all members."""
-    return np.dtype([("ids", id_type(types), (members, k)), ("log_probs", "<f2", (members, k)), ("rest", "<f4", (members,))])
+    return np.dtype(
+        [
+            ("ids", id_type(types), (members, k)),
+            ("log_probs", "<f2", (members, k)),
+            ("rest", "<f4", (members,)),
+        ]
+    )

@@ -85,4 +85,8 @@ class Store:
 
 def widen(stored: dict[str, Tensor]) -> tuple[Tensor, Tensor, Tensor]:
     ids = stored["ids"].long()
-    return ids & 0xFFFF if stored["ids"].dtype == torch.int16 else ids, stored["log_probs"].float(), stored["rest"].float()
+    return (
+        ids & 0xFFFF if stored["ids"].dtype == torch.int16 else ids,
+        stored["log_probs"].float(),
+        stored["rest"].float(),
+    )

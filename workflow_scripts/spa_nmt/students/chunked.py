@@ -27,7 +27,9 @@ class Projection(NamedTuple):
 def chunked_loss(projections: Sequence[Projection], loss: BlockLoss, in_blocks: bool = True) -> tuple[Tensor, Tensor]:
     """The differentiable loss (the first that `loss` returns), and all that it returns, summed over rows."""
     wanted = torch.is_grad_enabled()
-    leaves = {id(x): x for projection in projections for x in projection if x is not None and x.requires_grad and wanted}
+    leaves = {
+        id(x): x for projection in projections for x in projection if x is not None and x.requires_grad and wanted
+    }
     with torch.no_grad():
         exact = torch.promote_types(projections[0].states.dtype, torch.float32)
         gradients = {key: torch.zeros_like(leaf, dtype=exact) for key, leaf in leaves.items()}
@@ -36,7 +38,11 @@ def chunked_loss(projections: Sequence[Projection], loss: BlockLoss, in_blocks: 
 
 
 def _accumulate(
-    projections: Sequence[Projection], loss: BlockLoss, in_blocks: bool, gradients: dict[int, Tensor], exact: torch.dtype
+    projections: Sequence[Projection],
+    loss: BlockLoss,
+    in_blocks: bool,
+    gradients: dict[int, Tensor],
+    exact: torch.dtype,
 ) -> Tensor:
     first = projections[0]
     count, types, device = len(first.states), len(first.weight), first.states.device
@@ -64,7 +70,10 @@ def _propagate(projection: Projection, chunk: slice, gradient: Tensor, gradients
     reduced = gradient.dtype != states.dtype
     if reduced:
         gradient = gradient.mul_(HALF_GRADIENT_SCALE).to(states.dtype)
-    for leaf, rows, left, right in ((states, chunk, gradient, weight), (weight, slice(None), gradient.T, states[chunk])):
+    for leaf, rows, left, right in (
+        (states, chunk, gradient, weight),
+        (weight, slice(None), gradient.T, states[chunk]),
+    ):
         if id(leaf) in gradients and reduced:
             gradients[id(leaf)][rows].add_(left @ right, alpha=1 / HALF_GRADIENT_SCALE)
         elif id(leaf) in gradients:

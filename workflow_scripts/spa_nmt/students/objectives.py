@@ -86,7 +86,9 @@ class Distillation(Objective):
         if batch.scale_head:
             projections.append(Projection(batch.states, *batch.scale_head))
         return chunked_loss(
-            projections, lambda rows, logits: self._block(logits, batch.targets[rows], teachers[rows]), teachers.in_blocks
+            projections,
+            lambda rows, logits: self._block(logits, batch.targets[rows], teachers[rows]),
+            teachers.in_blocks,
         )
 
     def _block(self, logits: list[Tensor], targets: Tensor, teachers: Teachers) -> Tensor:

@@ -136,7 +136,9 @@ class Loop:
 
     def _validate(self) -> float:
         with metrics.aggregate(new_root=True) as totals:
-            for sample in self.trainer.get_valid_iterator("valid").next_epoch_itr(shuffle=False, set_dataset_epoch=False):
+            for sample in self.trainer.get_valid_iterator("valid").next_epoch_itr(
+                shuffle=False, set_dataset_epoch=False
+            ):
                 self.trainer.valid_step(sample)
         return float(totals.get_smoothed_values()["nll_loss"])
 

@@ -7,8 +7,8 @@ import torch
 from fairseq import metrics
 from fairseq.criterions import FairseqCriterion
 from fairseq.data import BaseWrapperDataset
-from fairseq.optim.lr_scheduler import FairseqLRScheduler, register_lr_scheduler
 from fairseq.dataclass import FairseqDataclass
+from fairseq.optim.lr_scheduler import FairseqLRScheduler, register_lr_scheduler
 from torch import Tensor
 
 from spa_nmt.corpus.dictionary import PAD, UNK
@@ -53,7 +53,9 @@ def perturbed(sources: Tensor, share: float, types: int) -> Tensor:
 class SpaCriterion(FairseqCriterion):
     """Hands the last decoder states to an objective. Validation is always by plain likelihood."""
 
-    def __init__(self, task: Any, objective: Objective, teachers: Sequence[Transformer], frozen: bool, perturb: float) -> None:
+    def __init__(
+        self, task: Any, objective: Objective, teachers: Sequence[Transformer], frozen: bool, perturb: float
+    ) -> None:
         super().__init__(task)
         self._objective, self._teachers, self._frozen, self._perturb = objective, teachers, frozen, perturb
 

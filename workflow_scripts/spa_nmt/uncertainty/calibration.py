@@ -76,7 +76,14 @@ class Calibration:
         return _combined(_features(record, self.text), self.features)
 
     @classmethod
-    def fit(cls, records: list[Record], rate: float, decoding: dict[str, Any], text: TrainingText | None, unigrams: np.ndarray) -> "Calibration":
+    def fit(
+        cls,
+        records: list[Record],
+        rate: float,
+        decoding: dict[str, Any],
+        text: TrainingText | None,
+        unigrams: np.ndarray,
+    ) -> "Calibration":
         """One random half of the distinct sentences fits the score, and the other sets the threshold."""
         if not 0 < rate < 1:
             raise SpaError(f"The false-alarm rate must lie between 0 and 1, as 0.05 does; {rate} does not.")
@@ -98,7 +105,11 @@ class Calibration:
         features = {}
         for name, weight in weights.items():
             column = np.array([own[name] for own in values])
-            features[name] = {"mean": column.mean(), "std": max(column.std(), 1e-6), "weight": weight / sum(weights.values())}
+            features[name] = {
+                "mean": column.mean(),
+                "std": max(column.std(), 1e-6),
+                "weight": weight / sum(weights.values()),
+            }
         used = text or _text_of(fitting, unigrams)
         threshold = conformal_threshold([_combined(_features(record, used), features) for record in held_out], rate)
         return cls(features, threshold, rate, len(held_out), decoding, used, text is None)
@@ -115,7 +126,10 @@ class Calibration:
         try:
             check_version(str(path), saved.pop("version", None), VERSION)
             if own := saved.pop("text"):
-                text = TrainingText(EncoderGaussian(np.array(own["mean"]), np.array(own["whitening"])), np.array(own["unigrams"]))
+                text = TrainingText(
+                    EncoderGaussian(np.array(own["mean"]), np.array(own["whitening"])),
+                    np.array(own["unigrams"]),
+                )
             if text is None:
                 raise SpaError(f"{path} belongs to another bundle. Run `spa calibrate` again.")
             return cls(**saved, text=text, own_text=bool(own))
@@ -129,4 +143,6 @@ def _text_of(records: list[Record], unigrams: np.ndarray) -> TrainingText:
 
 def _combined(values: dict[str, float], features: dict[str, dict[str, float]]) -> float:
     """A feature that other decoding settings do not give counts as typical."""
-    return float(sum(f["weight"] * (values.get(name, f["mean"]) - f["mean"]) / f["std"] for name, f in features.items()))
+    return float(
+        sum(f["weight"] * (values.get(name, f["mean"]) - f["mean"]) / f["std"] for name, f in features.items())
+    )

@@ -31,7 +31,8 @@ def _from_means(probs: Tensor, log_probs: Tensor, data: Tensor) -> Measures:
 
 def ensemble_measures(members: Iterable[Tensor]) -> Measures:
     """From each member's [n, V] log-probabilities, one member at a time."""
-    count, sums = 0, []
+    count = 0
+    sums: list[Tensor] = []
     for member in members:
         log_probs = member.clamp_min(LOG_ZERO)
         probs = log_probs.exp()

@@ -39,7 +39,9 @@ def all_scores(task: Task) -> AllScores:
     return scores
 
 
-def _compared(scores: AllScores, sets: tuple[str, str], places: tuple[np.ndarray, np.ndarray], resamples: int) -> Iterator[Row]:
+def _compared(
+    scores: AllScores, sets: tuple[str, str], places: tuple[np.ndarray, np.ndarray], resamples: int
+) -> Iterator[Row]:
     counts = [resample_counts(len(own), resamples, stream) for stream, own in enumerate(places)]
     results = {}
     for system, runs in scores.items():

@@ -38,7 +38,11 @@ def _training_time(task: Task, system: str, runs: Runs) -> Row:
     if len(devices) > 1:
         log.warning(f"Warning: the training_time of {system} mixes kinds of device: {'; '.join(devices)}.")
     mean, unit = np.mean(list(map(seconds, own))), np.mean(list(map(seconds, standard)))
-    return {"training_time": mean / unit if unit else None, "device_hours": mean / 3600, "devices": "; ".join(devices)}
+    return {
+        "training_time": mean / unit if unit else None,
+        "device_hours": mean / 3600,
+        "devices": "; ".join(devices),
+    }
 
 
 def quality(task: Task) -> Iterator[Row]:
@@ -47,7 +51,9 @@ def quality(task: Task) -> Iterator[Row]:
         counts = task.result(task["counts"][test_set])
         resamples = resample_counts(counts["sentences"], task["bootstrap"])
         scores = {  # [seeds, 1 + resamples]
-            system: np.array([from_sums(resamples @ bleu.statistics(translations(task, r["records"][test_set]))) for r in runs])
+            system: np.array(
+                [from_sums(resamples @ bleu.statistics(translations(task, r["records"][test_set]))) for r in runs]
+            )
             for system, runs in task["systems"].items()
         }
         for system, runs in task["systems"].items():

@@ -49,7 +49,13 @@ def retention(task: Task) -> Iterator[Row]:
             for measure in seeds[0]:
                 ratios = [ratio for seed in seeds if (ratio := seed[measure][1]) is not None]
                 for retained, value in zip(FRACTIONS, np.mean([seed[measure][0] for seed in seeds], 0), strict=True):
-                    row = {"system": system, "dataset": dataset, "measure": measure, "retained": retained, "bleu": value}
+                    row = {
+                        "system": system,
+                        "dataset": dataset,
+                        "measure": measure,
+                        "retained": retained,
+                        "bleu": value,
+                    }
                     yield {**row, "prr": np.mean(ratios) if ratios else None}
     widest = max(task["mixes"], key=lambda name: len(task["mixes"][name]))
     shown = {system: parts for (dataset, system), parts in panels.items() if dataset == widest}

@@ -28,7 +28,16 @@ def _sweep(task: Task) -> Iterator[tuple[dict[str, Any], Row]]:
                     for measure in (measure for measure in ("TU", "KU") if measure in inside):
                         values[name, f"auroc_{measure}"].append(auroc(inside[measure], outside[measure]))
             for (name, metric), seeds in values.items():
-                yield point, {"system": system, "dataset": name, "metric": metric, "value": np.mean(seeds), "value_2std": two_std(seeds)}
+                yield (
+                    point,
+                    {
+                        "system": system,
+                        "dataset": name,
+                        "metric": metric,
+                        "value": np.mean(seeds),
+                        "value_2std": two_std(seeds),
+                    },
+                )
 
 
 def topk(task: Task) -> Iterator[Row]:
