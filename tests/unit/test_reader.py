@@ -67,8 +67,10 @@ TMX = """<?xml version="1.0"?><!DOCTYPE tmx SYSTEM "tmx14.dtd"><tmx><body>
 PO = """msgid ""\nmsgstr "Content-Type: text/plain; charset=UTF-8\\n"\n
 msgid "A dog & a cat"\nmsgstr "Ein Hund & "\n"eine Katze"\n\n#, fuzzy\nmsgid "Guess"\nmsgstr "Rate"\n
 msgid "Open"\nmsgstr ""\n\nmsgid "Say \\"when\\""\nmsgstr "Sag „wann“"\n"""
-XML = """<dataset><collection><doc><src lang="en"><p><seg id="1">A dog &amp; a cat</seg><seg id="2">Say "when"</seg></p></src>
-<ref lang="de"><p><seg id="2">Sag „wann“</seg><seg id="1">Ein Hund &amp; eine Katze</seg></p></ref></doc></collection></dataset>"""
+XML = """<dataset><collection><doc><src lang="en">
+<p><seg id="1">A dog &amp; a cat</seg><seg id="2">Say "when"</seg></p></src>
+<ref lang="de"><p><seg id="2">Sag „wann“</seg><seg id="1">Ein Hund &amp; eine Katze</seg></p></ref>
+</doc></collection></dataset>"""
 ROWS = "".join(f"{source}\t{target}\n" for source, target in PAIRS)
 STRUCTURED = [
     ("tsv", ROWS.encode(), {}),

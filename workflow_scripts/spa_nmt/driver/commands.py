@@ -66,11 +66,10 @@ def show_plan(plan: Plan, targets: Sequence[str]) -> None:
         )
     config, (tokens, how) = plan.config, estimator.tokens
     unit = "A100-hours left" if config["engine"]["device"] == "cuda" else "Core-hours left"
-    title = f"{config['name']}: {config['data']['pairs']:,} pairs, {tokens:,.0f} target tokens ({how}), {config['model']['size']} model"
+    title = f"{config['name']}: {config['data']['pairs']:,} pairs, {tokens:,.0f} target tokens ({how})"
+    title += f", a {config['model']['size']} model"
     print(markdown(Grid(title, ["Rule", "Jobs", "Left", "Disk", unit], rows)))
-    print(
-        f"{human_size(free_space(plan.root))} are free. `spa run prepare` counts the tokens, which decide the store's size."
-    )
+    print(f"{human_size(free_space(plan.root))} are free. `spa run prepare` counts the tokens, which size the store.")
     warn_if_disk_is_short(plan, left)
 
 

@@ -61,9 +61,7 @@ def export(options: Namespace) -> None:
         vocabulary = adopt_vocabulary(Path(folder), languages, settings, files)
         bundle = Bundle.assemble(options.checkpoint, vocabulary, **_decoding(options))
         bundle.save(output)
-    log.info(
-        f"Wrote {output} ({bundle.parameters:,} parameters). To get `flagged`, run: spa calibrate -m BUNDLE -i IN_DOMAIN"
-    )
+    log.info(f"Wrote {output} ({bundle.parameters:,} parameters). For `flagged`, run `spa calibrate` on it.")
 
 
 def _translator(options: Namespace, calibration: bool = True) -> Translator:
@@ -131,6 +129,7 @@ def calibrate(options: Namespace) -> None:
     translator = _translator(options, calibration=False)
     fitted = translator.calibrate(_with_bar(_lines(options.input), options.input, True), options.false_alarm_rate)
     log.info(
-        f"Wrote {options.model / CALIBRATION}: ood_score combines {', '.join(fitted.features)}. A line is flagged above "
-        f"{fitted.threshold:.3f}, which {fitted.sentences:,} sentences set for a false-alarm rate of {fitted.false_alarm_rate:.1%}."
+        f"Wrote {options.model / CALIBRATION}: ood_score combines {', '.join(fitted.features)}. "
+        f"A line is flagged above {fitted.threshold:.3f}, which {fitted.sentences:,} sentences set "
+        f"for a false-alarm rate of {fitted.false_alarm_rate:.1%}."
     )

@@ -90,7 +90,7 @@ class Calibration:
         distinct = list({tuple(record.source_ids): record for record in records if len(record.source_ids) > 1}.values())
         if len(distinct) < least_sentences(rate):
             raise SpaError(
-                f"A false-alarm rate of {rate} needs at least {least_sentences(rate)} distinct sentences to calibrate on, "
+                f"A false-alarm rate of {rate} needs at least {least_sentences(rate)} distinct sentences, "
                 f"and there are {len(distinct)}. A thousand or more give a steady rate."
             )
         shuffled = [distinct[place] for place in np.random.default_rng(0).permutation(len(distinct))]

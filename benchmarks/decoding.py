@@ -1,0 +1,114 @@
+"""Decoding 16 sentences with beam 4 at the paper's size. Loading and text processing are left out for everyone."""
+
+import copy
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from measure import Result, fastest, isolated
+from paper_size import ARCHITECTURE, LENGTH, TYPES, sentences
+from spa_nmt.corpus.vocabulary import Vocabulary
+from spa_nmt.inference.bundle import Bundle
+from spa_nmt.inference.translator import Translator
+from spa_nmt.uncertainty.agreement import bleu_metric, disagreement
+
+SENTENCES, BEAM, REPEATS, SAMPLES = 16, 4, 4, 10
+
+
+def fairseq_generator(checkpoint: Path, data: Path, members: int, dropout: bool, **search: Any) -> Any:
+    """As fairseq-generate sets it up."""
+    from fairseq import checkpoint_utils
+    from fairseq.sequence_generator import SequenceGenerator
+
+    os.environ["TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"] = "1"
+    overrides = {"data": str(data), "source_lang": "source", "target_lang": "target"}
+    (model,), cfg, task = checkpoint_utils.load_model_ensemble_and_task([str(checkpoint)], overrides)
+    cfg.generation.retain_dropout, cfg.generation.beam = dropout, BEAM
+    model.prepare_for_inference_(cfg)
+    models = [model, *(copy.deepcopy(model) for _ in range(members - 1))]
+    generator = SequenceGenerator(models, task.target_dictionary, beam_size=BEAM, len_penalty=0.6, **search)
+    return lambda ids, lengths: generator.generate(models, {"net_input": {"src_tokens": ids, "src_lengths": lengths}})
+
+
+def fairseq(folder: Path, members: int, runs: int) -> float:
+    generate = fairseq_generator(folder / "categorical.pt", folder, members, runs > 1, max_len_b=LENGTH - 1)
+    ids = torch.tensor(sentences(SENTENCES))
+    assert {len(found[0]["tokens"]) for found in generate(ids[:1], torch.tensor([LENGTH]))} == {LENGTH}
+    return runs * fastest(lambda: generate(ids, torch.full((SENTENCES,), LENGTH)), 2 if members > 1 else REPEATS)
+
+
+def convert(checkpoint: Path, data: Path, output: Path) -> None:
+    from ctranslate2.converters import FairseqConverter
+
+    os.environ["TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"] = "1"
+    FairseqConverter(str(checkpoint), str(data), "source", "target").convert(str(output), force=True)
+
+
+def ctranslate(folder: Path, precision: str) -> float:
+    import ctranslate2
+
+    translator = ctranslate2.Translator(str(folder / "ct2"), compute_type=precision, intra_threads=1)
+    source = Vocabulary(folder).source.dictionary
+    batch = [source.decode(ids) for ids in sentences(SENTENCES)]
+    lengths = {"min_decoding_length": LENGTH, "max_decoding_length": LENGTH}
+    return fastest(lambda: translator.translate_batch(batch, beam_size=BEAM, **lengths), REPEATS)
+
+
+def ours(folder: Path, student: str, measure: bool, options: dict[str, Any]) -> float:
+    bundle = Bundle.assemble([folder / f"{student}.pt"], Vocabulary(folder), max_len_a=0, max_len_b=LENGTH - 1)
+    decoder, sources = Translator(bundle, "cpu", **options).decoder, sentences(SENTENCES)
+    del bundle
+    if not options.get("dropout_samples"):
+        assert {len(record.best.ids) for record in decoder.translate(sources, measure)} == {LENGTH}
+        return fastest(lambda: decoder.translate(sources, measure), REPEATS)
+
+    @torch.inference_mode()
+    def bleu_variance() -> list[Any]:
+        return [disagreement([s.text for s in own], bleu_metric("de")) for own in decoder.sample_translations(sources)]
+
+    return fastest(bleu_variance, 2)
+
+
+def arithmetic_limit() -> float:
+    """Plain decoding's matrix products, at the best rate that any product reaches here."""
+    left, right = torch.randn(2, 1024, 1024)
+    products = (lambda: left @ right, lambda: torch.ops.mkldnn._linear_pointwise(left, right, None, "none", [], ""))
+    seconds_each = min(fastest(product, 20) for product in products) / 1024**3
+    operations = 0
+    for name, shape in ARCHITECTURE.shapes(TYPES, TYPES).items():
+        once = name.startswith("encoder.layers") or "encoder_attn.k_proj" in name or "encoder_attn.v_proj" in name
+        operations += shape[0] * shape[1] * (1 if once else BEAM) if len(shape) == 2 else 0
+    return SENTENCES * LENGTH * operations * seconds_each
+
+
+def run(folder: Path) -> Iterator[Result]:
+    isolated(convert, folder / "categorical.pt", folder, folder / "ct2")
+    work: dict[str, tuple[Any, ...]] = {
+        "fairseq": (fairseq, 1, 1),
+        "plain": (ours, "categorical", False, {}),
+        "Laplace, sampled": (ours, "laplace", True, {}),
+        "Laplace, second order": (ours, "laplace", True, {"estimator": "second_order"}),
+        "CTranslate2 fp32": (ctranslate, "float32"),
+        "Laplace, sampled, int8": (ours, "laplace", True, {"precision": "int8"}),
+        "CTranslate2 int8": (ctranslate, "int8"),
+        "fairseq, five members": (fairseq, 5, 1),
+        "fairseq, ten runs with dropout": (fairseq, 1, SAMPLES),
+        "bleu_variance": (ours, "categorical", False, {"dropout_samples": SAMPLES}),
+    }
+    seconds = {}
+    for name, (function, *arguments) in work.items():
+        seconds[name], memory = isolated(function, folder, *arguments)
+        yield Result(f"decode: {name}", seconds[name], "s", peak_memory_mb=memory)
+    yield Result("decode: matrix products of plain decoding at peak rate", arithmetic_limit(), "s")
+    for name, peer, target in (
+        ("Laplace, sampled", "fairseq", ">= 1"),
+        ("Laplace, sampled", "fairseq, five members", ">= 5"),
+        ("Laplace, second order", "fairseq", ""),
+        ("Laplace, sampled, int8", "CTranslate2 fp32", ">= 1"),
+        ("plain", "fairseq", ">= 1.4"),
+        ("bleu_variance", "fairseq, ten runs with dropout", ">= 1.5"),
+    ):
+        yield Result(f"decode: {name}, against {peer}", seconds[peer] / seconds[name], "times as fast", target)

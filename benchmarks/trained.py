@@ -1,0 +1,102 @@
+"""A trained Laplace student, from a finished experiment: speed against the peers, int8, and streaming."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from decoding import BEAM, convert, fairseq_generator
+from measure import Result, fastest, isolated, spa
+from spa_nmt.corpus.dictionary import PAD
+from spa_nmt.evaluation.bleu import Bleu
+from spa_nmt.evaluation.detection import auroc
+from spa_nmt.files import read_json, write_text
+from spa_nmt.inference.batching import length_batches
+from spa_nmt.inference.bundle import Bundle
+from spa_nmt.inference.checkpoint import save_checkpoint
+from spa_nmt.inference.transformer import Transformer, pad
+from spa_nmt.inference.translator import Translator
+
+OOD_SENTENCES = 300
+BUNDLE = "bundles/spa_laplace/seed1"
+
+
+def text_sets(experiment: Path) -> tuple[dict[str, Any], list[list[str]]]:
+    """The headline test set, and each out-of-domain set's sources."""
+    plan = json.loads(max(experiment.glob(".runs/*/plan.json"), key=lambda path: path.stat().st_mtime).read_text())
+    folders, data = plan["graph"]["jobs"]["report.html"]["settings"]["sets"], plan["config"]["data"]
+    test, *ood = (
+        read_json(experiment / folders[name] / "set.json") for name in (next(iter(data["test"])), *data["ood"])
+    )
+    return test, [own["sources"][:OOD_SENTENCES] for own in ood]
+
+
+def quality(experiment: Path, precision: str) -> tuple[float, np.ndarray]:
+    (test, ood), translator = text_sets(experiment), Translator.load(experiment / BUNDLE, precision=precision)
+    rows = [translator.translate(lines) for lines in (test["sources"], *ood)]
+    inside, *outside = (np.array([row.beam_knowledge_uncertainty for row in own]) for own in rows)
+    bleu = Bleu("de", test["references"]).score([row.translation for row in rows[0]])
+    return bleu, np.array([auroc(inside, own) for own in outside])
+
+
+def speed(experiment: Path, folder: Path, who: str) -> float:
+    bundle = Bundle.load(experiment / BUNDLE)
+    sources = [bundle.vocabulary.source.encode(line) for line in text_sets(experiment)[0]["sources"]]
+    if who == "fairseq":
+        generate = fairseq_generator(folder / "trained.pt", folder, 1, False, max_len_a=2, max_len_b=10)
+        batches = [[sources[n][::-1] for n in batch] for batch in length_batches(list(map(len, sources)), 2048, 64)]
+        padded = [pad(batch, torch.device("cpu")).flip(1) for batch in batches]
+        return fastest(lambda: [generate(ids, (ids != PAD).sum(1)) for ids in padded], 2)
+    if who == "CTranslate2 fp32":
+        import ctranslate2
+
+        peer = ctranslate2.Translator(str(folder / "ct2"), compute_type="float32", intra_threads=1)
+        batch = [bundle.vocabulary.source.dictionary.decode(ids) for ids in sources]
+        return fastest(lambda: peer.translate_batch(batch, beam_size=BEAM, length_penalty=0.6, max_batch_size=64), 2)
+    options = {"int8": {"precision": "int8"}, "second order": {"estimator": "second_order"}}.get(who, {})
+    decoder = Translator(bundle, "cpu", **options).decoder
+    return fastest(lambda: decoder.translate(sources, measure=who != "plain"), 2)
+
+
+@torch.inference_mode()
+def negligible_share(experiment: Path, error: float = 1e-3) -> float:
+    """The most classes that could be skipped, on average, if a position's mean sample may lose `error` of its mass."""
+    bundle, test, device = Bundle.load(experiment / BUNDLE), text_sets(experiment)[0], torch.device("cpu")
+    network = Transformer(bundle.members[0].architecture, bundle.members[0].weights, device)
+    sides = ((bundle.vocabulary.source, "sources"), (bundle.vocabulary.target, "references"))
+    sources, targets = (pad([side.encode(line) for line in test[key][:50]], device) for side, key in sides)
+    states = network.force(network.encode(sources), targets)
+    mean, scale = network.logits(states), network.raw_scale(states).clamp(-7, 2).exp()
+    probs = sum((mean + scale * draw).softmax(-1) for draw in bundle.noise) / len(bundle.noise)
+    return (probs.sort().values.cumsum(1) < error).float().mean().item()
+
+
+def run(folder: Path, experiment: Path) -> Iterator[Result]:
+    (folder := folder / "trained").mkdir()
+    bundle = Bundle.load(experiment / BUNDLE)
+    save_checkpoint(folder / "trained.pt", bundle.members[0])
+    for name, side in (("source", bundle.vocabulary.source), ("target", bundle.vocabulary.target)):
+        write_text(folder / f"dict.{name}.txt", side.dictionary.dumps())
+    isolated(convert, folder / "trained.pt", folder, folder / "ct2")
+    for who in ("fairseq", "CTranslate2 fp32", "plain", "sampled", "second order", "int8"):
+        seconds, memory = isolated(speed, experiment, folder, who)
+        yield Result(f"trained: decoding the test set, {who}", seconds, "s", peak_memory_mb=memory)
+    exact, rounded = (isolated(quality, experiment, precision)[0] for precision in ("fp32", "int8"))
+    yield Result("trained: BLEU that int8 moves", abs(exact[0] - rounded[0]), "points", "<= 0.3")
+    yield Result("trained: KU AUROC that int8 moves, at most", abs(exact[1] - rounded[1]).max(), "points", "<= 1")
+    yield Result("trained: classes that hold 0.1% of the mass", 100 * negligible_share(experiment), "%")
+    memories = []
+    for copies in (1, 10):
+        write_text(folder / "input", "".join(f"{line}\n" for line in text_sets(experiment)[0]["sources"]) * copies)
+        options = ("-i", "input", "-o", "output.jsonl", "--estimator", "second_order")
+        memories.append(spa(folder, "translate", "-m", experiment / BUNDLE, *options)[1])
+    yield Result(
+        "trained: spa translate's memory, ten times the lines",
+        memories[1] / memories[0],
+        "times",
+        "<= 1.1",
+        memories[1],
+    )
