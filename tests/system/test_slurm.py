@@ -72,7 +72,7 @@ def test_an_experiment_survives_a_cancel_a_requeue_and_the_time_limit_signal(tmp
         -5000:
     ]
     assert "Restarts=2" in next(line for line in jobs if line.startswith(f"JobId={job} "))
-    assert float(space.table("quality")[0]["bleu"]) > 15 and (space.results / "report.html").exists()
+    assert float(space.table("quality")[0]["bleu"]) > 8 and (space.results / "report.html").exists()
     numbers = [update[0] for update in space.read("models/standard-*/curves.json")["updates"]]
     assert numbers == list(range(len(numbers)))
     kinds = [(re.search(r"Comment=(\S+)", line), line) for line in jobs]

@@ -15,7 +15,7 @@ from spa_nmt.progress import show_on_terminal
 
 # Snakemake reruns a rule whose command has changed, so this text never does. The run's folder holds the rest.
 COMMAND = '"$SPA_RUN/job" {output[0]:q} {log[0]:q} {threads} {resources.gpu}'
-GPU_RULES = ("train", "store", "decode", "calibrate")
+SETS_IN_A_GROUP = 20
 
 
 class Flow:
@@ -35,7 +35,8 @@ class Flow:
         self.threads = engine["threads"]
         self.gpus = int(engine["device"] == "cuda")
         decodes = (job for job in self.plan.graph.jobs.values() if job.rule == "decode")
-        workflow.group_settings.group_components.update({self._group(job): 100 for job in decodes})
+        groups = workflow.group_settings
+        groups.group_components = {**{self._group(job): SETS_IN_A_GROUP for job in decodes}, **groups.group_components}
 
     def output(self, rule: str) -> str:
         return f"{self.root}/{RULES[rule][0]}{{job,[^/]+}}/{DONE}"
