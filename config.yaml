@@ -5,9 +5,10 @@ source_lang: en
 target_lang: de
 
 data:
-  # For your own text, write {source: train.en, target: train.de}, and drop `pairs`.
+  # For your own text, write {source: train.en, target: train.de}, and drop `pairs` and `tokens`.
   train: {demo: train}
-  pairs: 8000                       # roughly; with it, planning needs no download
+  pairs: 8000                       # roughly; with these two, planning needs no download
+  tokens: 135000
   valid: {demo: valid}
   test:                             # in-domain; nothing here nearly repeats a training sentence
     test: {demo: test}

@@ -8,6 +8,7 @@ seeds: 5
 
 data:
   pairs: 4500000
+  tokens: 138000000
   train:
     - source:
         <<: &europarl

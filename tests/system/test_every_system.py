@@ -204,7 +204,7 @@ def test_comments_resources_and_touched_files_rerun_nothing(space):
         # The second standard run is a member of the deep ensemble already, and has translated the test set.
         (
             lambda c: c.update(seeds=2, compare=["standard"], tables=["quality"]),
-            {"decode": 2, "calibrate": 1},
+            {"decode": 1, "calibrate": 1},
         ),
     ],
     ids=["report setting", "one mu", "alias", "system", "ood set", "seed"],
@@ -240,7 +240,7 @@ def test_a_lost_table_is_rebuilt_from_records_alone(space):
 
 
 def test_later_seeds_take_the_first_seeds_choice_and_tables_gain_2std(space):
-    space.configure({**space.config, "seeds": 2, "compare": ["spa_gaussian"]})
+    space.configure({**space.config, "seeds": 2, "compare": ["spa_gaussian"], "tables": ["quality"]})
     space.run("quality")
     (row,) = space.table("quality")
     assert row["seeds"] == "2" and float(row["bleu_2std"]) > 0

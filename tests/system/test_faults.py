@@ -101,7 +101,7 @@ def test_two_ranks_keep_the_effective_batch_and_train_the_same_student(tmp_path)
         settings = config(epochs=1, average=1, max_tokens=150, save_minutes=15) | {"engine": {"cpu_ranks": ranks}}
         settings["model"]["dropout"], settings["systems"]["snapshot_ensemble"] = 0.0, {"members": 1}
         space = Workspace(tmp_path / str(ranks), settings)
-        space.run("--until", "train", "--", STUDENT)
+        space.run(STUDENT)
         curves.append(space.read("models/laplace-*/curves.json"))
     assert [own["ranks"] for own in curves] == [1, 2]
     for one, two in zip(*(own["updates"] for own in curves), strict=True):
@@ -140,4 +140,4 @@ def test_state_from_other_inputs_is_never_resumed(tmp_path):
     driver.wait()
     (corpus,) = space.results.glob("corpus/data-bin-*/result.json")
     corpus.write_text(json.dumps({**json.loads(corpus.read_text()), "stamp": "made again, differently"}))
-    assert "resuming" not in space.run("--until", "train", "--", "results/toy/bundles/standard/seed1/bundle.json")
+    assert "resuming" not in space.run("results/toy/bundles/standard/seed1/bundle.json")

@@ -44,6 +44,8 @@ class Estimator:
         if prepared.exists():
             counts = read_json(prepared)
             return counts["target_tokens"] + counts["sentences"], "counted"
+        if "tokens" in self._config["data"]:
+            return self._config["data"]["tokens"], "as stated"
         pairs = self._config["data"]["pairs"]
         sources = next(job for job in self._plan.graph.jobs.values() if job.rule == "collect").context["sources"]
         local = [
@@ -52,9 +54,9 @@ class Estimator:
         sample = [pair for s in local for pair in islice(read_source(s, languages(self._config), "replace"), 5000)]
         if not sample:
             return pairs * USUAL_TOKENS, f"assuming {USUAL_TOKENS} a sentence"
-        # BPE's pieces grow with the logarithm of its merges: 3.3 characters at 2,000, and 4.9 at 32,000.
-        characters = sum(len(target or "") for _, target in sample) / len(sample)
-        return pairs * (1 + characters / max(1.5, 0.4 * math.log2(self._config["text"]["bpe_merges"]) - 1.1)), "sampled"
+        # Measured on German: 3.8 characters a piece at 2,000 merges and 4.3 at 3,000, levelling off near 5.3.
+        piece = min(5.3, max(1.5, 0.87 * math.log2(self._config["text"]["bpe_merges"]) - 5.7))
+        return pairs * (1 + sum(len(target or "") for _, target in sample) / len(sample) / piece), "sampled"
 
     def cost(self, job: Job) -> Cost:
         settings, tokens, weights = job.settings, self.tokens[0], 4 * self._parameters

@@ -34,9 +34,6 @@ class Flow:
         engine = self.plan.config["engine"]
         self.threads = engine["threads"]
         self.gpus = int(engine["device"] == "cuda")
-        decodes = (job for job in self.plan.graph.jobs.values() if job.rule == "decode")
-        groups = workflow.group_settings
-        groups.group_components = {**{self._group(job): SETS_IN_A_GROUP for job in decodes}, **groups.group_components}
 
     def output(self, rule: str) -> str:
         return f"{self.root}/{RULES[rule][0]}{{job,[^/]+}}/{DONE}"
@@ -68,13 +65,13 @@ class Flow:
         figures = [f"figures/{figure}.{suffix}" for figure in FIGURES.get(name, ()) for suffix in FIGURE_FORMATS]
         return [f"{self.root}/{path}" for path in (*(f"tables/{name}.{suffix}" for suffix in TABLE_FORMATS), *figures)]
 
-    @staticmethod
-    def _group(job: Job) -> str:
-        return f"decode_{value_hash([job.settings['checkpoints'], job.settings['decoding']])[:8]}"
-
     def decode_group(self, wildcards: Any) -> str:
         """On a cluster, one model's sets are decoded in one job."""
-        return self._group(self._job("decode", wildcards))
+        settings, groups = self._job("decode", wildcards).settings, self._workflow.group_settings
+        name = f"decode_{value_hash([settings['checkpoints'], settings['decoding']])[:8]}"
+        if groups is not None:  # not before now: Snakemake replaces these settings after it has read the Snakefile
+            groups.group_components = {name: SETS_IN_A_GROUP, **groups.group_components}
+        return name
 
     def _pending(self) -> list[Job]:
         by_output = {f"{self.root}/{job.output}": job for job in self.plan.graph.jobs.values()}

@@ -90,6 +90,7 @@ properties:
           <<: *source
           properties: {<<: *source_keys, mix: {type: array, minItems: 1, items: {<<: *source, type: [string, object]}}}
       pairs: *count
+      tokens: *count
       shards: *count
       store_shards: *count
   text:

@@ -146,7 +146,7 @@ def histograms(scores: dict[str, dict[str, dict[str, np.ndarray]]]) -> Figure:
         edges = np.histogram_bin_edges(np.concatenate(list(columns.values())).astype(float), 30)
         for name, values in columns.items():
             axes.hist(values, edges, alpha=0.55, label=name)
-        axes.set(title=system, xlabel=f"-{measure}" if measure in _POSTER[:2] else measure, ylabel="Sentences")
+        axes.set(title=system, xlabel=f"{measure}, negated" if measure in _POSTER[:2] else measure, ylabel="Sentences")
     return _legend(figure)
 
 

@@ -59,7 +59,7 @@ def pivot(
         lines.setdefault(names, {})[across(row)] = cell(row)
     columns = list(dict.fromkeys(map(across, rows)))
     body = [[*names, *(cells.get(column, "") for column in columns)] for names, cells in lines.items()]
-    return Grid(title, [*(key.replace("_", " ").capitalize() for key in down), *columns], body, len(down))
+    return Grid(title, [*(key if key == "k" else key.capitalize() for key in down), *columns], body, len(down))
 
 
 def quality(rows: list[Row]) -> list[Grid]:
