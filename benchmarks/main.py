@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 
 import decoding
+import flagging
 import paper_size
 import preparation
 import storage
@@ -18,7 +19,7 @@ from spa_nmt.files import atomic
 from spa_nmt.stages.devices import device_name
 
 COLUMNS = ("work", "value", "unit", "target", "met", "peak_memory_mb", "hardware")
-PARTS = ("decode", "train", "store", "trained", "text", "scale", "planning")
+PARTS = ("decode", "train", "store", "trained", "flagging", "text", "scale", "planning")
 
 
 def main() -> None:
@@ -42,13 +43,14 @@ def main() -> None:
             "train": training.run(folder),
             "store": storage.run(folder),
             "trained": (experiment / trained.BUNDLE).exists() and trained.run(folder, experiment),
+            "flagging": (experiment / trained.BUNDLE).exists() and flagging.run(experiment),
             "text": options.corpus and preparation.text(folder, options.corpus),
             "scale": options.corpus and preparation.scale(folder, options.corpus),
             "planning": preparation.planning(folder),
         }
         for part in options.only:
             if not parts[part]:
-                print(f"Skipping `{part}`: it needs {'--experiment' if part == 'trained' else '--corpus'}.")
+                print(f"Skipping `{part}`: it needs {'--corpus' if part in ('text', 'scale') else '--experiment'}.")
                 continue
             rows = [row for row in rows if not row["work"].startswith(f"{part}:")]
             for result in parts[part]:

@@ -1,6 +1,5 @@
 """A trained Laplace student, from a finished experiment: speed against the peers, int8, and streaming."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ import torch
 
 from decoding import BEAM, convert, fairseq_generator
 from measure import Result, fastest, isolated, spa
+from spa_nmt.artefacts import SET
 from spa_nmt.corpus.dictionary import PAD
 from spa_nmt.evaluation.bleu import Bleu
 from spa_nmt.evaluation.detection import auroc
@@ -24,13 +24,15 @@ OOD_SENTENCES = 300
 BUNDLE = "bundles/spa_laplace/seed1"
 
 
-def text_sets(experiment: Path) -> tuple[dict[str, Any], list[list[str]]]:
-    """The headline test set, and each out-of-domain set's sources."""
-    plan = json.loads(max(experiment.glob(".runs/*/plan.json"), key=lambda path: path.stat().st_mtime).read_text())
+def named_sets(experiment: Path) -> dict[str, dict[str, Any]]:
+    """The headline test set, then the out-of-domain sets."""
+    plan = read_json(max(experiment.glob(".runs/*/plan.json"), key=lambda path: path.stat().st_mtime))
     folders, data = plan["graph"]["jobs"]["report.html"]["settings"]["sets"], plan["config"]["data"]
-    test, *ood = (
-        read_json(experiment / folders[name] / "set.json") for name in (next(iter(data["test"])), *data["ood"])
-    )
+    return {name: read_json(experiment / folders[name] / SET) for name in (next(iter(data["test"])), *data["ood"])}
+
+
+def text_sets(experiment: Path) -> tuple[dict[str, Any], list[list[str]]]:
+    test, *ood = named_sets(experiment).values()
     return test, [own["sources"][:OOD_SENTENCES] for own in ood]
 
 

@@ -239,6 +239,15 @@ def test_a_lost_table_is_rebuilt_from_records_alone(space):
     assert space.table("detection") == before
 
 
+def test_training_time_warns_when_it_mixes_kinds_of_device(space):
+    (path,) = space.results.glob("models/dirichlet-*/result.json")
+    result = json.loads(path.read_text())
+    result["spent"][f"models/{path.parent.name}"]["devices"] = ["another kind"]
+    path.write_text(json.dumps(result))
+    output = space.run("--force", "results/toy/tables/quality.tsv")
+    assert re.findall(r"training_time of (\w+) mixes", output) == ["spa_dirichlet"]
+
+
 def test_later_seeds_take_the_first_seeds_choice_and_tables_gain_2std(space):
     space.configure({**space.config, "seeds": 2, "compare": ["spa_gaussian"], "tables": ["quality"]})
     space.run("quality")

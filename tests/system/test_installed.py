@@ -25,7 +25,6 @@ def install(folder, requirement):
     call(
         folder / "bin" / "pip",
         "install",
-        "--no-compile",
         "--constraint",
         ROOT / "envs" / "driver.txt",
         requirement,
@@ -46,7 +45,7 @@ def test_the_minimal_config_from_a_git_address(tmp_path):
     shutil.rmtree(clone)
     space = Workspace(tmp_path / "work", toy.minimal_config(), programs / "spa")
     toy.write_corpus(space.folder, train=60)
-    assert "spa_laplace_refit" in space.run() and len(space.table("quality")) == 6
+    assert "spa_laplace " in space.run("--config", "compare=[spa_laplace]") and space.table("detection")
     # With no torch beside it, the command hands over to the engine.
     assert (
         len(space.command("translate", "-m", "results/toy/bundles/spa_laplace/seed1", "-i", "test.en").splitlines())

@@ -63,6 +63,6 @@ def store(task: Task) -> Result:
             write(ids, predict(teachers, [sources[n] for n in ids], [targets[n] for n in ids], record))
             done += len(ids)
             tick(f"{task.job.label}: {done:,} of {last - first:,} sentences")
-    own = {task.job.name: {"seconds": time.monotonic() - started, "device": device_name(device)}}
+    own = {task.job.name: {"seconds": time.monotonic() - started, "devices": [device_name(device)]}}
     # The stamp ignores the bytes: a store that was deleted for space and made again retrains no student.
     return {"spent": task.spent(task["teachers"]) | own, "stamp": value_hash(asdict(identity))}

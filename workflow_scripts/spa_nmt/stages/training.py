@@ -78,6 +78,7 @@ def train(task: Task) -> Result:
         (task.folder / name).unlink(missing_ok=True)
     signal.signal(signal.SIGURG, lambda *_: (task.folder / STOP).touch())
     device, run = job_device(task), _describe(task)
+    run.device_name = device_name(device)
     ranks = max(1, task.gpus) if device.type == "cuda" else task.config["engine"]["cpu_ranks"]
     try:
         if ranks > 1:
@@ -89,7 +90,7 @@ def train(task: Task) -> Result:
     except Interrupted:
         _requeue(task)
     curves = read_json(task.folder / CURVES)
-    own = {task.job.name: {"seconds": curves["seconds"], "device": device_name(device)}}
+    own = {task.job.name: {"seconds": curves["seconds"], "devices": curves["devices"]}}
     parents = [ref for ref in (task.get("start"), *task.get("teachers", []), *task.get("stores", [])) if ref]
     # Resuming needs these until the result is written. The next cycle needs this one's optimiser.
     scratch = [STOP, *(path.name for path in task.folder.glob("epoch*.pt"))]

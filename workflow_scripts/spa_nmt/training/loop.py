@@ -35,6 +35,7 @@ class Progress:
     seconds: float = 0.0
     updates: list[list[float]] = field(default_factory=list)  # its number from 0, its rate, its loss
     validation: list[list[float]] = field(default_factory=list)  # updates so far, NLL
+    devices: list[str] = field(default_factory=list)  # a resumed job may get another kind
     version: int = STATE_VERSION
 
 
@@ -104,7 +105,10 @@ class Loop:
                 return
             if not math.isfinite(stats["loss"]):
                 raise FloatingPointError
-        except FloatingPointError:
+        except (FloatingPointError, StopIteration) as error:
+            # fairseq's search for the first NaN fails on a current torch, with StopIteration.
+            if not isinstance(error, FloatingPointError) and not isinstance(error.__context__, FloatingPointError):
+                raise
             (self.folder / "crash.pt").unlink(missing_ok=True)
             raise SpaError(
                 f"The loss or its gradient is not finite at update {number + 1} (learning rate {rate:.2g}). "
@@ -124,6 +128,7 @@ class Loop:
     def _epoch(self) -> None:
         groups = GroupedIterator(self.batches.next_epoch_itr(shuffle=True), self.accumulated)
         self.trainer.begin_epoch(self.batches.epoch)
+        self.progress.devices = sorted({*self.progress.devices, self.run.device_name})
         clock = time.monotonic()
         for samples in groups:
             self._update(samples)

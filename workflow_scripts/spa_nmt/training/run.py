@@ -23,6 +23,7 @@ class Run:
     store: dict[str, Any] | None = None  # its shards and its identity
     plugins: list[str] = field(default_factory=list)
     device: str = "cpu"
+    device_name: str = ""
     threads: int = 1
     save_seconds: float = 900
     label: str = ""

@@ -34,7 +34,7 @@ def _training_time(task: Task, system: str, runs: Runs) -> Row:
 
     own = [task.spent(run["checkpoints"]) for run in runs]
     standard = [task.spent([ref]) for ref in task["standard"]]
-    devices = sorted({cost["device"] for spent in (*own, *standard) for cost in spent.values()})
+    devices = sorted({name for spent in (*own, *standard) for cost in spent.values() for name in cost["devices"]})
     if len(devices) > 1:
         log.warning(f"Warning: the training_time of {system} mixes kinds of device: {'; '.join(devices)}.")
     mean, unit = np.mean(list(map(seconds, own))), np.mean(list(map(seconds, standard)))
