@@ -77,6 +77,8 @@ STRUCTURED = [
     ("tsv", f"Source\tTarget\n{ROWS}".encode("utf-16"), {}),
     ("tsv", ("id\tDE\tEN\n" + "".join(f"7\t{t}\t{s}\n" for s, t in PAIRS)).encode(), {}),
     ("tsv", "".join(f"0.9\t{t}\t{s}\n" for s, t in PAIRS).encode(), {"columns": [3, 2]}),
+    ("tsv", ROWS.replace('Say "when"', '"Say ""when"""').replace("\n", "\t\n").encode(), {}),
+    ("tsv", "".join('"{}"\t"{}"\n'.format(s.replace('"', '""'), t) for s, t in [("en", "de"), *PAIRS]).encode(), {}),
     ("tmx", TMX.encode(), {}),
     ("tmx", gzip.compress(TMX.encode("utf-16"), mtime=0), {}),
     ("gettext", PO.replace("\n", "\r\n").encode("utf-8-sig"), {}),
@@ -143,6 +145,10 @@ def test_archive_members_are_read_in_place(saved, tmp_path):
 @pytest.mark.parametrize(("kind", "content", "options"), STRUCTURED, ids=range(len(STRUCTURED)))
 def test_structured_formats(saved, kind, content, options):
     assert pairs_of(kind, saved(content), **options) == PAIRS
+
+
+def test_a_quoted_sentence_in_a_tsv_keeps_its_quotes(saved):
+    assert pairs_of("tsv", saved(b'"Go."\t"Geh."\n')) == [('"Go."', '"Geh."')]
 
 
 def test_wmt_sgml(saved):

@@ -20,6 +20,7 @@ Pair = tuple[str, str | None]
 _SEGMENT = re.compile(r"<seg\b[^>]{0,200}>(.*)</seg>", re.IGNORECASE)
 _ENTITY = re.compile(r"&(?:amp|lt|gt|quot|apos);")
 _COLUMN_TITLES = {"source", "target", "src", "tgt", "trg", "ref", "reference", "translation", "text"}
+_QUOTED = re.compile(r'"(?:[^"]|"")*"')
 _TMX_CODES = {"bpt", "ept", "ph", "it", "ut"}
 _MO_MAGIC = (b"\xde\x12\x04\x95", b"\x95\x04\x12\xde")
 
@@ -61,18 +62,19 @@ def read_tsv(
     header: bool | None = None,
     invalid: Invalid = "refuse",
 ) -> Iterator[Pair]:
-    """Tab-separated text with no quoting. `columns` are numbers from 1, or titles in the first line."""
+    """Tab-separated text, a pair a line. `columns` are numbers from 1, or titles in the first line."""
     rows = (line.split("\t") for line in read_lines(file, invalid))
     first = next(rows, None)
     if first is None:
         return
-    titles = [cell.strip().lower() for cell in first]
+    titles = [cell.strip('" ').lower() for cell in first]
     if columns is None and set(languages) <= set(titles):
         columns = languages
     if header is None:
         named = any(isinstance(column, str) for column in columns or ())
-        header = named or all(title in _COLUMN_TITLES for title in titles)
-    if columns is None and len(first) != 2:
+        header = named or all(title in _COLUMN_TITLES for title in titles[:2])
+    all_quoted = header and all(_QUOTED.fullmatch(cell) for cell in first)
+    if columns is None and (len(first) < 2 or any(first[2:])):
         raise SpaError(f"{file}, line 1: {len(first)} columns. Say which to read, as in `columns: [1, 2]`.")
     places = []
     for column in columns or ((2, 1) if header and titles[1] in ("source", "src") else (1, 2)):
@@ -80,12 +82,18 @@ def read_tsv(
             raise SpaError(f"{file} has no column '{column}'. {nearest(column, titles)}")
         places.append(titles.index(column.lower()) if isinstance(column, str) else column - 1)
     for number, row in enumerate(rows if header else chain([first], rows), 2 if header else 1):
-        if row == [""] or (invalid != "refuse" and len(row) != len(first)):
+        if not "".join(row).strip() or (invalid != "refuse" and len(row) != len(first)):
             row = [""] * len(first)
         if len(row) != len(first) or max(places) >= len(row):
             needed = max(len(first), max(places) + 1)
             raise SpaError(f"{file}, line {number}: {len(row)} columns, not {needed}. Check its tabs and `columns`.")
-        yield row[places[0]], row[places[1]] if len(places) > 1 else None
+        source, *target = (_unquoted(row[place], all_quoted) for place in places)
+        yield source, target[0] if target else None
+
+
+def _unquoted(cell: str, all_quoted: bool) -> str:
+    """Undoes a spreadsheet's quoting, known by its doubled quotes or its quoted header. Other quotes are text."""
+    return cell[1:-1].replace('""', '"') if (all_quoted or '""' in cell) and _QUOTED.fullmatch(cell) else cell
 
 
 def _elements(file: TextFile, tag: str) -> Iterator[Element]:
