@@ -29,13 +29,13 @@ class Result:
         return "yes" if (self.value >= float(bound) if relation == ">=" else self.value <= float(bound)) else "no"
 
 
-def fastest(action: Callable[[], Any], repeats: int) -> float:
-    """Seconds. The least of several runs is the one that a shared machine disturbed least."""
+def fastest(action: Callable[[], Any], repeats: int, clock: Callable[[], float] = time.process_time) -> float:
+    """CPU-seconds. The least of several runs is the one that a shared machine disturbed least."""
     times = []
     for _ in range(repeats):
-        started = time.perf_counter()
+        started = clock()
         action()
-        times.append(time.perf_counter() - started)
+        times.append(clock() - started)
     return min(times)
 
 

@@ -54,7 +54,9 @@ def read(path: Path, count: int) -> tuple[float, float, float]:
     with path.open("rb") as file:
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         some = batches[: len(batches) // 10]
-        cold = sum(map(len, some)) / fastest(lambda: sum(len(store.read(batch)) for batch in some), 1)
+        cold = sum(map(len, some)) / fastest(
+            lambda: sum(len(store.read(batch)) for batch in some), 1, time.perf_counter
+        )
         while file.read(1 << 22):
             pass
     calls, started = _read_calls(), time.process_time()

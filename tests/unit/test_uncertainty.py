@@ -13,7 +13,7 @@ from spa_nmt.uncertainty import sequences
 from spa_nmt.uncertainty.agreement import bleu_metric, disagreement, pairwise_bleu
 from spa_nmt.uncertainty.calibration import Calibration, conformal_threshold, unigram_surprisal
 from spa_nmt.uncertainty.distance import EncoderGaussian
-from spa_nmt.uncertainty.mistakes import mismatches
+from spa_nmt.uncertainty.mistakes import error_score, mismatches
 from spa_nmt.uncertainty.tokens import dirichlet_measures, ensemble_measures, sampled_measures
 
 
@@ -54,10 +54,10 @@ def test_dirichlet_knowledge_uncertainty_does_not_cancel_in_fp32(precision):
     assert dirichlet_measures(alpha.log().float())["KU"].item() == pytest.approx(textbook.item(), rel=2e-3)
 
 
-@pytest.mark.parametrize("types", [50, 9000])
-def test_sampled_measures_equal_the_dense_ensemble_of_the_samples(types):
+@pytest.mark.parametrize(("types", "largest"), [(50, 1), (9000, 1), (9000, 12)])
+def test_sampled_measures_equal_the_dense_ensemble_of_the_samples(types, largest):
     torch.manual_seed(1)
-    mean, scale = (3 * torch.randn(5, types)).log_softmax(-1), torch.rand(5, types)
+    mean, scale = (3 * torch.randn(5, types)).log_softmax(-1), largest * torch.rand(5, types)
     noise = get_student("laplace").noise(20, types, torch.Generator().manual_seed(0))
     probs = (mean + scale * noise[:, None]).double().softmax(-1)
     total = torch.special.entr(probs.mean(0)).sum(-1)
@@ -157,6 +157,23 @@ def test_too_little_calibration_text_is_refused():
 )
 def test_mismatches(source, translation, expected):
     assert [warning.split()[0] for warning in mismatches(source, translation)] == expected
+
+
+def test_error_score_by_hand():
+    record = Record([4] * 7 + [2], np.zeros(2), [hypothesis([0.5, 0.5])], source="a 3 b c")
+    record.best.text = "x 4"
+    assert error_score(record) == pytest.approx(math.log(2) + 1 + 4 * math.log(4 * 2) / 2)
+
+
+def test_ood_score_does_not_take_a_short_sentence_for_a_foreign_one():
+    rng = np.random.default_rng(0)
+
+    def record(length):
+        ids = [*rng.integers(4, 99, length).tolist(), 2]
+        return Record(ids, rng.normal(size=(length + 1, 30)).mean(0), [hypothesis([0.5], TU=[1.0])])
+
+    fitted = Calibration.fit([record(n) for n in rng.integers(3, 40, 600)], 0.05, {}, None, np.ones(99))
+    assert np.mean([fitted.score(record(3)) > fitted.threshold for _ in range(200)]) < 0.15
 
 
 def test_records_survive_a_round_trip_and_damage_is_named(tmp_path):

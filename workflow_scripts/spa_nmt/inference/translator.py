@@ -131,7 +131,7 @@ class Translator:
 
     def records(self, lines: Iterable[str]) -> Iterator[Record]:
         """The decode record of each line. A blank line's translation is empty."""
-        for texts in _windows(_texts(lines), 4 * WINDOW):
+        for texts in _windows(_texts(lines), WINDOW):
             yield from self._translate(texts, [self._encode(text) for text in texts])
 
     def calibrate(self, lines: Iterable[str], false_alarm_rate: float = 0.05, save: bool = True) -> Calibration:

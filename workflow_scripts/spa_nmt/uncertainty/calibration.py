@@ -14,7 +14,8 @@ from spa_nmt.records import Record
 from spa_nmt.uncertainty.distance import EncoderGaussian
 
 VERSION = 1
-WEIGHTS = {"TU": 1.0, "KU": 1.0, "mahalanobis": 1.0}
+WEIGHTS = {"TU": 1.0, "KU": 1.0, "mahalanobis": 1.0, "unigram_surprisal": 1.0}
+LENGTH_ADJUSTED = ("mahalanobis",)  # a mean over more tokens lies nearer the centre, whatever they are
 LEAST_TO_FIT = 20
 
 
@@ -62,7 +63,7 @@ def least_sentences(false_alarm_rate: float) -> int:
 
 @dataclass(frozen=True)
 class Calibration:
-    """ood_score = sum of weight * (ln feature - mean) / std."""
+    """ood_score = sum of weight * (ln feature - slope * ln source length - mean) / std."""
 
     features: dict[str, dict[str, float]]
     threshold: float
@@ -73,7 +74,7 @@ class Calibration:
     own_text: bool  # whether `text` comes from the calibration text, for want of the training text
 
     def score(self, record: Record) -> float:
-        return _combined(_features(record, self.text), self.features)
+        return _combined(record, self.text, self.features)
 
     @classmethod
     def fit(
@@ -103,15 +104,15 @@ class Calibration:
             values = [_features(record, folds[n % 5]) for n, record in enumerate(fitting)]
         weights = {name: weight for name, weight in WEIGHTS.items() if name in values[0]}
         features = {}
+        lengths = np.log([len(record.source_ids) for record in fitting])
         for name, weight in weights.items():
             column = np.array([own[name] for own in values])
-            features[name] = {
-                "mean": column.mean(),
-                "std": max(column.std(), 1e-6),
-                "weight": weight / sum(weights.values()),
-            }
+            slope = np.polyfit(lengths, column, 1)[0] if name in LENGTH_ADJUSTED and np.ptp(lengths) else 0.0
+            column -= slope * lengths
+            features[name] = {"slope": slope, "mean": column.mean(), "std": max(column.std(), 1e-6)}
+            features[name]["weight"] = weight / sum(weights.values())
         used = text or _text_of(fitting, unigrams)
-        threshold = conformal_threshold([_combined(_features(record, used), features) for record in held_out], rate)
+        threshold = conformal_threshold([_combined(record, used, features) for record in held_out], rate)
         return cls(features, threshold, rate, len(held_out), decoding, used, text is None)
 
     def save(self, path: Path) -> None:
@@ -141,8 +142,8 @@ def _text_of(records: list[Record], unigrams: np.ndarray) -> TrainingText:
     return TrainingText(EncoderGaussian.fit(np.stack([record.encoder_mean for record in records])), unigrams)
 
 
-def _combined(values: dict[str, float], features: dict[str, dict[str, float]]) -> float:
+def _combined(record: Record, text: TrainingText, features: dict[str, dict[str, float]]) -> float:
     """A feature that other decoding settings do not give counts as typical."""
-    return float(
-        sum(f["weight"] * (values.get(name, f["mean"]) - f["mean"]) / f["std"] for name, f in features.items())
-    )
+    values, length = _features(record, text), math.log(len(record.source_ids))
+    present = ((values[name], feature) for name, feature in features.items() if name in values)
+    return float(sum(f["weight"] * (value - f["slope"] * length - f["mean"]) / f["std"] for value, f in present))

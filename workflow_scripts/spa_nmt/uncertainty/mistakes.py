@@ -1,11 +1,13 @@
 """Signs that a translation is wrong, and `error_score`."""
 
+import math
 import re
 import unicodedata
 from collections import Counter
 
 from spa_nmt.records import Record
 
+SHORTFALL_WEIGHT = 4.0
 _NUMBER = re.compile(r"\d+(?:[.,:]\d+|[ \u00a0\u202f]\d{3}(?!\d))*")
 _PLACEHOLDER = re.compile(r"%(?:\(\w+\)|\d+\$)?[-+#0]?\d*(?:\.\d+)?[sdif]\b|\$?\{\{?\w*\}?\}|</?[A-Za-z]\w*/?>")
 
@@ -29,4 +31,12 @@ def mismatches(source: str, translation: str) -> list[str]:
 
 
 def error_score(record: Record) -> float:
-    return -record.best.log_prob / len(record.best.ids) + len(mismatches(record.source, record.best.text))
+    """-ln p / L, plus 1 for each mismatch, plus a penalty for being shorter than the source.
+
+    Probability alone prefers a translation that leaves out a hard clause.
+    """
+    best = record.best
+    tokens = len(record.source_ids) / len(best.ids)
+    size = (len(record.source.encode(errors="replace")) + 1) / (len(best.text.encode(errors="replace")) + 1)
+    shortfall = max(0.0, math.log(tokens * size) / 2)
+    return -best.log_prob / len(best.ids) + len(mismatches(record.source, best.text)) + SHORTFALL_WEIGHT * shortfall

@@ -13,6 +13,7 @@ from spa_nmt.tensors import block_rows, spans
 Measures = dict[str, Tensor]
 LOG_ZERO = -1e4  # stands for ln 0, so that 0 ln 0 is 0
 _TINY = 1e-37
+_UNSHIFTED_LIMIT = 30.0  # on |ln(sum of exp)|; beyond it fp32 loses digits, and at 88 it overflows
 
 
 def entropy(log_probs: Tensor) -> Tensor:
@@ -42,22 +43,28 @@ def ensemble_measures(members: Iterable[Tensor]) -> Measures:
     return _from_means(*(total / count for total in sums))
 
 
-def sampled_measures(mean: Tensor, scale: Tensor, noise: Tensor) -> Measures:
-    """The ensemble measures of softmax(mean + scale * noise_s), for [n, V] mean and scale and [S, V] noise."""
+def sampled_measures(mean: Tensor, scale: Tensor, noise: Tensor, shifted: bool = False) -> Measures:
+    """The ensemble measures of softmax(mean + scale * noise_s), for [n, V] mean and scale and [S, V] noise.
+
+    Samples about log-probabilities are nearly normalised, so the usual shift by their maximum is first left out.
+    """
     samples, width = noise.shape
     probs = torch.empty_like(mean)
-    log_sums, data = mean.new_empty(2, len(mean), samples)
+    sums, moments, shifts = mean.new_zeros(3, len(mean), samples)
     for rows in spans(len(mean), block_rows(samples * width, mean.device)):
         logits = torch.addcmul(mean[rows, None], scale[rows, None], noise)  # [rows, S, V]
-        largest = logits.amax(-1, keepdim=True)
-        # The floor keeps exp out of the denormal range, which is slow and adds nothing.
-        weights = logits.sub_(largest).clamp_min_(-80).exp()
-        sums = weights.sum(-1)  # [rows, S]
-        torch.bmm((sums * samples).reciprocal()[:, None], weights, out=probs[rows, None])
-        data[rows] = sums.log() - logits.mul_(weights).sum(-1) / sums
-        log_sums[rows] = sums.log() + largest[..., 0]
-    log_probs = torch.addcmul(mean, scale, noise.mean(0)) - log_sums.mean(-1, keepdim=True)
-    return _from_means(probs, log_probs, data.mean(-1))
+        if shifted:
+            shifts[rows] = logits.amax(-1)
+            logits -= shifts[rows, :, None]
+        weights = logits.exp()
+        torch.sum(weights, -1, out=sums[rows])
+        torch.bmm(sums[rows, None].reciprocal(), weights, out=probs[rows, None])
+        torch.sum(logits.mul_(weights), -1, out=moments[rows])
+    log_sums = sums.log()
+    if not shifted and not log_sums.abs().max() < _UNSHIFTED_LIMIT:
+        return sampled_measures(mean, scale, noise, shifted=True)
+    log_probs = torch.addcmul(mean, scale, noise.mean(0)) - (log_sums + shifts).mean(-1, keepdim=True)
+    return _from_means(probs.div_(samples), log_probs, (log_sums - moments / sums).mean(-1))
 
 
 def second_order_measures(log_probs: Tensor, variance: Tensor) -> Measures:
