@@ -1,5 +1,6 @@
 """Decoding 16 sentences with beam 4 at the paper's size. Loading and text processing are left out for everyone."""
 
+import argparse
 import copy
 import os
 from collections.abc import Iterator
@@ -43,8 +44,9 @@ def fairseq(folder: Path, members: int, runs: int) -> float:
 def convert(checkpoint: Path, data: Path, output: Path) -> None:
     from ctranslate2.converters import FairseqConverter
 
-    os.environ["TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"] = "1"
-    FairseqConverter(str(checkpoint), str(data), "source", "target").convert(str(output), force=True)
+    converter = FairseqConverter(str(checkpoint), str(data), "source", "target")
+    with torch.serialization.safe_globals([argparse.Namespace]):
+        converter.convert(str(output), force=True)
 
 
 def ctranslate(folder: Path, precision: str) -> float:
