@@ -1,5 +1,5 @@
 rule decode:
-    """One model on one set."""
+    """One model on one set. Not grouped: the SLURM plug-in would ask for a GPU for each member of a group."""
     input:
         flow.needs("decode"),
     output:
@@ -7,13 +7,10 @@ rule decode:
     log:
         flow.log("decode"),
     threads: flow.threads
-    group:
-        flow.decode_group
     resources:
         mem_mb=16000,
         runtime=30,
         gpu=flow.gpus,
-        decode_slot=1,
     shell:
         COMMAND
 

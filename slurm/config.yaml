@@ -32,9 +32,3 @@ slurm-requeue: true
 slurm-status-command: squeue        # needs a MinJobAge well above 180 s; otherwise use sacct
 set-threads:
   train: 4
-
-# One model's sets are decoded one after another, in one job on one GPU.
-resources:
-  decode_slot: 1
-set-resource-scopes:
-  decode_slot: local

@@ -79,5 +79,4 @@ def test_an_experiment_survives_a_cancel_a_requeue_and_the_time_limit_signal(tmp
     gpu = [line for kind, line in kinds if kind and re.search("train|store|decode|calibrate", kind[1])]
     assert len(gpu) == len([line for line in jobs if "Partition=gpu" in line]) >= 7
     assert all(re.search(r"TresPerJob=gres.gpu:1\b", line) and "Partition=gpu" in line for line in gpu)
-    assert len([line for line in gpu if "decode" in line]) == 1  # three sets, one job
     assert "was given a GPU, but engine.device is cpu" in next(space.results.glob("logs/models/*.log")).read_text()

@@ -10,12 +10,10 @@ from snakemake.exceptions import WorkflowError
 from spa_nmt.artefacts import FIGURE_FORMATS, FIGURES, TABLE_FORMATS
 from spa_nmt.driver import launch
 from spa_nmt.experiment.graph import DONE, RULES, Job, Plan
-from spa_nmt.files import value_hash
 from spa_nmt.progress import show_on_terminal
 
 # Snakemake reruns a rule whose command has changed, so this text never does. The run's folder holds the rest.
 COMMAND = '"$SPA_RUN/job" {output[0]:q} {log[0]:q} {threads} {resources.gpu}'
-SETS_IN_A_GROUP = 20
 
 
 class Flow:
@@ -64,14 +62,6 @@ class Flow:
     def table_files(self, name: str) -> list[str]:
         figures = [f"figures/{figure}.{suffix}" for figure in FIGURES.get(name, ()) for suffix in FIGURE_FORMATS]
         return [f"{self.root}/{path}" for path in (*(f"tables/{name}.{suffix}" for suffix in TABLE_FORMATS), *figures)]
-
-    def decode_group(self, wildcards: Any) -> str:
-        """On a cluster, one model's sets are decoded in one job."""
-        settings, groups = self._job("decode", wildcards).settings, self._workflow.group_settings
-        name = f"decode_{value_hash([settings['checkpoints'], settings['decoding']])[:8]}"
-        if groups is not None:  # not before now: Snakemake replaces these settings after it has read the Snakefile
-            groups.group_components = {name: SETS_IN_A_GROUP, **groups.group_components}
-        return name
 
     def _pending(self) -> list[Job]:
         by_output = {f"{self.root}/{job.output}": job for job in self.plan.graph.jobs.values()}
