@@ -51,12 +51,11 @@ def isolated(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]
 
 
 def spa(folder: Path, *arguments: Any) -> tuple[float, float]:
-    """Seconds that the command took, and the peak memory in MB of its largest process."""
+    """CPU-seconds that the command and its jobs took, and the peak memory in MB of its largest process."""
     variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     command: Sequence[str] = [str(ROOT / ".venv" / "bin" / "spa"), *map(str, arguments)]
-    started = time.perf_counter()
     with (folder / "spa.log").open("wb") as log:
         _, status, usage = os.wait4(subprocess.Popen(command, cwd=folder, env=variables, stdout=log, stderr=log).pid, 0)
     if status:
         raise RuntimeError((folder / "spa.log").read_text()[-2000:])
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024

@@ -52,7 +52,7 @@ def scale(folder: Path, corpus: list[Path]) -> Iterator[Result]:
         seconds[copies], memory = spa(
             _experiment(folder / f"copies{copies}", corpus, copies), "run", "--cores=2", "prepare"
         )
-        yield Result(f"scale: preparing the corpus, {copies} times over", seconds[copies], "s on two cores")
+        yield Result(f"scale: preparing the corpus, {copies} times over", seconds[copies], "CPU-seconds")
         yield Result(f"scale: its largest process, {copies} times over", memory, "MB", "<= 2000", memory)
     yield Result("scale: time for ten times the corpus", seconds[10] / seconds[1], "times", "<= 11")
 
