@@ -70,7 +70,7 @@ msgid "Open"\nmsgstr ""\n\nmsgid "Say \\"when\\""\nmsgstr "Sag „wann“"\n"""
 XML = """<dataset><collection><doc><src lang="en">
 <p><seg id="1">A dog &amp; a cat</seg><seg id="2">Say "when"</seg></p></src>
 <ref lang="de"><p><seg id="2">Sag „wann“</seg><seg id="1">Ein Hund &amp; eine Katze</seg></p></ref>
-</doc></collection></dataset>"""
+</doc><doc testsuite="x"><src lang="en"><p><seg id="1">No reference</seg></p></src></doc></collection></dataset>"""
 ROWS = "".join(f"{source}\t{target}\n" for source, target in PAIRS)
 STRUCTURED = [
     ("tsv", ROWS.encode(), {}),

@@ -147,11 +147,11 @@ def read_tmx(file: TextFile, languages: tuple[str, str]) -> Iterator[Pair]:
 
 
 def read_wmt_xml(file: TextFile, languages: tuple[str, str]) -> Iterator[Pair]:
-    """A WMT test set in XML, with the first reference in the target language."""
+    """A WMT test set in XML, with the first reference in the target language. Test suites are no part of it."""
     found = False
     for document in _elements(file, "doc"):
         source = _in_language(document.findall("src"), languages[0])
-        if source is None:
+        if source is None or document.get("testsuite"):
             continue
         found = True
         reference = _in_language(document.findall("ref"), languages[1])
