@@ -1,6 +1,7 @@
 """Helpers for [tokens, vocabulary] tensors, and the choice of device."""
 
 import math
+import time
 from collections.abc import Iterator
 
 import torch
@@ -24,6 +25,11 @@ def choose_device(name: str) -> torch.device:
             "or choose the CPU (engine.device: cpu in a config, --device cpu for a command)."
         )
     return torch.device(name)
+
+
+def device_clock(device: torch.device) -> float:
+    """Seconds of the device's time. A CPU's are its busy seconds for each thread, which other users do not stretch."""
+    return time.process_time() / torch.get_num_threads() if device.type == "cpu" else time.monotonic()
 
 
 def spans(count: int, size: int) -> Iterator[slice]:

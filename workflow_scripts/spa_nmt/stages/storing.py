@@ -1,6 +1,5 @@
 """One shard of the teachers' top-k predictions."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import asdict
 
@@ -19,7 +18,7 @@ from spa_nmt.stages.devices import device_name, job_device
 from spa_nmt.stages.task import Result, Task
 from spa_nmt.store.layout import FILE, Identity, record_type
 from spa_nmt.store.writer import top_predictions, write_shard
-from spa_nmt.tensors import chunk_rows, spans
+from spa_nmt.tensors import chunk_rows, device_clock, spans
 
 BATCH_TOKENS = {"cpu": 2048, "cuda": 16384}
 
@@ -56,13 +55,13 @@ def store(task: Task) -> Result:
     first, last = (len(targets) * n // shards for n in (index, index + 1))
     record = record_type(len(teachers), min(task["k"], types - 1), types)
     identity, sizes = store_identity(task), targets.sizes[first:last]
-    started, tick, done = time.monotonic(), Ticker(), 0
+    started, tick, done = device_clock(device), Ticker(), 0
     with write_shard(task.folder / FILE, identity, first, sizes, record, types) as write:
         for batch in length_batches(np.maximum(sizes, sources.sizes[first:last]), BATCH_TOKENS[device.type]):
             ids = [first + place for place in batch]
             write(ids, predict(teachers, [sources[n] for n in ids], [targets[n] for n in ids], record))
             done += len(ids)
             tick(f"{task.job.label}: {done:,} of {last - first:,} sentences")
-    own = {task.job.name: {"seconds": time.monotonic() - started, "devices": [device_name(device)]}}
+    own = {task.job.name: {"seconds": device_clock(device) - started, "devices": [device_name(device)]}}
     # The stamp ignores the bytes: a store that was deleted for space and made again retrains no student.
     return {"spent": task.spent(task["teachers"]) | own, "stamp": value_hash(asdict(identity))}

@@ -17,6 +17,7 @@ from spa_nmt.files import atomic, write_json
 from spa_nmt.inference.checkpoint import Checkpoint, average_checkpoints, save_checkpoint
 from spa_nmt.plugins import load_plugin
 from spa_nmt.progress import Ticker, log
+from spa_nmt.tensors import device_clock
 from spa_nmt.training.run import Interrupted, Run
 from spa_nmt.training.schedule import Schedule
 from spa_nmt.training.setup import build_trainer, student_name
@@ -129,13 +130,13 @@ class Loop:
         groups = GroupedIterator(self.batches.next_epoch_itr(shuffle=True), self.accumulated)
         self.trainer.begin_epoch(self.batches.epoch)
         self.progress.devices = sorted({*self.progress.devices, self.run.device_name})
-        clock = time.monotonic()
+        clock = device_clock(self.trainer.device)
         for samples in groups:
             self._update(samples)
-            self.progress.seconds += (time.monotonic() - clock) * self.progress.ranks
+            self.progress.seconds += (device_clock(self.trainer.device) - clock) * self.progress.ranks
             if groups.has_next():
                 self._save_if_due()
-            clock = time.monotonic()
+            clock = device_clock(self.trainer.device)
         self.progress.epochs += 1
         self.progress.validation.append([self.trainer.get_num_updates(), self._validate()])
 
