@@ -69,7 +69,8 @@ def ours(folder: Path, student: str, measure: bool, options: dict[str, Any]) -> 
 
     @torch.inference_mode()
     def bleu_variance() -> list[Any]:
-        return [disagreement([s.text for s in own], bleu_metric("de")) for own in decoder.sample_translations(sources)]
+        samples = decoder.sample_translations(sources, decoder.thinned(sources))
+        return [disagreement([sample.text for sample in own], bleu_metric("de")) for own in samples]
 
     return fastest(bleu_variance, 2)
 

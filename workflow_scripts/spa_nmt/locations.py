@@ -13,6 +13,5 @@ def workflow_root() -> Path:
 
 
 def cache_root() -> Path:
-    import platformdirs  # the engine lacks it
-
-    return Path(os.environ.get("SPA_CACHE") or platformdirs.user_cache_dir("spa-nmt")).expanduser().resolve()
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "spa-nmt"
+    return Path(os.environ.get("SPA_CACHE") or usual).expanduser().resolve()

@@ -54,6 +54,11 @@ def top_k(values: Tensor, k: int) -> tuple[Tensor, Tensor]:
     return top, ids.gather(1, places)
 
 
-def chunk_rows(width: int, device: torch.device) -> int:
-    """How many rows to send through an output layer at once: enough for an efficient product, and no more."""
-    return max(1, min(512, (1 << 24) // width) if device.type == "cpu" else (1 << 26) // width)
+def chunk_rows(width: int, device: torch.device, small: bool = False) -> int:
+    """How many rows to send through an output layer at once: enough for an efficient product, and no more.
+
+    Without a gradient to accumulate, a CPU does as well on `small` chunks, whose memory the allocator reuses.
+    """
+    if device.type != "cpu":
+        return max(1, (1 << 26) // width)
+    return max(1, min(512, (1 << 24) // width) // (4 if small else 1))

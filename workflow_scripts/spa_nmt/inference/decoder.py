@@ -13,12 +13,12 @@ from spa_nmt.errors import SpaError
 from spa_nmt.inference.batching import length_batches
 from spa_nmt.inference.dropout import Dropout, Masks
 from spa_nmt.inference.search import beam_search, mean_log_probs
-from spa_nmt.inference.transformer import Transformer, pad
+from spa_nmt.inference.transformer import Memory, Transformer, pad
 from spa_nmt.records import DropoutSamples, Hypothesis, Record
-from spa_nmt.students import Outputs, Student
-from spa_nmt.tensors import block_rows, chunk_rows, spans
+from spa_nmt.students import Student
+from spa_nmt.tensors import chunk_rows, spans
 from spa_nmt.uncertainty.agreement import bleu_metric, disagreement
-from spa_nmt.uncertainty.tokens import Measures, ensemble_measures
+from spa_nmt.uncertainty.tokens import Measures, ensemble_measures, joined
 
 # Source tokens and sentences in a batch.
 BATCH = {"cpu": (2048, 64), "cuda": (16384, 512)}
@@ -74,7 +74,11 @@ class Decoder:
     def translate(self, sources: list[Ids], measure: bool = True) -> list[Record]:
         """Without `measure`, hypotheses have log-probabilities alone."""
         work = self._sample if self._masks.samples else lambda batch: self._search(batch, measure)
-        return self._batched(list(map(len, sources)), lambda batch: work([sources[place] for place in batch]))
+        records = self._batched(list(map(len, sources)), lambda batch: work([sources[place] for place in batch]))
+        for record in records:
+            if len(record.best.ids) > (limit := self._limit(record.source_ids)):
+                record.warnings.append(f"translation truncated at its limit of {limit} tokens")
+        return records
 
     def score(self, sources: list[Ids], targets: list[Ids]) -> list[Record]:
         lengths = [max(len(source), len(target)) for source, target in zip(sources, targets, strict=True)]
@@ -107,28 +111,21 @@ class Decoder:
             _distribute(hypotheses, {name: values[places] for name, values in measures.items()})
         for hypothesis in hypotheses:
             hypothesis.text = self._target.decode(hypothesis.ids)
-        records = [
-            Record(*parts) for parts in zip(sources, memories[0].mean.cpu().numpy(), found.hypotheses, strict=True)
-        ]
-        for record, limit in zip(records, limits, strict=True):
-            if len(record.best.ids) > limit:
-                record.warnings.append(f"translation truncated at its limit of {limit} tokens")
-        return records
+        means = memories[0].mean.cpu().numpy()
+        return [Record(*parts) for parts in zip(sources, means, found.hypotheses, strict=True)]
 
     def _measures(self, networks: Sequence[Transformer], states: Sequence[Tensor]) -> dict[str, np.ndarray]:
         """The token measures of each member's [n, d] states."""
         parts: list[Measures] = []
         first = networks[0]
-        for chunk in spans(len(states[0]), chunk_rows(first.types, self._device) // min(4, len(networks)) or 1):
+        for chunk in spans(len(states[0]), chunk_rows(first.types, self._device, small=True)):
             if len(networks) > 1:
                 members = (n.logits(own[chunk]).log_softmax(-1) for n, own in zip(networks, states, strict=True))
                 parts.append(ensemble_measures(members))
-                continue
-            logits, raw_scale = first.logits(states[0][chunk]), first.raw_scale(states[0][chunk])
-            for rows in spans(len(logits), block_rows(first.types, self._device)):
-                outputs = Outputs.of(logits[rows], None if raw_scale is None else raw_scale[rows])
-                parts.append(self._student.measures(outputs, self._noise))
-        measures = {name: torch.cat([part[name] for part in parts]).cpu().numpy() for name in parts[0]}
+            else:
+                own = states[0][chunk]
+                parts.append(self._student.measure_chunk(first.logits(own), first.raw_scale(own), self._noise))
+        measures = {name: values.cpu().numpy() for name, values in joined(parts).items()}
         return measures | ({"DU": measures["TU"] - measures["KU"]} if "KU" in measures else {})
 
     def _log_probs(
@@ -141,7 +138,7 @@ class Decoder:
         ]
         return np.split(torch.cat(parts)[:, 0].cpu().numpy(), np.cumsum(list(map(len, targets)))[:-1])
 
-    def _score(self, sources: list[Ids], targets: list[Ids]) -> list[Record]:
+    def _score(self, sources: list[Ids], targets: list[Ids], thinned: Memory | None = None) -> list[Record]:
         networks = self._networks
         memories = [network.encode(pad(sources, self._device)) for network in networks]
         states = [n.force(memory, pad(targets, self._device)) for n, memory in zip(networks, memories, strict=True)]
@@ -150,26 +147,27 @@ class Decoder:
             Hypothesis(ids, own, text=self._target.decode(ids)) for ids, own in zip(targets, log_probs, strict=True)
         ]
         if self._masks.samples:
-            networks, states = [networks[0]] * self._masks.samples, self._thinned_states(sources, targets)
+            states = self._thinned_states(thinned or self.thinned(sources), targets)
+            networks = [networks[0]] * self._masks.samples
         _distribute(hypotheses, self._measures(networks, states))
         means = memories[0].mean.cpu().numpy()
         return [Record(source, mean, [one]) for source, mean, one in zip(sources, means, hypotheses, strict=True)]
 
-    def _thinned(self, sentences: int) -> Dropout:
-        return Dropout(self._masks, torch.arange(self._masks.samples, device=self._device).repeat_interleave(sentences))
+    def thinned(self, sources: list[Ids]) -> Memory:
+        """The sources under the first dropout sample, then under the second, and so on."""
+        samples = self._masks.samples
+        dropout = Dropout(self._masks, torch.arange(samples, device=self._device).repeat_interleave(len(sources)))
+        return self._networks[0].encode(pad(sources * samples, self._device), dropout)
 
-    def _thinned_states(self, sources: list[Ids], targets: list[Ids]) -> list[Tensor]:
+    def _thinned_states(self, thinned: Memory, targets: list[Ids]) -> list[Tensor]:
         """For each dropout sample, the states that predict the targets."""
-        network, samples = self._networks[0], self._masks.samples
-        memory = network.encode(pad(sources * samples, self._device), self._thinned(len(sources)))
-        return list(network.force(memory, pad(targets * samples, self._device)).chunk(samples))
+        samples = self._masks.samples
+        return list(self._networks[0].force(thinned, pad(targets * samples, self._device)).chunk(samples))
 
-    def sample_translations(self, sources: list[Ids]) -> list[list[Hypothesis]]:
+    def sample_translations(self, sources: list[Ids], thinned: Memory) -> list[list[Hypothesis]]:
         """Each sentence's best hypothesis under each dropout sample, all decoded as one batch."""
-        network, samples = self._networks[0], self._masks.samples
-        memory = network.encode(pad(sources * samples, self._device), self._thinned(len(sources)))
-        limits = list(map(self._limit, sources)) * samples
-        found = beam_search([network], [memory], limits, self._settings.beam, self._settings.lenpen).hypotheses
+        limits = list(map(self._limit, sources)) * self._masks.samples
+        found = beam_search(self._networks, [thinned], limits, self._settings.beam, self._settings.lenpen).hypotheses
         for own in found:
             own[0].text = self._target.decode(own[0].ids)
         return [[own[0] for own in found[place :: len(sources)]] for place in range(len(sources))]
@@ -177,12 +175,14 @@ class Decoder:
     def _sample(self, sources: list[Ids]) -> list[Record]:
         """The translation is the sample closest to the others, with the samples as its ensemble."""
         plain = [record.best for record in self._search(sources, measure=False)]
-        samples = self.sample_translations(sources)
+        thinned = self.thinned(sources)
+        samples = self.sample_translations(sources, thinned)
         spreads = [disagreement([sample.text for sample in own], self._bleu) for own in samples]
-        records = self._score(sources, [own[centre].ids for own, (_, centre) in zip(samples, spreads, strict=True)])
+        closest = [own[centre].ids for own, (_, centre) in zip(samples, spreads, strict=True)]
+        records = self._score(sources, closest, thinned)
         targets = [hypothesis.ids for hypothesis in plain]
         rescored = [
-            self._log_probs(self._networks, [states], targets) for states in self._thinned_states(sources, targets)
+            self._log_probs(self._networks, [states], targets) for states in self._thinned_states(thinned, targets)
         ]
         for place, (record, best) in enumerate(zip(records, plain, strict=True)):
             texts, log_probs = (
@@ -192,8 +192,6 @@ class Decoder:
             record.dropout = DropoutSamples(
                 texts, best.text, len(best.ids), best.log_prob, log_probs, spreads[place][0]
             )
-            if len(record.best.ids) > (limit := self._limit(record.source_ids)):
-                record.warnings.append(f"translation truncated at its limit of {limit} tokens")
         return records
 
 

@@ -13,11 +13,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from spa_nmt import kernels
 from spa_nmt.corpus.dictionary import EOS, PAD
 from spa_nmt.inference.cache import BeamCache
 from spa_nmt.inference.transformer import Memory, Transformer
 from spa_nmt.records import Hypothesis
-from spa_nmt.tensors import block_rows, spans, top_k
+from spa_nmt.tensors import block_rows, chunk_rows, spans, top_k
 
 GPU_CHECK_EVERY = 8  # steps between looks at which sentences are finished
 
@@ -39,23 +40,34 @@ def mean_log_probs(networks: Sequence[Transformer], states: Sequence[Tensor]) ->
     return total.clamp_min_(1e-37).log_().sub_(math.log(len(networks)))
 
 
-def _continuations(
-    networks: Sequence[Transformer], states: list[Tensor], count: int, first: bool
-) -> tuple[Tensor, ...]:
-    """Each beam's `count` likeliest tokens, their log-probabilities, and the end token's."""
-    if len(networks) == 1:
-        scores = networks[0].logits(states[0])
-        blocks = spans(len(scores), block_rows(scores.shape[1], scores.device))
-        log_sum = torch.cat([scores[rows].logsumexp(-1, keepdim=True) for rows in blocks])
+def likeliest(logits: Tensor, count: int, first: bool) -> tuple[Tensor, Tensor, Tensor]:
+    """Each row's `count` likeliest tokens, their log-probabilities, and the end token's. It spoils `logits`.
+
+    Padding is never among them, and nor is the end token at the `first` step.
+    """
+    (rows, types), ending = logits.shape, logits[:, EOS, None].clone()
+    count, banned = min(count, types), [PAD, EOS if first else PAD]
+    if kernels.fusable(logits):
+        top, log_sum = logits.new_empty(rows, count), logits.new_empty(rows, 1)
+        tokens = torch.empty(rows, count, dtype=torch.int64)
+        kernels.call("top_logits", rows, types, logits, count, *banned, top, tokens, log_sum)
     else:
-        scores = mean_log_probs(networks, states)
-        log_sum = scores.new_zeros(1)
-    ending = scores[:, EOS, None] - log_sum
-    scores[:, PAD] = -torch.inf
-    if first:
-        scores[:, EOS] = -torch.inf
-    top, tokens = top_k(scores, min(count, scores.shape[1]))
-    return tokens, top - log_sum, ending
+        blocks = spans(rows, block_rows(types, logits.device))
+        log_sum = torch.cat([logits[block].logsumexp(-1, keepdim=True) for block in blocks])
+        for token in banned:
+            logits[:, token] = -torch.inf
+        top, tokens = top_k(logits, count)
+    return tokens, top - log_sum, ending - log_sum
+
+
+def _continuations(networks: Sequence[Transformer], states: list[Tensor], count: int, first: bool) -> list[Tensor]:
+    """`likeliest` for each beam, in chunks, since fresh memory for a large batch's logits is slow to come by."""
+    parts = []
+    for rows in spans(len(states[0]), chunk_rows(networks[0].types, states[0].device, small=True)):
+        own = [member[rows] for member in states]
+        logits = networks[0].logits(own[0]) if len(networks) == 1 else mean_log_probs(networks, own)
+        parts.append(likeliest(logits, count, first))
+    return [torch.cat(columns) for columns in zip(*parts, strict=True)]
 
 
 def beam_search(

@@ -9,7 +9,8 @@ from torch import Tensor
 
 from spa_nmt.errors import SpaError
 from spa_nmt.students.teachers import Summary, Teachers
-from spa_nmt.uncertainty.tokens import Measures, entropy, sampled_measures
+from spa_nmt.tensors import block_rows, spans
+from spa_nmt.uncertainty.tokens import Measures, entropy, joined, sampled_measures
 
 LOG_SCALE_RANGE = (-7.0, 2.0)
 INITIAL_LOG_SCALE = -1.0  # at scale 1, exp(Laplace) has no mean and the tail swamps every sample
@@ -69,6 +70,12 @@ class Student:
         if noise is None:
             return {"TU": entropy(outputs.log_probs)}
         return sampled_measures(outputs.log_probs, outputs.log_scale.exp(), noise)
+
+    def measure_chunk(self, logits: Tensor, raw_scale: Tensor | None, noise: Tensor | None) -> Measures:
+        """`measures` for the heads' raw outputs, a few rows at a time."""
+        blocks = spans(len(logits), block_rows(logits.shape[1], logits.device))
+        outputs = (Outputs.of(logits[rows], None if raw_scale is None else raw_scale[rows]) for rows in blocks)
+        return joined([self.measures(own, noise) for own in outputs])
 
 
 _STUDENTS: dict[str, type[Student]] = {}

@@ -6,7 +6,8 @@ from abc import ABC, abstractmethod
 import torch
 from torch import Tensor
 
-from spa_nmt.students.base import Outputs, Student, Term, register_student
+from spa_nmt import kernels
+from spa_nmt.students.base import LOG_SCALE_RANGE, Outputs, Student, Term, register_student
 from spa_nmt.students.teachers import Summary, Teachers
 from spa_nmt.uncertainty.tokens import Measures, dirichlet_measures, sampled_measures, second_order_measures
 
@@ -62,6 +63,21 @@ class LogitDistribution(Student, ABC):
         if noise is None:
             return {name.removesuffix("_second_order"): values for name, values in expanded.items()}
         return sampled_measures(outputs.log_probs, scale, noise) | expanded
+
+    def measure_chunk(self, logits: Tensor, raw_scale: Tensor | None, noise: Tensor | None) -> Measures:
+        assert raw_scale is not None
+        inherited = type(self).measures is LogitDistribution.measures
+        if not inherited or not kernels.fusable(logits, raw_scale, *(() if noise is None else (noise,))):
+            return super().measure_chunk(logits, raw_scale, noise)
+        (rows, types), values = logits.shape, logits.new_empty(len(logits), 5)
+        assert raw_scale.shape == logits.shape and (noise is None or noise.shape[1] == types)
+        samples = (0, None, None) if noise is None else (len(noise), noise, noise.mean(0))
+        inputs = (logits, raw_scale, *LOG_SCALE_RANGE, float(self.unit_variance), *samples)
+        kernels.call("logit_measures", rows, types, *inputs, kernels.scratch(4, types), values)
+        if noise is None:
+            return {"TU": values[:, 0], "KU": values[:, 1]}
+        names = ("TU", "KU", "RMI", "TU_second_order", "KU_second_order")
+        return dict(zip(names, values.roll(3, 1).unbind(1), strict=True))
 
 
 @register_student("gaussian")

@@ -7,14 +7,24 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from spa_nmt import kernels
 from spa_nmt.students.base import LOG_SCALE_RANGE, Outputs, Student
-from spa_nmt.students.builtin import LogitDistribution, dirichlet_cross_entropy
+from spa_nmt.students.builtin import (
+    LOG_ALPHA_LIMIT,
+    Categorical,
+    Dirichlet,
+    Gaussian,
+    Laplace,
+    LogitDistribution,
+    dirichlet_cross_entropy,
+)
 from spa_nmt.students.chunked import Projection, chunked_loss
-from spa_nmt.students.teachers import Teachers
+from spa_nmt.students.teachers import StoredTeachers, Teachers
 from spa_nmt.uncertainty.tokens import ensemble_measures
 
 RMI_FLOOR = 1e-4
 PROXY_FLOOR = 1e-2  # under each beta, since psi(beta) falls like -1 / beta
+FUSED_STUDENTS = (Categorical, Dirichlet, Gaussian, Laplace)  # in the order of kernels/losses.c
 
 
 class Batch(NamedTuple):
@@ -85,11 +95,23 @@ class Distillation(Objective):
         projections = [Projection(batch.states, batch.output_weight)]
         if batch.scale_head:
             projections.append(Projection(batch.states, *batch.scale_head))
+        known = isinstance(teachers, StoredTeachers) and type(self.student) in FUSED_STUDENTS
+        fused = known and kernels.fusable(batch.states)
+        block = self._fused if fused else self._block
         return chunked_loss(
             projections,
-            lambda rows, logits: self._block(logits, batch.targets[rows], teachers[rows]),
-            teachers.in_blocks,
+            lambda rows, logits: block(logits, batch.targets[rows], teachers[rows]),
+            teachers.in_blocks and not fused,
         )
+
+    def _fused(self, logits: list[Tensor], targets: Tensor, teachers: Teachers) -> Tensor:
+        assert isinstance(teachers, StoredTeachers)
+        (rows, types), stored = logits[0].shape, teachers.arrays()
+        outputs = (FUSED_STUDENTS.index(type(self.student)), logits[0], logits[1] if self.student.has_scale else None)
+        settings = map(float, (self.smoothing, self.nll_weight, self.mu, self.temperature))
+        inputs = (*outputs, targets, *stored[0].shape[1:], *stored, *settings, *LOG_SCALE_RANGE, LOG_ALPHA_LIMIT)
+        kernels.call("distil", rows, types, *inputs, kernels.scratch(4, types), values := logits[0].new_empty(rows, 2))
+        return values.sum(0)
 
     def _block(self, logits: list[Tensor], targets: Tensor, teachers: Teachers) -> Tensor:
         student, soft = self.student, 1 - self.nll_weight
@@ -151,7 +173,16 @@ class SelfDistribution(Objective):
     def __call__(self, batch: Batch) -> tuple[Tensor, Tensor]:
         noisy = [batch.states * (1 + self.noise * torch.randn_like(batch.states)) for _ in range(self.samples)]
         projections = [Projection(states, batch.output_weight) for states in (batch.states, *noisy)]
-        return chunked_loss(projections, lambda rows, logits: self._block(logits, batch.targets[rows]))
+        fused = kernels.fusable(batch.states)
+        block = self._fused if fused else self._block
+        return chunked_loss(projections, lambda rows, logits: block(logits, batch.targets[rows]), not fused)
+
+    def _fused(self, logits: list[Tensor], targets: Tensor) -> Tensor:
+        (rows, types), values = logits[0].shape, logits[0].new_empty(len(targets), 2)
+        settings = (float(self.smoothing), float(self.mu), RMI_FLOOR, PROXY_FLOOR, LOG_ALPHA_LIMIT)
+        inputs = (self.samples, logits, targets, *settings)
+        kernels.call("self_distil", rows, types, *inputs, kernels.scratch(3, types), values)
+        return values.sum(0)
 
     def _block(self, logits: list[Tensor], targets: Tensor) -> Tensor:
         clean, *noisy = logits

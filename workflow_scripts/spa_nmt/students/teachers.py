@@ -11,6 +11,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from spa_nmt.errors import SpaError
+
 
 @dataclass
 class Summary:
@@ -93,6 +95,12 @@ class StoredTeachers(Teachers):
 
     def _tail(self) -> Tensor:
         return self._rest[..., None] - math.log(self._others)  # [n, M, 1]
+
+    def arrays(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The ids, the log-probabilities and each member's constant, for a kernel, which checks no bounds."""
+        if self._ids.min() < 0 or self._ids.max() >= self._types:
+            raise SpaError("The store names a class outside the vocabulary. Delete its folder and run again.")
+        return self._ids.contiguous(), self._top.contiguous(), self._tail().contiguous()
 
     def members(self) -> Iterator[Tensor]:
         for ids, top, tail in zip(*(x.unbind(1) for x in (self._ids, self._top, self._tail())), strict=True):

@@ -16,6 +16,10 @@ _TINY = 1e-37
 _UNSHIFTED_LIMIT = 30.0  # on |ln(sum of exp)|; beyond it fp32 loses digits, and at 88 it overflows
 
 
+def joined(parts: list[Measures]) -> Measures:
+    return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
+
+
 def entropy(log_probs: Tensor) -> Tensor:
     """H(p) = -sum p ln p, over the last axis."""
     log_probs = log_probs.clamp_min(LOG_ZERO)
