@@ -75,6 +75,15 @@ data:
         url: https://raw.githubusercontent.com/Helsinki-NLP/OPUS-MT-testsets/ac0f19c0be3cb4e0d9450fcb2d7a9847c4bdd180/testsets/eng-deu/newstest2013.eng
         stand_in: newstest_ende/newstest2013.en
       lines: [1, 1000]
+    tatoeba_rest:
+      source:
+        url: https://raw.githubusercontent.com/Helsinki-NLP/OPUS-MT-testsets/ac0f19c0be3cb4e0d9450fcb2d7a9847c4bdd180/testsets/eng-deu/tatoeba-test-v2021-08-07.eng
+        stand_in: tatoeba_ende/test.en
+      lines: [1001, 2000]
+    german:
+      source:
+        url: https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw/val.de.gz
+        stand_in: multi30k/val.de
   retention:
     test_2016_flickr: {mix: [test_2016_flickr]}
     mixed: {mix: [test_2016_flickr, dutch]}
@@ -86,4 +95,5 @@ systems:
 compare: [standard, mc_dropout, self_distillation, s2d, deep_ensemble, distillation, limited_ensemble,
           limited_student, snapshot_ensemble, spa_categorical, spa_dirichlet, spa_gaussian, spa_laplace,
           spa_laplace_full, spa_laplace_refit]
+tables: [quality, diversity, detection, overview, retention, claims, datasets]
 evaluation: {match_lengths: true}

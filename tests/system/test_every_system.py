@@ -110,6 +110,25 @@ def test_each_system_has_the_measures_that_it_can_give(space):
     assert float(found["spa_laplace", "KU"]["vs_deep_ensemble"]) == pytest.approx(difference, abs=1e-3)
 
 
+def test_the_overview_and_the_claims_agree_with_the_other_tables(space):
+    detected = {(row["system"], row["measure"]): float(row["auroc"]) for row in space.table("detection")}
+    means = {(row["system"], row["measure"]): float(row["auroc"]) for row in space.table("overview")}
+    assert means == pytest.approx(detected, abs=1e-3)  # there is one set
+    bleu = {row["system"]: float(row["bleu"]) for row in space.table("quality")}
+    rows = {(row["figure"], row["system"], row["against"]): row for row in space.table("claims")}
+    expected = {
+        ("BLEU", "spa_laplace", "snapshot_ensemble"): bleu["spa_laplace"] - bleu["snapshot_ensemble"],
+        ("BLEU over the teacher's", "self_distillation", "distillation"): (
+            bleu["self_distillation"] - bleu["standard"] - bleu["distillation"] + bleu["deep_ensemble"]
+        ),
+        ("mean AUROC of KU", "deep_ensemble", "s2d"): means["deep_ensemble", "KU"] - means["s2d", "KU"],
+    }
+    assert {key: float(rows[key]["value"]) for key in expected} == pytest.approx(expected, abs=1e-3)
+    assert ("BLEU", "snapshot_ensemble", "snapshot_ensemble, two members") in rows
+    assert ("mean BLEU of the retention curve", "bleu_variance", "beam_score") in rows
+    assert rows["rank correlation of KU", "spa_laplace_refit", "snapshot_ensemble"]["verdict"] == "held"
+
+
 def test_snapshots_sit_at_the_minima_of_the_logged_rate(space):
     cycles = [json.loads(path.read_text()) for path in sorted(space.results.glob("models/cycle*/curves.json"))]
     cycles = [cycle for cycle in cycles if max(rate for _, rate, _ in cycle["updates"]) > 1e-3]
@@ -164,7 +183,7 @@ def test_a_bundle_gives_the_tables_bleu_through_the_sacrebleu_command(space):
 
 def test_the_report_is_self_contained(space):
     page = (space.results / "report.html").read_text()
-    assert page.count("<img") == 5 and all(
+    assert page.count("<img") == 6 and all(
         link.startswith(("data:", "#")) for link in re.findall('(?:src|href)="(.*?)"', page)
     )
     assert page.index("<table") < page.index("<h2") and all(f'id="{name}"' in page for name in TABLES)

@@ -4,13 +4,14 @@ import sys
 import numpy as np
 import pytest
 from sacrebleu import corpus_bleu
+from scipy.stats import spearmanr
 from sklearn.metrics import roc_auc_score, roc_curve
 
 import toy
 from spa_nmt.evaluation.bleu import Bleu, cross_bleu
-from spa_nmt.evaluation.bootstrap import interval, paired, resample_counts, two_std
+from spa_nmt.evaluation.bootstrap import interval, paired, resample_counts, resampled_rank_correlation, two_std
 from spa_nmt.evaluation.detection import auroc, fpr_at_95_tpr, match_lengths, resampled_auroc
-from spa_nmt.evaluation.retention import rejection_ratio, retention_curve
+from spa_nmt.evaluation.retention import rejection_ratio, resampled_area, retention_curve
 
 REFERENCES, TRANSLATIONS, OTHERS = ([target for _, target in toy.pairs(40, seed)] for seed in range(3))
 
@@ -83,3 +84,17 @@ def test_the_bootstrap_interval_of_a_mean_is_the_normal_one():
 
 def test_two_std():
     assert two_std([1.0, 3.0]) == pytest.approx(2 * 2**0.5) and two_std([1.0]) is None
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rank_correlation_equals_scipy(seed):
+    first, noise = np.random.default_rng(seed).integers(0, 9, (2, 50))
+    second, counts = first + noise, resample_counts(50, 4)
+    expected = [spearmanr(*(np.repeat(x, row.astype(int)) for x in (first, second)))[0] for row in counts]
+    np.testing.assert_allclose(resampled_rank_correlation(first, second, counts), expected)
+
+
+def test_the_area_of_a_resample_is_that_of_its_sentences():
+    statistics, doubt = Bleu("de", REFERENCES).statistics(REFERENCES[:20] + OTHERS[20:]), np.arange(40.0)
+    areas = resampled_area(statistics, doubt, np.array([[1] * 40, [2] * 20 + [0] * 20]))
+    assert areas == pytest.approx([retention_curve(statistics, doubt).mean(), 100]) and areas[0] < 95

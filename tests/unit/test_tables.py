@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from html.parser import HTMLParser
 
+import numpy as np
 import pytest
 
 from spa_nmt.inference.output import FORMATS, worst_first
@@ -12,6 +13,8 @@ from spa_nmt.report.grids import Grid
 from spa_nmt.report.papers import beside_ours
 from spa_nmt.report.tables import latex, markdown
 from spa_nmt.rows import Row, Word
+from spa_nmt.stages.tables.claims import verdict
+from spa_nmt.stages.tables.overview import resampled_aurocs
 
 HOSTILE = '=1+1 <script>x</script> "a\tb" \\input{c} 50% $_#^~ & | [d]\u2028\r'
 
@@ -62,3 +65,21 @@ def test_the_papers_figures_stand_beside_ours():
     detection = [{"system": "spa_laplace", "ood": "khresmoi", "measure": "KU", "auroc": 70.0}]
     line = beside_ours("wmt16_en_de", {"quality": quality, "detection": detection}).rows[-1]
     assert line[:5] == ["spa_laplace", "26.0 / 27.1", "2.0 / 1.9", "- / 65.1", "70.0 / 73.1"]
+
+
+def test_verdicts_follow_the_interval():
+    intervals = [(1, 2), (-1, 2), (-2, -1)]
+    assert [verdict(*bounds, level=False) for bounds in intervals] == ["held", "unresolved", "contradicted"]
+    assert [verdict(*bounds, level=True) for bounds in intervals] == ["contradicted", "consistent", "contradicted"]
+
+
+def test_at_matched_lengths_length_detects_nothing_and_sets_too_unlike_are_left_out():
+    rng = np.random.default_rng(0)
+    shortest = {"in": 1, "longer": 5, "far": 50}
+    sets = {name: {"source_length": rng.integers(low, low + 10, 200) * 1.0} for name, low in shortest.items()}
+    whole, matched = (
+        resampled_aurocs({"trivial": [sets]}, "in", ["longer", "far"], 50, match)["trivial", "source_length"]
+        for match in (False, True)
+    )
+    assert whole["longer"][0] > 75 and whole["far"] == pytest.approx(100)
+    assert list(matched) == ["longer"] and matched["longer"][0] == pytest.approx(50) and matched["longer"].std() > 1

@@ -13,10 +13,11 @@ CALIBRATION = "calibration.json"
 TRAINING_TEXT = "training.safetensors"
 HEADLINE = "headline.md"
 FAILURE = "FAILED: "  # starts the last line of a failed job's log
-TABLES = ("quality", "diversity", "detection", "datasets", "topk", "ensemble_size", "retention")
+TABLES = ("quality", "diversity", "detection", "overview", "datasets", "topk", "ensemble_size", "retention", "claims")
 TABLE_FORMATS = ("tsv", "md", "tex")
 FIGURES = {
     "detection": ("detection",),
+    "overview": ("overview",),
     "ensemble_size": ("ensemble_size",),
     "retention": ("retention", "histograms"),
 }

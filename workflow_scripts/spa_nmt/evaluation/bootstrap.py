@@ -15,6 +15,24 @@ def interval(values: np.ndarray) -> tuple[float, float]:
     return float(low), float(high)
 
 
+def resampled_ranks(values: np.ndarray, counts: np.ndarray, queries: np.ndarray) -> np.ndarray:
+    """For each row of counts of the values, how many lie below each query, with half of those equal to it."""
+    order = np.argsort(values)
+    at_most = np.pad(counts[:, order].cumsum(1), ((0, 0), (1, 0)))
+    below, up_to = (at_most[:, np.searchsorted(values[order], queries, side)] for side in ("left", "right"))
+    return (below + up_to) / 2
+
+
+def resampled_rank_correlation(first: np.ndarray, second: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Spearman's, for each row of counts of the sentences. Ties share their mean rank; a constant gives 0."""
+
+    def centred_ranks(values: np.ndarray) -> np.ndarray:
+        return resampled_ranks(values, counts, values) - counts.sum(1, keepdims=True) / 2
+
+    x, y = centred_ranks(first), centred_ranks(second)
+    return (counts * x * y).sum(1) / np.sqrt((counts * x * x).sum(1) * (counts * y * y).sum(1)).clip(1e-12)
+
+
 def two_std(values: list[float] | np.ndarray) -> float | None:
     """Twice the sample standard deviation over seeds; none for one seed."""
     return float(2 * np.std(values, ddof=1)) if len(values) > 1 else None

@@ -5,15 +5,17 @@ from collections import defaultdict
 
 import numpy as np
 
+from spa_nmt.evaluation.bootstrap import resampled_ranks
+
+LEAST_MATCHED = 10  # sentences, for a comparison at equal lengths
+
 
 def resampled_auroc(
     inside: np.ndarray, outside: np.ndarray, inside_counts: np.ndarray, outside_counts: np.ndarray
 ) -> np.ndarray:
     """P(outside > inside) + P(outside = inside) / 2, for each row of counts of the sentences."""
-    order = np.argsort(inside)
-    at_most = np.pad(inside_counts[:, order].cumsum(1), ((0, 0), (1, 0)))
-    below, up_to = (at_most[:, np.searchsorted(inside[order], outside, side)] for side in ("left", "right"))
-    return 50 * ((below + up_to) * outside_counts).sum(1) / (inside_counts.sum(1) * outside_counts.sum(1))
+    beaten = resampled_ranks(inside, inside_counts, outside)
+    return 100 * (beaten * outside_counts).sum(1) / (inside_counts.sum(1) * outside_counts.sum(1))
 
 
 def auroc(inside: np.ndarray, outside: np.ndarray) -> float:

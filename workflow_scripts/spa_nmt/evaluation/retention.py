@@ -19,6 +19,12 @@ def retention_curve(statistics: np.ndarray, doubt: np.ndarray) -> np.ndarray:
     return from_sums(statistics[most_certain_first(doubt)].cumsum(0)[kept - 1])
 
 
+def resampled_area(statistics: np.ndarray, doubt: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The mean of the retention curve, for each row of counts of the sentences."""
+    resamples = (np.repeat(np.arange(len(doubt)), row.astype(int)) for row in counts)
+    return np.array([retention_curve(statistics[own], doubt[own]).mean() for own in resamples])
+
+
 def random_curve(statistics: np.ndarray, orders: int = 50) -> np.ndarray:
     draws = np.random.default_rng(0).random((orders, len(statistics)))
     return np.mean([retention_curve(statistics, doubt) for doubt in draws], 0)

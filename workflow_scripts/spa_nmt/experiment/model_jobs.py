@@ -23,6 +23,7 @@ _OPTIMISER_KEYS = (
     "fairseq_args",
 )
 _SAMPLED_KEYS = ("logit_samples", "noise_seed")
+FOREIGN_SHARE = 0.3
 
 
 @dataclass(frozen=True)
@@ -142,11 +143,13 @@ class ModelJobs:
         parent = self._config["systems"][system["start"]]
         if parent["student"] not in ("gaussian", "laplace"):
             raise SpaError(f"systems.{name}.start must be a Gaussian or Laplace student, not {parent['student']}.")
+        usual = FOREIGN_SHARE if system["k"] == "full" else 0.0
         objective = {
             "kind": "refit",
             "student": parent["student"],
             "focus": system["focus"],
             "perturb": system["perturb"],
+            "foreign": usual if system["foreign"] == "auto" else system["foreign"],
         }
         origin = self._teaching(self.model(parent["teacher"], seed), system["k"])
         origin["start"] = self.model(system["start"], seed).checkpoints[0]

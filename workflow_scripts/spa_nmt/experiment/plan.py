@@ -8,7 +8,7 @@ from spa_nmt.experiment.graph import Graph, Plan, Ref
 from spa_nmt.experiment.model_jobs import ModelJobs
 from spa_nmt.experiment.table_jobs import TableJobs
 
-ON_REQUEST = ("topk", "ensemble_size")  # each trains many more models
+ON_REQUEST = ("topk", "ensemble_size", "overview", "claims")  # the first two train many more models
 
 
 def make_plan(config: Config) -> Plan:

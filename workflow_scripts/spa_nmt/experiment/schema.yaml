@@ -70,7 +70,9 @@ properties:
   seeds: *count
   compare: *names
   tables:
-    {type: array, uniqueItems: true, items: {enum: [quality, diversity, detection, datasets, topk, ensemble_size, retention]}}
+    type: array
+    uniqueItems: true
+    items: {enum: [quality, diversity, detection, overview, datasets, topk, ensemble_size, retention, claims]}
   plugins: *texts
   paper: {enum: [wmt16_en_de, wmt20_en_ru, wmt13_de_en]}
   data:
@@ -157,6 +159,7 @@ properties:
         noise: *rate
         focus: *share
         perturb: *share
+        foreign: {type: [number, string], minimum: 0, maximum: 1, pattern: ^auto$, title: a share or 'auto'}
   decoding:
     type: object
     additionalProperties: false

@@ -18,6 +18,7 @@ USUAL = (
     "spa_laplace_refit",
 )
 TRIVIAL = "trivial"  # the name in the tables of the detectors that need no model
+PAIR_OF = "{}, two members"  # the name in `claims` of an ensemble's first two members
 _SINGLE = ("standard", "s2d", "student", "refit")
 _MAY_START_FROM = {
     "ensemble": ("standard",),
@@ -40,7 +41,7 @@ def _built_in(config: dict[str, Any]) -> dict[str, dict[str, Any]]:
     }
     longer = {**student, "epochs": 2 * student["epochs"]}
     members = len(config["pretrained"]["checkpoints"]) if "pretrained" in config else 5
-    refit = {"epochs": 1, "schedule": "linear", "lr": 1e-2, "warmup": 0, "warmup_from": 0.0, "average": 1}
+    refit = {"epochs": 1, "schedule": "linear", "lr": 1e-3, "warmup": 0, "warmup_from": 0.0, "average": 1}
     return {
         "standard": {"kind": "standard", **schedule},
         "mc_dropout": {"kind": "dropout", "start": "standard", "samples": 10},
@@ -57,8 +58,9 @@ def _built_in(config: dict[str, Any]) -> dict[str, dict[str, Any]]:
             "start": "spa_laplace",
             **refit,
             "k": "full",
-            "focus": 0.0,
+            "focus": 1.0,
             "perturb": 0.0,
+            "foreign": "auto",
         },
     }
 
@@ -105,8 +107,9 @@ def _check(name: str, table: dict[str, dict[str, Any]], students: list[str]) -> 
         )
     if system.get("min_lr", 0) > system.get("max_lr", 0):
         raise SpaError(f"systems.{name}: min_lr {system['min_lr']} is above max_lr {system['max_lr']}. Set both.")
-    if system.get("perturb") and system["k"] != "full":
-        raise SpaError(f"systems.{name}.perturb needs live teachers. Set `k: full`.")
+    for key in ("perturb", "foreign"):
+        if system.get(key, 0) not in (0, "auto") and system["k"] != "full":
+            raise SpaError(f"systems.{name}.{key} needs live teachers. Set `k: full`.")
     path = [name]
     while parent := table[path[-1]].get("start") or table[path[-1]].get("teacher"):
         if parent in path:

@@ -9,7 +9,7 @@ from spa_nmt.experiment.data_jobs import DataJobs
 from spa_nmt.experiment.graph import Graph, Ref
 from spa_nmt.experiment.inputs import has_references
 from spa_nmt.experiment.model_jobs import Model, ModelJobs
-from spa_nmt.experiment.systems import ENSEMBLES
+from spa_nmt.experiment.systems import ENSEMBLES, PAIR_OF
 
 
 class TableJobs:
@@ -94,10 +94,37 @@ class TableJobs:
 
     def _detection(self) -> Config:
         if not self._ood:
-            raise SpaError("`detection` needs out-of-domain text. Add a set under data.ood.")
+            raise SpaError("Detection needs out-of-domain text. Add a set under data.ood.")
         systems = self._calibrated({name: self._data.sets[name] for name in [*self._tests, *self._ood]})
         sets = {"in_domain": self._tests, "ood": self._ood}
         return {**sets, "systems": systems, **self._measured(), **self._evaluation("match_lengths")}
+
+    _overview = _detection
+
+    def _claims(self) -> Config:
+        runs = {name: self._runs(name) for name in self._compare}
+        teachers = {}
+        for name in self._compare:
+            system = self._systems[name]
+            teacher = (self._systems[system["start"]] if system["kind"] == "refit" else system).get("teacher")
+            if teacher:
+                teachers[name], runs[teacher] = teacher, self._runs(teacher)
+            if name in ("deep_ensemble", "snapshot_ensemble") and system["members"] > 2:
+                runs[PAIR_OF.format(name)] = self._runs(name, members=2)
+        if len(runs) < 2:
+            raise SpaError("`claims` compares systems. Add an ensemble or a student to `compare`.")
+        texts = max(self._mixes().values(), key=len, default=[]) if "mc_dropout" in runs else []
+        sets = list(dict.fromkeys([*self._scored[:1], self._tests[0], *self._ood]))
+        return {
+            "references": dict([next(iter(self._references().items()))]),
+            "systems": {name: [{"records": self._records(m, sets)} for m in own] for name, own in runs.items()},
+            "teachers": teachers,
+            "mix": [{"text": t, "records": self._models.records(runs["mc_dropout"][0], "a mix", t)} for t in texts],
+            "in_domain": self._tests[0],
+            "ood": self._ood,
+            "corpus": self._data.corpus,
+            **self._evaluation("beam_temperature", "bootstrap"),
+        }
 
     def _datasets(self) -> Config:
         return {
@@ -145,12 +172,14 @@ class TableJobs:
             points[name] = {count: [self._models.model(name, 1, members=count)] for count in range(1, most + 1)}
         return self._sweep(points)
 
-    def _retention(self) -> Config:
-        mixes = {
+    def _mixes(self) -> dict[str, list[Ref]]:
+        return {
             name: [self._data.read_set(name, part) for part in source["mix"]]
             for name, source in self._config["data"]["retention"].items()
         }
-        if not mixes:
+
+    def _retention(self) -> Config:
+        if not (mixes := self._mixes()):
             raise SpaError("`retention` needs a set with references. Add one under data.retention.")
         parts = {f"{name}, part {n}": text for name, texts in mixes.items() for n, text in enumerate(texts, 1)}
         names = {text: name for name, text in self._data.sets.items()}

@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 from functools import cache
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
@@ -72,10 +73,10 @@ def scratch(rows: int, types: int) -> Tensor:
     return torch.empty(torch.get_num_threads(), rows, types, dtype=torch.float32)
 
 
-Argument = int | float | Tensor | list[Tensor] | None
+Argument: TypeAlias = int | float | Tensor | list[Tensor] | None
 
 
-def _converted(value: Argument) -> object:
+def _converted(value: Argument) -> Any:
     if isinstance(value, list):
         return (ctypes.c_void_p * len(value))(*map(_converted, value))
     if isinstance(value, Tensor):

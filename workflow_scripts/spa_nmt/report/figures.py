@@ -70,10 +70,20 @@ def _legend(figure: Figure) -> Figure:
 
 
 def detection(rows: list[Row]) -> Figure:
-    rows = where(rows, in_domain=rows[0]["in_domain"])
+    return _aurocs(where(rows, in_domain=rows[0]["in_domain"]), 4)
+
+
+def overview(rows: list[Row]) -> Figure:
+    figure = _aurocs([{**row, "ood": f"Mean of {row['sets']} set(s), {row['lengths']} lengths"} for row in rows], 2)
+    figure.set_figwidth(9)
+    return figure
+
+
+def _aurocs(rows: list[Row], columns: int) -> Figure:
+    """A panel for each set, with each system's detectors and their intervals."""
     systems, sets = distinct(rows, "system"), distinct(rows, "ood")
     offsets = {"TU": -0.22, "KU": 0, "ood_score": 0.22, "unigram_surprisal": -0.12, "source_length": 0.12}
-    figure, panels = _panels(len(sets), height=0.8 + 0.3 * len(systems), sharey=True)
+    figure, panels = _panels(len(sets), columns, height=0.8 + 0.3 * len(systems), sharey=True)
     for axes, name in zip(panels, sets, strict=True):
         for measure, offset in offsets.items():
             if own := where(rows, ood=name, measure=measure):

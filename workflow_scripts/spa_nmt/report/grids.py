@@ -6,6 +6,7 @@ from typing import Any
 
 Row = dict[str, Any]
 MAIN_MEASURES = ("TU", "KU")
+OVERVIEW_MEASURES = (*MAIN_MEASURES, "ood_score", "bleu_variance", "unigram_surprisal", "source_length")
 
 
 @dataclass
@@ -128,6 +129,38 @@ def detection(rows: list[Row]) -> list[Grid]:
     return [grid for grid in grids if grid.rows]
 
 
+def _with_interval(row: Row, column: str, style: str) -> str:
+    return f"{row[column]:{style}} ({row['ci_low']:{style}}, {row['ci_high']:{style}})"
+
+
+def overview(rows: list[Row]) -> list[Grid]:
+    shown = [row for row in rows if row["measure"] in OVERVIEW_MEASURES]
+    columns: dict[str, Callable[[Row], str]] = {
+        "System": lambda row: row["system"],
+        "Measure": lambda row: row["measure"],
+        "AUROC (95%)": lambda row: _with_interval(row, "auroc", ".1f"),
+        "Minus deep ensemble (95%)": _versus,
+    }
+    grids = []
+    for lengths in distinct(shown, "lengths"):
+        own = where(shown, lengths=lengths)
+        title = f"Mean AUROC of {own[0]['sets']:.0f} set(s) against {own[0]['in_domain']}, at {lengths} lengths"
+        grids.append(_listed(title, own, columns, 2))
+    return grids
+
+
+def claims(rows: list[Row]) -> list[Grid]:
+    columns: dict[str, Callable[[Row], str]] = {
+        "Claim": lambda row: row["claim"] if row is where(rows, claim=row["claim"])[0] else "",
+        "Figure": lambda row: row["figure"],
+        "System": lambda row: row["system"],
+        "Against": lambda row: row["against"],
+        "Value (95%)": lambda row: _with_interval(row, "value", "+.2f"),
+        "Verdict": lambda row: row["verdict"],
+    }
+    return [_listed("The papers' claims. A value is a difference, or a correlation", rows, columns, 4)] if rows else []
+
+
 def datasets(rows: list[Row]) -> list[Grid]:
     columns: dict[str, Callable[[Row], str]] = {
         "Set": lambda row: row["dataset"],
@@ -217,4 +250,5 @@ def headline(tables: dict[str, list[Row]]) -> Grid:
     return grid
 
 
-GRIDS = {grid.__name__: grid for grid in (quality, diversity, detection, datasets, topk, ensemble_size, retention)}
+_SHAPES = (quality, diversity, detection, overview, claims, datasets, topk, ensemble_size, retention)
+GRIDS = {grid.__name__: grid for grid in _SHAPES}

@@ -15,13 +15,15 @@ COLUMNS = {
     "diversity": "teacher test_set teacher_bleu student_bleu difference cross_bleu student",
     "detection": f"system in_domain ood measure auroc auroc_2std ci_low ci_high fpr95 {_PAIRED} "
     "in_domain_mean ood_mean ood_sentences",
+    "overview": f"system in_domain lengths sets measure auroc ci_low ci_high {_PAIRED}",
+    "claims": "claim figure system against value ci_low ci_high verdict",
     "datasets": "dataset sentences source_tokens target_tokens unknown_rate in_training",
     "topk": "system k store_bytes dataset metric value value_2std",
     "ensemble_size": "system members dataset metric value value_2std",
     "retention": "system dataset measure retained bleu prr",
 }
 _NAMES = {"experiment", "system", "test_set", "teacher", "student", "in_domain", "ood", "measure", "dataset"}
-_TEXT = {*_NAMES, "k", "metric", "signature", "devices"}
+_TEXT = {*_NAMES, "k", "metric", "signature", "devices", "lengths", "claim", "figure", "against", "verdict"}
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$"}
 _LATEX |= {"<": "$<$", ">": "$>$", "|": "$|$", "[": "{[}", "]": "{]}"} | {c: f"\\{c}" for c in "&%$#_{}"}
 

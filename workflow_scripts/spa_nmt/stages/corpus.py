@@ -16,7 +16,7 @@ from spa_nmt.corpus.binarised import Binarised, id_type, write_binarised
 from spa_nmt.corpus.cleaning import length_fault, text_fault
 from spa_nmt.corpus.dictionary import UNK, Dictionary
 from spa_nmt.corpus.moses import Moses, TextSettings
-from spa_nmt.corpus.sources import FILE_KEYS, read_source
+from spa_nmt.corpus.sources import read_source
 from spa_nmt.corpus.subwords import BytePairs, learn_codes
 from spa_nmt.corpus.vocabulary import SIDES, Vocabulary, adopt_vocabulary, warn_of_unknowns, write_settings
 from spa_nmt.errors import SpaError
@@ -45,9 +45,7 @@ def collect(task: Task) -> Result:
     counts: Counter[str] = Counter()
     tick = Ticker()
     with _writers(task.folder, "txt") as (sources, targets):
-        for described in task.job.context["sources"]:
-            for key in set(FILE_KEYS) & set(described):
-                check_unchanged(described[key])
+        for described in task.sources():
             for source, target in read_source(described, tuple(task["languages"]), "replace"):
                 fault = text_fault(source, target or "", task["drop_copies"])
                 counts[fault or "kept"] += 1

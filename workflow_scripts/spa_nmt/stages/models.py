@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from spa_nmt.artefacts import CALIBRATION, MODEL, RECORDS, TRAINING_TEXT, UNIGRAMS, split_prefix
+from spa_nmt.artefacts import CALIBRATION, MODEL, RECORDS, TRAINING_TEXT, split_prefix
 from spa_nmt.corpus.binarised import Binarised
 from spa_nmt.corpus.vocabulary import Vocabulary
 from spa_nmt.errors import SpaError
@@ -16,7 +16,7 @@ from spa_nmt.progress import Ticker, log
 from spa_nmt.records import save_records
 from spa_nmt.stages.devices import device_name, job_device
 from spa_nmt.stages.task import Result, Task, check_unchanged
-from spa_nmt.uncertainty.calibration import Calibration, TrainingText
+from spa_nmt.uncertainty.calibration import Calibration, TrainingText, load_fitted
 from spa_nmt.uncertainty.distance import EncoderGaussian
 
 ENCODER_SAMPLE = 20_000  # training sentences that the encoder's Gaussian is fitted to
@@ -52,7 +52,7 @@ def calibrate(task: Task) -> None:
     corpus = Binarised(task.path(task["corpus"]) / split_prefix("train", "source"))
     sample = np.sort(np.random.default_rng(0).choice(len(corpus), min(ENCODER_SAMPLE, len(corpus)), replace=False))
     means = translator.decoder.encoder_means([truncated(corpus[n], translator.decoder.max_source) for n in sample])
-    text = TrainingText(EncoderGaussian.fit(means), np.load(task.path(f"{task['corpus']}/{UNIGRAMS}")))
+    text = TrainingText(EncoderGaussian.fit(means), task.unigrams())
     text.save(task.folder / TRAINING_TEXT)
     records = task.records(task["valid"])
     try:
@@ -64,8 +64,7 @@ def calibrate(task: Task) -> None:
 
 
 def bundle(task: Task) -> None:
-    model, fitted = _assembled(task), task.path(task["calibration"])
-    model.training_text, model.about = TrainingText.load(fitted / TRAINING_TEXT), task["about"]
-    if (fitted / CALIBRATION).exists():
-        model.calibration = Calibration.load(fitted / CALIBRATION, model.training_text)
+    model = _assembled(task)
+    model.training_text, model.calibration = load_fitted(task.path(task["calibration"]))
+    model.about = task["about"]
     model.save(task.folder.parent)

@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from spa_nmt import __version__
-from spa_nmt.artefacts import CALIBRATION, CURVES, FIGURES, HEADLINE, TRAINING_TEXT
+from spa_nmt.artefacts import CURVES, FIGURES, HEADLINE
 from spa_nmt.corpus.vocabulary import Vocabulary
 from spa_nmt.experiment.graph import RULES, STARTED, folder_of
 from spa_nmt.files import read_json, write_text
@@ -21,7 +21,7 @@ from spa_nmt.report.papers import beside_ours
 from spa_nmt.report.tables import markdown, read_table
 from spa_nmt.rows import Row, make_row
 from spa_nmt.stages.task import Task
-from spa_nmt.uncertainty.calibration import Calibration, TrainingText
+from spa_nmt.uncertainty.calibration import load_fitted
 
 EXAMPLES = 4
 LIBRARIES = ("torch", "fairseq", "sacrebleu", "sacremoses", "subword-nmt", "h5py", "numpy")
@@ -72,12 +72,8 @@ def _training(task: Task) -> Section:
 def _examples(task: Task) -> dict[str, list[Row]]:
     described = task["examples"]
     examples: dict[str, list[Row]] = {}
-    target, fitted = (
-        Vocabulary(task.path(described["vocabulary"])).target,
-        task.path(described["calibration"]),
-    )
-    text = TrainingText.load(fitted / TRAINING_TEXT)
-    calibration = Calibration.load(fitted / CALIBRATION, text) if (fitted / CALIBRATION).exists() else None
+    target = Vocabulary(task.path(described["vocabulary"])).target
+    _, calibration = load_fitted(task.path(described["calibration"]))
     for name, ref in described["records"].items():
         rows = [make_row(n, record, target, calibration, True) for n, record in enumerate(task.records(ref), 1)]
         rows.sort(key=lambda row: row.knowledge_uncertainty or row.total_uncertainty or 0)

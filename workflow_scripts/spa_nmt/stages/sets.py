@@ -4,18 +4,15 @@ import random
 
 from spa_nmt.artefacts import SET
 from spa_nmt.corpus.dictionary import UNK
-from spa_nmt.corpus.sources import FILE_KEYS
 from spa_nmt.corpus.sources import read_set as read_text
 from spa_nmt.corpus.vocabulary import Vocabulary
 from spa_nmt.files import write_json
 from spa_nmt.progress import log
-from spa_nmt.stages.task import Result, Task, check_unchanged
+from spa_nmt.stages.task import Result, Task
 
 
 def read_set(task: Task) -> None:
-    (described,) = task.job.context["sources"]
-    for key in set(FILE_KEYS) & set(described):
-        check_unchanged(described[key])
+    (described,) = task.sources()
     sources, references = read_text(task.job.context["name"], described, tuple(task["languages"]))
     if task["shuffle"]:
         order = random.Random(0)

@@ -1,10 +1,14 @@
 """A job as its stage sees it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from spa_nmt.artefacts import RECORDS, SET
+import numpy as np
+
+from spa_nmt.artefacts import RECORDS, SET, UNIGRAMS
+from spa_nmt.corpus.sources import FILE_KEYS
 from spa_nmt.errors import SpaError
 from spa_nmt.experiment.graph import RESULT, Job, folder_of
 from spa_nmt.files import file_hash, read_json
@@ -46,12 +50,23 @@ class Task:
     def result(self, ref: str) -> Result:
         return read_json(self.path(f"{folder_of(ref)}/{RESULT}"))
 
+    def sources(self) -> Iterator[dict[str, Any]]:
+        """The descriptions of the text that the job reads, each checked just before its turn."""
+        for described in self.job.context["sources"]:
+            for key in set(FILE_KEYS) & set(described):
+                check_unchanged(described[key])
+            yield described
+
     def text_set(self, ref: str) -> dict[str, Any]:
         """An evaluation set's `sources` and `references`."""
         return read_json(self.path(f"{ref}/{SET}"))
 
     def records(self, ref: str) -> list[Record]:
         return load_records(self.path(f"{ref}/{RECORDS}"))
+
+    def unigrams(self) -> np.ndarray:
+        """How often each source id occurs in the training text."""
+        return np.load(self.path(f"{self['corpus']}/{UNIGRAMS}"))
 
     def plugin_paths(self) -> list[Path]:
         return [self.frozen / f"{digest}.py" for digest in self["plugins"]]

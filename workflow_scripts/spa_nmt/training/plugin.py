@@ -11,11 +11,12 @@ from fairseq.dataclass import FairseqDataclass
 from fairseq.optim.lr_scheduler import FairseqLRScheduler, register_lr_scheduler
 from torch import Tensor
 
-from spa_nmt.corpus.dictionary import PAD, UNK
+from spa_nmt.corpus.dictionary import PAD
 from spa_nmt.inference.transformer import Transformer
 from spa_nmt.store.reader import Store, widen
 from spa_nmt.students.objectives import Batch, Likelihood, Objective
 from spa_nmt.students.teachers import LiveTeachers, StoredTeachers, Teachers
+from spa_nmt.training.shifts import Shifts
 
 
 @register_lr_scheduler("spa", dataclass=FairseqDataclass)
@@ -43,26 +44,19 @@ class WithPredictions(BaseWrapperDataset):
         return {**batch, "stored": self._store.read(batch["id"].numpy())} if batch else batch
 
 
-def perturbed(sources: Tensor, share: float, types: int) -> Tensor:
-    """In `share` of the sentences, replaces tokens by random ones, at a rate drawn for each sentence."""
-    draws = torch.rand(2, len(sources), 1, device=sources.device)
-    replaced = (torch.rand(sources.shape, device=sources.device) < draws[0]) & (draws[1] < share) & (sources > UNK)
-    return torch.where(replaced, torch.randint_like(sources, UNK + 1, types), sources)
-
-
 class SpaCriterion(FairseqCriterion):
     """Hands the last decoder states to an objective. Validation is always by plain likelihood."""
 
     def __init__(
-        self, task: Any, objective: Objective, teachers: Sequence[Transformer], frozen: bool, perturb: float
+        self, task: Any, objective: Objective, teachers: Sequence[Transformer], frozen: bool, shifts: Shifts
     ) -> None:
         super().__init__(task)
-        self._objective, self._teachers, self._frozen, self._perturb = objective, teachers, frozen, perturb
+        self._objective, self._teachers, self._frozen, self._shifts = objective, teachers, frozen, shifts
 
     def forward(self, model: Any, sample: dict[str, Any], reduce: bool = True) -> tuple[Tensor, int, dict[str, Any]]:
         inputs, real = dict(sample["net_input"]), sample["target"] != PAD
-        if self._perturb and self.training:
-            inputs["src_tokens"] = perturbed(inputs["src_tokens"], self._perturb, len(self.task.source_dictionary))
+        if self.training:
+            inputs["src_tokens"] = self._shifts(inputs["src_tokens"], sample["target"])
         if self._frozen:
             model.eval()
         states = model(**inputs, features_only=True, return_all_hiddens=False, alignment_layer=-1)[0][real]

@@ -2,7 +2,7 @@
 
 import math
 import os
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ from spa_nmt.students.objectives import Distillation, Likelihood, Objective, Ref
 from spa_nmt.training.dropout import use_quick_dropout
 from spa_nmt.training.plugin import SpaCriterion, WithPredictions
 from spa_nmt.training.run import Run
+from spa_nmt.training.shifts import Shifts
 
 MU_TIMES_TYPES = 2e-6 * 32768  # DD is a sum over the vocabulary, so `mu: auto` keeps mu * V at the paper's
 
@@ -134,11 +135,14 @@ def build_trainer(run: Run) -> tuple[Trainer, Architecture]:
         shards = [Path(shard) for shard in run.store["shards"]]
         task.datasets["train"] = WithPredictions(train, Store(shards, Identity(**run.store["identity"]), len(train)))
     student, frozen = get_student(student_name(run.objective)), run.objective["kind"] == "refit"
+    if frozen and start:  # scales that fitted the student's own error are a worse start than none
+        start = replace(start, weights={n: w for n, w in start.weights.items() if not n.startswith(SCALE_HEAD)})
     model = build_model(cfg, task, student, start)
     for name, parameter in model.named_parameters():
         parameter.requires_grad_(not frozen or name.startswith(SCALE_HEAD))
     checkpoints = (load_checkpoint(Path(path)) for path in run.teachers)
     teachers = [Transformer(c.architecture, c.weights, device, run.optimiser["precision"]) for c in checkpoints]
     objective = make_objective(run.objective, student, run.optimiser["label_smoothing"], len(task.target_dictionary))
-    criterion = SpaCriterion(task, objective, teachers, frozen, run.objective.get("perturb", 0.0))
+    shifts = Shifts(len(task.source_dictionary), run.objective.get("perturb", 0.0), run.objective.get("foreign", 0.0))
+    criterion = SpaCriterion(task, objective, teachers, frozen, shifts)
     return Trainer(cfg, task, model, criterion), architecture

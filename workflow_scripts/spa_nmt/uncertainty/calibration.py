@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import load_file, save
 
+from spa_nmt.artefacts import CALIBRATION, TRAINING_TEXT
 from spa_nmt.errors import SpaError, check_version
 from spa_nmt.files import atomic, read_json, write_json
 from spa_nmt.records import Record
@@ -136,6 +137,12 @@ class Calibration:
             return cls(**saved, text=text, own_text=bool(own))
         except (KeyError, TypeError, AttributeError) as error:
             raise SpaError(f"{path} is damaged ({error!r}). Delete it, and run `spa calibrate` again.") from None
+
+
+def load_fitted(folder: Path) -> tuple[TrainingText, Calibration | None]:
+    """What a calibration job leaves. There is no calibration if the validation set was too small."""
+    text = TrainingText.load(folder / TRAINING_TEXT)
+    return text, Calibration.load(folder / CALIBRATION, text) if (folder / CALIBRATION).exists() else None
 
 
 def _text_of(records: list[Record], unigrams: np.ndarray) -> TrainingText:

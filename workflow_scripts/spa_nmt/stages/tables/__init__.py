@@ -2,7 +2,7 @@
 
 from spa_nmt.artefacts import FIGURES
 from spa_nmt.report.tables import write_table
-from spa_nmt.stages.tables import detection, quality, retention, sweeps
+from spa_nmt.stages.tables import claims, detection, overview, quality, retention, sweeps
 from spa_nmt.stages.task import Task
 
 _ROWS = {
@@ -10,6 +10,8 @@ _ROWS = {
     "diversity": quality.diversity,
     "datasets": quality.datasets,
     "detection": detection.detection,
+    "overview": overview.overview,
+    "claims": claims.claims,
     "topk": sweeps.topk,
     "ensemble_size": sweeps.ensemble_size,
     "retention": retention.retention,

@@ -23,6 +23,17 @@ def scorers(task: Task) -> dict[str, Bleu]:
     return {name: Bleu(task["language"], task.text_set(ref)["references"]) for name, ref in task["references"].items()}
 
 
+def resampled_bleu(task: Task, test_set: str, bleu: Bleu) -> dict[str, np.ndarray]:
+    """For each system, [seeds, 1 + resamples]."""
+    counts = resample_counts(len(task.text_set(task["references"][test_set])["references"]), task["bootstrap"])
+    return {
+        system: np.array(
+            [from_sums(counts @ bleu.statistics(translations(task, r["records"][test_set]))) for r in runs]
+        )
+        for system, runs in task["systems"].items()
+    }
+
+
 def _cross_bleu(task: Task, runs: Runs, test_set: str) -> float:
     members = ([translations(task, member[test_set]) for member in run["members"]] for run in runs)
     return float(np.mean([cross_bleu(task["language"], own) for own in members]))
@@ -49,13 +60,7 @@ def quality(task: Task) -> Iterator[Row]:
     times = {system: _training_time(task, system, runs) for system, runs in task["systems"].items()}
     for test_set, bleu in scorers(task).items():
         counts = task.result(task["counts"][test_set])
-        resamples = resample_counts(counts["sentences"], task["bootstrap"])
-        scores = {  # [seeds, 1 + resamples]
-            system: np.array(
-                [from_sums(resamples @ bleu.statistics(translations(task, r["records"][test_set]))) for r in runs]
-            )
-            for system, runs in task["systems"].items()
-        }
+        scores = resampled_bleu(task, test_set, bleu)
         for system, runs in task["systems"].items():
             mean = scores[system].mean(0)
             yield {
