@@ -21,7 +21,7 @@ class BeamCache:
         self._ancestors = memory.mask.new_empty(len(memory.mask), beam, 0)  # [B, K, steps * K]
 
     def step(self, tokens: Tensor) -> Tensor:
-        """[B, K] latest tokens -> [B, K, d] states."""
+        """[B, K] latest tokens -> [B, K, d] states. While the beams are all alike, [B, 1] will do for them."""
         used = self._ancestors.shape[2]
         end, position = used + self._beam, used // self._beam
         self._ancestors = torch.cat([self._ancestors, self._own.expand(len(tokens), -1, -1)], 2)
@@ -32,7 +32,7 @@ class BeamCache:
             layer = self._layers[index]  # [2, B, H, capacity, d / H]
             layer[0, :, :, used:end], layer[1, :, :, used:end] = keys, values
             return functional.scaled_dot_product_attention(
-                query, layer[0, :, :, :end], layer[1, :, :, :end], self._ancestors[:, None]
+                query, layer[0, :, :, :end], layer[1, :, :, :end], self._ancestors[:, None, : tokens.shape[1]]
             )
 
         return self._network.decode(self._memory, tokens, slice(position, position + 1), attend)

@@ -91,12 +91,12 @@ def beam_search(
     nodes = 0
     for step in range(max(limits) + 1):
         rows = len(tokens)
-        states = [cache.step(tokens).flatten(0, 1) for cache in caches]
+        distinct = beam if step else 1
+        states = [cache.step(tokens[:, :distinct]) for cache in caches]
         for history, own in zip(kept, states, strict=True):
-            history.append(own)
-        options, log_probs, ending = (
-            x.view(rows, beam, -1) for x in _continuations(networks, states, 2 * beam, step == 0)
-        )
+            history.append(own.expand(-1, beam, -1).flatten(0, 1))
+        best = _continuations(networks, [own.flatten(0, 1) for own in states], 2 * beam, step == 0)
+        options, log_probs, ending = (x.view(rows, distinct, -1).expand(-1, beam, -1) for x in best)
         width = options.shape[2]
         if step >= min(limits):
             last = (limit <= step)[:, None, None]

@@ -34,7 +34,7 @@ void top_logits(int64_t threads, int64_t rows, int64_t types, const float *all_l
 static Sums sample(const float *mean, const float *scale, const float *noise, float shift, float *weights,
                    int64_t types) {
     SUM_OVER_CLASSES(sums,
-        float z = at_most(mean[i] + scale[i] * noise[i] - shift, 2 * UNSHIFTED_LIMIT), weight = quick_exp(z);
+        float z = mean[i] + scale[i] * noise[i] - shift, weight = saturating_exp(z);
         weights[i] = weight; a += weight; b += weight * z)
     return sums;
 }

@@ -35,14 +35,22 @@ INLINE float at_least(float x, float low) { return x < low ? low : x; }
 INLINE float at_most(float x, float high) { return x > high ? high : x; }
 INLINE float clamp(float x, float low, float high) { return at_most(at_least(x, low), high); }
 
-/* 2^n times a Taylor series on |r| <= ln(2) / 2, for |x| < 87. The relative error is under 3e-7. */
-INLINE float exp_in_range(float x) {
+/* 2^n times a Taylor series on |r| <= ln(2) / 2, for |x| < 87. The relative error is under 4e-7. */
+INLINE float series_exp(float x, int saturate) {
     const float rounder = 0x1.8p23f + 127; /* adding it leaves the biased exponent in the lowest bits */
     float shifted = x * 1.44269504f + rounder, n = shifted - rounder;
     float r = x - n * 0.693359375f + n * 2.12194440e-4f; /* ln 2 in two parts */
-    float series = 1 + r * (1 + r * (1 / 2.f + r * (1 / 6.f + r * (1 / 24.f + r * (1 / 120.f + r * (1 / 720.f))))));
-    return series * float_of((uint32_t)bits_of(shifted) << 23);
+    float t = r * r;
+    float series = 1 + r + t * (1 / 2.f + r * (1 / 6.f) + t * (1 / 24.f + r * (1 / 120.f) + t * (1 / 720.f)));
+    int32_t exponent = bits_of(shifted), low = bits_of(rounder - 87), high = bits_of(rounder + 87);
+    if (saturate) exponent = exponent < low ? low : exponent, exponent = exponent > high ? high : exponent;
+    return series * float_of((uint32_t)exponent << 23);
 }
+
+INLINE float exp_in_range(float x) { return series_exp(x, 0); }
+
+/* For finite x. It levels off near exp(-60) and exp(60), since integers are quicker to clamp than floats. */
+INLINE float saturating_exp(float x) { return series_exp(x, 1); }
 
 /* For x under 87. The floor keeps products out of the slow denormal range. */
 INLINE float quick_exp(float x) { return exp_in_range(at_least(x, -60)); }
