@@ -10,7 +10,7 @@ from typing import Any
 from spa_nmt.corpus.dictionary import Dictionary
 from spa_nmt.corpus.moses import Moses, TextSettings
 from spa_nmt.corpus.subwords import BytePairs, SentencePieces, Subwords
-from spa_nmt.files import file_hash, read_json, value_hash, write_json
+from spa_nmt.files import read_json, write_json
 from spa_nmt.progress import log
 
 SIDES = ("source", "target")
@@ -85,9 +85,6 @@ class Vocabulary:
     def copy_to(self, folder: Path) -> None:
         for path in self.files():
             shutil.copyfile(path, folder / path.name)
-
-    def hash(self) -> str:
-        return value_hash({path.name: file_hash(path) for path in self.files()})
 
 
 def write_settings(folder: Path, languages: tuple[str, str], settings: TextSettings) -> None:
