@@ -16,7 +16,8 @@ from spa_nmt.inference.bundle import Bundle
 from spa_nmt.inference.translator import Translator
 from spa_nmt.uncertainty.agreement import bleu_metric, disagreement
 
-SENTENCES, BEAM, REPEATS, SAMPLES = 16, 4, 4, 10
+SENTENCES, BEAM, SAMPLES = 16, 4, 10
+ROUNDS, REPEATS = 2, 2  # everyone takes a turn in each round, so that one slow spell of the machine decides nothing
 
 
 def fairseq_generator(checkpoint: Path, data: Path, members: int, dropout: bool, **search: Any) -> Any:
@@ -38,7 +39,7 @@ def fairseq(folder: Path, members: int, runs: int) -> float:
     generate = fairseq_generator(folder / "categorical.pt", folder, members, runs > 1, max_len_b=LENGTH - 1)
     ids = torch.tensor(sentences(SENTENCES))
     assert {len(found[0]["tokens"]) for found in generate(ids[:1], torch.tensor([LENGTH]))} == {LENGTH}
-    return runs * fastest(lambda: generate(ids, torch.full((SENTENCES,), LENGTH)), 2 if members > 1 else REPEATS)
+    return runs * fastest(lambda: generate(ids, torch.full((SENTENCES,), LENGTH)), 1 if members > 1 else REPEATS)
 
 
 def convert(checkpoint: Path, data: Path, output: Path) -> None:
@@ -72,7 +73,7 @@ def ours(folder: Path, student: str, measure: bool, options: dict[str, Any]) -> 
         samples = decoder.sample_translations(sources, decoder.thinned(sources))
         return [disagreement([sample.text for sample in own], bleu_metric("de")) for own in samples]
 
-    return fastest(bleu_variance, 2)
+    return fastest(bleu_variance, 1)
 
 
 def arithmetic_limit() -> float:
@@ -101,9 +102,10 @@ def run(folder: Path) -> Iterator[Result]:
         "fairseq, ten runs with dropout": (fairseq, 1, SAMPLES),
         "bleu_variance": (ours, "categorical", False, {"dropout_samples": SAMPLES}),
     }
+    rounds = [{name: isolated(own[0], folder, *own[1:]) for name, own in work.items()} for _ in range(ROUNDS)]
     seconds = {}
-    for name, (function, *arguments) in work.items():
-        seconds[name], memory = isolated(function, folder, *arguments)
+    for name in work:
+        seconds[name], memory = min(turns[name] for turns in rounds)
         yield Result(f"decode: {name}", seconds[name], "s", peak_memory_mb=memory)
     yield Result("decode: matrix products of plain decoding at peak rate", arithmetic_limit(), "s")
     for name, peer, target in (

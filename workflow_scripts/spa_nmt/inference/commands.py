@@ -1,5 +1,6 @@
 """What `spa export`, `translate`, `score` and `calibrate` do."""
 
+import os
 import sys
 import tempfile
 from argparse import Namespace
@@ -65,6 +66,9 @@ def export(options: Namespace) -> None:
 
 
 def _translator(options: Namespace, calibration: bool = True) -> Translator:
+    # oneDNN keeps code for each of the last 1,024 shapes, which a long stream would fill. A search needs few at once.
+    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(name, "24")
     if options.threads:
         torch.set_num_threads(options.threads)
     for path in options.plugin:
