@@ -45,7 +45,7 @@ def cases(text: dict[str, list[str]], damage: Callable[[str, str], str]) -> list
 def run(experiment: Path) -> Iterator[Result]:
     sets = named_sets(experiment)
     test = next(iter(sets))
-    for system in ("standard", "spa_laplace"):
+    for system in ("standard", "spa_laplace_refit"):
         translator = Translator.load(experiment / "bundles" / system / "seed1")
         for name in (test, *(name for name in FLAGGED if name in sets)):
             share = 100 * np.mean([bool(row.flagged) for row in translator.translate(sets[name]["sources"])])

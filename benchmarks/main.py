@@ -26,7 +26,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="benchmarks/run", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument(
-        "--experiment", type=Path, default=ROOT / "results" / "multi30k", help="with a spa_laplace bundle"
+        "--experiment", type=Path, default=ROOT / "results" / "multi30k", help="a finished run of that preset"
     )
     parser.add_argument("--corpus", type=Path, nargs=2, metavar=("SOURCE", "TARGET"), help="for `text` and `scale`")
     parser.add_argument("--output", type=Path, default=ROOT / "results" / "benchmarks.tsv")

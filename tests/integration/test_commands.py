@@ -129,6 +129,7 @@ def test_a_gpu_that_is_not_there_is_an_error(spa, bundles):
 @pytest.mark.parametrize(("ending", "status"), [("closed pipe", 141), ("interrupt", 130)])
 def test_endings_without_a_traceback(bundles, ending, status):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    pipes["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # a background shell job ignores it
     with subprocess.Popen([*SPA, "translate", "-m", bundles / "pre", "--buffer", "1"], bufsize=0, **pipes) as process:
         process.stdin.write(b"the dog sees the cat.\n")
         assert process.stdout.readline().startswith(b"die ")

@@ -79,7 +79,8 @@ def test_each_dropout_sample_is_scored_by_the_network_that_decoded_it(bundles):
     matched = 0
     for record in translator.records(SOURCES):
         with torch.inference_mode():
-            (samples,) = translator.decoder.sample_translations([record.source_ids])
+            sources = [record.source_ids]
+            (samples,) = translator.decoder.sample_translations(sources, translator.decoder.thinned(sources))
         for sample, log_prob in zip(samples, record.dropout.sample_log_probs, strict=True):
             if sample.text == record.dropout.plain_text:
                 assert sample.log_prob == pytest.approx(log_prob, abs=1e-3)
