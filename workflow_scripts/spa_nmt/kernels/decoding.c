@@ -39,7 +39,7 @@ static Sums sample(const float *mean, const float *scale, const float *noise, fl
     return sums;
 }
 
-/* Five measures a row: TU_second_order, KU_second_order and, if there are samples, TU, KU and RMI.
+/* Five measures a row: TU, KU and RMI, if there are samples; then TU_second_order and KU_second_order.
    Scratch is four rows a thread. */
 void logit_measures(int64_t threads, int64_t rows, int64_t types, const float *all_logits, const float *all_raw,
                     double lowest, double highest, double unit_variance, int64_t samples, const float *noise,
@@ -52,7 +52,7 @@ void logit_measures(int64_t threads, int64_t rows, int64_t types, const float *a
         SUM_OVER_CLASSES(expanded,
             mean[i] = logits[i] - log_sum; scale[i] = exp_in_range(clamp(raw[i], low, high));
             a -= probs[i] * mean[i]; b += probs[i] * (1 - probs[i]) * scale[i] * scale[i])
-        measures[0] = expanded.a, measures[1] = unit_variance / 2 * expanded.b;
+        measures[3] = expanded.a, measures[4] = unit_variance / 2 * expanded.b;
         if (!samples) continue;
 
         double data = 0, log_sums = 0;
@@ -74,6 +74,6 @@ void logit_measures(int64_t threads, int64_t rows, int64_t types, const float *a
         SUM_OVER_CLASSES(mixed,
             float log_prob = quick_log(at_least(probs[i], 1e-37f));
             a -= probs[i] * log_prob; b += probs[i] * (log_prob - mean[i] - scale[i] * mean_noise[i] + offset))
-        measures[2] = mixed.a, measures[3] = at_least(mixed.a - data, 0), measures[4] = at_least(mixed.b, 0);
+        measures[0] = mixed.a, measures[1] = at_least(mixed.a - data, 0), measures[2] = at_least(mixed.b, 0);
     }
 }

@@ -75,9 +75,9 @@ class LogitDistribution(Student, ABC):
         inputs = (logits, raw_scale, *LOG_SCALE_RANGE, float(self.unit_variance), *samples)
         kernels.call("logit_measures", rows, types, *inputs, kernels.scratch(4, types), values)
         if noise is None:
-            return {"TU": values[:, 0], "KU": values[:, 1]}
+            return {"TU": values[:, 3], "KU": values[:, 4]}
         names = ("TU", "KU", "RMI", "TU_second_order", "KU_second_order")
-        return dict(zip(names, values.roll(3, 1).unbind(1), strict=True))
+        return dict(zip(names, values.unbind(1), strict=True))
 
 
 @register_student("gaussian")
