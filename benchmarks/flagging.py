@@ -8,9 +8,10 @@ import numpy as np
 
 from measure import Result
 from spa_nmt.inference.translator import Translator
-from trained import named_sets
+from trained import bundle_of, named_sets
 
 NUMBERS = ("zwei", "drei", "vier", "fünf", "sechs", "sieben", "acht", "neun", "zehn")
+SYSTEMS = ("standard", "spa_laplace_refit")
 FLAGGED = {"dutch": ">= 95", "news": ">= 90"}
 
 
@@ -45,8 +46,8 @@ def cases(text: dict[str, list[str]], damage: Callable[[str, str], str]) -> list
 def run(experiment: Path) -> Iterator[Result]:
     sets = named_sets(experiment)
     test = next(iter(sets))
-    for system in ("standard", "spa_laplace_refit"):
-        translator = Translator.load(experiment / "bundles" / system / "seed1")
+    for system in SYSTEMS:
+        translator = Translator.load(bundle_of(experiment, system))
         for name in (test, *(name for name in FLAGGED if name in sets)):
             share = 100 * np.mean([bool(row.flagged) for row in translator.translate(sets[name]["sources"])])
             for target in (">= 3", "<= 8") if name == test else (FLAGGED[name],):

@@ -22,6 +22,13 @@ COLUMNS = ("work", "value", "unit", "target", "met", "peak_memory_mb", "hardware
 PARTS = ("decode", "train", "store", "trained", "flagging", "text", "scale", "planning")
 
 
+def lacks(part: str, options: argparse.Namespace) -> str | None:
+    for system in {"trained": (trained.SYSTEM,), "flagging": flagging.SYSTEMS}.get(part, ()):
+        if not trained.bundle_of(options.experiment, system).exists():
+            return f"an --experiment with a bundle of {system}"
+    return "--corpus" if part in ("text", "scale") and not options.corpus else None
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="benchmarks/run", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
@@ -42,15 +49,15 @@ def main() -> None:
             "decode": decoding.run(folder),
             "train": training.run(folder),
             "store": storage.run(folder),
-            "trained": (experiment / trained.BUNDLE).exists() and trained.run(folder, experiment),
-            "flagging": (experiment / trained.BUNDLE).exists() and flagging.run(experiment),
-            "text": options.corpus and preparation.text(folder, options.corpus),
-            "scale": options.corpus and preparation.scale(folder, options.corpus),
+            "trained": trained.run(folder, experiment),
+            "flagging": flagging.run(experiment),
+            "text": preparation.text(folder, options.corpus),
+            "scale": preparation.scale(folder, options.corpus),
             "planning": preparation.planning(folder),
         }
         for part in options.only:
-            if not parts[part]:
-                print(f"Skipping `{part}`: it needs {'--corpus' if part in ('text', 'scale') else '--experiment'}.")
+            if missing := lacks(part, options):
+                print(f"Skipping `{part}`: it needs {missing}.")
                 continue
             rows = [row for row in rows if not row["work"].startswith(f"{part}:")]
             for result in parts[part]:

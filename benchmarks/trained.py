@@ -21,7 +21,11 @@ from spa_nmt.inference.transformer import Transformer, pad
 from spa_nmt.inference.translator import Translator
 
 OOD_SENTENCES = 300
-BUNDLE = "bundles/spa_laplace/seed1"
+SYSTEM = "spa_laplace"
+
+
+def bundle_of(experiment: Path, system: str = SYSTEM) -> Path:
+    return experiment / "bundles" / system / "seed1"
 
 
 def named_sets(experiment: Path) -> dict[str, dict[str, Any]]:
@@ -37,7 +41,7 @@ def text_sets(experiment: Path) -> tuple[dict[str, Any], list[list[str]]]:
 
 
 def quality(experiment: Path, precision: str) -> tuple[float, np.ndarray]:
-    (test, ood), translator = text_sets(experiment), Translator.load(experiment / BUNDLE, precision=precision)
+    (test, ood), translator = text_sets(experiment), Translator.load(bundle_of(experiment), precision=precision)
     rows = [translator.translate(lines) for lines in (test["sources"], *ood)]
     inside, *outside = (np.array([row.beam_knowledge_uncertainty for row in own]) for own in rows)
     bleu = Bleu("de", test["references"]).score([row.translation for row in rows[0]])
@@ -45,7 +49,7 @@ def quality(experiment: Path, precision: str) -> tuple[float, np.ndarray]:
 
 
 def speed(experiment: Path, folder: Path, who: str) -> float:
-    bundle = Bundle.load(experiment / BUNDLE)
+    bundle = Bundle.load(bundle_of(experiment))
     sources = [bundle.vocabulary.source.encode(line) for line in text_sets(experiment)[0]["sources"]]
     if who == "fairseq":
         generate = fairseq_generator(folder / "trained.pt", folder, 1, False, max_len_a=2, max_len_b=10)
@@ -66,7 +70,7 @@ def speed(experiment: Path, folder: Path, who: str) -> float:
 @torch.inference_mode()
 def negligible_share(experiment: Path, error: float = 1e-3) -> float:
     """The most classes that could be skipped, on average, if a position's mean sample may lose `error` of its mass."""
-    bundle, test, device = Bundle.load(experiment / BUNDLE), text_sets(experiment)[0], torch.device("cpu")
+    bundle, test, device = Bundle.load(bundle_of(experiment)), text_sets(experiment)[0], torch.device("cpu")
     network = Transformer(bundle.members[0].architecture, bundle.members[0].weights, device)
     sides = ((bundle.vocabulary.source, "sources"), (bundle.vocabulary.target, "references"))
     sources, targets = (pad([side.encode(line) for line in test[key][:50]], device) for side, key in sides)
@@ -78,7 +82,7 @@ def negligible_share(experiment: Path, error: float = 1e-3) -> float:
 
 def run(folder: Path, experiment: Path) -> Iterator[Result]:
     (folder := folder / "trained").mkdir()
-    bundle = Bundle.load(experiment / BUNDLE)
+    bundle = Bundle.load(bundle_of(experiment))
     save_checkpoint(folder / "trained.pt", bundle.members[0])
     for name, side in (("source", bundle.vocabulary.source), ("target", bundle.vocabulary.target)):
         write_text(folder / f"dict.{name}.txt", side.dictionary.dumps())
@@ -94,7 +98,7 @@ def run(folder: Path, experiment: Path) -> Iterator[Result]:
     for copies in (1, 10):
         write_text(folder / "input", "".join(f"{line}\n" for line in text_sets(experiment)[0]["sources"]) * copies)
         options = ("-i", "input", "-o", "output.jsonl", "--estimator", "second_order")
-        memories.append(spa(folder, "translate", "-m", experiment / BUNDLE, *options)[1])
+        memories.append(spa(folder, "translate", "-m", bundle_of(experiment), *options)[1])
     yield Result(
         "trained: spa translate's memory, ten times the lines",
         memories[1] / memories[0],
