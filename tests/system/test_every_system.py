@@ -259,6 +259,18 @@ def test_a_lost_table_is_rebuilt_from_records_alone(space):
     assert space.table("detection") == before
 
 
+def test_the_claims_set_a_larger_ensemble_against_its_first_two_members(space):
+    sizes = {(row["metric"], row["members"]): float(row["value"]) for row in space.table("ensemble_size")}
+    space.configure(
+        {**space.config, "compare": ["snapshot_ensemble"], "systems": {"snapshot_ensemble": {"members": 3}}}
+    )
+    space.run("claims")
+    found = {row["figure"]: float(row["value"]) for row in space.table("claims") if "two members" in row["against"]}
+    metrics = {"BLEU": "bleu", "mean AUROC of TU": "auroc_TU", "mean AUROC of KU": "auroc_KU"}
+    expected = {figure: sizes[metric, "3"] - sizes[metric, "2"] for figure, metric in metrics.items()}
+    assert found == pytest.approx(expected, abs=1e-3) and any(expected.values())
+
+
 def test_training_time_warns_when_it_mixes_kinds_of_device(space):
     (path,) = space.results.glob("models/dirichlet-*/result.json")
     result = json.loads(path.read_text())

@@ -69,7 +69,7 @@ class Task:
         return np.load(self.path(f"{self['corpus']}/{UNIGRAMS}"))
 
     def plugin_paths(self) -> list[Path]:
-        return [self.frozen / f"{digest}.py" for digest in self["plugins"]]
+        return [self.frozen / f"{digest}.py" for digest in self.get("plugins", [])]
 
     def load_plugins(self) -> None:
         for path in self.plugin_paths():

@@ -8,10 +8,9 @@ import numpy as np
 from spa_nmt.evaluation.bleu import Bleu
 from spa_nmt.evaluation.bootstrap import interval, resample_counts, resampled_rank_correlation
 from spa_nmt.evaluation.retention import resampled_area
-from spa_nmt.evaluation.scores import token_scores, trivial_scores
-from spa_nmt.experiment.systems import PAIR_OF, TRIVIAL
+from spa_nmt.experiment.systems import PAIR_OF
 from spa_nmt.report.grids import Row
-from spa_nmt.stages.tables.detection import AllScores
+from spa_nmt.stages.tables.detection import AllScores, all_scores
 from spa_nmt.stages.tables.overview import resampled_aurocs
 from spa_nmt.stages.tables.quality import resampled_bleu, scorers
 from spa_nmt.stages.tables.retention import OF_PLAIN_TRANSLATION
@@ -72,16 +71,6 @@ def _translation(task: Task) -> Figures:
     return {(system, "BLEU"): values for system, values in scores.items()} | gains
 
 
-def _token_scores(task: Task) -> AllScores:
-    scores: AllScores = {}
-    for system, runs in task["systems"].items():
-        for run in runs:
-            records = {name: task.records(ref) for name, ref in run["records"].items()}
-            own = {name: token_scores(decoded, task["beam_temperature"]) for name, decoded in records.items()}
-            scores.setdefault(system, []).append(own)
-    return scores | {TRIVIAL: [{name: trivial_scores(decoded, task.unigrams()) for name, decoded in records.items()}]}
-
-
 def _detection(task: Task, scores: AllScores) -> Figures:
     figures = {}
     for (system, measure), sets in resampled_aurocs(scores, task["in_domain"], task["ood"], task["bootstrap"]).items():
@@ -117,7 +106,7 @@ def _row(claim: str, figure: str, pair: tuple[str, str], values: np.ndarray, lev
 
 
 def claims(task: Task) -> Iterator[Row]:
-    scores = _token_scores(task)
+    scores = all_scores(task)
     figures = _translation(task) | _detection(task, scores) | _retention(task)
     for claim in _claims(task["ood"]):
         for pair in claim.pairs:

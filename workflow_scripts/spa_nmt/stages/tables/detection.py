@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import product
+from typing import Any
 
 import numpy as np
 
 from spa_nmt.evaluation.bootstrap import interval, paired, resample_counts, two_std
 from spa_nmt.evaluation.detection import LEAST_MATCHED, fpr_at_95_tpr, match_lengths, resampled_auroc
-from spa_nmt.evaluation.scores import Scores, model_scores, trivial_scores
+from spa_nmt.evaluation.scores import Scores, model_scores, token_scores, trivial_scores
 from spa_nmt.experiment.systems import TRIVIAL
 from spa_nmt.progress import log
 from spa_nmt.report.grids import Row
@@ -18,21 +19,21 @@ from spa_nmt.uncertainty.calibration import load_fitted
 AllScores = dict[str, list[dict[str, Scores]]]  # by system, seed and set
 
 
+def _scores(task: Task, run: dict[str, Any]) -> dict[str, Scores]:
+    """A run without a calibration gets the token measures alone."""
+    fitted = load_fitted(task.path(run["calibration"])) if "calibration" in run else None
+    sets, temperature = ((name, task.records(ref)) for name, ref in run["records"].items()), task["beam_temperature"]
+    return {
+        name: model_scores(records, temperature, *fitted) if fitted else token_scores(records, temperature)
+        for name, records in sets
+    }
+
+
 def all_scores(task: Task) -> AllScores:
     task.load_plugins()
-    scores: AllScores = {}
-    for system, runs in task["systems"].items():
-        for run in runs:
-            text, calibration = load_fitted(task.path(run["calibration"]))
-            scores.setdefault(system, []).append(
-                {
-                    name: model_scores(task.records(ref), task["beam_temperature"], text, calibration)
-                    for name, ref in run["records"].items()
-                }
-            )
-    unigrams = task.unigrams()
-    scores[TRIVIAL] = [{name: trivial_scores(task.records(ref), unigrams) for name, ref in run["records"].items()}]
-    return scores
+    scores = {system: [_scores(task, run) for run in runs] for system, runs in task["systems"].items()}
+    sets, unigrams = next(iter(task["systems"].values()))[0]["records"], task.unigrams()
+    return scores | {TRIVIAL: [{name: trivial_scores(task.records(ref), unigrams) for name, ref in sets.items()}]}
 
 
 def shared_measures(runs: list[dict[str, Scores]], sets: Sequence[str]) -> list[str]:
