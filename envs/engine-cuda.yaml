@@ -4,7 +4,7 @@ channels: [conda-forge]
 dependencies:
   - python=3.10.22
   - fairseq=0.12.3
-  - pytorch 2.3.1 cuda*
+  - pytorch 2.3.1.* cuda*
   - cuda-version=12.9
   - numpy=1.26.4
   - sentencepiece=0.1.96

@@ -8,6 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import pytest
+import yaml
+from rattler import MatchSpec
 
 import toy
 from spa_nmt.corpus.sources import read_source
@@ -15,6 +17,7 @@ from spa_nmt.driver import engine
 from spa_nmt.driver.download import Downloader
 from spa_nmt.driver.fetch import localise
 from spa_nmt.errors import SpaError
+from workspace import ROOT
 
 CONTENT = b"".join(b"line %d\n" % number for number in range(20_000))
 CHECKSUM = ("sha256", hashlib.sha256(CONTENT).hexdigest())
@@ -125,6 +128,12 @@ def test_an_mtdata_corpus_comes_through_the_mirror_the_right_way_round(server):
     local = localise({"mtdata": "Statmt-europarl_wmt13-7-deu-eng"}, ("en", "de"), Downloader(mirror=server.url))
     assert list(read_source(local, ("en", "de"))) == [("A dog.", "Ein Hund.")]
     assert not list(engine.cache_root().parent.rglob("escaped"))
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_each_engine_is_pinned_in_the_syntax_that_its_installer_takes(device):
+    *conda, pip = yaml.safe_load((ROOT / "envs" / f"engine-{device}.yaml").read_text())["dependencies"]
+    assert all(MatchSpec(spec, strict=True).version for spec in conda) and all("==" in spec for spec in pip["pip"])
 
 
 def test_a_failed_engine_installation_is_never_taken_for_finished(server, tmp_path, monkeypatch):
