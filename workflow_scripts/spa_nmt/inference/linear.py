@@ -19,8 +19,8 @@ WEIGHT_LEVELS, INPUT_LEVELS, INPUT_ZERO = 63, 127, 128
 def make_linear(weight: Tensor, bias: Tensor | None, precision: str) -> Linear:
     onednn = weight.is_cpu and torch.backends.mkldnn.is_available()
     if precision == "int8":
-        if not onednn:
-            raise SpaError("int8 needs a CPU build of torch with oneDNN. On a GPU, choose bf16 or fp16.")
+        if not (onednn or (weight.is_cpu and has_fbgemm())):
+            raise SpaError("int8 needs a CPU, and a torch with FBGEMM or oneDNN. On a GPU, choose bf16 or fp16.")
         return _int8(weight, bias)
     if onednn and precision == "fp32" and weight.numel() >= PACK_FROM:
         packed = torch.ops.mkldnn._reorder_linear_weight(weight, USUAL_ROWS)
