@@ -131,7 +131,11 @@ def test_the_wmt16_store_has_the_size_that_its_tokens_give(plan, monkeypatch, ca
     monkeypatch.setattr(estimate, "free_space", lambda path: 80e9)
     monkeypatch.setattr(estimate.log, "handlers", [caplog.handler])
     estimate.warn_if_disk_is_short(planned, stores)
-    assert "80 GB are free" in caplog.text
+    assert "80 GB are free" in caplog.text and "lower k" in caplog.text
+    caplog.clear()
+    monkeypatch.setattr(estimate, "free_space", lambda path: 1e9)
+    estimate.warn_if_disk_is_short(planned, jobs(planned, "train", "quality"))
+    assert "fewer seeds" in caplog.text and "lower k" not in caplog.text
 
 
 def keys(shape):

@@ -70,7 +70,8 @@ def test_a_plain_checkpoint_becomes_a_bundle_that_needs_no_fairseq(tmp_path):
         "students": {"epochs": 1},
     }
     space = Workspace(tmp_path / "work", config | {"systems": {"snapshot_ensemble": {"members": 2}}}, programs / "spa")
-    space.run()
+    output = space.run()
+    assert "BLEU on test" in output and "Training time" not in output  # the checkpoint's own is unknown
     assert sorted(path.name.split("-")[0] for path in space.results.glob("models/*")) == [
         "cycle1",
         "cycle2",

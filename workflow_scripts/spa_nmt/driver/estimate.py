@@ -98,7 +98,9 @@ def warn_if_disk_is_short(plan: Plan, jobs: Sequence[Job]) -> None:
     estimator = Estimator(plan)
     needed, free = sum(estimator.cost(job).disk for job in jobs), free_space(plan.root)
     if needed > free:
+        stored = any(job.rule == "store" for job in jobs)
+        remedy = "lower k, or use `k: full`, which stores nothing" if stored else "or ask for fewer seeds or systems"
         log.warning(
             f"Warning: this run needs about {human_size(needed)}, and {human_size(free)} are free for {plan.root}. "
-            "Free some space, lower k, or use `k: full`, which stores nothing. `spa plan` shows the parts."
+            f"Free some space, {remedy}. `spa plan` shows the parts."
         )

@@ -243,10 +243,10 @@ def headline(tables: dict[str, list[Row]]) -> Grid:
         grid.header.append(name)
         for cells, line in zip(grid.rows, lines, strict=True):
             cells.append(number(line["auroc"].get(name)))
-    parts = ["Training time over the standard model's", f"BLEU on {scores[0]['test_set']}"] if scores else []
-    grid.title = ", ".join(
-        parts + [f"AUROC of each set against {row['in_domain']} (50 is chance)" for row in detected[:1]]
-    )
+    parts = ["Training time over the standard model's"] if "Time" in grid.header else []
+    parts += [f"BLEU on {row['test_set']}" for row in scores[:1]]
+    parts += [f"AUROC of each set against {row['in_domain']} (50 is chance)" for row in detected[:1]]
+    grid.title = ", ".join(parts)
     return grid
 
 
