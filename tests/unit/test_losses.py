@@ -149,6 +149,18 @@ def test_teachers_whose_top_mass_rounds_to_one_give_finite_losses(name, dtype):
         assert all(g.isfinite().all() for g in torch.autograd.grad(loss, leaves[:2]))
 
 
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_half_precision_gradients_fit_when_many_tokens_share_a_target(dtype, monkeypatch):
+    monkeypatch.setattr(chunked, "chunk_rows", lambda *_: 2048)  # a GPU's, at 32,768 types
+    torch.manual_seed(0)
+    leaves = [x.to(dtype).requires_grad_() for x in (torch.randn(2048, DIM) + 4, 0.02 * torch.randn(TYPES, DIM))]
+    targets = torch.randint(TYPES, (2048,)).index_fill_(0, torch.arange(0, 2048, 5), 1)
+    ours = torch.autograd.grad(Likelihood(0.1)(Batch(leaves[0], targets, leaves[1]))[0], leaves)
+    dense = torch.autograd.grad(dense_nll(leaves[0].double() @ leaves[1].double().T, targets), leaves)
+    for fast, exact in zip(ours, dense, strict=True):
+        torch.testing.assert_close(fast, exact, rtol=0.02, atol=0.005 * exact.abs().max().item())
+
+
 def test_extreme_dirichlet_logits_give_a_finite_gradient():
     leaves, targets = parameters(4, torch.float32)
     leaves[1] = (40 * leaves[1].detach()).requires_grad_()

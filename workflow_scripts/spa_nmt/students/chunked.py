@@ -13,6 +13,7 @@ from torch import Tensor
 from spa_nmt.tensors import block_rows, chunk_rows, spans
 
 HALF_GRADIENT_SCALE = 128.0  # lifts small probabilities out of fp16's denormal range
+HALF_LIMIT = 2.0**15  # half of fp16's largest number
 
 # Given rows and each projection's logits for them: overwrites those with their gradients, returns the losses.
 BlockLoss = Callable[[slice, list[Tensor]], Tensor]
@@ -69,15 +70,25 @@ def _propagate(projection: Projection, chunk: slice, gradient: Tensor, gradients
         gradients[id(bias)] += gradient.sum(0)
     reduced = gradient.dtype != states.dtype
     if reduced:
-        gradient = gradient.mul_(HALF_GRADIENT_SCALE).to(states.dtype)
+        scale = _half_scale(gradient, states[chunk], weight) if states.dtype == torch.float16 else gradient.new_ones(1)
+        gradient = gradient.mul_(scale).to(states.dtype)
     for leaf, rows, left, right in (
         (states, chunk, gradient, weight),
         (weight, slice(None), gradient.T, states[chunk]),
     ):
         if id(leaf) in gradients and reduced:
-            gradients[id(leaf)][rows].add_(left @ right, alpha=1 / HALF_GRADIENT_SCALE)
+            gradients[id(leaf)][rows].addcdiv_(left @ right, scale)
         elif id(leaf) in gradients:
             gradients[id(leaf)][rows].addmm_(left, right)
+
+
+def _half_scale(gradient: Tensor, states: Tensor, weight: Tensor) -> Tensor:
+    """A scale at which neither product can overflow. fairseq's loss scale comes in after them, too late to help."""
+    norm = torch.linalg.vector_norm
+    bounds = [
+        norm(gradient, 1, dim).max() * norm(other, torch.inf).clamp_min(1) for dim, other in enumerate((states, weight))
+    ]
+    return (HALF_LIMIT / torch.maximum(*bounds)).clamp_max(HALF_GRADIENT_SCALE).view(1)
 
 
 class _Precomputed(torch.autograd.Function):
