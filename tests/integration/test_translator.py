@@ -88,7 +88,7 @@ def test_each_dropout_sample_is_scored_by_the_network_that_decoded_it(bundles):
     assert matched > 5
 
 
-@pytest.mark.parametrize("precision", ["bf16", "int8"])
+@pytest.mark.parametrize("precision", ["bf16", "fp16", "int8"])
 def test_reduced_precision_stays_close(student, precision):
     exact = Translator.load(student).translate(SOURCES)
     translator, tokens = (

@@ -33,3 +33,14 @@ def test_separate_vocabularies_bf16_averaging_and_several_in_domain_sets(tmp_pat
         and space.read("corpus/data-bin-*/result.json")["source_types"] == 40
     )
     assert "Beside the paper" in (space.results / "report.html").read_text()
+
+
+def test_fp16_skips_the_updates_that_overflow_and_still_learns(tmp_path):
+    config = toy.tiny_config()
+    config["training"] |= {"epochs": 4, "precision": "fp16", "fairseq_args": "--fp16-init-scale 65536"}
+    space = Workspace(tmp_path, config)
+    space.run("results/toy/bundles/spa_laplace/seed1/bundle.json")
+    for job in ("standard", "laplace"):
+        curves = space.read(f"*/{job}-seed1-*/curves.json")
+        assert 0 < len(curves["updates"]) < 23 * curves["epochs"]  # an epoch has 23 batches
+        assert curves["validation"][-1][1] < 2  # guessing among the toy's types gives over 4

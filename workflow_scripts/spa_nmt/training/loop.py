@@ -98,11 +98,20 @@ class Loop:
                 torch.distributed.barrier()
             raise Interrupted
 
+    def _step(self, samples: list[Any]) -> dict[str, Any] | None:
+        """None if fp16 overflowed, and fairseq has lowered the loss scale instead."""
+        try:
+            return self.trainer.train_step(samples, raise_oom=True)
+        except (AssertionError, RuntimeError) as error:
+            if not isinstance(error.__context__, OverflowError):
+                raise
+            self.trainer.zero_grad()  # fairseq's own handler reaches for a GPU before it does this
+            return None
+
     def _update(self, samples: list[Any]) -> None:
         number, rate = self.trainer.get_num_updates(), self.trainer.get_lr()
         try:
-            stats = self.trainer.train_step(samples, raise_oom=True)
-            if stats is None:  # fp16 overflowed, and fairseq has lowered the loss scale
+            if (stats := self._step(samples)) is None:
                 return
             if not math.isfinite(stats["loss"]):
                 raise FloatingPointError

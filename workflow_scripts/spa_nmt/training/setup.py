@@ -59,6 +59,7 @@ def fairseq_config(run: Run, architecture: Architecture) -> Any:
         "cpu": run.device == "cpu",
         "bf16": optimiser["precision"] == "bf16",
         "fp16": optimiser["precision"] == "fp16",
+        "fp16_no_flatten_grads": run.device == "cpu",  # fairseq keeps flat gradients on a GPU
         "distributed_world_size": ranks,
         "distributed_backend": "gloo" if run.device == "cpu" else "nccl",
         "ddp_backend": "legacy_ddp",
