@@ -261,9 +261,8 @@ def test_a_lost_table_is_rebuilt_from_records_alone(space):
 
 def test_the_claims_set_a_larger_ensemble_against_its_first_two_members(space):
     sizes = {(row["metric"], row["members"]): float(row["value"]) for row in space.table("ensemble_size")}
-    space.configure(
-        {**space.config, "compare": ["snapshot_ensemble"], "systems": {"snapshot_ensemble": {"members": 3}}}
-    )
+    systems = {"snapshot_ensemble": {"members": 3}}
+    space.configure({**space.config, "compare": list(systems), "systems": systems, "tables": ["claims"]})
     space.run("claims")
     found = {row["figure"]: float(row["value"]) for row in space.table("claims") if "two members" in row["against"]}
     metrics = {"BLEU": "bleu", "mean AUROC of TU": "auroc_TU", "mean AUROC of KU": "auroc_KU"}
