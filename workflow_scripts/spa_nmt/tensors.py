@@ -28,7 +28,7 @@ def choose_device(name: str) -> torch.device:
 
 
 def device_clock(device: torch.device) -> float:
-    """Seconds of the device's time. A CPU's are its busy seconds for each thread, which other users do not stretch."""
+    """Seconds of the device's time. A CPU's are its busy seconds for each thread, so waiting does not count."""
     return time.process_time() / torch.get_num_threads() if device.type == "cpu" else time.monotonic()
 
 
