@@ -1,16 +1,26 @@
 """Timing, peak memory, and the rows of the results."""
 
+import logging
 import multiprocessing
 import os
 import subprocess
+import sys
 import time
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
+# A process inherits the peak memory of the one that starts it, so a command is started from a small one.
+USAGE = """
+import os, subprocess, sys
+_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=sys.stderr).pid, 0)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+sys.exit(bool(status))
+"""
 
 
 @dataclass
@@ -40,6 +50,8 @@ def fastest(action: Callable[[], Any], repeats: int, clock: Callable[[], float] 
 
 
 def _with_peak(function: Callable[..., Any], arguments: tuple[Any, ...]) -> tuple[Any, float]:
+    logging.disable(logging.INFO)  # fairseq's notes and deprecations would bury the results
+    warnings.simplefilter("ignore")
     value = function(*arguments)
     return value, int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
 
@@ -53,9 +65,9 @@ def isolated(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]
 def spa(folder: Path, *arguments: Any) -> tuple[float, float]:
     """CPU-seconds that the command and its jobs took, and the peak memory in MB of its largest process."""
     variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    command: Sequence[str] = [str(ROOT / ".venv" / "bin" / "spa"), *map(str, arguments)]
-    with (folder / "spa.log").open("wb") as log:
-        _, status, usage = os.wait4(subprocess.Popen(command, cwd=folder, env=variables, stdout=log, stderr=log).pid, 0)
-    if status:
-        raise RuntimeError((folder / "spa.log").read_text()[-2000:])
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    command = [sys.executable, "-c", USAGE, ROOT / ".venv" / "bin" / "spa", *map(str, arguments)]
+    done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr[-2000:])
+    seconds, memory = map(float, done.stdout.split())
+    return seconds, memory

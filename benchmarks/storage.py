@@ -19,6 +19,7 @@ from spa_nmt.store.writer import write_shard
 from spa_nmt.tensors import chunk_rows
 
 BATCH = 64
+PASSES = 3  # the kernel may drop pages that were read only once, so the first pass is not always warm
 SENTENCES = 115_000  # 2.1 GB with five members
 
 
@@ -59,11 +60,9 @@ def read(path: Path, count: int) -> tuple[float, float, float]:
         )
         while file.read(1 << 22):
             pass
-    calls, started = _read_calls(), time.process_time()
-    for batch in batches:
-        store.read(batch)
-    warm = count / (time.process_time() - started)
-    return cold * LENGTH / 1e6, warm * LENGTH / 1e6, (_read_calls() - calls) / count
+    calls = _read_calls()
+    warm = count / fastest(lambda: sum(len(store.read(batch)) for batch in batches), PASSES)
+    return cold * LENGTH / 1e6, warm * LENGTH / 1e6, (_read_calls() - calls) / (PASSES * count)
 
 
 def run(folder: Path) -> Iterator[Result]:
