@@ -1,4 +1,4 @@
-# spa-nmt. The config becomes a graph of jobs (spa_nmt.experiment), and the rules wire it to Snakemake.
+# spa-nmt. The config becomes a graph of jobs (spa_nmt.pipeline.plan), which is held to what the rules declare.
 import os
 import sys
 
@@ -12,15 +12,15 @@ if workflow.remote_exec:
 else:
     sys.path.insert(0, os.path.join(workflow.basedir, "workflow_scripts"))
 
-from spa_nmt.artefacts import TABLES
-from spa_nmt.driver.workflow import COMMAND, Flow
+from spa_nmt.pipeline.run.declarations import made_by, stage
+from spa_nmt.pipeline.run.flow import Flow
+from spa_nmt.tables import TABLES
 
 flow = Flow(workflow)  # reads and checks the config
 
 
 rule all:
-    input:
-        flow.target("all"),
+    input: flow.target("all")
     localrule: True
     default_target: True
 
@@ -29,6 +29,8 @@ include: "rules/corpus.smk"
 include: "rules/training.smk"
 include: "rules/decoding.smk"
 include: "rules/results.smk"
+
+flow.connect()
 
 
 onstart:

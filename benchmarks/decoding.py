@@ -11,10 +11,11 @@ import torch
 
 from measure import Result, fastest, isolated
 from paper_size import ARCHITECTURE, LENGTH, TYPES, sentences
-from spa_nmt.corpus.vocabulary import Vocabulary
-from spa_nmt.inference.bundle import Bundle
-from spa_nmt.inference.translator import Translator
-from spa_nmt.uncertainty.agreement import bleu_metric, disagreement
+from spa_nmt.evaluation.bleu import bleu_metric
+from spa_nmt.models.bundle import Bundle
+from spa_nmt.text.fairseq import load_tokenizer
+from spa_nmt.translate.translator import Translator
+from spa_nmt.uncertainty.agreement import disagreement
 
 SENTENCES, BEAM, SAMPLES = 16, 4, 10
 ROUNDS, REPEATS = 2, 2  # everyone takes a turn in each round, so that one slow spell of the machine decides nothing
@@ -54,14 +55,14 @@ def ctranslate(folder: Path, precision: str) -> float:
     import ctranslate2
 
     translator = ctranslate2.Translator(str(folder / "ct2"), compute_type=precision, intra_threads=1)
-    source = Vocabulary(folder).source.dictionary
-    batch = [source.decode(ids) for ids in sentences(SENTENCES)]
+    source = load_tokenizer(folder).source
+    batch = [source.pieces(ids) for ids in sentences(SENTENCES)]
     lengths = {"min_decoding_length": LENGTH, "max_decoding_length": LENGTH}
     return fastest(lambda: translator.translate_batch(batch, beam_size=BEAM, **lengths), REPEATS)
 
 
 def ours(folder: Path, student: str, measure: bool, options: dict[str, Any]) -> float:
-    bundle = Bundle.assemble([folder / f"{student}.pt"], Vocabulary(folder), max_len_a=0, max_len_b=LENGTH - 1)
+    bundle = Bundle.assemble([folder / f"{student}.pt"], load_tokenizer(folder), max_len_a=0, max_len_b=LENGTH - 1)
     decoder, sources = Translator(bundle, "cpu", **options).decoder, sentences(SENTENCES)
     del bundle
     if not options.get("dropout_samples"):
@@ -70,7 +71,7 @@ def ours(folder: Path, student: str, measure: bool, options: dict[str, Any]) -> 
 
     @torch.inference_mode()
     def bleu_variance() -> list[Any]:
-        samples = decoder.sample_translations(sources, decoder.thinned(sources))
+        samples = decoder.sample_translations(sources, decoder.encode_samples(sources))
         return [disagreement([sample.text for sample in own], bleu_metric("de")) for own in samples]
 
     return fastest(bleu_variance, 1)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from measure import Result
-from spa_nmt.inference.translator import Translator
+from spa_nmt.translate.translator import Translator
 from trained import bundle_of, named_sets
 
 NUMBERS = ("zwei", "drei", "vier", "fünf", "sechs", "sieben", "acht", "neun", "zehn")

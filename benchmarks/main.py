@@ -15,8 +15,8 @@ import storage
 import trained
 import training
 from measure import ROOT, isolated
-from spa_nmt.files import atomic
-from spa_nmt.stages.devices import device_name
+from spa_nmt.common.files import atomic
+from spa_nmt.pipeline.stages.devices import device_name
 
 COLUMNS = ("work", "value", "unit", "target", "met", "peak_memory_mb", "hardware")
 PARTS = ("decode", "train", "store", "trained", "flagging", "text", "scale", "planning")

@@ -5,16 +5,17 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from spa_nmt.architecture import SCALE_HEAD, Architecture
-from spa_nmt.artefacts import split_prefix
-from spa_nmt.corpus.binarised import id_type, write_binarised
-from spa_nmt.corpus.dictionary import EOS, Dictionary
-from spa_nmt.corpus.moses import TextSettings
-from spa_nmt.corpus.vocabulary import SIDES, write_settings
-from spa_nmt.files import write_text
-from spa_nmt.inference.checkpoint import Checkpoint, save_checkpoint
-from spa_nmt.store.layout import Identity, record_type
-from spa_nmt.store.writer import write_shard
+from spa_nmt.common.artefacts import split_prefix
+from spa_nmt.common.files import write_text
+from spa_nmt.data.binarised import id_type, write_binarised
+from spa_nmt.models.architecture import SCALE_HEAD, Architecture
+from spa_nmt.models.checkpoint import Checkpoint, save_checkpoint
+from spa_nmt.students.store.layout import Identity, record_type
+from spa_nmt.students.store.writer import write_shard
+from spa_nmt.text.dictionary import EOS, Dictionary
+from spa_nmt.text.fairseq import write_settings
+from spa_nmt.text.moses import TextSettings
+from spa_nmt.text.tokenizer import SIDES
 
 TYPES, LENGTH, BATCH_TOKENS, K = 32768, 28, 3584, 32
 ARCHITECTURE = Architecture(share_all_embeddings=True, share_decoder_input_output_embed=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 import yaml
 
 from measure import Result, spa
-from spa_nmt.corpus.reader import read_lines
+from spa_nmt.data.reader import read_lines
 
 
 def _experiment(folder: Path, corpus: list[Path], copies: int) -> Path:

@@ -10,13 +10,12 @@ import torch
 
 from measure import Result, fastest, isolated
 from paper_size import BATCH_TOKENS, IDENTITY, LENGTH, TYPES, K, random_store, sentences
-from spa_nmt.inference.checkpoint import load_checkpoint
-from spa_nmt.inference.transformer import Transformer
-from spa_nmt.stages.storing import predict
-from spa_nmt.store.layout import record_type
-from spa_nmt.store.reader import Store
-from spa_nmt.store.writer import write_shard
-from spa_nmt.tensors import chunk_rows
+from spa_nmt.kernels.tensors import chunk_rows
+from spa_nmt.models.checkpoint import load_checkpoint
+from spa_nmt.pipeline.stages.storing import predict
+from spa_nmt.students.store.layout import record_type
+from spa_nmt.students.store.reader import Store
+from spa_nmt.students.store.writer import write_shard
 
 BATCH = 64
 PASSES = 3  # the kernel may drop pages that were read only once, so the first pass is not always warm
@@ -26,7 +25,7 @@ SENTENCES = 115_000  # 2.1 GB with five members
 def write(folder: Path, batches: int, repeats: int) -> tuple[float, float]:
     """Seconds of the teacher's forward pass for one batch, and of storing each."""
     checkpoint, device = load_checkpoint(folder / "categorical.pt"), torch.device("cpu")
-    teacher, ids = Transformer(checkpoint.architecture, checkpoint.weights, device), sentences(BATCH)
+    teacher, ids = checkpoint.network(device), sentences(BATCH)
     record, sizes = record_type(1, K, TYPES), np.full(batches * BATCH, LENGTH)
 
     @torch.inference_mode()

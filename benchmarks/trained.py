@@ -9,16 +9,15 @@ import torch
 
 from decoding import BEAM, convert, fairseq_generator
 from measure import Result, fastest, isolated, spa
-from spa_nmt.artefacts import SET
-from spa_nmt.corpus.dictionary import PAD
+from spa_nmt.backends.batching import length_batches
+from spa_nmt.common.artefacts import SET
+from spa_nmt.common.files import read_json, write_text
 from spa_nmt.evaluation.bleu import Bleu
 from spa_nmt.evaluation.detection import auroc
-from spa_nmt.files import read_json, write_text
-from spa_nmt.inference.batching import length_batches
-from spa_nmt.inference.bundle import Bundle
-from spa_nmt.inference.checkpoint import save_checkpoint
-from spa_nmt.inference.transformer import Transformer, pad
-from spa_nmt.inference.translator import Translator
+from spa_nmt.models.bundle import Bundle
+from spa_nmt.models.checkpoint import save_checkpoint
+from spa_nmt.text.dictionary import PAD
+from spa_nmt.translate.translator import Translator
 
 OOD_SENTENCES = 300
 SYSTEM = "spa_laplace"
@@ -50,17 +49,17 @@ def quality(experiment: Path, precision: str) -> tuple[float, np.ndarray]:
 
 def speed(experiment: Path, folder: Path, who: str) -> float:
     bundle = Bundle.load(bundle_of(experiment))
-    sources = [bundle.vocabulary.source.encode(line) for line in text_sets(experiment)[0]["sources"]]
+    sources = [bundle.tokenizer.source.encode(line) for line in text_sets(experiment)[0]["sources"]]
     if who == "fairseq":
         generate = fairseq_generator(folder / "trained.pt", folder, 1, False, max_len_a=2, max_len_b=10)
         batches = [[sources[n][::-1] for n in batch] for batch in length_batches(list(map(len, sources)), 2048, 64)]
-        padded = [pad(batch, torch.device("cpu")).flip(1) for batch in batches]
+        padded = [bundle.members[0].network(torch.device("cpu")).pad(batch).flip(1) for batch in batches]
         return fastest(lambda: [generate(ids, (ids != PAD).sum(1)) for ids in padded], 2)
     if who == "CTranslate2 fp32":
         import ctranslate2
 
         peer = ctranslate2.Translator(str(folder / "ct2"), compute_type="float32", intra_threads=1)
-        batch = [bundle.vocabulary.source.dictionary.decode(ids) for ids in sources]
+        batch = [bundle.tokenizer.source.pieces(ids) for ids in sources]
         return fastest(lambda: peer.translate_batch(batch, beam_size=BEAM, length_penalty=0.6, max_batch_size=64), 2)
     options = {"int8": {"precision": "int8"}, "second order": {"estimator": "second_order"}}.get(who, {})
     decoder = Translator(bundle, "cpu", **options).decoder
@@ -71,9 +70,9 @@ def speed(experiment: Path, folder: Path, who: str) -> float:
 def negligible_share(experiment: Path, error: float = 1e-3) -> float:
     """The most classes that could be skipped, on average, if a position's mean sample may lose `error` of its mass."""
     bundle, test, device = Bundle.load(bundle_of(experiment)), text_sets(experiment)[0], torch.device("cpu")
-    network = Transformer(bundle.members[0].architecture, bundle.members[0].weights, device)
-    sides = ((bundle.vocabulary.source, "sources"), (bundle.vocabulary.target, "references"))
-    sources, targets = (pad([side.encode(line) for line in test[key][:50]], device) for side, key in sides)
+    network = bundle.members[0].network(device)
+    sides = ((bundle.tokenizer.source, "sources"), (bundle.tokenizer.target, "references"))
+    sources, targets = (network.pad([side.encode(line) for line in test[key][:50]]) for side, key in sides)
     states = network.force(network.encode(sources), targets)
     mean, scale = network.logits(states), network.raw_scale(states).clamp(-7, 2).exp()
     probs = sum((mean + scale * draw).softmax(-1) for draw in bundle.noise) / len(bundle.noise)
@@ -84,8 +83,8 @@ def run(folder: Path, experiment: Path) -> Iterator[Result]:
     (folder := folder / "trained").mkdir()
     bundle = Bundle.load(bundle_of(experiment))
     save_checkpoint(folder / "trained.pt", bundle.members[0])
-    for name, side in (("source", bundle.vocabulary.source), ("target", bundle.vocabulary.target)):
-        write_text(folder / f"dict.{name}.txt", side.dictionary.dumps())
+    for name, side in (("source", bundle.tokenizer.source), ("target", bundle.tokenizer.target)):
+        write_text(folder / f"dict.{name}.txt", side.fairseq_dictionary())
     isolated(convert, folder / "trained.pt", folder, folder / "ct2")
     for who in ("fairseq", "CTranslate2 fp32", "plain", "sampled", "second order", "int8"):
         seconds, memory = isolated(speed, experiment, folder, who)

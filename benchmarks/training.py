@@ -5,7 +5,7 @@ from pathlib import Path
 
 from measure import Result, fastest, isolated
 from paper_size import BATCH_TOKENS, IDENTITY, LENGTH, random_store
-from spa_nmt.experiment.defaults import with_defaults
+from spa_nmt.pipeline.config.defaults import with_defaults
 from spa_nmt.training.run import Run
 
 

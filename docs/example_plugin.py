@@ -15,9 +15,9 @@ class Logistic(Student):
         gap = ((teacher - outputs.log_probs) / outputs.log_scale.exp()).abs()
         return (gap + 2 * (-gap).exp().log1p() + outputs.log_scale).sum()
 
-    def noise(self, samples, types, generator):
+    def noise(self, samples, vocabulary_size, generator):
         """Draws at scale 1, from which TU and KU are sampled."""
-        return torch.rand(samples, types, generator=generator).logit(1e-7)
+        return torch.rand(samples, vocabulary_size, generator=generator).logit(1e-7)
 
 
 @register_measure("worst_token")

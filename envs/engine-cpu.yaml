@@ -15,7 +15,14 @@ dependencies:
   - scikit-learn=1.7.2
   - scipy=1.15.2
   - safetensors=0.7.0
-  - zstandard=0.25.0
+  - xopen=2.1.0
+  - backports.zstd=1.7.0
+  - platformdirs=4.11.5
+  - tabulate=0.10.0
+  - openpyxl=3.1.5
+  - babel=2.18.0
+  - tokenizers=0.22.2
+  - huggingface_hub=1.27.0
   - jinja2=3.1.6
   - pyyaml=6.0.3
   - tqdm=4.70.0
@@ -31,3 +38,6 @@ dependencies:
   - pip:
       - sacremoses==0.2.0
       - subword-nmt==0.3.8
+      - unicode-rbnf==2.4.1
+      - tensorboardX==2.6.5
+      - protobuf==7.37.1

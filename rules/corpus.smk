@@ -1,119 +1,85 @@
 rule collect:
-    """Read every training source into one pair of files."""
-    input:
-        flow.needs("collect"),
-    output:
-        flow.output("collect"),
-    log:
-        flow.log("collect"),
-    resources:
-        mem_mb=2000,
-        runtime=120,
-        gpu=0,
-    shell:
-        COMMAND
+    """Read every training source. Leaves `source.txt` and `target.txt`."""
+    output: flow.folder("collect")
+    log: flow.log()
+    benchmark: flow.benchmark()
+    resources: mem_mb=2000, runtime=120, gpu=0
+    shell: stage("corpus:collect")
 
 
 rule tokenise:
-    """Moses and the length filters, on one shard."""
+    """Moses and the length filters, on one shard. Leaves each side's `*.txt` and its words' `*.counts`."""
     input:
-        flow.needs("tokenise"),
-    output:
-        flow.output("tokenise"),
-    log:
-        flow.log("tokenise"),
-    resources:
-        mem_mb=4000,
-        runtime=120,
-        gpu=0,
-    shell:
-        COMMAND
+        corpus=made_by("collect"),
+        vocabulary=made_by("vocabulary"),
+    output: flow.folder("tokenise")
+    log: flow.log()
+    benchmark: flow.benchmark()
+    resources: mem_mb=4000, runtime=120, gpu=0
+    shell: stage("corpus:tokenise")
 
 
 rule vocabulary:
-    """Learn BPE and the dictionaries, or copy a pretrained model's."""
+    """Learn BPE and the dictionaries, or copy a pretrained model's. Leaves `text.json`, `source.*` and `target.*`."""
     input:
-        flow.needs("vocabulary"),
-    output:
-        flow.output("vocabulary"),
-    log:
-        flow.log("vocabulary"),
-    resources:
-        mem_mb=8000,
-        runtime=240,
-        gpu=0,
-    shell:
-        COMMAND
+        shards=made_by("tokenise"),
+    output: flow.folder("vocabulary")
+    log: flow.log()
+    benchmark: flow.benchmark()
+    resources: mem_mb=8000, runtime=240, gpu=0
+    shell: stage("corpus:vocabulary")
 
 
 rule binarise:
-    """BPE and ids, on one shard."""
+    """BPE and ids, on one shard. Leaves each side's `*.ids` and `*.sizes`."""
     input:
-        flow.needs("binarise"),
-    output:
-        flow.output("binarise"),
-    log:
-        flow.log("binarise"),
-    resources:
-        mem_mb=2000,
-        runtime=120,
-        gpu=0,
-    shell:
-        COMMAND
+        shard=made_by("tokenise"),
+        vocabulary=made_by("vocabulary"),
+    output: flow.folder("binarise")
+    log: flow.log()
+    benchmark: flow.benchmark()
+    resources: mem_mb=2000, runtime=120, gpu=0
+    shell: stage("corpus:binarise")
 
 
 rule merge:
-    """Join the shards into fairseq's data-bin."""
+    """Join the shards into fairseq's data-bin. Leaves `dict.*.txt`, `*.bin`, `*.idx` and `unigrams.npy`."""
     input:
-        flow.needs("merge"),
-    output:
-        flow.output("merge"),
-    log:
-        flow.log("merge"),
+        parts=made_by("binarise"),
+        valid=made_by("read_set"),
+        vocabulary=made_by("vocabulary"),
+    output: flow.folder("merge")
+    log: flow.log()
+    benchmark: flow.benchmark()
     localrule: True
-    resources:
-        mem_mb=4000,
-        runtime=60,
-        gpu=0,
-    shell:
-        COMMAND
+    resources: mem_mb=4000, runtime=60, gpu=0
+    shell: stage("corpus:merge")
 
 
 rule read_set:
-    """One evaluation set."""
-    input:
-        flow.needs("read_set"),
-    output:
-        flow.output("read_set"),
-    log:
-        flow.log("read_set"),
+    """Read one evaluation set. Leaves `set.json`."""
+    output: flow.folder("read_set")
+    log: flow.log()
+    benchmark: flow.benchmark()
     localrule: True
-    resources:
-        mem_mb=1000,
-        runtime=10,
-        gpu=0,
-    shell:
-        COMMAND
+    resources: mem_mb=1000, runtime=10, gpu=0
+    shell: stage("sets:read_set")
 
 
 rule describe_set:
-    """Its token counts, and its overlap with the training data."""
+    """Count a set's tokens, and its overlap with the training data. Leaves them in its result."""
     input:
-        flow.needs("describe_set"),
-    output:
-        flow.output("describe_set"),
-    log:
-        flow.log("describe_set"),
+        set=made_by("read_set"),
+        vocabulary=made_by("vocabulary"),
+        corpus=made_by("collect"),
+    output: flow.folder("describe_set")
+    log: flow.log()
+    benchmark: flow.benchmark()
     localrule: True
-    resources:
-        mem_mb=1000,
-        runtime=10,
-        gpu=0,
-    shell:
-        COMMAND
+    resources: mem_mb=1000, runtime=10, gpu=0
+    shell: stage("sets:describe_set")
 
 
 rule prepare:
-    input:
-        flow.target("prepare"),
+    input: flow.target("prepare")
     localrule: True

@@ -1,57 +1,51 @@
+BUNDLE = "bundles/{system}/seed{seed}/bundle.json"
+
+
+# Not grouped: the SLURM plug-in would ask for a GPU for each member of a group.
 rule decode:
-    """One model on one set. Not grouped: the SLURM plug-in would ask for a GPU for each member of a group."""
+    """One model on one set. Leaves `records.npz`."""
     input:
-        flow.needs("decode"),
-    output:
-        flow.output("decode"),
-    log:
-        flow.log("decode"),
+        checkpoints=made_by(*MODEL_RULES),
+        vocabulary=made_by("vocabulary"),
+        set=made_by("read_set"),
+    output: flow.folder("decode")
+    log: flow.log()
+    benchmark: flow.benchmark()
     threads: flow.threads
-    resources:
-        mem_mb=16000,
-        runtime=30,
-        gpu=flow.gpus,
-    shell:
-        COMMAND
+    resources: mem_mb=16000, runtime=30, gpu=flow.gpus
+    shell: stage("models:decode")
 
 
 rule calibrate:
-    """The training set's encoder states, ood_score and its threshold."""
+    """Fit ood_score and its threshold. Leaves `training.safetensors` and `calibration.json`."""
     input:
-        flow.needs("calibrate"),
-    output:
-        flow.output("calibrate"),
-    log:
-        flow.log("calibrate"),
+        checkpoints=made_by(*MODEL_RULES),
+        vocabulary=made_by("vocabulary"),
+        corpus=made_by("merge"),
+        valid=made_by("decode"),
+    output: flow.folder("calibrate")
+    log: flow.log()
+    benchmark: flow.benchmark()
     threads: flow.threads
-    resources:
-        mem_mb=16000,
-        runtime=30,
-        gpu=flow.gpus,
-    shell:
-        COMMAND
+    resources: mem_mb=16000, runtime=30, gpu=flow.gpus
+    shell: stage("models:calibrate")
 
 
 rule bundle:
-    """A folder that translates by itself."""
+    """A folder that translates by itself. Leaves `bundle.json`, and the files that docs/formats.md lists."""
     input:
-        flow.needs("bundles/{system}/seed{seed}/bundle.json"),
-    output:
-        flow.root + "/bundles/{system}/seed{seed}/bundle.json",
-    log:
-        flow.root + "/logs/bundles/{system}/seed{seed}/bundle.json.log",
-    params:
-        key=flow.key("bundles/{system}/seed{seed}/bundle.json"),
+        checkpoints=made_by(*MODEL_RULES),
+        vocabulary=made_by("vocabulary"),
+        calibration=made_by("calibrate"),
+    output: f"{flow.root}/{BUNDLE}"
+    log: flow.log(BUNDLE)
+    benchmark: flow.benchmark(BUNDLE)
+    params: key=flow.key(BUNDLE)
     localrule: True
-    resources:
-        mem_mb=16000,
-        runtime=10,
-        gpu=0,
-    shell:
-        COMMAND
+    resources: mem_mb=16000, runtime=10, gpu=0
+    shell: stage("models:bundle")
 
 
 rule bundles:
-    input:
-        flow.target("bundles"),
+    input: flow.target("bundles")
     localrule: True

@@ -1,53 +1,55 @@
-for table in TABLES:
+for name, table in TABLES.items():
 
     rule:
-        name:
-            f"tabulate_{table}"
+        """One table, from decode records. Leaves its `*.tsv`, `*.md` and `*.tex`, and its figures' `*.pdf` and `*.png`."""
+        name: f"tabulate_{name}"
         input:
-            flow.needs(f"tables/{table}.tsv"),
+            records=made_by("decode"),
+            calibration=made_by("calibrate"),
+            sets=made_by("read_set", "describe_set"),
+            corpus=made_by("merge"),
+            models=made_by(*MODEL_RULES),
+            pretrained=made_by("import_model"),
+            selection=made_by("select"),
+            stores=made_by("store"),
         output:
-            flow.table_files(table),
-        log:
-            f"{flow.root}/logs/tables/{table}.tsv.log",
-        params:
-            key=flow.key(f"tables/{table}.tsv"),
+            [
+                report(f"{flow.root}/{path}", category=path.split("/")[0].title(), labels={"file": path.split("/")[1]})
+                for path in table.files()
+            ],
+        log: flow.log(table.files()[0])
+        benchmark: flow.benchmark(f"tables/{name}")
+        params: key=flow.key(table.files()[0])
         localrule: True
-        resources:
-            mem_mb=4000,
-            runtime=60,
-            gpu=0,
-        shell:
-            COMMAND
+        resources: mem_mb=4000, runtime=60, gpu=0
+        shell: stage("tables:tabulate")
 
     rule:
-        name:
-            table
-        input:
-            flow.target(table),
+        name: name
+        input: flow.target(name)
         localrule: True
 
 
 rule write_report:
-    """One self-contained page."""
+    """One self-contained page. Leaves `report.html` and `headline.md`."""
     input:
-        flow.needs("report.html"),
-    output:
-        flow.root + "/report.html",
-        flow.root + "/headline.md",
-    log:
-        flow.root + "/logs/report.html.log",
-    params:
-        key=flow.key("report.html"),
+        tables=made_by(*(f"tabulate_{name}" for name in TABLES)),
+        records=made_by("decode"),
+        calibration=made_by("calibrate"),
+        sets=made_by("read_set"),
+        corpus=made_by("vocabulary", "merge"),
+        models=made_by(*MODEL_RULES),
+        pretrained=made_by("import_model"),
+        selection=made_by("select"),
+    output: report(f"{flow.root}/report.html", category="Report"), f"{flow.root}/headline.md"
+    log: flow.log("report.html")
+    benchmark: flow.benchmark("report")
+    params: key=flow.key("report.html")
     localrule: True
-    resources:
-        mem_mb=4000,
-        runtime=30,
-        gpu=0,
-    shell:
-        COMMAND
+    resources: mem_mb=4000, runtime=30, gpu=0
+    shell: stage("tables:write_report")
 
 
 rule report:
-    input:
-        flow.target("report"),
+    input: flow.target("report")
     localrule: True

@@ -1,68 +1,102 @@
-rule adopt:
-    """Check and copy a pretrained checkpoint."""
+MODEL_RULES = ("import_model", "train_standard", "train_cycle", "train_student", "train_refit", "select")
+
+
+rule import_model:
+    """Check and copy a pretrained model. Leaves `model.pt`."""
     input:
-        flow.needs("adopt"),
-    output:
-        flow.output("adopt"),
-    log:
-        flow.log("adopt"),
+        vocabulary=made_by("vocabulary"),
+    output: flow.folder("import_model")
+    log: flow.log()
+    benchmark: flow.benchmark()
     localrule: True
-    resources:
-        mem_mb=8000,
-        runtime=10,
-        gpu=0,
-    shell:
-        COMMAND
+    resources: mem_mb=8000, runtime=10, gpu=0
+    shell: stage("models:import_model")
 
 
-rule train:
-    """A standard run, one cycle, a student or a refit."""
+rule train_standard:
+    """Train a standard or an S2D model from scratch. Leaves `last.pt`, each `average*.pt` and `curves.json`."""
     input:
-        flow.needs("train"),
-    output:
-        flow.output("train"),
-    log:
-        flow.log("train"),
+        corpus=made_by("merge"),
+        choice=made_by("select"),
+    output: flow.folder("train_standard")
+    log: flow.log()
+    benchmark: flow.benchmark()
     threads: flow.threads
     priority: 10
-    resources:
-        mem_mb=32000,
-        runtime=1440,
-        gpu=flow.gpus,
-    shell:
-        COMMAND
+    resources: mem_mb=32000, runtime=1440, gpu=flow.gpus
+    shell: stage("training:train")
+
+
+rule train_cycle:
+    """One cycle of the learning rate. Leaves the snapshot `last.pt`, `state.pt` for the next, and `curves.json`."""
+    input:
+        corpus=made_by("merge"),
+        start=made_by("import_model", "train_standard", "train_cycle"),
+        continues=made_by("train_cycle"),
+    output: flow.folder("train_cycle")
+    log: flow.log()
+    benchmark: flow.benchmark()
+    threads: flow.threads
+    priority: 10
+    resources: mem_mb=32000, runtime=720, gpu=flow.gpus
+    shell: stage("training:train")
 
 
 rule store:
-    """One shard of the teachers' top-k predictions."""
+    """One shard of the teachers' top-k predictions. Leaves `predictions.h5`."""
     input:
-        flow.needs("store"),
-    output:
-        flow.output("store"),
-    log:
-        flow.log("store"),
+        corpus=made_by("merge"),
+        teachers=made_by(*MODEL_RULES),
+    output: flow.folder("store")
+    log: flow.log()
+    benchmark: flow.benchmark()
     threads: flow.threads
     priority: 10
-    resources:
-        mem_mb=16000,
-        runtime=120,
-        gpu=flow.gpus,
-    shell:
-        COMMAND
+    resources: mem_mb=16000, runtime=120, gpu=flow.gpus
+    shell: stage("storing:store")
+
+
+rule train_student:
+    """Distil stored or live teachers. Leaves `last.pt`, each `average*.pt` and `curves.json`."""
+    input:
+        corpus=made_by("merge"),
+        start=made_by(*MODEL_RULES),
+        teachers=made_by(*MODEL_RULES),
+        stores=made_by("store"),
+        choice=made_by("select"),
+    output: flow.folder("train_student")
+    log: flow.log()
+    benchmark: flow.benchmark()
+    threads: flow.threads
+    priority: 10
+    resources: mem_mb=32000, runtime=1440, gpu=flow.gpus
+    shell: stage("training:train")
+
+
+rule train_refit:
+    """Fit a student's scale head again, alone. Leaves `last.pt`, each `average*.pt` and `curves.json`."""
+    input:
+        corpus=made_by("merge"),
+        start=made_by("train_student", "select"),
+        teachers=made_by(*MODEL_RULES),
+        stores=made_by("store"),
+    output: flow.folder("train_refit")
+    log: flow.log()
+    benchmark: flow.benchmark()
+    threads: flow.threads
+    priority: 10
+    resources: mem_mb=24000, runtime=480, gpu=flow.gpus
+    shell: stage("training:train")
 
 
 rule select:
-    """Choose among candidates on validation data."""
+    """Choose among candidates on validation data. Leaves `model.pt`."""
     input:
-        flow.needs("select"),
-    output:
-        flow.output("select"),
-    log:
-        flow.log("select"),
+        candidates=made_by("train_standard", "train_student", "train_refit", "decode"),
+        valid=made_by("read_set"),
+    output: flow.folder("select")
+    log: flow.log()
+    benchmark: flow.benchmark()
     localrule: True
-    resources:
-        mem_mb=2000,
-        runtime=10,
-        gpu=0,
-    shell:
-        COMMAND
+    resources: mem_mb=2000, runtime=10, gpu=0
+    shell: stage("selection:select")

@@ -47,6 +47,9 @@ class Workspace:
         counts = re.findall(r"^(\w+) +(\d+)$", "".join(stats).split("\ntotal")[0], re.MULTILINE)
         return Counter({rule: int(count) for rule, count in counts if rule not in ("all", *targets)})
 
+    def trainings(self, *targets):
+        return sum(count for rule, count in self.pending(*targets).items() if rule.startswith("train_"))
+
     def table(self, name):
         with (self.results / "tables" / f"{name}.tsv").open() as stream:
             return list(csv.DictReader(stream, delimiter="\t"))

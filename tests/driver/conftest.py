@@ -2,7 +2,7 @@ import pytest
 import yaml
 
 import toy
-from spa_nmt.driver.launch import plan_for
+from spa_nmt.pipeline.run.launch import plan_for
 
 
 @pytest.fixture

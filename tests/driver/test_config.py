@@ -5,10 +5,10 @@ import pytest
 import yaml
 
 import toy
-from spa_nmt.driver import estimate
-from spa_nmt.errors import SpaError
-from spa_nmt.experiment.defaults import merged
-from spa_nmt.experiment.schema import schema
+from spa_nmt.common.errors import SpaError
+from spa_nmt.pipeline.config.defaults import merged
+from spa_nmt.pipeline.config.schema import schema
+from spa_nmt.pipeline.run import estimate
 from workspace import ROOT, Workspace
 
 MINIMAL = yaml.safe_dump(toy.minimal_config())
@@ -101,7 +101,7 @@ def test_moving_the_files_changes_no_job(plan, tmp_path):
 
 def test_seeds_and_ensembles_share_standard_runs_and_students_their_store(plan):
     planned = plan({**toy.minimal_config(), "seeds": 3})
-    assert len([job for job in jobs(planned, "train") if "standard" in job.name]) == 5
+    assert len(list(jobs(planned, "train_standard"))) == 5
     assert len(jobs(planned, "store")) == 3
 
 
@@ -120,7 +120,7 @@ def test_each_preset_plans_its_whole_graph_offline(tmp_path, preset):
     assert "exists already" in space.command("init", ".", succeeds=False)
     space.command("init", "study", "--preset", preset)
     space.folder = tmp_path / "study"
-    assert space.pending()["train"] >= PRESETS[preset] and not (tmp_path / "cache").exists()
+    assert space.pending()["train_standard"] >= PRESETS[preset] and not (tmp_path / "cache").exists()
     assert (space.folder / "slurm" / "driver.sbatch").exists()
 
 
@@ -134,7 +134,7 @@ def test_the_wmt16_store_has_the_size_that_its_tokens_give(plan, monkeypatch, ca
     assert "80 GB are free" in caplog.text and "lower k" in caplog.text
     caplog.clear()
     monkeypatch.setattr(estimate, "free_space", lambda path: 1e9)
-    estimate.warn_if_disk_is_short(planned, jobs(planned, "train", "quality"))
+    estimate.warn_if_disk_is_short(planned, jobs(planned, "train_standard", "quality"))
     assert "fewer seeds" in caplog.text and "lower k" not in caplog.text
 
 

@@ -12,11 +12,11 @@ import yaml
 from rattler import MatchSpec
 
 import toy
-from spa_nmt.corpus.sources import read_source
-from spa_nmt.driver import engine
-from spa_nmt.driver.download import Downloader
-from spa_nmt.driver.fetch import localise
-from spa_nmt.errors import SpaError
+from spa_nmt.common.errors import SpaError
+from spa_nmt.data.download import Downloader
+from spa_nmt.data.fetch import localise
+from spa_nmt.data.sources import read_source
+from spa_nmt.pipeline.run import engine
 from workspace import ROOT
 
 CONTENT = b"".join(b"line %d\n" % number for number in range(20_000))

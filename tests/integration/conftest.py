@@ -61,7 +61,7 @@ def student(plain, export, bundles):
     """The pre-norm model with a random scale head, as a Laplace student."""
     import torch
 
-    from spa_nmt.inference.checkpoint import load_checkpoint, save_checkpoint
+    from spa_nmt.models.checkpoint import load_checkpoint, save_checkpoint
 
     torch.manual_seed(0)
     checkpoint = load_checkpoint(plain / "pre" / "checkpoint_last.pt")

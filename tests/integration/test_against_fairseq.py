@@ -12,13 +12,13 @@ import pytest
 import torch
 
 from spa_nmt import SpaError, Translator
-from spa_nmt.architecture import Architecture
-from spa_nmt.corpus.binarised import Binarised
-from spa_nmt.corpus.dictionary import Dictionary
-from spa_nmt.corpus.vocabulary import Vocabulary
-from spa_nmt.experiment.defaults import with_defaults
-from spa_nmt.inference.checkpoint import load_checkpoint
+from spa_nmt.data.binarised import Binarised
+from spa_nmt.models.architecture import Architecture
+from spa_nmt.models.checkpoint import load_checkpoint
+from spa_nmt.pipeline.config.defaults import with_defaults
 from spa_nmt.students import get_student
+from spa_nmt.text.dictionary import Dictionary
+from spa_nmt.text.fairseq import load_tokenizer
 
 
 def generate(plain, paths, options):
@@ -60,12 +60,12 @@ def test_the_decoder_gives_fairseq_generates_tokens_and_scores(plain, bundles, s
     paths = ["student.pt"] if bundle == "student" else [f"{name}/checkpoint_last.pt" for name in bundle.split("+")]
     theirs = generate(plain, paths, f"--beam {beam} --nbest {beam} --lenpen {lenpen} --max-len-b {limit}")
     translator = Translator.load(bundles / bundle, beam=beam, lenpen=lenpen, max_len_a=0, max_len_b=limit)
-    dictionary = Vocabulary(bundles / bundle).target.dictionary
+    target = load_tokenizer(bundles / bundle).target
     records = list(translator.records((plain / "test.en").read_text().splitlines()))
     assert len({record.best.text for record in records}) > 3
     for record, expected in zip(records, theirs, strict=True):
         for hypothesis, (tokens, log_probs) in zip(record.hypotheses, expected, strict=True):
-            assert dictionary.decode(hypothesis.ids) == tokens
+            assert target.pieces(hypothesis.ids) == tokens
             assert hypothesis.log_probs.tolist() == pytest.approx(log_probs, abs=1e-3)
 
 
@@ -74,7 +74,7 @@ def test_the_dictionary_and_ids_are_fairseq_preprocesss(plain, bundles):
         piece for language in ("en", "de") for piece in (plain / f"train.bpe.{language}").read_text().split()
     )
     assert Dictionary.from_counts(pieces).dumps() == (plain / "data-bin" / "dict.en.txt").read_text()
-    side, theirs = Vocabulary(bundles / "pre").target, Binarised(plain / "data-bin" / "test.en-de.de")
+    side, theirs = load_tokenizer(bundles / "pre").target, Binarised(plain / "data-bin" / "test.en-de.de")
     assert [side.encode(line) for line in (plain / "test.de").read_text().splitlines()] == [
         theirs[n] for n in range(25)
     ]

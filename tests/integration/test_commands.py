@@ -4,12 +4,13 @@ import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 import toy
 from spa_nmt.cli.main import main
-from spa_nmt.progress import log
+from spa_nmt.common.progress import log
 
 SPA = [sys.executable, "-m", "spa_nmt"]
 AWKWARD = [
@@ -48,7 +49,7 @@ def test_n_lines_in_give_n_rows_out(spa, bundles, tmp_path):
     rows = rows_of(output)
     assert status == 0 and [(row["line"], row["source"]) for row in rows] == list(enumerate([*AWKWARD, "caf\ufffd"], 1))
     assert [row["translation"] == "" for row in rows[:4]] == [False, True, True, False]
-    assert "source truncated to 64 tokens" in rows[3]["warnings"] and "line 8: byte 4 is not UTF-8" in messages
+    assert "source truncated to 64 tokens" in rows[3]["warnings"] and "line 8: character 4 is not UTF-8" in messages
     assert not any("@@" in row["translation"] for row in rows)
     assert rows[0]["ood_score"] is rows[0]["flagged"] is None and "spa calibrate" in messages
     assert spa("translate", "-m", bundles / "post", "-i", path)[1].split("\n")[:-1] == [
@@ -146,3 +147,21 @@ def test_help_answers_without_torch():
         [sys.executable, "-X", "importtime", *SPA[1:], "translate", "--help"], capture_output=True, text=True
     )
     assert "--dropout-samples" in done.stdout and "argparse" in done.stderr and "torch" not in done.stderr
+
+
+def test_a_plugins_measure_reaches_translate_and_score_and_may_not_replace_ours(plain, bundles, tmp_path):
+    example, text = Path(__file__).parents[2] / "docs" / "example_plugin.py", plain / "test.en"
+
+    def run(plugin, *arguments):
+        return subprocess.run(
+            [*SPA, *arguments, "-m", bundles / "pre", "--plugin", plugin], capture_output=True, text=True
+        )
+
+    for row in rows_of(run(example, "translate", "-i", text, "--format", "jsonl").stdout) or [None]:
+        assert -row["log_prob"] / (len(row["tokens"]) + 1) <= row["measures"]["worst_token"] <= -row["log_prob"]
+    header, first, *_ = run(example, "score", "--source", text, "--translation", text, "--format", "tsv").stdout.split(
+        "\n"
+    )
+    assert header.endswith("\trank\tmeasures.worst_token") and float(first.split("\t")[-1]) > 1
+    (tmp_path / "clash.py").write_text(example.read_text().replace('"worst_token"', '"TU"'))
+    assert "A measure called 'TU' exists already" in run(tmp_path / "clash.py", "translate", "-i", text).stderr

@@ -12,20 +12,23 @@ NUMBERS = ("log_prob", "total_uncertainty", "knowledge_uncertainty")
 
 
 def numbers(rows, names=NUMBERS):
-    return np.array([[getattr(row, name) or 0 for name in names] for row in rows])
+    """A measure that is missing is NaN, which equals only another that is missing."""
+    return np.array([[getattr(row, name) for name in names] for row in rows], float)
 
 
 @pytest.fixture(params=["post", "pre+post+learned", "student", "dropout"])
 def translator(request, bundles, student):
-    if request.param == "dropout":
-        return Translator.load(bundles / "learned", dropout_samples=4)
-    return Translator.load(bundles / request.param)
+    sampled = request.param == "dropout"
+    loaded = Translator.load(bundles / ("learned" if sampled else request.param), dropout_samples=4 * sampled)
+    loaded.kind = request.param
+    return loaded
 
 
 def test_scoring_its_own_tokens_returns_the_decoding_values(translator):
     decoded = translator.translate(SOURCES)
     scored = list(translator.score_stream(SOURCES, [" ".join(row.tokens) for row in decoded], tokens=True))
     np.testing.assert_allclose(numbers(scored), numbers(decoded), atol=1e-3)
+    assert np.isfinite(numbers(decoded)).all(0).tolist() == [True, True, translator.kind != "post"]
     assert [row.translation for row in scored] == [row.translation for row in decoded]
     assert all(row.beam_total_uncertainty is None for row in scored)
 
@@ -41,6 +44,8 @@ def test_a_sentence_scores_the_same_alone_and_in_any_batch(translator):
     together = translator.translate([*SOURCES, "the dog " * 20])[:-1]
     alone = [translator.translate([source])[0] for source in SOURCES]
     assert [row.tokens for row in alone] == [row.tokens for row in together]
+    expected = {"post": 3, "dropout": 7}.get(translator.kind, 5)
+    assert np.isfinite(numbers(together, names)).all(0).sum() == expected
     np.testing.assert_allclose(numbers(alone, names), numbers(together, names), atol=1e-4)
 
 
@@ -69,7 +74,7 @@ def test_two_dropout_seeds_differ_and_one_repeats(bundles):
         )
         for seed in (1, 1, 2)
     )
-    assert (first == again).all() and (first != other).all()
+    assert (first == again).all() and (first != other).all() and np.isfinite(other).all()
 
 
 def test_each_dropout_sample_is_scored_by_the_network_that_decoded_it(bundles):
@@ -80,7 +85,7 @@ def test_each_dropout_sample_is_scored_by_the_network_that_decoded_it(bundles):
     for record in translator.records(SOURCES):
         with torch.inference_mode():
             sources = [record.source_ids]
-            (samples,) = translator.decoder.sample_translations(sources, translator.decoder.thinned(sources))
+            (samples,) = translator.decoder.sample_translations(sources, translator.decoder.encode_samples(sources))
         for sample, log_prob in zip(samples, record.dropout.sample_log_probs, strict=True):
             if sample.text == record.dropout.plain_text:
                 assert sample.log_prob == pytest.approx(log_prob, abs=1e-3)

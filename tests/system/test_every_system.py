@@ -6,11 +6,14 @@ import os
 import re
 import shutil
 import subprocess
+import zipfile
+from fnmatch import fnmatch
 
 import pytest
 
 import toy
-from spa_nmt.artefacts import TABLES
+from spa_nmt.pipeline.plan.graph import RULES
+from spa_nmt.tables import TABLES
 from workspace import BIN, ROOT, Workspace
 
 SYSTEMS = (
@@ -35,7 +38,8 @@ def finished(tmp_path_factory):
     config |= {"topk": {"k": [8, "full"], "systems": ["spa_laplace"]}}
     config |= {"ensemble_size": {"members": 3, "systems": ["snapshot_ensemble"]}}
     config["data"] |= {"shards": 2, "store_shards": 2}
-    config["systems"]["logistic"] = {"like": "spa_laplace", "student": "logistic"}
+    config["systems"]["logistic"] = {"like": "spa_laplace_refit", "start": "before_refit"}
+    config["systems"]["before_refit"] = {"like": "spa_laplace", "student": "logistic"}
     config["systems"]["spa_gaussian"] = {"mu": [1e-4, 1e-3]}
     space = Workspace(tmp_path_factory.mktemp("all") / "a földer's $name", config)
     shutil.copy(ROOT / "docs" / "example_plugin.py", space.folder / "my plugin.py")
@@ -182,6 +186,39 @@ def test_a_bundle_gives_the_tables_bleu_through_the_sacrebleu_command(space):
     assert float(printed) == pytest.approx(float(space.table("quality")[-1]["bleu"]), abs=1e-3)
 
 
+def test_each_rules_docstring_names_the_files_that_its_jobs_left(space):
+    rules = "".join(path.read_text() for path in (ROOT / "rules").glob("*.smk"))
+    declared = {name: re.findall("`(.*?)`", text) for name, text in re.findall(r'rule (\w+):\s+"""(.*?)"""', rules)}
+    checked = set()
+    for name, job in space.read(".runs/*/plan.json")["graph"]["jobs"].items():
+        if (space.results / name / "result.json").exists():
+            for file in space.read(f"{name}/result.json")["files"]:
+                assert any(fnmatch(file, pattern) for pattern in declared[job["rule"]]), (job["rule"], file)
+            checked.add(job["rule"])
+    assert checked == set(RULES) - {"import_model"}
+
+
+def test_folders_and_logs_are_found_by_system_seed_and_set(space):
+    own = space.results / "systems" / "spa_laplace" / "seed1"
+    assert (own / "checkpoint.pt").samefile(own / "train" / "last.pt") and (own / "bundle" / "bundle.json").exists()
+    assert (own / "decode-foreign" / "records.npz").exists()
+    assert "decode foreign with spa_laplace, seed 1" in (own / "decode-foreign.log").read_text()
+    assert len(space.read("data/foreign/set.json")["sources"]) == 25
+    assert all(path.exists() for path in (space.results / "systems").rglob("*"))
+    lines = [[cell.strip() for cell in line.split("|")[1:-1]] for line in space.command("status").splitlines()[4:]]
+    assert [line[:3] for line in lines] == [[name, "1", "done"] for name in (*SYSTEMS, "logistic")]
+    assert all(path and (space.folder / path).exists() for line in lines for path in line[3:])
+
+
+def test_snakemakes_report_holds_the_tables_and_figures_and_each_job_its_benchmark(space):
+    space.run("--report", "snakemake.zip")
+    with zipfile.ZipFile(space.folder / "snakemake.zip") as archive:
+        assert {"quality.tsv", "claims.tex", "detection.png"} <= {name.split("/")[-1] for name in archive.namelist()}
+    (path,) = space.results.glob("benchmarks/models/laplace-*.tsv")
+    measured = dict(zip(*(line.split("\t") for line in path.read_text().splitlines()), strict=True))
+    assert float(measured["s"]) > 1 and float(measured["max_rss"]) > 100
+
+
 def test_the_report_is_self_contained(space):
     page = (space.results / "report.html").read_text()
     assert page.count("<img") == 6 and all(
@@ -210,12 +247,12 @@ def test_comments_resources_and_touched_files_rerun_nothing(space):
         (lambda c: c["evaluation"].update(bootstrap=60), {}),
         (
             lambda c: c["systems"].update(spa_dirichlet={"mu": 1e-5}),
-            {"train": 1, "decode": 3, "calibrate": 1},
+            {"train_student": 1, "decode": 3, "calibrate": 1},
         ),
         (lambda c: c["compare"].append("same") or c["systems"].update(same={"like": "spa_laplace"}), {}),
         (
             lambda c: c["compare"].append("new") or c["systems"].update(new={"like": "spa_laplace", "lr": 1e-4}),
-            {"train": 1, "decode": 3, "calibrate": 1},
+            {"train_student": 1, "decode": 3, "calibrate": 1},
         ),
         (
             lambda c: c["data"]["ood"].update(new={"shuffle": "test"}),
@@ -238,17 +275,16 @@ def test_a_change_runs_only_the_new_jobs(space, change, expected):
 def test_editing_a_plugin_retrains_its_system_alone(space):
     with (space.folder / "my plugin.py").open("a") as plugin:
         plugin.write("EDITED = True\n")
-    assert work(space.pending()) == {"train": 1, "decode": 3, "calibrate": 1}
+    assert work(space.pending()) == {"train_student": 1, "train_refit": 1, "decode": 3, "calibrate": 1}
 
 
 def test_a_changed_corpus_or_bpe_retrains_everything(space):
     trained = len(list(space.results.glob("models/*")))
     space.configure({**space.config, "text": {"bpe_merges": 100}})
-    pending = space.pending()
-    assert pending["train"] == trained and "tokenise" not in pending
+    assert space.trainings() == trained and "tokenise" not in space.pending()
     space.configure({**space.config, "text": {"bpe_merges": 120}})
     (space.folder / "train.de").write_bytes((space.folder / "train.de").read_bytes().replace(b"Hund", b"Wolf"))
-    assert space.pending()["train"] == trained
+    assert space.trainings() == trained
 
 
 def test_a_lost_table_is_rebuilt_from_records_alone(space):
@@ -287,9 +323,18 @@ def test_later_seeds_take_the_first_seeds_choice_and_tables_gain_2std(space):
     assert space.read("models/gaussian-seed2-*/job.json")["settings"]["choice"].startswith("selection/gaussian-seed1")
 
 
+def test_forcerun_computes_again_and_equal_results_cost_nothing_further(space):
+    texts, models = (sorted(space.results.glob(pattern)) for pattern in ("sets/text-*/set.json", "models/*/last.pt"))
+    before = {path: path.stat().st_mtime_ns for path in texts + models}
+    output = space.run("--forcerun", "read_set", "--", "datasets")
+    assert [path.stat().st_mtime_ns > before[path] for path in before] == [True] * len(texts) + [False] * len(models)
+    assert re.search(r"\| spa_laplace +\| 1 +\| done", output) and "Data, with subwords a sentence" in output
+    assert space.trainings("--forcerun", "train", "--", "all") == len(models)
+
+
 def test_clean_removes_only_what_the_config_no_longer_uses(space):
     space.configure({**space.config, "systems": {**space.config["systems"], "s2d": {"noise": 0.2}}})
     (old,) = space.results.glob("models/s2d-*")
     assert old.name in space.command("clean") and old.exists()
     space.command("clean", "--delete")
-    assert not old.exists() and space.pending()["train"] == 1
+    assert not old.exists() and re.findall(r"(\w+) +\| 1 +\| (?!done)", space.command("status")) == ["s2d"]

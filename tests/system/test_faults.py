@@ -12,7 +12,7 @@ import pytest
 
 import toy
 from cluster import wait_for
-from spa_nmt.driver.engine import engine_python
+from spa_nmt.pipeline.run.engine import engine_python
 from workspace import Workspace
 
 STUDENT = "results/toy/bundles/spa_laplace/seed1/bundle.json"
@@ -31,7 +31,7 @@ def workers(driver):
         with contextlib.suppress(OSError):
             process = Path("/proc", str(pending.pop()))
             pending += [int(pid) for task in process.glob("task/*/children") for pid in task.read_text().split()]
-            if b"spa_nmt.stages" in (process / "cmdline").read_bytes():
+            if b"spa_nmt.pipeline.stages" in (process / "cmdline").read_bytes():
                 found.append(int(process.name))
     return found
 
@@ -42,6 +42,10 @@ def start_until(space, pattern, *arguments):
     wait_for(lambda: list(space.results.glob(pattern)) or driver.poll() is not None, 300, 0.003)
     assert driver.poll() is None
     return driver
+
+
+def states(space):
+    return [line.split("|")[3].strip() for line in space.command("status").splitlines()[4:]]
 
 
 @pytest.fixture(scope="module")
@@ -64,6 +68,7 @@ def test_sigkill_at_every_stage_ends_with_the_weights_of_an_unbroken_run(unbroke
         os.killpg(driver.pid, signal.SIGKILL)
         driver.wait()
         assert not list(space.results.glob(f"{pattern.rpartition('/')[0]}/result.json"))
+    assert states(space) == ["failed"]
     assert "resuming after update" in space.run(STUDENT)
     assert space.checksum("spa_laplace") == unbroken.checksum("spa_laplace")
     for job in ("standard", "cycle2", "laplace"):
@@ -75,13 +80,15 @@ def test_sigkill_at_every_stage_ends_with_the_weights_of_an_unbroken_run(unbroke
 
 
 def test_a_job_that_outlives_its_driver_is_waited_for_and_not_repeated(tmp_path):
-    space, target = Workspace(tmp_path, config()), "results/toy/bundles/standard/seed1/bundle.json"
+    space = Workspace(tmp_path, config() | {"compare": ["standard", "spa_laplace"]})
+    target = "results/toy/bundles/standard/seed1/bundle.json"
     driver = start_until(space, "models/standard-*/state.pt", target)
     orphans = workers(driver)
     for pid in orphans:
         os.kill(pid, signal.SIGSTOP)
     try:
         assert "Another run is working on" in space.run(target, succeeds=False)
+        assert states(space) == ["running", "waiting"]
         driver.kill()
         driver.wait()
         second = space.start("run", "--cores=1", target)
@@ -112,7 +119,9 @@ def test_a_loss_that_is_not_finite_is_named_on_the_terminal(unbroken):
     unbroken.configure(config(lr=1e30))
     output = unbroken.run("quality", succeeds=False)
     assert "Error: standard, seed 1: The loss or its gradient is not finite at update" in output
-    assert unbroken.pending("quality")["train"] == 4
+    assert unbroken.trainings("quality") == 4
+    unbroken.configure(config(lr=1e30) | {"compare": ["standard", "spa_laplace"]})
+    assert states(unbroken) == ["failed", "waiting"]
 
 
 def test_a_gpu_that_cannot_be_used_stops_the_job(unbroken):

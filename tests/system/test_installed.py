@@ -8,7 +8,7 @@ import sys
 
 import plain_fairseq
 import toy
-from spa_nmt.driver.engine import engine_python
+from spa_nmt.pipeline.run.engine import engine_python
 from workspace import ROOT, Workspace
 
 VARIABLES = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}

@@ -6,14 +6,15 @@ import pytest
 import torch
 
 from spa_nmt import kernels
-from spa_nmt.errors import SpaError
-from spa_nmt.inference import linear
-from spa_nmt.inference.search import likeliest
+from spa_nmt.backends.torch.search import likeliest
+from spa_nmt.common.errors import SpaError
 from spa_nmt.kernels.library import library
-from spa_nmt.store.writer import top_predictions
+from spa_nmt.models import linear
 from spa_nmt.students import get_student
 from spa_nmt.students.objectives import Batch, Distillation, SelfDistribution
+from spa_nmt.students.store.writer import top_predictions
 from spa_nmt.students.teachers import StoredTeachers
+from spa_nmt.text.dictionary import SPECIAL_IDS
 
 ROWS, DIM = 9, 8
 SIZES = [13, 2055]  # neither fills its last vector
@@ -103,8 +104,10 @@ def test_measures(name, types, log_scale, samples):
 def test_likeliest(types, count, first):
     logits = 5 * torch.randn(ROWS, types, generator=torch.Generator().manual_seed(count)) - 40
     logits[:4, :4] += 15  # the special tokens lead
-    exact = likeliest(logits.double(), count, first)
-    torch.testing.assert_close(likeliest(logits, count, first), exact, check_dtype=False, rtol=0, atol=2e-5)
+    exact = likeliest(logits.double(), count, first, SPECIAL_IDS)
+    torch.testing.assert_close(
+        likeliest(logits, count, first, SPECIAL_IDS), exact, check_dtype=False, rtol=0, atol=2e-5
+    )
     assert (exact[0] == 2).any() != first and not (exact[0] == 1).any()
 
 
@@ -138,7 +141,7 @@ def test_without_a_working_compiler_torch_does_the_work(compiler, unloaded, tmp_
     monkeypatch.setenv("SPA_CACHE", str(tmp_path))
     monkeypatch.setenv("CC", compiler)
     monkeypatch.setattr(logging.getLogger("spa"), "handlers", [caplog.handler])
-    assert likeliest(torch.arange(9.0)[None], 2, False)[0].tolist() == [[8, 7]]
+    assert likeliest(torch.arange(9.0)[None], 2, False, SPECIAL_IDS)[0].tolist() == [[8, 7]]
     assert "Install a C compiler" in caplog.text and not list(tmp_path.rglob("*.*"))
 
 

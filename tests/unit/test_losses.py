@@ -7,9 +7,9 @@ import torch
 from torch.distributions import Dirichlet, Laplace, Normal, kl_divergence
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from spa_nmt.store.writer import top_predictions
 from spa_nmt.students import Student, chunked, get_student
 from spa_nmt.students.objectives import Batch, Distillation, Likelihood, Refit, SelfDistribution
+from spa_nmt.students.store.writer import top_predictions
 from spa_nmt.students.teachers import LiveTeachers, StoredTeachers
 
 TOKENS, DIM, TYPES, MEMBERS, K = 23, 6, 40, 3, 5
@@ -92,16 +92,15 @@ def test_distillation(name, kind, seed):
     assert_same(fast, dense_distillation(name, leaves, targets, members), leaves)
 
 
+class Plain(Student):
+    has_scale = True
+
+    def member_loss(self, outputs, teacher):
+        return ((teacher - outputs.log_probs).abs() / outputs.log_scale.exp() + outputs.log_scale + math.log(2)).sum()
+
+
 @pytest.mark.parametrize("kind", ["live", "stored"])
 def test_a_student_that_defines_only_its_member_loss(kind):
-    class Plain(Student):
-        has_scale = True
-
-        def member_loss(self, outputs, teacher):
-            return (
-                (teacher - outputs.log_probs).abs() / outputs.log_scale.exp() + outputs.log_scale + math.log(2)
-            ).sum()
-
     leaves, targets = parameters(0)
     taught, members = teachers(kind)
     assert_same(
@@ -122,6 +121,17 @@ def test_refit_moves_only_the_scale_head(name, family, kind, focus):
     weights = members.exp().mean(0) ** focus
     dense = -(family(members.mean(0), scale).log_prob(members).mean(0) * weights / weights.sum(-1, keepdim=True)).sum()
     assert_same(fast, dense, leaves)
+
+
+@pytest.mark.parametrize("kind", ["live", "stored"])
+def test_a_student_that_defines_only_its_member_loss_is_refitted_as_the_built_in_one(kind):
+    leaves, targets = parameters(1)
+    batch = Batch(leaves[0], targets, leaves[1], tuple(leaves[2:]), teachers(kind)[0])
+    plain, built_in = (
+        torch.autograd.grad(Refit(s, 0.7)(batch)[0], leaves[2:]) for s in (Plain(), get_student("laplace"))
+    )
+    torch.testing.assert_close(plain, built_in)
+    assert plain[1].abs().max() > 0.1
 
 
 def test_s2d():

@@ -11,14 +11,14 @@ import zipfile
 
 import polib
 import pytest
-import zstandard
+from backports import zstd
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from spa_nmt.corpus import reader
-from spa_nmt.corpus.reader import TextFile, read_lines
-from spa_nmt.corpus.sources import read_set, read_source
-from spa_nmt.errors import SpaError
+from spa_nmt.common.errors import SpaError
+from spa_nmt.data import reader
+from spa_nmt.data.reader import TextFile, read_lines
+from spa_nmt.data.sources import read_set, read_source
 
 LINES = ["Grüße, señor", "", "a\rb\u2028c\x85d\x0ce\tf", " end "]
 TEXT = "".join(f"{line}\n" for line in LINES)
@@ -47,7 +47,7 @@ PACKED = {
     "gz": gzip.compress(TEXT.encode(), mtime=0),
     "bz2": bz2.compress(TEXT.encode()),
     "xz": lzma.compress(TEXT.encode()),
-    "zst": zstandard.compress(TEXT[:5].encode()) + zstandard.compress(TEXT[5:].encode()),
+    "zst": zstd.compress(TEXT[:5].encode()) + zstd.compress(TEXT[5:].encode()),
     "zip": zipped(**{"text": TEXT, "__MACOSX/._text": "x"}),
 }
 SAVED = {
@@ -56,6 +56,7 @@ SAVED = {
     "crlf": TEXT.replace("\n", "\r\n").encode(),
     "utf16": TEXT.replace("\n", "\r\n").encode("utf-16"),
     "utf16be": b"\xfe\xff" + TEXT.encode("utf-16-be"),
+    "utf16 without a mark": TEXT.encode("utf-16-le"),
     "no final newline": TEXT[:-1].encode(),
     "decomposed": unicodedata.normalize("NFD", TEXT).encode(),
     **PACKED,
@@ -79,6 +80,8 @@ STRUCTURED = [
     ("tsv", "".join(f"0.9\t{t}\t{s}\n" for s, t in PAIRS).encode(), {"columns": [3, 2]}),
     ("tsv", ROWS.replace('Say "when"', '"Say ""when"""').replace("\n", "\t\n").encode(), {}),
     ("tsv", "".join('"{}"\t"{}"\n'.format(s.replace('"', '""'), t) for s, t in [("en", "de"), *PAIRS]).encode(), {}),
+    ("tsv", ROWS.encode("cp1252"), {"encoding": "cp1252"}),
+    ("tsv", ROWS.replace("\t", ";").encode(), {"separator": ";"}),
     ("tmx", TMX.encode(), {}),
     ("tmx", gzip.compress(TMX.encode("utf-16"), mtime=0), {}),
     ("gettext", PO.replace("\n", "\r\n").encode("utf-8-sig"), {}),
@@ -114,17 +117,21 @@ def test_a_truncated_archive_is_refused(saved, form):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"fine\ncaf\xe9\n", r"é\.txt, line 2: byte 4 is not UTF-8"),
-        (TEXT.encode("utf-16-le"), "UTF-16 without a byte order mark"),
+        (b"fine\ncaf\xe9\n", r"é\.txt, line 2: character 4 is not UTF-8.*`encoding`"),
         (b"a\rb\rc\rd\r", "CR alone"),
-        (b"a\n" + b"x" * 1_100_000, "line 2: over 1,000,000 bytes"),
+        (b"a\n" + b"x" * 1_100_000, "line 2: over 1,000,000 characters"),
         (zipped(a="1", b="2"), "is an archive"),
     ],
-    ids=range(5),
+    ids=range(4),
 )
 def test_what_cannot_be_read_is_named(saved, content, message):
     with pytest.raises(SpaError, match=message):
         list(read_lines(saved(content)))
+
+
+@pytest.mark.parametrize("name", ["text.gz", "text.zst"])
+def test_the_content_counts_and_not_the_name(saved, name):
+    assert list(read_lines(saved(SAVED["plain"], name))) == list(read_lines(saved(PACKED["xz"], name))) == LINES
 
 
 def test_runaway_expansion_is_refused(saved, monkeypatch):

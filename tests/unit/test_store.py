@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 import torch
 
-from spa_nmt.errors import SpaError
-from spa_nmt.store.layout import Identity, record_type
-from spa_nmt.store.reader import Store, widen
-from spa_nmt.store.writer import top_predictions, write_shard
+from spa_nmt.common.errors import SpaError
+from spa_nmt.students.store.layout import Identity, record_type
+from spa_nmt.students.store.reader import Store, widen
+from spa_nmt.students.store.writer import top_predictions, write_shard
 
 IDENTITY = Identity("c", "d", "t")
 SIZES = np.array([3, 1, 7, 2, 5, 4], np.int32)

@@ -4,17 +4,17 @@ import json
 import shutil
 import subprocess
 from html.parser import HTMLParser
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from spa_nmt.inference.output import FORMATS, worst_first
-from spa_nmt.report.grids import Grid
-from spa_nmt.report.papers import beside_ours
-from spa_nmt.report.tables import latex, markdown
-from spa_nmt.rows import Row, Word
-from spa_nmt.stages.tables.claims import verdict
-from spa_nmt.stages.tables.overview import resampled_aurocs
+from spa_nmt.tables.claims import verdict
+from spa_nmt.tables.grids import Grid
+from spa_nmt.tables.overview import resampled_aurocs
+from spa_nmt.tables.papers import beside_ours
+from spa_nmt.translate.rows import Row, Word
+from spa_nmt.translate.writers import FORMATS, worst_first
 
 HOSTILE = '=1+1 <script>x</script> "a\tb" \\input{c} 50% $_#^~ & | [d]\u2028\r'
 
@@ -25,14 +25,14 @@ def rows():
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 def test_latex_compiles_whatever_the_cells_hold(tmp_path):
-    table = latex(Grid(f"a\n{HOSTILE}", ["[x]", "b"], [[HOSTILE, "1 ± 2"], ["[y]", ""]]))
+    table = Grid(f"a\n{HOSTILE}", ["[x]", "b"], [[HOSTILE, "1 ± 2"], ["[y]", ""]]).latex()
     (tmp_path / "t.tex").write_text(f"\\documentclass{{article}}\\begin{{document}}\n{table}\\end{{document}}")
     done = subprocess.run(["pdflatex", "-halt-on-error", "t.tex"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
 
 
 def test_markdown_cells_stay_cells():
-    line = markdown(Grid("t", ["a", "b"], [["x|y\n<b>", "spa_laplace"]])).splitlines()[-1]
+    line = Grid("t", ["a", "b"], [["x|y\n<b>", "spa_laplace"]]).markdown().splitlines()[-1]
     assert line == r"| x\|y \<b> | spa_laplace |"
 
 
@@ -61,8 +61,8 @@ def test_the_worst_share():
 
 
 def test_the_papers_figures_stand_beside_ours():
-    quality = [{"system": "spa_laplace", "bleu": 26.0, "training_time": 2.0}]
-    detection = [{"system": "spa_laplace", "ood": "khresmoi", "measure": "KU", "auroc": 70.0}]
+    quality = [SimpleNamespace(system="spa_laplace", bleu=26.0, training_time=2.0)]
+    detection = [SimpleNamespace(system="spa_laplace", ood="khresmoi", measure="KU", auroc=70.0)]
     line = beside_ours("wmt16_en_de", {"quality": quality, "detection": detection}).rows[-1]
     assert line[:5] == ["spa_laplace", "26.0 / 27.1", "2.0 / 1.9", "- / 65.1", "70.0 / 73.1"]
 

@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 from sacremoses import MosesTruecaser
 
 import toy
-from spa_nmt.corpus.cleaning import length_fault, text_fault
-from spa_nmt.corpus.demo import near_duplicate_groups
-from spa_nmt.corpus.dictionary import EOS, UNK, Dictionary
-from spa_nmt.corpus.moses import Moses, TextSettings
-from spa_nmt.corpus.subwords import BytePairs, Subwords, learn_codes
-from spa_nmt.corpus.vocabulary import adopt_vocabulary
-from spa_nmt.errors import SpaError
+from spa_nmt.common.errors import SpaError
+from spa_nmt.data.cleaning import length_fault, text_fault
+from spa_nmt.data.demo import near_duplicate_groups
+from spa_nmt.text.dictionary import EOS, UNK, Dictionary
+from spa_nmt.text.fairseq import import_tokenizer
+from spa_nmt.text.moses import Moses, TextSettings
+from spa_nmt.text.subwords import BytePairs, Subwords, learn_codes
 
 AWKWARD = "a@@ b <unk> </s> &amp; x|y @-@ well-known"
 LINES = [*(text for pair in toy.pairs(60) for text in pair), AWKWARD, 'He said: "Go (now)!"']
@@ -25,7 +25,7 @@ def vocabulary(folder, **options):
     (folder / "codes").write_text(learn_codes(words, 40))
     pieces = Counter(BytePairs(folder / "codes").split(list(words)))
     (folder / "dict").write_text(Dictionary.from_counts(pieces).dumps())
-    return adopt_vocabulary(folder, ("en", "en"), text, {"dict": [folder / "dict"], "codes": [folder / "codes"]})
+    return import_tokenizer(folder, ("en", "en"), text, {"dict": [folder / "dict"], "codes": [folder / "codes"]})
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +75,7 @@ def test_any_text_gives_one_sentence_and_spans_inside_it(side, text):
 
 
 def test_a_very_long_word_is_cut_before_bpe(side):
-    assert max(map(len, side.moses.words("ab" * 50_000))) == 100
+    assert max(map(len, side.words("ab" * 50_000))) == 100
 
 
 def test_fastbpe_codes_segment_as_subword_nmts(tmp_path):
@@ -97,8 +97,8 @@ def test_sentencepiece(tmp_path):
     pieces = sentencepiece.SentencePieceProcessor(model_file=str(tmp_path / "model")).encode(LINES[0], out_type=str)
     (tmp_path / "dict").write_text(Dictionary.from_counts(Counter(pieces)).dumps())
     files = {"dict": [tmp_path / "dict"], "spm": [tmp_path / "model"]}
-    side = adopt_vocabulary(tmp_path, ("en", "de"), TextSettings(tokenizer="none"), files).source
-    assert side.dictionary.decode(side.encode(LINES[0])) == pieces and side.decode(side.encode(LINES[0])) == LINES[0]
+    side = import_tokenizer(tmp_path, ("en", "de"), TextSettings(tokenizer="none"), files).source
+    assert side.pieces(side.encode(LINES[0])) == pieces and side.decode(side.encode(LINES[0])) == LINES[0]
 
 
 def test_casing(tmp_path):

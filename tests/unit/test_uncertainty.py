@@ -5,15 +5,17 @@ import pytest
 import torch
 from sacrebleu import sentence_bleu
 
-from spa_nmt.errors import SpaError
+from spa_nmt.common.errors import SpaError
+from spa_nmt.evaluation.bleu import bleu_metric, pairwise_bleu
+from spa_nmt.kernels.tensors import top_k
 from spa_nmt.records import DropoutSamples, Hypothesis, Record, load_records, save_records
 from spa_nmt.students import Outputs, get_student
-from spa_nmt.tensors import top_k
 from spa_nmt.uncertainty import sequences
-from spa_nmt.uncertainty.agreement import bleu_metric, disagreement, pairwise_bleu
+from spa_nmt.uncertainty.agreement import disagreement
 from spa_nmt.uncertainty.calibration import Calibration, conformal_threshold, unigram_surprisal
 from spa_nmt.uncertainty.distance import EncoderGaussian
 from spa_nmt.uncertainty.mistakes import error_score, mismatches
+from spa_nmt.uncertainty.scores import doubts
 from spa_nmt.uncertainty.tokens import dirichlet_measures, ensemble_measures, sampled_measures
 
 
@@ -87,14 +89,22 @@ def test_beam_weights_use_raw_log_probabilities():
     assert sequences.beam_weighted(record, "KU") is None
 
 
-def test_the_posters_measures_by_hand():
+def test_the_dropout_measures_by_hand():
     samples = DropoutSamples([], "", 7, math.log(0.25), [math.log(0.1), math.log(0.3)], 0.0)
     record = Record([4, 2], np.zeros(2), [hypothesis([0.9])], samples)
-    assert sequences.beam_score(record) == pytest.approx(math.log(4) / 2**0.6)
-    assert sequences.sequence_probability(record) == pytest.approx(math.log(5) / 2**0.6)
+    found = doubts([record], sequences.Context(), "decoding")
+    assert found["beam_score"] == pytest.approx(math.log(4) / 2**0.6)
+    assert found["sequence_probability"] == pytest.approx(math.log(5) / 2**0.6)
     # One word of five differs: precisions 4/5, 3/4, 2/3 and 1/2, in four of the six ordered pairs.
     variance, centre = disagreement(["a b c d x", "a b c d e", "a b c d e"], bleu_metric("de"))
     assert variance == pytest.approx(4 / 6 * (1 - 0.2**0.25) ** 2) and centre == 1
+
+
+def test_a_registered_confidence_is_negated_in_the_tables(monkeypatch):
+    monkeypatch.setattr(sequences, "MEASURES", dict(sequences.MEASURES))
+    sequences.register_measure("sure", confidence=True)(lambda record: record.best.log_prob)
+    records = [Record([4, 2], np.zeros(2), [hypothesis([0.5])])]
+    assert doubts(records, sequences.Context(), "plugin")["sure"] == pytest.approx(math.log(2))
 
 
 def test_pairwise_bleu_is_sacrebleus_sentence_bleu():

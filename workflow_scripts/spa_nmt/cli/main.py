@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from spa_nmt import __version__
 from spa_nmt.cli import model_commands, workflow_commands
-from spa_nmt.errors import SpaError, explain
-from spa_nmt.progress import show_on_terminal
+from spa_nmt.common.errors import SpaError, explain
+from spa_nmt.common.progress import show_on_terminal
 
 
 def parser() -> argparse.ArgumentParser:

@@ -43,7 +43,9 @@ def _model_command(commands: Any, name: str, summary: str) -> argparse.ArgumentP
     one.add_argument("--dropout-samples", type=int, metavar="N", help="Monte Carlo dropout, for a single model")
     one.add_argument("--seed", type=int, help="of the dropout samples")
     one.add_argument("--estimator", choices=["sampled", "second_order"], help="of a student's TU and KU")
-    one.add_argument("--plugin", type=Path, action="append", default=[], metavar="F", help="defines the student")
+    one.add_argument(
+        "--plugin", type=Path, action="append", default=[], metavar="F", help="defines a student or a measure"
+    )
     return one
 
 
@@ -66,7 +68,9 @@ def add_to(commands: Any) -> None:
     export.add_argument("--target-lang", type=_language, required=True, metavar="L")
     export.add_argument("-o", "--output", type=Path, required=True, metavar="BUNDLE")
     export.add_argument("--force", action="store_true", help="replace a bundle that is there")
-    export.add_argument("--plugin", type=Path, action="append", default=[], metavar="F", help="defines the student")
+    export.add_argument(
+        "--plugin", type=Path, action="append", default=[], metavar="F", help="defines a student or a measure"
+    )
     text = export.add_argument_group("how the training text was processed; one file for both languages, or one each")
     subwords = text.add_mutually_exclusive_group()
     subwords.add_argument("--bpe-codes", type=Path, nargs="+", metavar="F", help="subword-nmt's or fastBPE's")
@@ -99,12 +103,12 @@ def add_to(commands: Any) -> None:
 
 def _dispatch(options: argparse.Namespace) -> None:
     if all(map(importlib.util.find_spec, _TRANSLATE_EXTRA)):
-        from spa_nmt.inference import commands
+        from spa_nmt.cli import translating
 
-        getattr(commands, options.name)(options)
+        getattr(translating, options.name)(options)
         return
-    from spa_nmt.driver.engine import engine_python, engine_variables, package_copy
-    from spa_nmt.locations import cache_root
+    from spa_nmt.common.locations import cache_root
+    from spa_nmt.pipeline.run.engine import engine_python, engine_variables, package_copy
 
     python = engine_python("cuda" if getattr(options, "device", "").startswith("cuda") else "cpu")
     variables = {**os.environ, **engine_variables(package_copy(cache_root() / "code"))}

@@ -1,14 +1,18 @@
-"""`spa run`, `init`, `fetch`, `plan` and `clean`."""
+"""`spa run`, `init`, `fetch`, `plan`, `status` and `clean`."""
 
 import argparse
 import importlib.util
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NoReturn
 
-from spa_nmt.errors import SpaError
-from spa_nmt.locations import workflow_root
+from spa_nmt.common.errors import SpaError
+from spa_nmt.common.locations import workflow_root
+from spa_nmt.pipeline.plan.graph import ALIASES
+
+_RULE_LISTS = ("--forcerun", "-R", "--until", "-U", "--omit-from", "-O", "--allowed-rules", "--prioritize", "-P")
 
 
 def add_to(commands: Any) -> None:
@@ -22,6 +26,7 @@ def add_to(commands: Any) -> None:
     for name, command, summary in (
         ("fetch", _fetch, "build the engine and download the data, so that the rest needs no network"),
         ("plan", _plan, "show the jobs, disk space and rough device-hours that are left"),
+        ("status", _status, "list each system's state, checkpoint, log and bundle"),
         ("clean", _clean, "list the results that the config no longer uses"),
     ):
         one = commands.add_parser(name, help=summary, description=summary)
@@ -29,7 +34,7 @@ def add_to(commands: Any) -> None:
         one.set_defaults(command=command)
         if name == "clean":
             one.add_argument("--delete", action="store_true", help="remove them")
-        else:
+        elif name != "status":
             one.add_argument("--profile", type=Path, metavar="DIR", help="as the run will use; GPUs there mean cuda")
         if name == "plan":
             one.add_argument("targets", nargs="*", default=["all"], metavar="TARGET")
@@ -39,6 +44,15 @@ def _given(arguments: list[str], *flags: str) -> bool:
     return any(
         word.partition("=")[0] == flag or (len(flag) == 2 and word[:2] == flag) for word in arguments for flag in flags
     )
+
+
+def _with_rule_names(arguments: list[str]) -> Iterator[str]:
+    option = ""
+    for word in (
+        part for whole in arguments for part in (whole.split("=", 1) if whole.startswith(_RULE_LISTS) else [whole])
+    ):
+        option = word if word.startswith("-") else option
+        yield from ALIASES.get(word, [word]) if option in _RULE_LISTS else [word]
 
 
 def run(arguments: list[str]) -> NoReturn:
@@ -51,28 +65,35 @@ def run(arguments: list[str]) -> NoReturn:
     if not _given(arguments, "--quiet", "-q", "--dry-run", "--dryrun", "-n", "--verbose", "--profile"):
         usual = ["--quiet", "rules", "host", *usual]
     snakefile = ["--snakefile", str(workflow_root() / "Snakefile")]
-    os.execv(sys.executable, [sys.executable, "-m", "snakemake", *usual, *snakefile, *arguments])
+    os.execv(sys.executable, [sys.executable, "-m", "snakemake", *usual, *snakefile, *_with_rule_names(arguments)])
 
 
 def _init(options: argparse.Namespace) -> None:
-    from spa_nmt.driver.commands import init
+    from spa_nmt.pipeline.run.commands import init
 
     init(options.folder, options.preset or "own")
 
 
 def _fetch(options: argparse.Namespace) -> None:
-    from spa_nmt.driver.commands import fetch_all, plan_with_profile
+    from spa_nmt.pipeline.run.commands import fetch_all, plan_with_profile
 
     fetch_all(plan_with_profile(options.configfile, options.profile))
 
 
 def _plan(options: argparse.Namespace) -> None:
-    from spa_nmt.driver.commands import plan_with_profile, show_plan
+    from spa_nmt.pipeline.run.commands import plan_with_profile, show_plan
 
     show_plan(plan_with_profile(options.configfile, options.profile), options.targets)
 
 
 def _clean(options: argparse.Namespace) -> None:
-    from spa_nmt.driver.commands import clean, plan_with_profile
+    from spa_nmt.pipeline.run.commands import clean, plan_with_profile
 
     clean(plan_with_profile(options.configfile, None), options.delete)
+
+
+def _status(options: argparse.Namespace) -> None:
+    from spa_nmt.pipeline.run.commands import plan_with_profile
+    from spa_nmt.pipeline.run.status import status_table
+
+    print(status_table(plan_with_profile(options.configfile, None)).markdown(), end="")

@@ -1,5 +1,7 @@
 """A seeded bootstrap over sentences. Every system meets the same resamples, so differences are paired."""
 
+from typing import Any
+
 import numpy as np
 
 
@@ -38,7 +40,7 @@ def two_std(values: list[float] | np.ndarray) -> float | None:
     return float(2 * np.std(values, ddof=1)) if len(values) > 1 else None
 
 
-def paired(values: np.ndarray, baseline: np.ndarray) -> dict[str, float]:
+def paired(values: np.ndarray, baseline: np.ndarray) -> dict[str, Any]:
     """The difference from a baseline, its interval, and the two-sided p-value of no difference."""
     difference = values - baseline
     low, high = interval(difference)

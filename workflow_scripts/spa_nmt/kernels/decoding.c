@@ -1,4 +1,4 @@
-/* The work on [rows, types] logits during and after a beam search. */
+/* The work on [rows, classes] logits during and after a beam search. */
 
 #include "maths.h"
 
@@ -6,15 +6,15 @@
 #define UNSHIFTED_LIMIT 30
 
 /* Each row's k largest logits in order, leaving out two classes, and the logsumexp of them all. */
-void top_logits(int64_t threads, int64_t rows, int64_t types, const float *all_logits, int64_t k, int64_t banned,
+void top_logits(int64_t threads, int64_t rows, int64_t classes, const float *all_logits, int64_t k, int64_t banned,
                 int64_t also_banned, float *all_top, int64_t *all_ids, float *log_sums) {
     EACH_ROW {
-        const float *logits = all_logits + row * types;
+        const float *logits = all_logits + row * classes;
         float *top = all_top + row * k, shift = -INFINITY;
         int64_t *ids = all_ids + row * k;
         for (int64_t n = 0; n < k; n++) top[n] = -INFINITY, ids[n] = banned;
-        for (int64_t first = 0; first < types; first += GROUP) {
-            int64_t count = first + GROUP < types ? GROUP : types - first;
+        for (int64_t first = 0; first < classes; first += GROUP) {
+            int64_t count = first + GROUP < classes ? GROUP : classes - first;
             float most = largest(logits + first, count);
             shift = at_least(most, shift);
             if (most <= top[k - 1]) continue;
@@ -32,7 +32,7 @@ void top_logits(int64_t threads, int64_t rows, int64_t types, const float *all_l
 
 /* Writes one sample's weights exp(z), with z = mean + scale * noise - shift, and sums exp(z) and z exp(z). */
 static Sums sample(const float *mean, const float *scale, const float *noise, float shift, float *weights,
-                   int64_t types) {
+                   int64_t classes) {
     SUM_OVER_CLASSES(sums,
         float z = mean[i] + scale[i] * noise[i] - shift, weight = saturating_exp(z);
         weights[i] = weight; a += weight; b += weight * z)
@@ -41,14 +41,14 @@ static Sums sample(const float *mean, const float *scale, const float *noise, fl
 
 /* Five measures a row: TU, KU and RMI, if there are samples; then TU_second_order and KU_second_order.
    Scratch is four rows a thread. */
-void logit_measures(int64_t threads, int64_t rows, int64_t types, const float *all_logits, const float *all_raw,
+void logit_measures(int64_t threads, int64_t rows, int64_t classes, const float *all_logits, const float *all_raw,
                     double lowest, double highest, double unit_variance, int64_t samples, const float *noise,
                     const float *mean_noise, float *scratch, float *all_measures) {
     EACH_ROW {
-        const float *logits = all_logits + row * types, *raw = all_raw + row * types, low = lowest, high = highest;
-        float *mean = scratch + part * 4 * types, *scale = mean + types, *weights = scale + types;
-        float *probs = weights + types, *measures = all_measures + row * 5;
-        float log_sum = softmax(logits, 1, probs, types);
+        const float *logits = all_logits + row * classes, *raw = all_raw + row * classes, low = lowest, high = highest;
+        float *mean = scratch + part * 4 * classes, *scale = mean + classes, *weights = scale + classes;
+        float *probs = weights + classes, *measures = all_measures + row * 5;
+        float log_sum = softmax(logits, 1, probs, classes);
         SUM_OVER_CLASSES(expanded,
             mean[i] = logits[i] - log_sum; scale[i] = exp_in_range(clamp(raw[i], low, high));
             a -= probs[i] * mean[i]; b += probs[i] * (1 - probs[i]) * scale[i] * scale[i])
@@ -57,14 +57,14 @@ void logit_measures(int64_t threads, int64_t rows, int64_t types, const float *a
 
         double data = 0, log_sums = 0;
         EACH_CLASS(probs[i] = 0)
-        for (const float *draw = noise; draw < noise + samples * types; draw += types) {
+        for (const float *draw = noise; draw < noise + samples * classes; draw += classes) {
             /* A sample about log-probabilities is nearly normalised, so it rarely needs a shift by its maximum. */
             float shift = 0;
-            Sums sums = sample(mean, scale, draw, shift, weights, types);
+            Sums sums = sample(mean, scale, draw, shift, weights, classes);
             if (!(fabs(log(sums.a)) < UNSHIFTED_LIMIT)) {
                 EACH_CLASS(weights[i] = mean[i] + scale[i] * draw[i])
-                shift = largest(weights, types);
-                sums = sample(mean, scale, draw, shift, weights, types);
+                shift = largest(weights, classes);
+                sums = sample(mean, scale, draw, shift, weights, classes);
             }
             data += (log(sums.a) - sums.b / sums.a) / samples, log_sums += (log(sums.a) + shift) / samples;
             float share = 1 / (sums.a * samples);

@@ -13,9 +13,9 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor
 
-from spa_nmt.files import atomic, file_hash, value_hash
-from spa_nmt.locations import cache_root
-from spa_nmt.progress import log
+from spa_nmt.common.files import atomic, file_hash, value_hash
+from spa_nmt.common.locations import cache_root
+from spa_nmt.common.progress import log
 
 FOLDER = Path(__file__).parent
 # Not -ffast-math, which would undo the rounding in exp and hide a NaN.
@@ -69,8 +69,8 @@ def fusable(*tensors: Tensor) -> bool:
     return suited and os.environ.get("SPA_KERNELS") != "0" and library() is not None
 
 
-def scratch(rows: int, types: int) -> Tensor:
-    return torch.empty(torch.get_num_threads(), rows, types, dtype=torch.float32)
+def scratch(rows: int, vocabulary_size: int) -> Tensor:
+    return torch.empty(torch.get_num_threads(), rows, vocabulary_size, dtype=torch.float32)
 
 
 Argument: TypeAlias = int | float | Tensor | list[Tensor] | None

@@ -17,8 +17,8 @@ typedef struct {
 
 /* Adds weight times the label-smoothed loss to values[0], and overwrites `probs` with that term's gradient. */
 static float smoothed_nll(const float *logits, float log_sum, int64_t target, float smoothing, float weight,
-                          float *probs, float *values, int64_t types) {
-    float spread = smoothing / (types - 1), nll = log_sum - logits[target];
+                          float *probs, float *values, int64_t classes) {
+    float spread = smoothing / (classes - 1), nll = log_sum - logits[target];
     SUM_OVER_CLASSES(sums, a += logits[i] - log_sum; probs[i] = weight * (probs[i] - spread))
     probs[target] += weight * (smoothing + spread - 1);
     values[0] += weight * ((1 - smoothing - spread) * nll - spread * sums.a);
@@ -26,7 +26,7 @@ static float smoothed_nll(const float *logits, float log_sum, int64_t target, fl
 }
 
 /* -E ln Dir(p | exp(logits)), given E ln p in `expected`, which it overwrites with the gradient. */
-static double dirichlet(const float *logits, float limit, float *expected, float *alpha, int64_t types) {
+static double dirichlet(const float *logits, float limit, float *expected, float *alpha, int64_t classes) {
     SUM_OVER_CLASSES(precision, alpha[i] = exp_in_range(clamp(logits[i], -limit, limit)); a += alpha[i])
     Gammas whole = gammas(precision.a);
     SUM_OVER_CLASSES(sums,
@@ -38,12 +38,12 @@ static double dirichlet(const float *logits, float limit, float *expected, float
 }
 
 /* The members' mean of softmax(t / temperature). */
-static void tempered_mean(Stored stored, float temperature, float *probs, int64_t types) {
+static void tempered_mean(Stored stored, float temperature, float *probs, int64_t classes) {
     float flat = 0;
     EACH_CLASS(probs[i] = 0)
     EACH_MEMBER {
         float shift = largest(stored.top + m * stored.k, stored.k), tail = expf((stored.tails[m] - shift) / temperature);
-        float total = tail * (types - stored.k);
+        float total = tail * (classes - stored.k);
         EACH_STORED_CLASS total += quick_exp((stored.top[n] - shift) / temperature);
         float share = 1 / (total * stored.members);
         EACH_STORED_CLASS probs[stored.ids[n]] += share * (quick_exp((stored.top[n] - shift) / temperature) - tail);
@@ -52,7 +52,7 @@ static void tempered_mean(Stored stored, float temperature, float *probs, int64_
     EACH_CLASS(probs[i] = at_least(probs[i] + flat, 1e-30f))
 }
 
-static void moments(Stored stored, float *mean, float *variance, int64_t types) {
+static void moments(Stored stored, float *mean, float *variance, int64_t classes) {
     float origin = 0, square = 0, share = 1.f / stored.members;
     EACH_MEMBER origin += share * stored.tails[m];
     EACH_MEMBER square += share * (stored.tails[m] - origin) * (stored.tails[m] - origin);
@@ -65,7 +65,7 @@ static void moments(Stored stored, float *mean, float *variance, int64_t types) 
 }
 
 /* The members' mean of |centre - t| and of its sign, where the centre is logits - log_sum. */
-static void deviations(Stored stored, const float *logits, float log_sum, float *deviation, float *sign, int64_t types) {
+static void deviations(Stored stored, const float *logits, float log_sum, float *deviation, float *sign, int64_t classes) {
     float share = 1.f / stored.members;
     EACH_CLASS(deviation[i] = sign[i] = 0)
     EACH_MEMBER {
@@ -83,36 +83,36 @@ static void deviations(Stored stored, const float *logits, float log_sum, float 
 }
 
 /* Distillation from stored predictions. Scratch is four rows a thread. */
-void distil(int64_t threads, int64_t rows, int64_t types, int64_t student, float *all_logits, float *all_raw,
+void distil(int64_t threads, int64_t rows, int64_t classes, int64_t student, float *all_logits, float *all_raw,
             const int64_t *targets, int64_t members, int64_t k, const int64_t *ids, const float *top,
             const float *tails, double smoothing, double nll_weight, double mu, double temperature, double lowest,
             double highest, double alpha_limit, float *scratch, float *all_values) {
     EACH_ROW {
         const float soft = 1 - nll_weight, weight = soft * mu, cooling = 1 / temperature, low = lowest, high = highest;
-        float *logits = all_logits + row * types, *values = all_values + row * 2;
-        float *probs = scratch + part * 4 * types, *gradient = probs + types, *x = gradient + types, *y = x + types;
+        float *logits = all_logits + row * classes, *values = all_values + row * 2;
+        float *probs = scratch + part * 4 * classes, *gradient = probs + classes, *x = gradient + classes, *y = x + classes;
         Stored stored = {members, k, ids + row * members * k, top + row * members * k, tails + row * members};
-        float log_sum = softmax(logits, 1, probs, types), tempered_sum = softmax(logits, temperature, gradient, types);
+        float log_sum = softmax(logits, 1, probs, classes), tempered_sum = softmax(logits, temperature, gradient, classes);
 
-        tempered_mean(stored, temperature, x, types);
+        tempered_mean(stored, temperature, x, classes);
         SUM_OVER_CLASSES(kl,
             a += x[i] * (quick_log(x[i]) - logits[i] * cooling + tempered_sum);
             gradient[i] = soft * cooling * (gradient[i] - x[i]))
         values[0] = soft * kl.a;
 
         if (student == DIRICHLET) {
-            moments(stored, x, y, types);
-            values[0] += weight * dirichlet(logits, alpha_limit, x, y, types);
+            moments(stored, x, y, classes);
+            values[0] += weight * dirichlet(logits, alpha_limit, x, y, classes);
             EACH_CLASS(gradient[i] += weight * x[i])
         } else if (student != CATEGORICAL) {
             /* Both losses are misfit / (power * scale^power) + ln scale + a constant. Here x becomes the misfit's
                slope by the location, over its power, and y the misfit. */
-            float *raw = all_raw + row * types, power = student == GAUSSIAN ? 2 : 1;
+            float *raw = all_raw + row * classes, power = student == GAUSSIAN ? 2 : 1;
             if (student == GAUSSIAN) {
-                moments(stored, x, y, types);
+                moments(stored, x, y, classes);
                 EACH_CLASS(x[i] = logits[i] - log_sum - x[i]; y[i] += x[i] * x[i])
             } else {
-                deviations(stored, logits, log_sum, y, x, types);
+                deviations(stored, logits, log_sum, y, x, classes);
             }
             SUM_OVER_CLASSES(sums,
                 float log_scale = clamp(raw[i], low, high), inverse = exp_in_range(-power * log_scale);
@@ -121,38 +121,38 @@ void distil(int64_t threads, int64_t rows, int64_t types, int64_t student, float
                 raw[i] = raw[i] == log_scale ? weight * (1 - ratio) : 0)
             double constant = student == GAUSSIAN ? log(2 * M_PI) / 2 : log(2);
             float slope = sums.c;
-            values[0] += weight * (sums.a / power + sums.b + types * constant);
+            values[0] += weight * (sums.a / power + sums.b + classes * constant);
             EACH_CLASS(gradient[i] += weight * (x[i] - probs[i] * slope))
         }
-        values[1] = smoothed_nll(logits, log_sum, targets[row], smoothing, nll_weight, probs, values, types);
+        values[1] = smoothed_nll(logits, log_sum, targets[row], smoothing, nll_weight, probs, values, classes);
         EACH_CLASS(logits[i] = gradient[i] + probs[i])
     }
 }
 
 /* S2D, from the clean logits and then those of each noisy state. Scratch is three rows a thread. */
-void self_distil(int64_t threads, int64_t rows, int64_t types, int64_t samples, float *const *all_logits,
+void self_distil(int64_t threads, int64_t rows, int64_t classes, int64_t samples, float *const *all_logits,
                  const int64_t *targets, double smoothing, double mu, double rmi_floor, double proxy_floor,
                  double alpha_limit, float *scratch, float *all_values) {
     EACH_ROW {
         const float share = 1.f / samples, least = proxy_floor, weight = mu;
-        float *clean = all_logits[0] + row * types, *values = all_values + row * 2;
-        float *probs = scratch + part * 3 * types, *beta = probs + types, *expected = beta + types;
+        float *clean = all_logits[0] + row * classes, *values = all_values + row * 2;
+        float *probs = scratch + part * 3 * classes, *beta = probs + classes, *expected = beta + classes;
         values[0] = values[1] = 0;
         EACH_CLASS(beta[i] = expected[i] = 0)
         for (int64_t sample = 1; sample <= samples; sample++) {
-            float *logits = all_logits[sample] + row * types, log_sum = softmax(logits, 1, probs, types);
+            float *logits = all_logits[sample] + row * classes, log_sum = softmax(logits, 1, probs, classes);
             EACH_CLASS(beta[i] += share * probs[i]; expected[i] += share * (logits[i] - log_sum))
-            values[1] += share * smoothed_nll(logits, log_sum, targets[row], smoothing, share, probs, values, types);
+            values[1] += share * smoothed_nll(logits, log_sum, targets[row], smoothing, share, probs, values, classes);
             EACH_CLASS(logits[i] = probs[i])
         }
         SUM_OVER_CLASSES(reverse, a += beta[i] * (quick_log(beta[i]) - expected[i]))
-        float scale = (types - 1) / (2 * at_least(reverse.a, rmi_floor));
+        float scale = (classes - 1) / (2 * at_least(reverse.a, rmi_floor));
         SUM_OVER_CLASSES(precision, beta[i] = at_least(beta[i] * scale, least); a += beta[i])
         Gammas whole = gammas(precision.a);
         SUM_OVER_CLASSES(entropy,
             Gammas own = gammas(beta[i]);
             expected[i] = own.digamma - whole.digamma; a += own.log_gamma - (beta[i] - 1) * expected[i])
-        values[0] += mu * (dirichlet(clean, alpha_limit, expected, probs, types) - (entropy.a - whole.log_gamma));
+        values[0] += mu * (dirichlet(clean, alpha_limit, expected, probs, classes) - (entropy.a - whole.log_gamma));
         EACH_CLASS(clean[i] = weight * expected[i])
     }
 }

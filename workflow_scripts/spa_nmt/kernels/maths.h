@@ -8,15 +8,15 @@
 #define TILE 1024
 
 /* Runs the statements for each class i. */
-#define EACH_CLASS(...) _Pragma("omp simd") for (int64_t i = 0; i < types; i++) { __VA_ARGS__; }
+#define EACH_CLASS(...) _Pragma("omp simd") for (int64_t i = 0; i < classes; i++) { __VA_ARGS__; }
 
 typedef struct { double a, b, c; } Sums;
 
 /* The same, and declares `sums` for what they add to a, b and c. One fp32 sum would lose a flat tail. */
 #define SUM_OVER_CLASSES(sums, ...) \
     Sums sums = {0, 0, 0}; \
-    for (int64_t first = 0; first < types; first += TILE) { \
-        int64_t last = first + TILE < types ? first + TILE : types; \
+    for (int64_t first = 0; first < classes; first += TILE) { \
+        int64_t last = first + TILE < classes ? first + TILE : classes; \
         float a = 0, b = 0, c = 0; \
         _Pragma("omp simd reduction(+:a,b,c)") for (int64_t i = first; i < last; i++) { __VA_ARGS__; } \
         sums.a += a, sums.b += b, sums.c += c; \
@@ -85,8 +85,8 @@ INLINE float largest(const float *values, int64_t count) {
 }
 
 /* Writes softmax(logits / temperature), and returns the logarithm of its denominator. */
-static inline float softmax(const float *logits, float temperature, float *probs, int64_t types) {
-    float top = largest(logits, types), cooling = 1 / temperature;
+static inline float softmax(const float *logits, float temperature, float *probs, int64_t classes) {
+    float top = largest(logits, classes), cooling = 1 / temperature;
     SUM_OVER_CLASSES(sums, probs[i] = quick_exp((logits[i] - top) * cooling); a += probs[i])
     float share = 1 / sums.a;
     EACH_CLASS(probs[i] *= share)

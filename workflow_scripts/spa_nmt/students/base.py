@@ -7,9 +7,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from spa_nmt.errors import SpaError
+from spa_nmt.common.errors import SpaError
+from spa_nmt.kernels.tensors import block_rows, spans
 from spa_nmt.students.teachers import Summary, Teachers
-from spa_nmt.tensors import block_rows, spans
 from spa_nmt.uncertainty.tokens import Measures, entropy, joined, sampled_measures
 
 LOG_SCALE_RANGE = (-7.0, 2.0)
@@ -41,7 +41,11 @@ class Term(NamedTuple):
 class Student:
     """Define `member_loss`, and either `noise` or `measures`. The rest has defaults that follow from those."""
 
-    has_scale = False
+    # The planner has no torch, and reads these three from the source: give them as True or False.
+    has_scale = False  # a second head, which can also be refitted
+    has_distribution_loss = True  # a DD, whose weight mu can be tuned
+    is_sampled = True  # measures that depend on a table of `noise`
+
     needs_moments = False  # what `term` reads from its summary
     needs_deviation = False
 
@@ -61,7 +65,18 @@ class Student:
         gradients = (None if leaf.grad is None else leaf.grad / len(values) for leaf in leaves)
         return Term(torch.stack(values).mean(), *gradients)
 
-    def noise(self, samples: int, types: int, generator: torch.Generator) -> Tensor | None:
+    def spread_term(self, centre: Tensor, log_scale: Tensor, teachers: Teachers, summary: Summary) -> Term:
+        """For a refit: DD about the members' own mean. Its value is for each class, or the mean of those."""
+        log_scale, values = log_scale.detach().requires_grad_(), []
+        for teacher in teachers.members():
+            with torch.enable_grad():
+                loss = self.member_loss(Outputs(centre, centre, log_scale), teacher)
+                loss.backward()
+            values.append(loss.detach())
+        assert log_scale.grad is not None
+        return Term(torch.stack(values).mean() / centre.numel(), None, log_scale.grad / len(values))
+
+    def noise(self, samples: int, vocabulary_size: int, generator: torch.Generator) -> Tensor | None:
         """A [samples, V] table of draws at scale 1, which is kept with the bundle."""
         return None
 

@@ -16,6 +16,9 @@ LOG_ALPHA_LIMIT = 30.0  # far inside -90 and 89, where fp32 gives infinite gradi
 
 @register_student("categorical")
 class Categorical(Student):
+    has_distribution_loss = False
+    is_sampled = False
+
     def term(self, outputs: Outputs, teachers: Teachers, summary: Summary) -> None:
         return None
 
@@ -32,6 +35,7 @@ def dirichlet_cross_entropy(logits: Tensor, mean_log_probs: Tensor) -> Term:
 
 @register_student("dirichlet")
 class Dirichlet(Student):
+    is_sampled = False
     needs_moments = True
 
     def term(self, outputs: Outputs, teachers: Teachers, summary: Summary) -> Term:
@@ -57,6 +61,11 @@ class LogitDistribution(Student, ABC):
         d_logits = d_location.addcmul_(outputs.log_probs.exp(), d_location.sum(-1, keepdim=True), value=-1)
         return Term(loss.sum(), d_logits, d_log_scale)
 
+    def spread_term(self, centre: Tensor, log_scale: Tensor, teachers: Teachers, summary: Summary) -> Term:
+        about = teachers.summary(centre=centre) if self.needs_deviation else summary
+        loss, _, d_log_scale = self.likelihood(centre, log_scale, about)
+        return Term(loss, None, d_log_scale)
+
     def measures(self, outputs: Outputs, noise: Tensor | None) -> Measures:
         scale = outputs.log_scale.exp()
         expanded = second_order_measures(outputs.log_probs, self.unit_variance * scale.square())
@@ -69,11 +78,11 @@ class LogitDistribution(Student, ABC):
         inherited = type(self).measures is LogitDistribution.measures
         if not inherited or not kernels.fusable(logits, raw_scale, *(() if noise is None else (noise,))):
             return super().measure_chunk(logits, raw_scale, noise)
-        (rows, types), values = logits.shape, logits.new_empty(len(logits), 5)
-        assert raw_scale.shape == logits.shape and (noise is None or noise.shape[1] == types)
+        (rows, vocabulary_size), values = logits.shape, logits.new_empty(len(logits), 5)
+        assert raw_scale.shape == logits.shape and (noise is None or noise.shape[1] == vocabulary_size)
         samples = (0, None, None) if noise is None else (len(noise), noise, noise.mean(0))
         inputs = (logits, raw_scale, *LOG_SCALE_RANGE, float(self.unit_variance), *samples)
-        kernels.call("logit_measures", rows, types, *inputs, kernels.scratch(4, types), values)
+        kernels.call("logit_measures", rows, vocabulary_size, *inputs, kernels.scratch(4, vocabulary_size), values)
         if noise is None:
             return {"TU": values[:, 3], "KU": values[:, 4]}
         names = ("TU", "KU", "RMI", "TU_second_order", "KU_second_order")
@@ -93,8 +102,8 @@ class Gaussian(LogitDistribution):
         loss = torch.add(log_scale, ratio, alpha=0.5).add_(0.5 * math.log(2 * math.pi))
         return loss, gap.mul_(precision), 1 - ratio
 
-    def noise(self, samples: int, types: int, generator: torch.Generator) -> Tensor:
-        return torch.randn(samples, types, generator=generator)
+    def noise(self, samples: int, vocabulary_size: int, generator: torch.Generator) -> Tensor:
+        return torch.randn(samples, vocabulary_size, generator=generator)
 
 
 @register_student("laplace")
@@ -108,7 +117,7 @@ class Laplace(LogitDistribution):
         ratio = summary.deviation * inverse
         return (ratio + log_scale).add_(math.log(2)), inverse.mul_(summary.sign), 1 - ratio
 
-    def noise(self, samples: int, types: int, generator: torch.Generator) -> Tensor:
+    def noise(self, samples: int, vocabulary_size: int, generator: torch.Generator) -> Tensor:
         """The difference of two exponential draws."""
-        first, second = torch.empty(2, samples, types).exponential_(generator=generator)
+        first, second = torch.empty(2, samples, vocabulary_size).exponential_(generator=generator)
         return first - second

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from spa_nmt.tensors import block_rows, chunk_rows, spans
+from spa_nmt.kernels.tensors import block_rows, chunk_rows, spans
 
 HALF_GRADIENT_SCALE = 128.0  # lifts small probabilities out of fp16's denormal range
 HALF_LIMIT = 2.0**15  # half of fp16's largest number
@@ -46,9 +46,9 @@ def _accumulate(
     exact: torch.dtype,
 ) -> Tensor:
     first = projections[0]
-    count, types, device = len(first.states), len(first.weight), first.states.device
-    size = min(count, chunk_rows(types, device))
-    buffers = [first.states.new_empty(size, types) for _ in projections]
+    count, vocabulary_size, device = len(first.states), len(first.weight), first.states.device
+    size = min(count, chunk_rows(vocabulary_size, device))
+    buffers = [first.states.new_empty(size, vocabulary_size) for _ in projections]
     values = []
     for chunk in spans(count, size):
         rows = chunk.stop - chunk.start
@@ -56,7 +56,7 @@ def _accumulate(
         for (states, weight, bias), buffer in zip(projections, buffers, strict=True):
             product = torch.mm(states[chunk], weight.T, out=buffer[:rows]).to(exact)
             logits.append(product if bias is None else product.add_(bias))
-        for block in spans(rows, block_rows(types, device) if in_blocks else rows):
+        for block in spans(rows, block_rows(vocabulary_size, device) if in_blocks else rows):
             placed = slice(chunk.start + block.start, chunk.start + block.stop)
             values.append(loss(placed, [values_[block] for values_ in logits]))
         for projection, gradient in zip(projections, logits, strict=True):

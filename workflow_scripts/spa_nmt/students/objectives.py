@@ -9,15 +9,7 @@ from torch import Tensor
 
 from spa_nmt import kernels
 from spa_nmt.students.base import LOG_SCALE_RANGE, Outputs, Student
-from spa_nmt.students.builtin import (
-    LOG_ALPHA_LIMIT,
-    Categorical,
-    Dirichlet,
-    Gaussian,
-    Laplace,
-    LogitDistribution,
-    dirichlet_cross_entropy,
-)
+from spa_nmt.students.builtin import LOG_ALPHA_LIMIT, Categorical, Dirichlet, Gaussian, Laplace, dirichlet_cross_entropy
 from spa_nmt.students.chunked import Projection, chunked_loss
 from spa_nmt.students.teachers import StoredTeachers, Teachers
 from spa_nmt.uncertainty.tokens import ensemble_measures
@@ -106,11 +98,18 @@ class Distillation(Objective):
 
     def _fused(self, logits: list[Tensor], targets: Tensor, teachers: Teachers) -> Tensor:
         assert isinstance(teachers, StoredTeachers)
-        (rows, types), stored = logits[0].shape, teachers.arrays()
+        (rows, vocabulary_size), stored = logits[0].shape, teachers.arrays()
         outputs = (FUSED_STUDENTS.index(type(self.student)), logits[0], logits[1] if self.student.has_scale else None)
         settings = map(float, (self.smoothing, self.nll_weight, self.mu, self.temperature))
         inputs = (*outputs, targets, *stored[0].shape[1:], *stored, *settings, *LOG_SCALE_RANGE, LOG_ALPHA_LIMIT)
-        kernels.call("distil", rows, types, *inputs, kernels.scratch(4, types), values := logits[0].new_empty(rows, 2))
+        kernels.call(
+            "distil",
+            rows,
+            vocabulary_size,
+            *inputs,
+            kernels.scratch(4, vocabulary_size),
+            values := logits[0].new_empty(rows, 2),
+        )
         return values.sum(0)
 
     def _block(self, logits: list[Tensor], targets: Tensor, teachers: Teachers) -> Tensor:
@@ -138,7 +137,7 @@ class Refit(Objective):
     Class k has the weight p_k^focus, normalised, where p is the members' mean distribution.
     """
 
-    student: LogitDistribution
+    student: Student
     focus: float
 
     def __call__(self, batch: Batch) -> tuple[Tensor, Tensor]:
@@ -151,12 +150,11 @@ class Refit(Objective):
             weights, mean = summary.probs.pow(self.focus), summary.mean
             nll = -summary.probs.gather(1, batch.targets[rows, None]).clamp_min(1e-37).log().sum()
             weights /= weights.sum(-1, keepdim=True)
-            if self.student.needs_deviation:
-                summary = teachers.summary(centre=mean)
             log_scale = raw[0].clamp(*LOG_SCALE_RANGE)
-            loss, _, d_log_scale = self.student.likelihood(mean, log_scale, summary)
-            _through_clamp(raw[0], log_scale, d_log_scale.mul_(weights), 1.0)
-            return torch.stack([loss.mul_(weights).sum(), nll])
+            term = self.student.spread_term(mean, log_scale, teachers, summary)
+            assert term.d_log_scale is not None
+            _through_clamp(raw[0], log_scale, term.d_log_scale.mul_(weights), 1.0)
+            return torch.stack([(term.value * weights).sum(), nll])
 
         return chunked_loss([Projection(batch.states.detach(), *batch.scale_head)], block, every.in_blocks)
 
@@ -178,10 +176,10 @@ class SelfDistribution(Objective):
         return chunked_loss(projections, lambda rows, logits: block(logits, batch.targets[rows]), not fused)
 
     def _fused(self, logits: list[Tensor], targets: Tensor) -> Tensor:
-        (rows, types), values = logits[0].shape, logits[0].new_empty(len(targets), 2)
+        (rows, vocabulary_size), values = logits[0].shape, logits[0].new_empty(len(targets), 2)
         settings = (float(self.smoothing), float(self.mu), RMI_FLOOR, PROXY_FLOOR, LOG_ALPHA_LIMIT)
         inputs = (self.samples, logits, targets, *settings)
-        kernels.call("self_distil", rows, types, *inputs, kernels.scratch(3, types), values)
+        kernels.call("self_distil", rows, vocabulary_size, *inputs, kernels.scratch(3, vocabulary_size), values)
         return values.sum(0)
 
     def _block(self, logits: list[Tensor], targets: Tensor) -> Tensor:

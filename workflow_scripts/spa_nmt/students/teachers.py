@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from spa_nmt.errors import SpaError
+from spa_nmt.common.errors import SpaError
 
 
 @dataclass
@@ -86,32 +86,32 @@ class StoredTeachers(Teachers):
     sparse correction.
     """
 
-    def __init__(self, ids: Tensor, log_probs: Tensor, rest: Tensor, types: int) -> None:
-        self._ids, self._top, self._rest, self._types = ids, log_probs, rest, types
-        self._others = types - ids.shape[2]
+    def __init__(self, ids: Tensor, log_probs: Tensor, rest: Tensor, vocabulary_size: int) -> None:
+        self._ids, self._top, self._rest, self._vocabulary_size = ids, log_probs, rest, vocabulary_size
+        self._others = vocabulary_size - ids.shape[2]
 
     def __getitem__(self, rows: slice) -> "StoredTeachers":
-        return StoredTeachers(self._ids[rows], self._top[rows], self._rest[rows], self._types)
+        return StoredTeachers(self._ids[rows], self._top[rows], self._rest[rows], self._vocabulary_size)
 
     def _tail(self) -> Tensor:
         return self._rest[..., None] - math.log(self._others)  # [n, M, 1]
 
     def arrays(self) -> tuple[Tensor, Tensor, Tensor]:
         """The ids, the log-probabilities and each member's constant, for a kernel, which checks no bounds."""
-        if self._ids.min() < 0 or self._ids.max() >= self._types:
+        if self._ids.min() < 0 or self._ids.max() >= self._vocabulary_size:
             raise SpaError("The store names a class outside the vocabulary. Delete its folder and run again.")
         return self._ids.contiguous(), self._top.contiguous(), self._tail().contiguous()
 
     def members(self) -> Iterator[Tensor]:
         for ids, top, tail in zip(*(x.unbind(1) for x in (self._ids, self._top, self._tail())), strict=True):
-            yield tail.repeat(1, self._types).scatter_(1, ids, top)
+            yield tail.repeat(1, self._vocabulary_size).scatter_(1, ids, top)
 
     def _corrected(self, dense: Tensor, top: Tensor, tail: Tensor) -> Tensor:
         """Turns a mean that took every class for tail into the true one."""
         return dense.scatter_add_(1, self._ids.flatten(1), (top - tail).flatten(1) / top.shape[1])
 
     def _mean(self, top: Tensor, tail: Tensor) -> Tensor:
-        return self._corrected(tail.mean(1).expand(-1, self._types).contiguous(), top, tail)
+        return self._corrected(tail.mean(1).expand(-1, self._vocabulary_size).contiguous(), top, tail)
 
     def summary(self, temperature: float | None = None, moments: bool = False, centre: Tensor | None = None) -> Summary:
         top, tail = self._top, self._tail()

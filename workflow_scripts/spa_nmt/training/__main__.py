@@ -3,9 +3,9 @@
 import sys
 from pathlib import Path
 
-from spa_nmt.errors import SpaError, explain
-from spa_nmt.files import read_json, write_text
-from spa_nmt.progress import show_on_terminal
+from spa_nmt.common.errors import SpaError, explain
+from spa_nmt.common.files import read_json, write_text
+from spa_nmt.common.progress import show_on_terminal
 from spa_nmt.training.loop import train
 from spa_nmt.training.run import Interrupted, Run
 

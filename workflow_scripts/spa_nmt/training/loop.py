@@ -11,13 +11,13 @@ import torch
 from fairseq import metrics
 from fairseq.data.iterators import GroupedIterator
 
-from spa_nmt.artefacts import CURVES, STATE, STOP, averaged
-from spa_nmt.errors import SpaError, check_version
-from spa_nmt.files import atomic, write_json
-from spa_nmt.inference.checkpoint import Checkpoint, average_checkpoints, save_checkpoint
-from spa_nmt.plugins import load_plugin
-from spa_nmt.progress import Ticker, log
-from spa_nmt.tensors import device_clock
+from spa_nmt.common.artefacts import CURVES, STATE, STOP, averaged
+from spa_nmt.common.errors import SpaError, check_version
+from spa_nmt.common.files import atomic, write_json
+from spa_nmt.common.plugins import load_plugin
+from spa_nmt.common.progress import Ticker, log
+from spa_nmt.kernels.tensors import device_clock
+from spa_nmt.models.checkpoint import Checkpoint, average_checkpoints, save_checkpoint
 from spa_nmt.training.run import Interrupted, Run
 from spa_nmt.training.schedule import Schedule
 from spa_nmt.training.setup import build_trainer, student_name

@@ -11,10 +11,9 @@ from fairseq.dataclass import FairseqDataclass
 from fairseq.optim.lr_scheduler import FairseqLRScheduler, register_lr_scheduler
 from torch import Tensor
 
-from spa_nmt.corpus.dictionary import PAD
-from spa_nmt.inference.transformer import Transformer
-from spa_nmt.store.reader import Store, widen
+from spa_nmt.models.network import Network
 from spa_nmt.students.objectives import Batch, Likelihood, Objective
+from spa_nmt.students.store.reader import Store, widen
 from spa_nmt.students.teachers import LiveTeachers, StoredTeachers, Teachers
 from spa_nmt.training.shifts import Shifts
 
@@ -48,13 +47,13 @@ class SpaCriterion(FairseqCriterion):
     """Hands the last decoder states to an objective. Validation is always by plain likelihood."""
 
     def __init__(
-        self, task: Any, objective: Objective, teachers: Sequence[Transformer], frozen: bool, shifts: Shifts
+        self, task: Any, objective: Objective, teachers: Sequence[Network], frozen: bool, shifts: Shifts
     ) -> None:
         super().__init__(task)
         self._objective, self._teachers, self._frozen, self._shifts = objective, teachers, frozen, shifts
 
     def forward(self, model: Any, sample: dict[str, Any], reduce: bool = True) -> tuple[Tensor, int, dict[str, Any]]:
-        inputs, real = dict(sample["net_input"]), sample["target"] != PAD
+        inputs, real = dict(sample["net_input"]), sample["target"] != self.padding_idx
         if self.training:
             inputs["src_tokens"] = self._shifts(inputs["src_tokens"], sample["target"])
         if self._frozen:

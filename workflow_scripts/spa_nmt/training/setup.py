@@ -11,22 +11,21 @@ from fairseq import options, tasks, utils
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 from fairseq.trainer import Trainer
 
-from spa_nmt.architecture import SCALE_HEAD, Architecture
-from spa_nmt.errors import SpaError
-from spa_nmt.inference.checkpoint import Checkpoint, fairseq_weights, load_checkpoint
-from spa_nmt.inference.transformer import Transformer
-from spa_nmt.store.layout import Identity
-from spa_nmt.store.reader import Store
+from spa_nmt.common.errors import SpaError
+from spa_nmt.models.architecture import SCALE_HEAD, Architecture
+from spa_nmt.models.checkpoint import Checkpoint, fairseq_weights, load_checkpoint
 from spa_nmt.students import Student, get_student
 from spa_nmt.students.base import INITIAL_LOG_SCALE
-from spa_nmt.students.builtin import LogitDistribution
 from spa_nmt.students.objectives import Distillation, Likelihood, Objective, Refit, SelfDistribution
+from spa_nmt.students.store.layout import Identity
+from spa_nmt.students.store.reader import Store
+from spa_nmt.text.dictionary import SPECIAL_IDS
 from spa_nmt.training.dropout import use_quick_dropout
 from spa_nmt.training.plugin import SpaCriterion, WithPredictions
 from spa_nmt.training.run import Run
 from spa_nmt.training.shifts import Shifts
 
-MU_TIMES_TYPES = 2e-6 * 32768  # DD is a sum over the vocabulary, so `mu: auto` keeps mu * V at the paper's
+MU_TIMES_VOCABULARY = 2e-6 * 32768  # DD is a sum over the vocabulary, so `mu: auto` keeps mu * V at the paper's
 
 
 def split_batch(batch_tokens: int, max_tokens: int, ranks: int) -> tuple[int, int]:
@@ -84,14 +83,13 @@ def student_name(objective: dict[str, Any]) -> str:
     return objective.get("student", "dirichlet" if objective["kind"] == "s2d" else "categorical")
 
 
-def make_objective(settings: dict[str, Any], student: Student, smoothing: float, types: int) -> Objective:
-    mu = MU_TIMES_TYPES / types if settings.get("mu", "auto") == "auto" else settings["mu"]
+def make_objective(settings: dict[str, Any], student: Student, smoothing: float, vocabulary_size: int) -> Objective:
+    mu = MU_TIMES_VOCABULARY / vocabulary_size if settings.get("mu", "auto") == "auto" else settings["mu"]
     if settings["kind"] == "distil":
         return Distillation(student, smoothing, settings["lambda"], mu, settings["temperature"])
     if settings["kind"] == "s2d":
         return SelfDistribution(smoothing, mu, settings["samples"], settings["noise"])
     if settings["kind"] == "refit":
-        assert isinstance(student, LogitDistribution)
         return Refit(student, settings["focus"])
     return Likelihood(smoothing)
 
@@ -102,8 +100,8 @@ def build_model(cfg: Any, task: Any, student: Student, start: Checkpoint | None)
     if cfg.common.cpu:
         use_quick_dropout(model)
     if student.has_scale:
-        types, dim = model.decoder.output_projection.weight.shape
-        model.decoder.scale_head = torch.nn.Linear(dim, types)
+        vocabulary_size, dim = model.decoder.output_projection.weight.shape
+        model.decoder.scale_head = torch.nn.Linear(dim, vocabulary_size)
         torch.nn.init.zeros_(model.decoder.scale_head.weight)
         torch.nn.init.constant_(model.decoder.scale_head.bias, INITIAL_LOG_SCALE)
     if start:
@@ -142,8 +140,13 @@ def build_trainer(run: Run) -> tuple[Trainer, Architecture]:
     for name, parameter in model.named_parameters():
         parameter.requires_grad_(not frozen or name.startswith(SCALE_HEAD))
     checkpoints = (load_checkpoint(Path(path)) for path in run.teachers)
-    teachers = [Transformer(c.architecture, c.weights, device, run.optimiser["precision"]) for c in checkpoints]
+    teachers = [c.network(device, run.optimiser["precision"]) for c in checkpoints]
     objective = make_objective(run.objective, student, run.optimiser["label_smoothing"], len(task.target_dictionary))
-    shifts = Shifts(len(task.source_dictionary), run.objective.get("perturb", 0.0), run.objective.get("foreign", 0.0))
+    shifts = Shifts(
+        start.special if start else SPECIAL_IDS,
+        len(task.source_dictionary),
+        run.objective.get("perturb", 0.0),
+        run.objective.get("foreign", 0.0),
+    )
     criterion = SpaCriterion(task, objective, teachers, frozen, shifts)
     return Trainer(cfg, task, model, criterion), architecture

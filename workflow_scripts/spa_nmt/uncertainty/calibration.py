@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import load_file, save
 
-from spa_nmt.artefacts import CALIBRATION, TRAINING_TEXT
-from spa_nmt.errors import SpaError, check_version
-from spa_nmt.files import atomic, read_json, write_json
+from spa_nmt.common.artefacts import CALIBRATION, TRAINING_TEXT
+from spa_nmt.common.errors import SpaError, check_version
+from spa_nmt.common.files import atomic, read_json, write_json
 from spa_nmt.records import Record
 from spa_nmt.uncertainty.distance import EncoderGaussian
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
-from spa_nmt.tensors import block_rows, spans
+from spa_nmt.kernels.tensors import block_rows, spans
 
 Measures = dict[str, Tensor]
 LOG_ZERO = -1e4  # stands for ln 0, so that 0 ln 0 is 0

@@ -1,0 +1,17 @@
+"""A results folder that the first release made. Its logs, figures, report and optimiser states are left out."""
+
+import tarfile
+
+from workspace import ROOT, Workspace
+
+
+def test_a_version_1_results_folder_retrains_nothing_and_gives_equal_tables(tmp_path):
+    space = Workspace(tmp_path, {})
+    with tarfile.open(ROOT / "tests" / "formats" / "results_v1" / "experiment.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    tables = {path: path.read_text() for path in space.results.glob("tables/*.tsv")}
+    for path in tables:
+        path.unlink()
+    assert set(space.pending()) == {"write_report", *(f"tabulate_{path.stem}" for path in tables)}
+    space.run()
+    assert len(tables) == 7 and {path: path.read_text() for path in tables} == tables

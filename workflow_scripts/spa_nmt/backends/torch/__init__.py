@@ -1,0 +1,1 @@
+"""The exact backend, in plain torch, for any device."""

@@ -1,0 +1,158 @@
+"""From ids to decode records: search or score, then measure uncertainty from the decoder states that were kept."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from spa_nmt.backends.batching import length_batches
+from spa_nmt.backends.torch.forcing import forced_log_probs
+from spa_nmt.backends.torch.measuring import token_measures
+from spa_nmt.backends.torch.search import beam_search
+from spa_nmt.common.errors import SpaError
+from spa_nmt.evaluation.bleu import bleu_metric
+from spa_nmt.models.decoding import Decoding
+from spa_nmt.models.dropout import Dropout, Masks
+from spa_nmt.models.network import Memory, Network
+from spa_nmt.records import DropoutSamples, Hypothesis, Record
+from spa_nmt.students import Student
+from spa_nmt.text.tokenizer import Side
+from spa_nmt.uncertainty.agreement import disagreement
+
+# Source tokens and sentences in a batch.
+BATCH = {"cpu": (2048, 64), "cuda": (16384, 512)}
+Ids = list[int]
+
+
+class Decoder:
+    def __init__(
+        self, networks: Sequence[Network], student: Student, noise: Tensor | None, target: Side, settings: Decoding
+    ) -> None:
+        self._networks, self._student, self._target, self._settings = networks, student, target, settings
+        self._device, self._pad = networks[0].device, networks[0].pad
+        self._noise = noise.to(self._device) if noise is not None and settings.estimator == "sampled" else None
+        self.max_source = min(network.max_source for network in networks)
+        self.max_target = min(network.max_target for network in networks)
+        self._masks = Masks(settings.dropout_samples, settings.seed, self._device)
+        self._bleu = bleu_metric(target.language)
+        if settings.dropout_samples and (len(networks) > 1 or not networks[0].has_dropout):
+            raise SpaError("Dropout samples need a single model that was trained with dropout. Leave them out.")
+
+    def _batched(self, lengths: list[int], work: Callable[[list[int]], list[Record]]) -> list[Record]:
+        tokens, sentences = (max(1, most // max(1, self._masks.samples // 4)) for most in BATCH[self._device.type])
+        records: dict[int, Record] = {}
+        with torch.inference_mode():
+            for batch in length_batches(lengths, tokens, sentences):
+                records.update(zip(batch, work(batch), strict=True))
+        return [records[place] for place in range(len(lengths))]
+
+    def translate(self, sources: list[Ids], measure: bool = True) -> list[Record]:
+        """Without `measure`, hypotheses have log-probabilities alone."""
+        work = self._sample if self._masks.samples else lambda batch: self._search(batch, measure)
+        records = self._batched(list(map(len, sources)), lambda batch: work([sources[place] for place in batch]))
+        for record in records:
+            if len(record.best.ids) > (limit := self._limit(record.source_ids)):
+                record.warnings.append(f"translation truncated at its limit of {limit} tokens")
+        return records
+
+    def score(self, sources: list[Ids], targets: list[Ids]) -> list[Record]:
+        lengths = [max(len(source), len(target)) for source, target in zip(sources, targets, strict=True)]
+        return self._batched(
+            lengths, lambda batch: self._score([sources[n] for n in batch], [targets[n] for n in batch])
+        )
+
+    def encoder_means(self, sources: list[Ids]) -> np.ndarray:
+        def work(batch: list[int]) -> list[Record]:
+            means = self._networks[0].encode(self._pad([sources[place] for place in batch])).mean
+            return [Record([], mean, []) for mean in means.cpu().numpy()]
+
+        return np.stack([record.encoder_mean for record in self._batched(list(map(len, sources)), work)])
+
+    def _limit(self, source: Ids) -> int:
+        return min(int(self._settings.max_len_a * len(source) + self._settings.max_len_b), self.max_target - 1)
+
+    def _search(self, sources: list[Ids], measure: bool) -> list[Record]:
+        memories = [network.encode(self._pad(sources)) for network in self._networks]
+        limits = list(map(self._limit, sources))
+        found = beam_search(self._networks, memories, limits, self._settings.beam, self._settings.lenpen)
+        hypotheses = [hypothesis for own in found.hypotheses for hypothesis in own]
+        if measure:
+            # Hypotheses that share a prefix share its nodes, and each is measured once.
+            nodes, places = np.unique(
+                [node for own in found.nodes for path in own for node in path], return_inverse=True
+            )
+            chosen = torch.from_numpy(nodes).to(self._device)
+            measures = token_measures(self._networks, [own[chosen] for own in found.states], self._student, self._noise)
+            _distribute(hypotheses, {name: values[places] for name, values in measures.items()})
+        for hypothesis in hypotheses:
+            hypothesis.text = self._target.decode(hypothesis.ids)
+        means = memories[0].mean.cpu().numpy()
+        return [Record(*parts) for parts in zip(sources, means, found.hypotheses, strict=True)]
+
+    def _score(self, sources: list[Ids], targets: list[Ids], sampled: Memory | None = None) -> list[Record]:
+        networks = self._networks
+        memories = [network.encode(self._pad(sources)) for network in networks]
+        states = [n.force(memory, self._pad(targets)) for n, memory in zip(networks, memories, strict=True)]
+        log_probs = forced_log_probs(networks, states, targets)
+        hypotheses = [
+            Hypothesis(ids, own, text=self._target.decode(ids)) for ids, own in zip(targets, log_probs, strict=True)
+        ]
+        if self._masks.samples:
+            states = self._sample_states(sampled or self.encode_samples(sources), targets)
+            networks = [networks[0]] * self._masks.samples
+        _distribute(hypotheses, token_measures(networks, states, self._student, self._noise))
+        means = memories[0].mean.cpu().numpy()
+        return [Record(source, mean, [one]) for source, mean, one in zip(sources, means, hypotheses, strict=True)]
+
+    def encode_samples(self, sources: list[Ids]) -> Memory:
+        """The sources under the first dropout sample, then under the second, and so on."""
+        samples = self._masks.samples
+        dropout = Dropout(self._masks, torch.arange(samples, device=self._device).repeat_interleave(len(sources)))
+        return self._networks[0].encode(self._pad(sources * samples), dropout)
+
+    def _sample_states(self, sampled: Memory, targets: list[Ids]) -> list[Tensor]:
+        """For each dropout sample, the states that predict the targets."""
+        samples = self._masks.samples
+        return list(self._networks[0].force(sampled, self._pad(targets * samples)).chunk(samples))
+
+    def sample_translations(self, sources: list[Ids], sampled: Memory) -> list[list[Hypothesis]]:
+        """Each sentence's best hypothesis under each dropout sample, all decoded as one batch."""
+        limits = list(map(self._limit, sources)) * self._masks.samples
+        found = beam_search(self._networks, [sampled], limits, self._settings.beam, self._settings.lenpen).hypotheses
+        for own in found:
+            own[0].text = self._target.decode(own[0].ids)
+        return [[own[0] for own in found[place :: len(sources)]] for place in range(len(sources))]
+
+    def _sample(self, sources: list[Ids]) -> list[Record]:
+        """The translation is the sample closest to the others, with the samples as its ensemble."""
+        plain = [record.best for record in self._search(sources, measure=False)]
+        sampled = self.encode_samples(sources)
+        samples = self.sample_translations(sources, sampled)
+        spreads = [disagreement([sample.text for sample in own], self._bleu) for own in samples]
+        closest = [own[centre].ids for own, (_, centre) in zip(samples, spreads, strict=True)]
+        records = self._score(sources, closest, sampled)
+        targets = [hypothesis.ids for hypothesis in plain]
+        rescored = [
+            forced_log_probs(self._networks, [states], targets) for states in self._sample_states(sampled, targets)
+        ]
+        for place, (record, best) in enumerate(zip(records, plain, strict=True)):
+            texts, log_probs = (
+                [sample.text for sample in samples[place]],
+                [float(own[place].sum()) for own in rescored],
+            )
+            record.dropout = DropoutSamples(
+                texts, best.text, len(best.ids), best.log_prob, log_probs, spreads[place][0]
+            )
+        return records
+
+
+def _distribute(hypotheses: list[Hypothesis], measures: dict[str, np.ndarray]) -> None:
+    start = 0
+    for hypothesis in hypotheses:
+        span = slice(start, start := start + len(hypothesis.ids))
+        hypothesis.measures = {name: values[span] for name, values in measures.items()}
+
+
+def truncated(ids: Ids, most: int) -> Ids:
+    return ids if len(ids) <= most else [*ids[: most - 1], ids[-1]]

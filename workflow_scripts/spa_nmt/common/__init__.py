@@ -1,0 +1,1 @@
+"""Errors, atomic files, locations, progress, pages and plug-in loading."""

@@ -1,0 +1,25 @@
+"""Names of the files that one job leaves for another."""
+
+STATE = "state.pt"  # fairseq's own checkpoint: weights, optimiser and place in the data
+LAST = "last.pt"
+MODEL = "model.pt"
+CURVES = "curves.json"
+STOP = "stop"
+SET = "set.json"
+RECORDS = "records.npz"
+UNIGRAMS = "unigrams.npy"
+MANIFEST = "bundle.json"
+CALIBRATION = "calibration.json"
+TRAINING_TEXT = "training.safetensors"
+HEADLINE = "headline.md"
+FAILURE = "FAILED: "  # starts the last line of a failed job's log
+INTERRUPTED = "Interrupted."  # the last line after Ctrl-C
+
+
+def averaged(count: int) -> str:
+    return LAST if count == 1 else f"average{count}.pt"
+
+
+def split_prefix(split: str, side: str) -> str:
+    """In fairseq's data-bin, where the languages are called `source` and `target`."""
+    return f"{split}.source-target.{side}"

@@ -1,1 +1,0 @@
-"""Reading, cleaning and segmenting text."""

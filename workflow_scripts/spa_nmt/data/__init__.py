@@ -1,0 +1,1 @@
+"""Corpora: reading, cleaning and downloading them."""

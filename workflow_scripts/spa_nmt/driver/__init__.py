@@ -1,1 +1,0 @@
-"""What runs where Snakemake runs: the engine's installation, downloads and checks."""

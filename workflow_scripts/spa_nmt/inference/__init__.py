@@ -1,1 +1,0 @@
-"""Bundles, the transformer's forward pass and beam search, in plain torch."""

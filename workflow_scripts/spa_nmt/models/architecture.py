@@ -1,0 +1,99 @@
+"""The transformers that we can run. Fields have the names of fairseq's flags."""
+
+from dataclasses import dataclass
+from typing import Any
+
+ACTIVATIONS = ("relu", "gelu", "gelu_accurate", "gelu_fast")
+SCALE_HEAD = "decoder.scale_head"
+Shapes = dict[str, tuple[int, ...]]
+
+
+@dataclass(frozen=True)
+class Architecture:
+    encoder_layers: int = 6
+    decoder_layers: int = 6
+    encoder_embed_dim: int = 512
+    decoder_embed_dim: int = 512
+    encoder_ffn_embed_dim: int = 2048
+    decoder_ffn_embed_dim: int = 2048
+    encoder_attention_heads: int = 8
+    decoder_attention_heads: int = 8
+    encoder_normalize_before: bool = False
+    decoder_normalize_before: bool = False
+    no_decoder_final_norm: bool = False
+    encoder_learned_pos: bool = False
+    decoder_learned_pos: bool = False
+    no_scale_embedding: bool = False
+    layernorm_embedding: bool = False
+    share_all_embeddings: bool = False
+    share_decoder_input_output_embed: bool = False
+    activation_fn: str = "relu"
+    max_source_positions: int = 1024
+    max_target_positions: int = 1024
+    dropout: float = 0.1
+    attention_dropout: float = 0.0
+    activation_dropout: float = 0.0
+
+    @classmethod
+    def from_config(cls, model: dict[str, Any]) -> "Architecture":
+        """From the config's `model` section, with its defaults filled in."""
+        both = {
+            "embed_dim": model["dim"],
+            "ffn_embed_dim": model["ffn_dim"],
+            "attention_heads": model["heads"],
+            "normalize_before": model["norm"] == "pre",
+        }
+        return cls(
+            **{f"{side}_{name}": value for side in ("encoder", "decoder") for name, value in both.items()},
+            encoder_layers=model["encoder_layers"],
+            decoder_layers=model["decoder_layers"],
+            share_all_embeddings=model["share_embeddings"] == "all",
+            share_decoder_input_output_embed=model["share_embeddings"] != "none",
+            activation_fn=model["activation"],
+            dropout=model["dropout"],
+        )
+
+    def of(self, side: str, name: str) -> Any:
+        return getattr(self, f"{side}_{name}")
+
+    def ties(self) -> dict[str, str]:
+        """Weights that are another weight under a second name."""
+        if self.share_all_embeddings:
+            names = ("decoder.embed_tokens.weight", "decoder.output_projection.weight")
+            return dict.fromkeys(names, "encoder.embed_tokens.weight")
+        if self.share_decoder_input_output_embed:
+            return {"decoder.output_projection.weight": "decoder.embed_tokens.weight"}
+        return {}
+
+    def shapes(self, source_size: int, target_size: int, scale_head: bool = False) -> Shapes:
+        """Every distinct weight."""
+        shapes = self._side("encoder", source_size) | self._side("decoder", target_size)
+        shapes["decoder.output_projection.weight"] = (target_size, self.decoder_embed_dim)
+        if scale_head:
+            shapes |= _affine(SCALE_HEAD, target_size, self.decoder_embed_dim)
+        return {name: shape for name, shape in shapes.items() if name not in self.ties()}
+
+    def _side(self, side: str, size: int) -> Shapes:
+        dim, ffn, decoder = self.of(side, "embed_dim"), self.of(side, "ffn_embed_dim"), side == "decoder"
+        shapes: Shapes = {f"{side}.embed_tokens.weight": (size, dim)}
+        if self.of(side, "learned_pos"):
+            positions = self.max_target_positions if decoder else self.max_source_positions
+            shapes[f"{side}.embed_positions.weight"] = (positions + 2, dim)
+        if self.layernorm_embedding:
+            shapes |= _affine(f"{side}.layernorm_embedding", dim)
+        if self.of(side, "normalize_before") and not (decoder and self.no_decoder_final_norm):
+            shapes |= _affine(f"{side}.layer_norm", dim)
+        for index in range(self.of(side, "layers")):
+            layer = f"{side}.layers.{index}"
+            for attention in ("self_attn", "encoder_attn") if decoder else ("self_attn",):
+                keys = self.encoder_embed_dim if attention == "encoder_attn" else dim
+                for part, width in (("q", dim), ("k", keys), ("v", keys), ("out", dim)):
+                    shapes |= _affine(f"{layer}.{attention}.{part}_proj", dim, width)
+                shapes |= _affine(f"{layer}.{attention}_layer_norm", dim)
+            shapes |= _affine(f"{layer}.fc1", ffn, dim) | _affine(f"{layer}.fc2", dim, ffn)
+            shapes |= _affine(f"{layer}.final_layer_norm", dim)
+        return shapes
+
+
+def _affine(name: str, *shape: int) -> Shapes:
+    return {f"{name}.weight": shape, f"{name}.bias": shape[:1]}

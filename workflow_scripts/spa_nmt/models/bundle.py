@@ -1,0 +1,117 @@
+"""A bundle: a folder of safetensors, text and JSON that translates by itself. docs/formats.md lists its files."""
+
+import math
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from spa_nmt import __version__
+from spa_nmt.common.artefacts import CALIBRATION, MANIFEST, TRAINING_TEXT
+from spa_nmt.common.errors import SpaError, check_version
+from spa_nmt.common.files import atomic_folder, file_hash, read_json, write_json
+from spa_nmt.models.architecture import Architecture
+from spa_nmt.models.checkpoint import Checkpoint, check_weights, load_checkpoint
+from spa_nmt.models.decoding import Decoding
+from spa_nmt.students import get_student
+from spa_nmt.text.fairseq import load_tokenizer
+from spa_nmt.text.tokenizer import Tokenizer
+from spa_nmt.uncertainty.calibration import Calibration, TrainingText
+
+VERSION = 1
+NOISE = "noise.safetensors"
+
+
+@dataclass
+class Bundle:
+    members: list[Checkpoint]
+    tokenizer: Tokenizer
+    decoding: Decoding
+    noise: Tensor | None = None
+    training_text: TrainingText | None = None
+    calibration: Calibration | None = None
+    about: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def student(self) -> str:
+        """An ensemble uses only its members' mean predictions."""
+        return self.members[0].student if len(self.members) == 1 else "categorical"
+
+    @property
+    def parameters(self) -> int:
+        return sum(math.prod(weight.shape) for member in self.members for weight in member.weights.values())
+
+    @classmethod
+    def assemble(
+        cls,
+        checkpoints: list[Path],
+        tokenizer: Tokenizer,
+        logit_samples: int = 20,
+        noise_seed: int = 0,
+        **decoding: Any,
+    ) -> "Bundle":
+        bundle = cls([load_checkpoint(path, tokenizer.sizes) for path in checkpoints], tokenizer, Decoding(**decoding))
+        generator = torch.Generator().manual_seed(noise_seed)
+        bundle.noise = get_student(bundle.student).noise(logit_samples, tokenizer.sizes[1], generator)
+        return bundle
+
+    def save(self, folder: Path) -> None:
+        with atomic_folder(folder) as partial:
+            self.tokenizer.copy_to(partial)
+            for number, member in enumerate(self.members, 1):
+                weights = {name: weight.clone().contiguous() for name, weight in member.weights.items()}
+                save_file(weights, partial / f"member{number}.safetensors")
+            if self.noise is not None:
+                save_file({"noise": self.noise.contiguous()}, partial / NOISE)
+            if self.training_text:
+                self.training_text.save(partial / TRAINING_TEXT)
+            manifest = {
+                "version": VERSION,
+                "written_by": f"spa-nmt {__version__}",
+                "about": self.about,
+                "student": self.student,
+                "members": [asdict(member.architecture) for member in self.members],
+                "decoding": asdict(self.decoding),
+                "sha256": {path.name: file_hash(path) for path in sorted(partial.iterdir())},
+            }
+            write_json(partial / MANIFEST, manifest)
+            for path in partial.glob("*.safetensors"):  # safetensors writes for its owner alone
+                path.chmod((partial / MANIFEST).stat().st_mode)
+            if self.calibration:
+                self.calibration.save(partial / CALIBRATION)
+
+    @classmethod
+    def load(cls, folder: Path, calibration: bool = True) -> "Bundle":
+        if not (folder / MANIFEST).is_file():
+            raise SpaError(f"{folder} is not a bundle: it has no {MANIFEST}. `spa export` makes one from a checkpoint.")
+        manifest = read_json(folder / MANIFEST)
+        try:
+            check_version(f"The bundle {folder}", manifest.get("version"), VERSION)
+            bundle = cls._verified(folder, manifest)
+        except (KeyError, TypeError, AttributeError, ValueError) as error:
+            raise SpaError(f"{folder / MANIFEST} is damaged ({error!r}). Copy the bundle again.") from None
+        if calibration and (folder / CALIBRATION).exists():
+            bundle.calibration = Calibration.load(folder / CALIBRATION, bundle.training_text)
+        return bundle
+
+    @classmethod
+    def _verified(cls, folder: Path, manifest: dict[str, Any]) -> "Bundle":
+        listed = manifest["sha256"]
+        for name, digest in listed.items():
+            if Path(name).name != name or not (folder / name).is_file():
+                raise SpaError(f"The bundle {folder} is incomplete: {name} is not in it. Copy it again.")
+            if file_hash(folder / name) != digest:
+                raise SpaError(f"The bundle {folder} is damaged: {name} does not match its checksum. Copy it again.")
+        tokenizer, members = load_tokenizer(folder), []
+        for number, described in enumerate(manifest["members"], 1):
+            path, architecture = folder / f"member{number}.safetensors", Architecture(**described)
+            members.append(Checkpoint(architecture, load_file(path), manifest["student"]))
+            check_weights(path, architecture, members[-1].weights, tokenizer.sizes)
+        if not members:
+            raise ValueError("no members")
+        noise = load_file(folder / NOISE)["noise"] if NOISE in listed else None
+        text = TrainingText.load(folder / TRAINING_TEXT) if TRAINING_TEXT in listed else None
+        return cls(members, tokenizer, Decoding(**manifest["decoding"]), noise, text, None, manifest["about"])

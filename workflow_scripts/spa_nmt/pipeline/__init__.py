@@ -1,0 +1,1 @@
+"""The workflow: its config, its plan, its stages and its runs."""

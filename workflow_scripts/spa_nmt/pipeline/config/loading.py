@@ -1,0 +1,147 @@
+"""From config files to one checked config with every default filled in."""
+
+import os
+import shlex
+from collections.abc import Callable, Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from spa_nmt.common.errors import SpaError, nearest
+from spa_nmt.common.plugins import registered_names, student_abilities
+from spa_nmt.models.architecture import Architecture
+from spa_nmt.pipeline.config.defaults import merged, with_defaults
+from spa_nmt.pipeline.config.inputs import (
+    checked_source,
+    content_hash,
+    count_pairs,
+    find,
+    has_references,
+    with_stand_ins,
+)
+from spa_nmt.pipeline.config.schema import read_yaml, validated
+from spa_nmt.pipeline.config.systems import USUAL, systems_table
+from spa_nmt.tables import TABLES
+from spa_nmt.text.dictionary import find_dictionaries
+from spa_nmt.uncertainty.sequences import CURVES, MEASURES
+
+Config = dict[str, Any]
+Localise = Callable[[dict[str, Any], Config], dict[str, Any]]
+SET_GROUPS = ("test", "ood", "ood_valid")
+# fairseq flags that the config or the loop decides, and that would be ignored or would break resuming.
+_OWNED_FLAGS = {
+    *("max-epoch max-update patience stop-time-hours lr lr-scheduler warmup-updates warmup-init-lr max-tokens".split()),
+    *("update-freq seed arch criterion task label-smoothing save-dir restore-file finetune-from-model".split()),
+    *("left-pad-source left-pad-target distributed-world-size ddp-backend eval-bleu".split()),
+    *(field.name.replace("_", "-") for field in fields(Architecture)),
+}
+
+
+def languages(config: Config) -> tuple[str, str]:
+    return config["source_lang"], config["target_lang"]
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def load_config(files: Sequence[Path], overrides: Config, localise: Localise) -> Config:
+    """Later files, then `overrides`, change earlier ones. `localise` fetches a source whose size is not stated."""
+    given: Config = {}
+    for changes in (*map(read_yaml, files), overrides):
+        given = merged(given, changes)
+    config, folder = validated(given, ", ".join(map(str, files))), Path(files[0]).absolute().parent
+    downloads = config.setdefault("downloads", {})
+    if data_folder := downloads.get("folder") or os.environ.get("SPA_DATA"):
+        downloads["folder"] = find(data_folder, "downloads.folder", folder)
+        config["data"] = with_stand_ins(config["data"], Path(downloads["folder"]))
+    _check_data(config["data"], folder)
+    if "pretrained" in config:
+        config["pretrained"] = _pretrained(config, folder)
+    pairs = config["data"].get("pairs") or sum(
+        count_pairs(localise(source, config), languages(config)) for source in config["data"]["train"]
+    )
+    if not pairs:
+        raise SpaError("data.train holds no text. Check its files.")
+    config = with_defaults(config, pairs)
+    config["plugins"] = _plugins(as_list(config["plugins"]), folder)
+    variants = [name for name, system in config["systems"].items() if "like" in system]
+    config["systems"] = systems_table(config, student_abilities([Path(plugin["path"]) for plugin in config["plugins"]]))
+    lone = config["systems"]["deep_ensemble"]["members"] == 1
+    config.setdefault("compare", [name for name in (*USUAL, *variants) if not (lone and name == "deep_ensemble")])
+    _check_settings(config)
+    return config
+
+
+def _check_data(data: Config, folder: Path) -> None:
+    data["train"] = [checked_source(source, "data.train", folder) for source in as_list(data["train"])]
+    data["valid"] = checked_source(data["valid"], "data.valid", folder)
+    for key, source in [("valid", data["valid"]), *(("train", source) for source in data["train"])]:
+        if not has_references(source):
+            raise SpaError(f"data.{key} needs both languages. Add its `target`.")
+    sets: Config = {"train": None, "valid": data["valid"]}
+    for group in SET_GROUPS:
+        for name, source in data.get(group, {}).items():
+            if name in sets:
+                raise SpaError(f"data.{group}.{name}: another set has that name. Rename one.")
+            sets[name] = data[group][name] = checked_source(source, f"data.{group}.{name}", folder)
+    real = {name: source for name, source in sets.items() if source and "shuffle" not in source}
+
+    def named(name: str, key: str) -> Config:
+        if name not in real:
+            raise SpaError(f"{key}: there is no set '{name}'. {nearest(name, real)}")
+        return real[name]
+
+    for name in sets.keys() - real.keys() - {"train"}:
+        sets[name]["shuffle"] = named(sets[name]["shuffle"], f"{name}.shuffle")
+    usual = {name: {"mix": [name]} for name, source in data["test"].items() if has_references(source)}
+    for name, source in data.setdefault("retention", usual).items():
+        key = f"data.retention.{name}"
+        parts = checked_source(source, key, folder).get("mix", [source])
+        parts = [named(part, key) if isinstance(part, str) else checked_source(part, key, folder) for part in parts]
+        if not all(map(has_references, parts)):
+            raise SpaError(f"{key} needs a reference for every sentence. Give each of its parts a `target`.")
+        data["retention"][name] = {"mix": parts}
+
+
+def _pretrained(config: Config, folder: Path) -> Config:
+    given = config["pretrained"]
+    if {"bpe_codes", "sentencepiece"} <= set(given):
+        raise SpaError("pretrained: give bpe_codes or sentencepiece, not both.")
+    paths = {key: [find(path, f"pretrained.{key}", folder) for path in as_list(value)] for key, value in given.items()}
+    paths["dictionaries"] = list(map(str, find_dictionaries(Path(paths["dictionaries"][0]), languages(config))))
+    return {key: [{"path": path, "sha256": content_hash(path)} for path in found] for key, found in paths.items()}
+
+
+def _plugins(paths: list[str], folder: Path) -> list[Config]:
+    plugins, taken = [], {"student": [*student_abilities([])], "measure": [*MEASURES, *CURVES]}
+    for path in (find(path, "plugins", folder) for path in paths):
+        names = registered_names(Path(path))
+        for kind, name in [(own, name) for own in names for name in names[own]]:
+            if name in taken[kind]:
+                raise SpaError(f"{path} registers the {kind} '{name}', which exists already. Rename it.")
+            taken[kind].append(name)
+        plugins.append({"path": path, "sha256": content_hash(path), **names})
+    return plugins
+
+
+def _check_settings(config: Config) -> None:
+    model, text, training = config["model"], config["text"], config["training"]
+    named = {"compare": config["compare"]} | {name: config.get(name, {}).get("systems", []) for name in TABLES}
+    for key, names in named.items():
+        for name in set(names) - set(config["systems"]):
+            raise SpaError(f"{key}: there is no system '{name}'. {nearest(name, config['systems'])}")
+    if model["dim"] % model["heads"]:
+        raise SpaError(f"model.dim ({model['dim']}) must be a multiple of model.heads ({model['heads']}).")
+    if model["share_embeddings"] == "all" and not text["joint_bpe"]:
+        raise SpaError("model.share_embeddings: all needs text.joint_bpe: true. Change one of them.")
+    if (text["case"] == "truecase") != ("truecase_model" in config.get("pretrained", {})):
+        raise SpaError("text.case: truecase and pretrained.truecase_model go together. Give both or neither.")
+    arguments = training["fairseq_args"]
+    words = shlex.split(arguments) if isinstance(arguments, str) else arguments
+    training["fairseq_args"] = [f"{word:.12g}" if isinstance(word, float) else word for word in words]
+    for word in training["fairseq_args"]:
+        if word.startswith("--") and word[2:].partition("=")[0] in _OWNED_FLAGS:
+            raise SpaError(
+                f"training.fairseq_args: the workflow sets {word} itself. Use the `model` and `training` keys."
+            )

@@ -1,0 +1,1 @@
+"""What each job does, in the engine. A rule names its function here."""

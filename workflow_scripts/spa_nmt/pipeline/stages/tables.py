@@ -1,0 +1,12 @@
+"""The tables and the report."""
+
+from spa_nmt.pipeline.stages.task import Task
+from spa_nmt.tables import TABLES, report
+
+
+def tabulate(task: Task) -> None:
+    TABLES[task.job.context["table"]].write(task)
+
+
+def write_report(task: Task) -> None:
+    report.write(task)

@@ -1,0 +1,1 @@
+"""Tokenizers: between raw text and ids."""

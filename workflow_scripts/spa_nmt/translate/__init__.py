@@ -1,0 +1,1 @@
+"""`Translator`, its rows, and their writers."""

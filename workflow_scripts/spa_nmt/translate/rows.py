@@ -1,0 +1,84 @@
+"""What a user gets for each line. Logarithms are natural."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from spa_nmt.records import Hypothesis, Record
+from spa_nmt.text.tokenizer import Side
+from spa_nmt.uncertainty.calibration import Calibration
+from spa_nmt.uncertainty.mistakes import mismatches
+from spa_nmt.uncertainty.sequences import MEASURES, Context, measures_of
+
+
+@dataclass
+class Word:
+    """A space-separated word of the translation: the sum of its tokens' log-probabilities, and their means."""
+
+    text: str
+    log_prob: float
+    total_uncertainty: float | None
+    knowledge_uncertainty: float | None
+
+
+@dataclass
+class Row:
+    """One input line. docs/translate.md explains each field. A blank line has no scores."""
+
+    line: int
+    source: str
+    translation: str = ""
+    tokens: list[str] = field(default_factory=list)
+    log_prob: float | None = None
+    total_uncertainty: float | None = None
+    knowledge_uncertainty: float | None = None
+    beam_total_uncertainty: float | None = None
+    beam_knowledge_uncertainty: float | None = None
+    ood_score: float | None = None
+    flagged: bool | None = None
+    error_score: float | None = None
+    beam_score: float | None = None
+    sequence_probability: float | None = None
+    bleu_variance: float | None = None
+    words: list[Word] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    nbest: list[dict[str, Any]] = field(default_factory=list)
+    measures: dict[str, float | None] = field(default_factory=dict)  # those of plug-ins
+
+    def to_dict(self) -> dict[str, Any]:
+        """The row as `--format jsonl` writes it."""
+        return asdict(self)
+
+
+def _summary(hypothesis: Hypothesis, target: Side) -> dict[str, Any]:
+    return {
+        "translation": hypothesis.text,
+        "tokens": target.pieces(hypothesis.ids),
+        "log_prob": hypothesis.log_prob,
+        "total_uncertainty": hypothesis.mean("TU"),
+        "knowledge_uncertainty": hypothesis.mean("KU"),
+    }
+
+
+def make_row(
+    line: int, record: Record, target: Side, calibration: Calibration | None, searched: bool, nbest: int = 1
+) -> Row:
+    best = record.best
+    row = Row(line, record.source, **_summary(best, target))
+    for text, start, stop in target.word_spans(best.ids, best.text):
+        span = slice(start, stop)
+        row.words.append(Word(text, float(best.log_probs[span].sum()), best.mean("TU", span), best.mean("KU", span)))
+    row.warnings = [*record.warnings, *mismatches(record.source, best.text)]
+    context = Context(calibration=calibration)
+    for name, measure in measures_of("decoding", "score").items():
+        if hasattr(row, name):
+            setattr(row, name, measure.compute(record, context))
+    for name, measure in measures_of("plugin").items():
+        row.measures[name] = None if (value := measure.compute(record, context)) is None else float(value)
+    if calibration and row.ood_score is not None:
+        row.flagged = row.ood_score > calibration.threshold
+    if searched:
+        weighted = (MEASURES[name].compute(record, context) for name in ("TU", "KU"))
+        row.beam_total_uncertainty, row.beam_knowledge_uncertainty = weighted
+    if nbest > 1:
+        row.nbest = [_summary(hypothesis, target) for hypothesis in record.hypotheses[:nbest]]
+    return row

@@ -1,0 +1,179 @@
+"""The Python API: translate and score raw text with a bundle."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, replace
+from itertools import count, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spa_nmt.backends.torch.decoder import Decoder, truncated
+from spa_nmt.common.artefacts import CALIBRATION
+from spa_nmt.common.errors import SpaError, nearest
+from spa_nmt.common.plugins import load_plugin
+from spa_nmt.common.progress import log
+from spa_nmt.data.formats import aligned
+from spa_nmt.data.reader import REPLACEMENT
+from spa_nmt.kernels.tensors import choose_device
+from spa_nmt.models.bundle import Bundle
+from spa_nmt.models.linear import PRECISIONS
+from spa_nmt.records import Record
+from spa_nmt.students import get_student
+from spa_nmt.text.tokenizer import warn_of_unknowns
+from spa_nmt.translate.rows import Row, make_row
+from spa_nmt.uncertainty.calibration import Calibration
+
+WINDOW = 512  # lines read ahead, to batch those of similar length
+CHARACTERS_PER_TOKEN = 30  # text beyond this many for each position is cut before Moses sees it
+PathLike = str | os.PathLike[str]
+
+
+class Translator:
+    """A model with its text processing. Make one with `Translator.load`, and use it from one thread at a time."""
+
+    def __init__(self, bundle: Bundle, device: str = "auto", precision: str = "fp32", **decoding: Any) -> None:
+        if precision not in PRECISIONS:
+            raise SpaError(f"Unknown precision '{precision}'. {nearest(precision, PRECISIONS)}")
+        for name in decoding.keys() - asdict(bundle.decoding).keys():
+            raise SpaError(f"Unknown decoding setting '{name}'. {nearest(name, asdict(bundle.decoding))}")
+        self._decoding = replace(
+            bundle.decoding, **{name: value for name, value in decoding.items() if value is not None}
+        )
+        self.settings = {**asdict(self._decoding), "precision": precision}
+        self._source, self._target = bundle.tokenizer.sides
+        self._unknown = bundle.tokenizer.special.unknown
+        self._folder, self._training_text = bundle.tokenizer.folder, bundle.training_text
+        networks = [member.network(choose_device(device), precision) for member in bundle.members]
+        self.decoder = Decoder(networks, get_student(bundle.student), bundle.noise, self._target, self._decoding)
+        self.calibration = bundle.calibration
+        self.quiet = False  # whether the warning about unknown tokens has been given, or is not wanted
+        fitted = self.calibration.decoding if self.calibration else {}
+        if changed := [f"{name} {value}" for name, value in fitted.items() if self.settings.get(name, value) != value]:
+            log.warning(
+                f"Warning: the calibration was made with {', '.join(changed)}, so its false-alarm rate may not hold. "
+                "Run `spa calibrate` with the settings that you use."
+            )
+
+    @classmethod
+    def load(
+        cls,
+        bundle: PathLike,
+        device: str = "auto",
+        precision: str = "fp32",
+        plugins: Sequence[PathLike] = (),
+        **decoding: Any,
+    ) -> "Translator":
+        """Opens a bundle, and raises SpaError if it is damaged, incomplete or from a later release.
+
+        device: auto, cpu, cuda or cuda:N.
+        precision: fp32, bf16, fp16, or int8 on a CPU.
+        plugins: the file that defines the bundle's student distribution, if it is not built in.
+        decoding: any of beam, lenpen, max_len_a, max_len_b, dropout_samples, seed and estimator.
+        """
+        for path in plugins:
+            load_plugin(Path(path))
+        return cls(Bundle.load(Path(bundle)), device, precision, **decoding)
+
+    def translate(self, lines: Iterable[str], nbest: int = 1) -> list[Row]:
+        """One row for each line, in order. With `nbest` above 1, each row lists that many hypotheses."""
+        return list(self.translate_stream(lines, nbest))
+
+    def score(self, sources: Iterable[str], translations: Iterable[str]) -> list[Row]:
+        """The same rows for translations made by anyone."""
+        return list(self.score_stream(sources, translations))
+
+    def translate_stream(self, lines: Iterable[str], nbest: int = 1, window: int = WINDOW) -> Iterator[Row]:
+        """As `translate`, holding only `window` lines at a time."""
+        most = 1 if self._decoding.dropout_samples else self._decoding.beam
+        if not 1 <= nbest <= most:
+            raise SpaError(f"nbest must lie between 1 and {most}: at most the beam, and 1 with dropout samples.")
+        numbers = count(1)
+        for texts in _windows(_texts(lines), window):
+            sources = [self._encode(text) for text in texts]
+            real = [place for place, ids in enumerate(sources) if len(ids) > 1]
+            records = dict(
+                zip(real, self._translate([texts[n] for n in real], [sources[n] for n in real]), strict=True)
+            )
+            for place, text in enumerate(texts):
+                line, record = next(numbers), records.get(place)
+                yield (
+                    make_row(line, record, self._target, self.calibration, True, nbest) if record else Row(line, text)
+                )
+
+    def score_stream(
+        self, sources: Iterable[str], translations: Iterable[str], window: int = WINDOW, tokens: bool = False
+    ) -> Iterator[Row]:
+        """As `score`, holding only `window` lines. With `tokens`, a translation is subwords with spaces between."""
+        numbers, most = count(1), self.decoder.max_target
+        for pairs in _windows(
+            aligned(_texts(sources), _texts(translations), ("the source", "the translation")), window
+        ):
+            encoded = [self._encode(source) for source, _ in pairs]
+            targets = [
+                self._target.piece_ids(text.split())
+                if tokens
+                else self._target.encode(text[: CHARACTERS_PER_TOKEN * most])
+                for _, text in pairs
+            ]
+            records = self.decoder.score(self._fitted(encoded), [truncated(ids, most) for ids in targets])
+            for record, (source, text), source_ids, ids in zip(records, pairs, encoded, targets, strict=True):
+                if len(source_ids) == len(ids) == 1:
+                    yield Row(next(numbers), source, text)
+                    continue
+                self._annotate(record, source, source_ids)
+                record.best.text = record.best.text if tokens else text
+                if len(ids) > most or len(text) > CHARACTERS_PER_TOKEN * most:
+                    record.warnings.append(f"translation truncated to {len(record.best.ids)} tokens for scoring")
+                yield make_row(next(numbers), record, self._target, self.calibration, False)
+
+    def records(self, lines: Iterable[str]) -> Iterator[Record]:
+        """The decode record of each line. A blank line's translation is empty."""
+        for texts in _windows(_texts(lines), WINDOW):
+            yield from self._translate(texts, [self._encode(text) for text in texts])
+
+    def calibrate(self, lines: Iterable[str], false_alarm_rate: float = 0.05, save: bool = True) -> Calibration:
+        """Fits `ood_score` and `flagged` on in-domain source sentences, and with `save` keeps that in the bundle."""
+        counts = np.array(self._source.counts)
+        self.calibration = Calibration.fit(
+            list(self.records(lines)), false_alarm_rate, self.settings, self._training_text, counts
+        )
+        if save:
+            self.calibration.save(self._folder / CALIBRATION)
+        return self.calibration
+
+    def _encode(self, text: str) -> list[int]:
+        return self._source.encode(text[: CHARACTERS_PER_TOKEN * self.decoder.max_source])
+
+    def _fitted(self, sources: list[list[int]]) -> list[list[int]]:
+        unknown, tokens = sum(ids.count(self._unknown) for ids in sources), sum(map(len, sources))
+        self.quiet = self.quiet or warn_of_unknowns("the input", unknown, tokens)
+        return [truncated(ids, self.decoder.max_source) for ids in sources]
+
+    def _translate(self, texts: list[str], sources: list[list[int]]) -> list[Record]:
+        records = self.decoder.translate(self._fitted(sources))
+        for record, text, ids in zip(records, texts, sources, strict=True):
+            self._annotate(record, text, ids)
+            if len(ids) == 1:
+                record.best.text = ""
+        return records
+
+    def _annotate(self, record: Record, text: str, ids: list[int]) -> None:
+        record.source = text
+        if len(ids) > self.decoder.max_source or len(text) > CHARACTERS_PER_TOKEN * self.decoder.max_source:
+            record.warnings.append(f"source truncated to {len(record.source_ids)} tokens")
+        if REPLACEMENT in text:
+            record.warnings.append("the source holds bytes that are not UTF-8")
+        elif unknown := ids.count(self._unknown):
+            record.warnings.append(f"{unknown} source token(s) unknown to the model")
+
+
+def _texts(lines: Iterable[str]) -> Iterator[str]:
+    if isinstance(lines, str | bytes):
+        raise TypeError("Give a list of sentences, not one string.")
+    return (line.removesuffix("\n").removesuffix("\r") for line in lines)
+
+
+def _windows(items: Iterator[Any], size: int) -> Iterator[list[Any]]:
+    return iter(lambda: list(islice(items, size)), [])
