@@ -20,7 +20,10 @@ rule tokenise:
 
 
 rule vocabulary:
-    """Learn BPE and the dictionaries, or copy a pretrained model's. Leaves `text.json`, `source.*` and `target.*`."""
+    """Learn BPE and the dictionaries, or copy a pretrained model's.
+
+    Leaves `text.json`, and `source.*` and `target.*` or `huggingface.*`.
+    """
     input:
         shards=made_by("tokenise"),
     output: flow.folder("vocabulary")

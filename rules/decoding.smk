@@ -37,6 +37,7 @@ rule bundle:
         checkpoints=made_by(*MODEL_RULES),
         vocabulary=made_by("vocabulary"),
         calibration=made_by("calibrate"),
+        validation=made_by("read_set", "decode"),
     output: f"{flow.root}/{BUNDLE}"
     log: flow.log(BUNDLE)
     benchmark: flow.benchmark(BUNDLE)

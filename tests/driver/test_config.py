@@ -151,3 +151,20 @@ def test_the_config_reference_has_the_schemas_keys_and_no_others():
     cells = [line.split("|")[1] for table in tables for line in table.splitlines()]
     documented = {part for cell in cells for key in re.findall("`(.*?)`", cell) for part in key.split(".")}
     assert documented == set(keys(schema()))
+
+
+def test_a_hub_model_is_known_by_its_commit(plan):
+    config = toy.minimal_config() | {"pretrained": {"huggingface": "google-t5/t5-small"}}
+    planned = plan(config)
+    commit = planned.config["pretrained"]["huggingface"]["revision"]
+    assert len(commit) == 40 and planned.config["systems"]["snapshot_ensemble"]["max_lr"] < 1e-3
+    assert set(plan(merged(config, {"pretrained": {"revision": commit}})).graph.jobs) == set(planned.graph.jobs)
+    other = plan(merged(config, {"pretrained": {"prefix": "in German: "}}))
+    assert jobs(other, "train_cycle")[0].name != jobs(planned, "train_cycle")[0].name
+    for changes, message in (
+        ({"target_lang": "ru"}, "It has: en to de, en to fr, en to ro"),
+        ({"text": {"bpe_merges": 100}}, "text.bpe_merges does not apply"),
+        ({"pretrained": {"dictionaries": "."}}, "give `huggingface`, or else"),
+    ):
+        with pytest.raises(SpaError, match=message):
+            plan(merged(config, changes))

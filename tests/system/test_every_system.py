@@ -188,7 +188,9 @@ def test_a_bundle_gives_the_tables_bleu_through_the_sacrebleu_command(space):
 
 def test_each_rules_docstring_names_the_files_that_its_jobs_left(space):
     rules = "".join(path.read_text() for path in (ROOT / "rules").glob("*.smk"))
-    declared = {name: re.findall("`(.*?)`", text) for name, text in re.findall(r'rule (\w+):\s+"""(.*?)"""', rules)}
+    declared = {
+        name: re.findall("`(.*?)`", text) for name, text in re.findall(r'rule (\w+):\s+"""(.*?)"""', rules, re.DOTALL)
+    }
     checked = set()
     for name, job in space.read(".runs/*/plan.json")["graph"]["jobs"].items():
         if (space.results / name / "result.json").exists():
@@ -214,7 +216,7 @@ def test_snakemakes_report_holds_the_tables_and_figures_and_each_job_its_benchma
     space.run("--report", "snakemake.zip")
     with zipfile.ZipFile(space.folder / "snakemake.zip") as archive:
         assert {"quality.tsv", "claims.tex", "detection.png"} <= {name.split("/")[-1] for name in archive.namelist()}
-    (path,) = space.results.glob("benchmarks/models/laplace-*.tsv")
+    (path,) = space.results.glob("benchmarks/models/dirichlet-*.tsv")
     measured = dict(zip(*(line.split("\t") for line in path.read_text().splitlines()), strict=True))
     assert float(measured["s"]) > 1 and float(measured["max_rss"]) > 100
 
@@ -239,6 +241,7 @@ def test_comments_resources_and_touched_files_rerun_nothing(space):
         config.write("# a comment\nengine: {threads: 2}\n")
     os.utime(space.folder / "train.en")
     assert space.pending("--set-resources", "train:mem_mb=5", "--", "all") == {}
+    assert space.trainings("--forcerun", "train", "--", "all") == len(list(space.results.glob("models/*")))
 
 
 @pytest.mark.parametrize(
@@ -329,7 +332,6 @@ def test_forcerun_computes_again_and_equal_results_cost_nothing_further(space):
     output = space.run("--forcerun", "read_set", "--", "datasets")
     assert [path.stat().st_mtime_ns > before[path] for path in before] == [True] * len(texts) + [False] * len(models)
     assert re.search(r"\| spa_laplace +\| 1 +\| done", output) and "Data, with subwords a sentence" in output
-    assert space.trainings("--forcerun", "train", "--", "all") == len(models)
 
 
 def test_clean_removes_only_what_the_config_no_longer_uses(space):

@@ -1,13 +1,15 @@
-"""`spa export`, `translate`, `score` and `calibrate`."""
+"""`spa try`, `export`, `translate`, `score` and `calibrate`."""
 
 import argparse
 import importlib.util
 import os
+import pkgutil
 import re
 from pathlib import Path
 from typing import Any
 
-_TRANSLATE_EXTRA = ("torch", "numpy", "jinja2", "sacremoses", "safetensors", "subword_nmt", "tqdm")
+_TRANSLATE_EXTRA = ("torch", "numpy", "jinja2", "sacremoses", "safetensors", "subword_nmt", "tokenizers", "tqdm")
+_PREFIX_HELP = "what goes before each source; by default it follows from the languages"
 
 
 def _positive(text: str) -> int:
@@ -35,7 +37,7 @@ def _search_options(one: argparse.ArgumentParser) -> None:
 
 def _model_command(commands: Any, name: str, summary: str) -> argparse.ArgumentParser:
     one = commands.add_parser(name, help=summary, description=f"{summary}. Decoding defaults are the bundle's.")
-    one.set_defaults(command=_dispatch, name=name)
+    one.set_defaults(command=_dispatch, handler=f"translating:{name}")
     one.add_argument("-m", "--model", type=Path, required=True, metavar="BUNDLE")
     one.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
     one.add_argument("--precision", choices=["fp32", "bf16", "fp16", "int8"], default="fp32")
@@ -51,35 +53,49 @@ def _model_command(commands: Any, name: str, summary: str) -> argparse.ArgumentP
 
 def _output_options(one: argparse.ArgumentParser, default: str) -> None:
     one.add_argument("-o", "--output", type=Path, metavar="F", help="default: standard output")
-    formats = ["text", "jsonl", "tsv", "html"]
+    formats = ["text", "jsonl", "tsv", "html", "words"]
     one.add_argument("--format", choices=formats, help=f"default: the output's suffix if it is one, else {default}")
     one.add_argument("--worst", type=_portion, metavar="N|P%", help="only the rows with the highest error_score")
     one.add_argument("--buffer", type=_positive, metavar="N", help="lines read ahead; 1 answers each line at once")
 
 
 def add_to(commands: Any) -> None:
-    export = commands.add_parser("export", help="turn fairseq transformer checkpoints into a bundle")
-    export.set_defaults(command=_dispatch, name="export")
-    export.add_argument(
-        "--checkpoint", type=Path, nargs="+", required=True, metavar="F", help="several make an ensemble"
-    )
-    export.add_argument("--dictionaries", type=Path, required=True, metavar="DIR", help="holds dict.<language>.txt")
-    export.add_argument("--source-lang", type=_language, required=True, metavar="L")
-    export.add_argument("--target-lang", type=_language, required=True, metavar="L")
+    first = commands.add_parser("try", help="translate with a Hugging Face model, and show the doubtful words")
+    first.set_defaults(command=_dispatch, handler="translating:try_out")
+    first.add_argument("text", nargs="*", metavar="SENTENCE", help="default: standard input")
+    first.add_argument("--huggingface", default="google-t5/t5-small", metavar="NAME", help="default: %(default)s")
+    first.add_argument("--source-lang", type=_language, default="en", metavar="L", help="default: en")
+    first.add_argument("--target-lang", type=_language, default="de", metavar="L", help="default: de")
+    first.add_argument("--prefix", metavar="TEXT", help=_PREFIX_HELP)
+
+    export = commands.add_parser("export", help="turn a Hugging Face or fairseq model into a bundle, or one back")
+    export.set_defaults(command=_dispatch, handler="exporting:export")
+    origin = export.add_mutually_exclusive_group(required=True)
+    origin.add_argument("--huggingface", metavar="NAME_OR_FOLDER")
+    origin.add_argument("--checkpoint", type=Path, nargs="+", metavar="F", help="fairseq's; several make an ensemble")
+    origin.add_argument("--bundle", type=Path, metavar="BUNDLE", help="with --to")
+    export.add_argument("--to", choices=["huggingface"], help="write the bundle's translation weights back")
+    export.add_argument("--revision", metavar="R", help="a branch, tag or commit on the Hub")
+    export.add_argument("--prefix", metavar="TEXT", help=_PREFIX_HELP)
+    export.add_argument("--dictionaries", type=Path, metavar="DIR", help="holds fairseq's dict.<language>.txt")
+    export.add_argument("--source-lang", type=_language, metavar="L")
+    export.add_argument("--target-lang", type=_language, metavar="L")
     export.add_argument("-o", "--output", type=Path, required=True, metavar="BUNDLE")
     export.add_argument("--force", action="store_true", help="replace a bundle that is there")
     export.add_argument(
         "--plugin", type=Path, action="append", default=[], metavar="F", help="defines a student or a measure"
     )
-    text = export.add_argument_group("how the training text was processed; one file for both languages, or one each")
+    text = export.add_argument_group(
+        "how a fairseq model's text was processed; one file for both languages, or one each"
+    )
     subwords = text.add_mutually_exclusive_group()
     subwords.add_argument("--bpe-codes", type=Path, nargs="+", metavar="F", help="subword-nmt's or fastBPE's")
     subwords.add_argument("--sentencepiece", type=Path, nargs="+", metavar="F")
     text.add_argument("--tokenizer", choices=["moses", "none"], help="default: moses, but none with --sentencepiece")
     for flag in ("--normalize-punctuation", "--escape", "--split-hyphens"):
-        text.add_argument(flag, action=argparse.BooleanOptionalAction, default=True)
+        text.add_argument(flag, action=argparse.BooleanOptionalAction)
     case = text.add_mutually_exclusive_group()
-    case.add_argument("--lowercase", action="store_true")
+    case.add_argument("--lowercase", action="store_true", default=None)
     case.add_argument("--truecase-model", type=Path, nargs="+", metavar="F")
     _search_options(export)
 
@@ -103,9 +119,7 @@ def add_to(commands: Any) -> None:
 
 def _dispatch(options: argparse.Namespace) -> None:
     if all(map(importlib.util.find_spec, _TRANSLATE_EXTRA)):
-        from spa_nmt.cli import translating
-
-        getattr(translating, options.name)(options)
+        pkgutil.resolve_name(f"spa_nmt.cli.{options.handler}")(options)
         return
     from spa_nmt.common.locations import cache_root
     from spa_nmt.pipeline.run.engine import engine_python, engine_variables, package_copy

@@ -1,68 +1,33 @@
-"""The handlers that need torch: what `spa export`, `translate`, `score` and `calibrate` do."""
+"""The handlers that need torch: what `spa try`, `translate`, `score` and `calibrate` do."""
 
 import os
 import sys
-import tempfile
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from tqdm import tqdm
 
-from spa_nmt.common.artefacts import CALIBRATION, MANIFEST
+from spa_nmt import __version__
+from spa_nmt.cli.exporting import decoding_options
+from spa_nmt.common.artefacts import CALIBRATION
 from spa_nmt.common.errors import SpaError
-from spa_nmt.common.files import atomic
+from spa_nmt.common.files import atomic, value_hash
+from spa_nmt.common.locations import cache_root
 from spa_nmt.common.plugins import load_plugin
 from spa_nmt.common.progress import log
 from spa_nmt.data.formats import aligned, read_side
+from spa_nmt.data.hub import HubModel
 from spa_nmt.data.reader import TextFile, split_lines
 from spa_nmt.models.bundle import Bundle
-from spa_nmt.models.decoding import Decoding
-from spa_nmt.text.dictionary import find_dictionaries
-from spa_nmt.text.fairseq import import_tokenizer
-from spa_nmt.text.moses import TextSettings
+from spa_nmt.models.exporting import from_huggingface
 from spa_nmt.translate.rows import Row
 from spa_nmt.translate.translator import WINDOW, Translator
-from spa_nmt.translate.writers import FORMATS, worst_first
-
-
-def _decoding(options: Namespace) -> dict[str, Any]:
-    given = {field.name: getattr(options, field.name, None) for field in fields(Decoding)}
-    return {name: value for name, value in given.items() if value is not None}
-
-
-def export(options: Namespace) -> None:
-    output, languages = options.output, (options.source_lang, options.target_lang)
-    if output.exists() and not (output.is_dir() and not any(output.iterdir())):
-        if not (output / MANIFEST).exists():
-            raise SpaError(f"{output} exists and is not a bundle. Choose another name.")
-        if not options.force:
-            raise SpaError(f"{output} is a bundle already. Add --force to replace it and its calibration.")
-    given = {"codes": options.bpe_codes, "spm": options.sentencepiece, "truecase": options.truecase_model}
-    files = {
-        "dict": find_dictionaries(options.dictionaries, languages),
-        **{k: v for k, v in given.items() if v},
-    }
-    if max(map(len, files.values())) > 2:
-        raise SpaError("Give one file of codes for both languages, or the source's and then the target's.")
-    settings = TextSettings(
-        tokenizer=options.tokenizer or ("none" if options.sentencepiece else "moses"),
-        normalize_punctuation=options.normalize_punctuation,
-        escape=options.escape,
-        split_hyphens=options.split_hyphens,
-        case="lower" if options.lowercase else "truecase" if options.truecase_model else "keep",
-    )
-    for path in options.plugin:
-        load_plugin(path)
-    with tempfile.TemporaryDirectory() as folder:
-        tokenizer = import_tokenizer(Path(folder), languages, settings, files)
-        bundle = Bundle.assemble(options.checkpoint, tokenizer, **_decoding(options))
-        bundle.save(output)
-    log.info(f"Wrote {output} ({bundle.parameters:,} parameters). For `flagged`, run `spa calibrate` on it.")
+from spa_nmt.translate.writers import FORMATS, terminal, worst_first
 
 
 def _translator(options: Namespace, calibration: bool = True) -> Translator:
@@ -73,7 +38,9 @@ def _translator(options: Namespace, calibration: bool = True) -> Translator:
         torch.set_num_threads(options.threads)
     for path in options.plugin:
         load_plugin(path)
-    return Translator(Bundle.load(options.model, calibration), options.device, options.precision, **_decoding(options))
+    return Translator(
+        Bundle.load(options.model, calibration), options.device, options.precision, **decoding_options(options)
+    )
 
 
 def _lines(path: Path | None) -> Iterator[str]:
@@ -98,7 +65,8 @@ def _write(rows: Iterator[Row], options: Namespace, translator: Translator, sour
     rows = _with_bar(rows, source, bool(output) or not sys.stdout.isatty())
     with ExitStack() as stack:
         out = stack.enter_context(stack.enter_context(atomic(output)).open("wb")) if output else sys.stdout.buffer
-        for piece in FORMATS[name](worst_first(rows, options.worst) if options.worst else rows):
+        writer = partial(terminal, colour=not output and _coloured()) if name == "words" else FORMATS[name]
+        for piece in writer(worst_first(rows, options.worst) if options.worst else rows):
             out.write(piece.encode())
             if not output and name != "html":
                 out.flush()
@@ -137,3 +105,20 @@ def calibrate(options: Namespace) -> None:
         f"A line is flagged above {fitted.threshold:.3f}, which {fitted.sentences:,} sentences set "
         f"for a false-alarm rate of {fitted.false_alarm_rate:.1%}."
     )
+
+
+def try_out(options: Namespace) -> None:
+    """The bundle is made once, in the cache."""
+    model, languages = HubModel.find(options.huggingface, prefer_cache=True), (options.source_lang, options.target_lang)
+    changed = [] if model.revision else [path.stat().st_mtime_ns for path in (*model.small_files(), *model.weights())]
+    key = value_hash([__version__, str(model.folder), changed, languages, options.prefix])[:12]
+    if not (bundle := cache_root() / "bundles" / key).exists():
+        log.info(f"Making a bundle of {model.name} in {bundle} (once)")
+        from_huggingface(model, languages, options.prefix, bundle)
+    rows = Translator.load(bundle).translate_stream(options.text or _lines(None), window=1)
+    for piece in terminal(rows, colour=_coloured()):
+        print(piece, end="", flush=True)
+
+
+def _coloured() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR")

@@ -40,6 +40,11 @@ def add_to(commands: Any) -> None:
             one.add_argument("targets", nargs="*", default=["all"], metavar="TARGET")
 
 
+def _need_workflow() -> None:
+    if not (importlib.util.find_spec("snakemake") and (workflow_root() / "Snakefile").exists()):
+        raise SpaError("The workflow is not installed here. It needs the package spa-nmt, on Python 3.11 or later.")
+
+
 def _given(arguments: list[str], *flags: str) -> bool:
     return any(
         word.partition("=")[0] == flag or (len(flag) == 2 and word[:2] == flag) for word in arguments for flag in flags
@@ -56,8 +61,7 @@ def _with_rule_names(arguments: list[str]) -> Iterator[str]:
 
 
 def run(arguments: list[str]) -> NoReturn:
-    if not importlib.util.find_spec("snakemake"):
-        raise SpaError("The workflow needs Snakemake, which needs Python 3.11 or later. Install spa-nmt there.")
+    _need_workflow()
     # Jobs and the driver hold locks of their own, which a killed process cannot leave behind.
     usual = ["--nolock", "--rerun-incomplete"]
     if not _given(arguments, "--cores", "-c", "--jobs", "-j", "--profile"):
@@ -69,30 +73,35 @@ def run(arguments: list[str]) -> NoReturn:
 
 
 def _init(options: argparse.Namespace) -> None:
+    _need_workflow()
     from spa_nmt.pipeline.run.commands import init
 
     init(options.folder, options.preset or "own")
 
 
 def _fetch(options: argparse.Namespace) -> None:
+    _need_workflow()
     from spa_nmt.pipeline.run.commands import fetch_all, plan_with_profile
 
     fetch_all(plan_with_profile(options.configfile, options.profile))
 
 
 def _plan(options: argparse.Namespace) -> None:
+    _need_workflow()
     from spa_nmt.pipeline.run.commands import plan_with_profile, show_plan
 
     show_plan(plan_with_profile(options.configfile, options.profile), options.targets)
 
 
 def _clean(options: argparse.Namespace) -> None:
+    _need_workflow()
     from spa_nmt.pipeline.run.commands import clean, plan_with_profile
 
     clean(plan_with_profile(options.configfile, None), options.delete)
 
 
 def _status(options: argparse.Namespace) -> None:
+    _need_workflow()
     from spa_nmt.pipeline.run.commands import plan_with_profile
     from spa_nmt.pipeline.run.status import status_table
 

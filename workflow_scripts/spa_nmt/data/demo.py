@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from spa_nmt.common.files import value_hash, write_text
-from spa_nmt.data.formats import gettext_entries
+from spa_nmt.data.catalogues import gettext_entries
 from spa_nmt.data.reader import TextFile, one_line
 
 VERSION = 1

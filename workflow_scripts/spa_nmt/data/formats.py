@@ -3,13 +3,11 @@
 import csv
 import html
 import re
-import struct
 from collections.abc import Iterable, Iterator
 from itertools import chain, zip_longest
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError
 
-import polib
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
 
@@ -23,7 +21,6 @@ _ENTITY = re.compile(r"&(?:amp|lt|gt|quot|apos);")
 _COLUMN_TITLES = {"source", "target", "src", "tgt", "trg", "ref", "reference", "translation", "text"}
 _QUOTED = re.compile(r'"(?:[^"]|"")*"')
 _TMX_CODES = {"bpt", "ept", "ph", "it", "ut"}
-_MO_MAGIC = (b"\xde\x12\x04\x95", b"\x95\x04\x12\xde")
 
 
 def aligned(sources: Iterable[str], targets: Iterable[str], names: tuple[object, object]) -> Iterator[tuple[str, str]]:
@@ -154,27 +151,3 @@ def read_wmt_xml(file: TextFile, languages: tuple[str, str]) -> Iterator[Pair]:
             yield one_line(segment.text or ""), targets.get(segment.get("id"))
     if not found:
         raise SpaError(f"{file} has no <src> in {languages[0]}. Check source_lang.")
-
-
-def gettext_entries(file: TextFile) -> list[Any]:
-    """The finished entries of a .po or .mo catalogue."""
-    with open_bytes(file) as stream:
-        content = stream.read()
-    try:
-        if content[:4] in _MO_MAGIC:
-            return list(polib.mofile(content))
-        declared = re.search(rb"charset=([\w-]+)", content[:4000])
-        if declared and declared[1].upper() not in (b"UTF-8", b"CHARSET"):
-            text = content.decode(declared[1].decode())
-        else:
-            text = "\n".join(read_lines(file))
-        # polib splits at every Unicode line break, and takes a one-line text for a path.
-        return polib.pofile(re.sub("[\v\f\x1c-\x1e\x85\u2028\u2029]", " ", text) + "\n\n").translated_entries()
-    except (OSError, ValueError, LookupError, struct.error) as error:
-        raise SpaError(f"{file} is not a gettext catalogue that can be read ({error}). Check it with msgfmt.") from None
-
-
-def read_gettext(file: TextFile) -> Iterator[Pair]:
-    """Messages and their translations; of a plural entry, the singular."""
-    for entry in gettext_entries(file):
-        yield one_line(entry.msgid), one_line(entry.msgstr or entry.msgstr_plural.get(0, ""))

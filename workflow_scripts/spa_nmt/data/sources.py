@@ -7,6 +7,7 @@ from typing import Any
 
 from spa_nmt.common.errors import SpaError
 from spa_nmt.data import formats
+from spa_nmt.data.catalogues import read_gettext
 from spa_nmt.data.formats import Pair
 from spa_nmt.data.reader import Invalid, TextFile
 
@@ -26,7 +27,7 @@ def _all_pairs(source: dict[str, Any], languages: tuple[str, str], invalid: Inva
     if "wmt_xml" in source:
         return formats.read_wmt_xml(_file(source, "wmt_xml"), languages)
     if "gettext" in source:
-        return formats.read_gettext(_file(source, "gettext"))
+        return read_gettext(_file(source, "gettext"))
     left = _file(source, "source")
     if "target" not in source:
         return ((line, None) for line in formats.read_side(left, invalid))

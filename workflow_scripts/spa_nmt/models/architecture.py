@@ -1,15 +1,19 @@
-"""The transformers that we can run. Fields have the names of fairseq's flags."""
+"""The networks that we can run. Their settings and weights have fairseq's names."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar
 
 ACTIVATIONS = ("relu", "gelu", "gelu_accurate", "gelu_fast")
-SCALE_HEAD = "decoder.scale_head"
+OUTPUT, SCALE_HEAD = "decoder.output_projection", "decoder.scale_head"
 Shapes = dict[str, tuple[int, ...]]
 
 
 @dataclass(frozen=True)
 class Architecture:
+    """fairseq's."""
+
+    network: ClassVar[str] = "fairseq"
+
     encoder_layers: int = 6
     decoder_layers: int = 6
     encoder_embed_dim: int = 512
@@ -53,6 +57,10 @@ class Architecture:
             dropout=model["dropout"],
         )
 
+    def described(self) -> dict[str, Any]:
+        """For a file. One that names no network means fairseq's."""
+        return asdict(self) if type(self) is Architecture else {"network": self.network, **asdict(self)}
+
     def of(self, side: str, name: str) -> Any:
         return getattr(self, f"{side}_{name}")
 
@@ -93,6 +101,56 @@ class Architecture:
             shapes |= _affine(f"{layer}.fc1", ffn, dim) | _affine(f"{layer}.fc2", dim, ffn)
             shapes |= _affine(f"{layer}.final_layer_norm", dim)
         return shapes
+
+
+@dataclass(frozen=True)
+class Bart(Architecture):
+    """Marian, M2M-100 and mBART: fairseq's transformer, with these differences."""
+
+    network = "bart"
+
+    marian_positions: bool = False  # sinusoids of other frequencies, counted from 0
+    output_bias: bool = False
+    share_input_embeddings: bool = False  # between the two sides, but not with the output layer
+
+    def ties(self) -> dict[str, str]:
+        inputs = {"decoder.embed_tokens.weight": "encoder.embed_tokens.weight"}
+        return inputs if self.share_input_embeddings else super().ties()
+
+    def shapes(self, source_size: int, target_size: int, scale_head: bool = False) -> Shapes:
+        bias: Shapes = {"decoder.output_projection.bias": (target_size,)} if self.output_bias else {}
+        return super().shapes(source_size, target_size, scale_head) | bias
+
+
+@dataclass(frozen=True)
+class T5(Bart):
+    """RMS norm, relative position biases, no biases in its products, and unscaled attention."""
+
+    network = "t5"
+
+    head_dim: int = 64
+    buckets: int = 32
+    max_distance: int = 128
+    epsilon: float = 1e-6
+    gated: bool = False
+    scale_output: bool = True  # whether logits are divided by the root of the width
+
+    def _side(self, side: str, size: int) -> Shapes:
+        heads, dim = self.of(side, "attention_heads"), self.of(side, "embed_dim")
+        shapes: Shapes = {f"{side}.relative_bias.weight": (self.buckets, heads)}
+        for name, shape in super()._side(side, size).items():
+            if name.endswith("_proj.weight"):
+                shape = (dim, heads * self.head_dim) if "out_proj" in name else (heads * self.head_dim, dim)
+            if self.gated and name.endswith("fc1.weight"):
+                shapes[name.replace("fc1", "fc1_linear")] = shape
+            if name.endswith("weight"):
+                shapes[name] = shape
+        return shapes
+
+
+def architecture_of(described: dict[str, Any]) -> Architecture:
+    fields = dict(described)
+    return {kind.network: kind for kind in (Architecture, Bart, T5)}[fields.pop("network", "fairseq")](**fields)
 
 
 def _affine(name: str, *shape: int) -> Shapes:

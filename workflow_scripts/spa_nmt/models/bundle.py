@@ -1,6 +1,7 @@
 """A bundle: a folder of safetensors, text and JSON that translates by itself. docs/formats.md lists its files."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,15 +14,15 @@ from spa_nmt import __version__
 from spa_nmt.common.artefacts import CALIBRATION, MANIFEST, TRAINING_TEXT
 from spa_nmt.common.errors import SpaError, check_version
 from spa_nmt.common.files import atomic_folder, file_hash, read_json, write_json
-from spa_nmt.models.architecture import Architecture
+from spa_nmt.models.architecture import architecture_of
 from spa_nmt.models.checkpoint import Checkpoint, check_weights, load_checkpoint
 from spa_nmt.models.decoding import Decoding
 from spa_nmt.students import get_student
-from spa_nmt.text.fairseq import load_tokenizer
+from spa_nmt.text.loading import load_tokenizer
 from spa_nmt.text.tokenizer import Tokenizer
 from spa_nmt.uncertainty.calibration import Calibration, TrainingText
 
-VERSION = 1
+VERSION = 2  # only for other networks and tokenizers than fairseq's, whose bundles stay at 1
 NOISE = "noise.safetensors"
 
 
@@ -47,13 +48,17 @@ class Bundle:
     @classmethod
     def assemble(
         cls,
-        checkpoints: list[Path],
+        checkpoints: Sequence[Path | Checkpoint],
         tokenizer: Tokenizer,
         logit_samples: int = 20,
         noise_seed: int = 0,
         **decoding: Any,
     ) -> "Bundle":
-        bundle = cls([load_checkpoint(path, tokenizer.sizes) for path in checkpoints], tokenizer, Decoding(**decoding))
+        bundle = cls(
+            [load_checkpoint(one, tokenizer.sizes) if isinstance(one, Path) else one for one in checkpoints],
+            tokenizer,
+            Decoding(**decoding),
+        )
         generator = torch.Generator().manual_seed(noise_seed)
         bundle.noise = get_student(bundle.student).noise(logit_samples, tokenizer.sizes[1], generator)
         return bundle
@@ -69,11 +74,11 @@ class Bundle:
             if self.training_text:
                 self.training_text.save(partial / TRAINING_TEXT)
             manifest = {
-                "version": VERSION,
+                "version": VERSION if self.tokenizer.model else 1,
                 "written_by": f"spa-nmt {__version__}",
-                "about": self.about,
+                "about": self.about | ({"model": self.tokenizer.model} if self.tokenizer.model else {}),
                 "student": self.student,
-                "members": [asdict(member.architecture) for member in self.members],
+                "members": [member.architecture.described() for member in self.members],
                 "decoding": asdict(self.decoding),
                 "sha256": {path.name: file_hash(path) for path in sorted(partial.iterdir())},
             }
@@ -107,8 +112,8 @@ class Bundle:
                 raise SpaError(f"The bundle {folder} is damaged: {name} does not match its checksum. Copy it again.")
         tokenizer, members = load_tokenizer(folder), []
         for number, described in enumerate(manifest["members"], 1):
-            path, architecture = folder / f"member{number}.safetensors", Architecture(**described)
-            members.append(Checkpoint(architecture, load_file(path), manifest["student"]))
+            path, architecture = folder / f"member{number}.safetensors", architecture_of(described)
+            members.append(Checkpoint(architecture, load_file(path), manifest["student"], tokenizer.special))
             check_weights(path, architecture, members[-1].weights, tokenizer.sizes)
         if not members:
             raise ValueError("no members")

@@ -1,11 +1,7 @@
-"""fairseq checkpoints, read and written with plain torch and without running any code in them."""
+"""Checkpoints, read and written with plain torch. Those of fairseq's transformer are fairseq's own."""
 
 import argparse
-import collections
-import pickle
-import types
-import zipfile
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,25 +9,16 @@ import torch
 
 from spa_nmt.common.errors import SpaError, check_version
 from spa_nmt.common.files import atomic
-from spa_nmt.models.architecture import ACTIVATIONS, SCALE_HEAD, Architecture
-from spa_nmt.models.network import Network, Weights
+from spa_nmt.models.architecture import SCALE_HEAD, T5, Architecture, architecture_of
+from spa_nmt.models.fairseq import import_state
+from spa_nmt.models.network import Weights
+from spa_nmt.models.pickles import unpickle
+from spa_nmt.models.t5 import T5Network
 from spa_nmt.models.transformer import Transformer
 from spa_nmt.text.dictionary import SPECIAL_IDS
 from spa_nmt.text.tokenizer import SpecialIds
 
-VERSION = 1
-_ALLOWED = {
-    ("argparse", "Namespace"): argparse.Namespace,
-    ("collections", "OrderedDict"): collections.OrderedDict,
-    ("torch._utils", "_rebuild_tensor_v2"): torch._utils._rebuild_tensor_v2,
-    ("torch._utils", "_rebuild_parameter"): lambda data, *_: data,
-}
-_UNSUPPORTED = (
-    "adaptive_input adaptive_softmax_cutoff no_token_positional_embeddings no_cross_attention cross_self_attention "
-    "quant_noise_pq quant_noise_scalar base_layers char_inputs encoder_layers_to_keep decoder_layers_to_keep "
-    "merge_src_tgt_embed scale_attn scale_heads scale_fc scale_resids"
-)
-_BUFFERS = (".version", "._float_tensor")
+VERSION = 2  # only for other networks than fairseq's, whose checkpoints stay at 1
 
 
 @dataclass
@@ -41,108 +28,9 @@ class Checkpoint:
     student: str = "categorical"
     special: SpecialIds = SPECIAL_IDS
 
-    def network(self, device: torch.device, precision: str = "fp32") -> Network:
-        return Transformer(self.architecture, self.weights, self.special, device, precision)
-
-
-class _Inert:
-    """Stands for any pickled class or function outside the allow-list: it keeps its state and does nothing."""
-
-    state: Any = None
-
-    def __init__(self, *arguments: Any, **_: Any) -> None:
-        self.arguments = arguments
-
-    def __setstate__(self, state: Any) -> None:
-        self.state = state
-
-    def __setitem__(self, *_: Any) -> None:
-        pass
-
-    def extend(self, *_: Any) -> None:
-        pass
-
-
-class _Unpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
-        return _ALLOWED.get((module, name), _Inert)
-
-
-def _unpickle(path: Path) -> Any:
-    module = types.ModuleType("restricted_pickle")
-    vars(module).update(Unpickler=_Unpickler, load=lambda file, **options: _Unpickler(file, **options).load())
-    try:
-        zipped = zipfile.is_zipfile(path)
-        if zipped:
-            with zipfile.ZipFile(path) as archive:
-                if any(name.endswith("/constants.pkl") for name in archive.namelist()):
-                    raise ValueError("it is a TorchScript program")
-        return torch.load(str(path), map_location="cpu", pickle_module=module, weights_only=False, mmap=zipped)
-    except FileNotFoundError:
-        raise SpaError(f"{path} does not exist. Check the path.") from None
-    except Exception as error:  # a damaged pickle can raise anything
-        raise SpaError(f"{path} is not a whole torch checkpoint ({error}). Copy it again.") from None
-
-
-def _plain(value: Any) -> Any:
-    """Namespaces and pickled OmegaConf nodes as dictionaries and values."""
-    if isinstance(value, argparse.Namespace):
-        value = vars(value)
-    if isinstance(value, _Inert) and isinstance(value.state, dict):
-        return _plain(value.state.get("_content", value.state.get("_val")))
-    return {key: _plain(item) for key, item in value.items()} if isinstance(value, dict) else value
-
-
-def _settings(state: dict[str, Any]) -> dict[str, Any]:
-    """The model's flags, flat, from an old `args` or a new `cfg`."""
-    config = _plain(state.get("cfg")) or {"model": _plain(state.get("args"))}
-    flat: dict[str, Any] = {}
-    for section in (config.get("task"), config.get("model")):
-        for key, value in (section or {}).items():
-            nested = (
-                {f"{key}_{name}": item for name, item in value.items()} if isinstance(value, dict) else {key: value}
-            )
-            flat |= {k: v for k, v in nested.items() if v is not None and not str(v).startswith("${")}
-    if not flat.get("activation_dropout"):
-        flat["activation_dropout"] = flat.get("relu_dropout", 0.0)
-    return flat
-
-
-def _architecture(path: Path, settings: dict[str, Any]) -> Architecture:
-    def refuse(name: str) -> SpaError:
-        flag = name.replace("_", "-")
-        return SpaError(f"{path} was trained with --{flag} {settings.get(name)}, which spa-nmt cannot run.")
-
-    if "encoder_attention_heads" not in settings or "decoder_layers" not in settings:
-        raise refuse("arch" if "arch" in settings else "_name")
-    for name in _UNSUPPORTED.split():
-        if settings.get(name):
-            raise refuse(name)
-    architecture = Architecture(**{f.name: settings[f.name] for f in fields(Architecture) if f.name in settings})
-    if architecture.activation_fn not in ACTIVATIONS:
-        raise refuse("activation_fn")
-    for name in ("decoder_input_dim", "decoder_output_dim"):
-        if settings.get(name, architecture.decoder_embed_dim) != architecture.decoder_embed_dim:
-            raise refuse(name)
-    return architecture
-
-
-def _current_names(stored: Weights) -> Weights:
-    """fairseq before 0.10 fused the attention projections and numbered the encoder's norms."""
-    renamed = {
-        "layer_norms.0": "self_attn_layer_norm",
-        "layer_norms.1": "final_layer_norm",
-        "decoder.embed_out": "decoder.output_projection.weight",
-    }
-    weights: Weights = {}
-    for name, weight in stored.items():
-        for old, new in renamed.items():
-            name = name.replace(old, new)
-        if ".in_proj_" in name:
-            weights |= {name.replace("in_proj_", f"{p}_proj."): w for p, w in zip("qkv", weight.chunk(3), strict=True)}
-        elif not name.endswith(_BUFFERS):
-            weights[name] = weight
-    return weights
+    def network(self, device: torch.device, precision: str = "fp32") -> Transformer:
+        kind = T5Network if isinstance(self.architecture, T5) else Transformer
+        return kind(self.architecture, self.weights, self.special, device, precision)
 
 
 def check_weights(name: object, architecture: Architecture, weights: Weights, sizes: tuple[int, int]) -> None:
@@ -159,21 +47,24 @@ def check_weights(name: object, architecture: Architecture, weights: Weights, si
 
 def load_checkpoint(path: Path, sizes: tuple[int, int] | None = None) -> Checkpoint:
     """`sizes` are those of the dictionaries that the checkpoint is to be used with."""
-    state = _unpickle(path)
-    if (
-        not isinstance(state, dict)
-        or not isinstance(state.get("model"), dict)
-        or not (state.get("cfg") or state.get("args"))
-    ):
-        raise SpaError(f"{path} is not a fairseq checkpoint: it lacks `model`, or both `cfg` and `args`.")
-    ours = state.get("spa", {"version": VERSION, "student": "categorical", "weights": {}})
+    state = unpickle(path)
+    if not isinstance(state, dict) or not isinstance(state.get("model"), dict):
+        raise SpaError(f"{path} is not a fairseq checkpoint: it lacks `model`.")
+    ours = state.get("spa", {"version": 1, "student": "categorical", "weights": {}})
     check_version(str(path), ours.get("version"), VERSION)
-    architecture = _architecture(path, _settings(state))
-    stored = _current_names(state["model"]) | ours["weights"]
+    if "architecture" in ours:
+        architecture, stored, special = (
+            architecture_of(ours["architecture"]),
+            state["model"],
+            SpecialIds.of(ours["special"]),
+        )
+    else:
+        (architecture, stored), special = import_state(path, state), SPECIAL_IDS
+    stored |= ours["weights"]
     weights = {name: weight.float() for name, weight in stored.items() if name not in architecture.ties()}
     if sizes:
         check_weights(path, architecture, weights, sizes)
-    return Checkpoint(architecture, weights, ours["student"])
+    return Checkpoint(architecture, weights, ours["student"], special)
 
 
 def fairseq_weights(checkpoint: Checkpoint) -> Weights:
@@ -183,7 +74,7 @@ def fairseq_weights(checkpoint: Checkpoint) -> Weights:
     }
 
 
-def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
+def _for_fairseq(checkpoint: Checkpoint) -> dict[str, Any]:
     """A checkpoint that stock fairseq loads as a plain transformer. A scale head is kept beside it."""
     weights = fairseq_weights(checkpoint)
     head = {name: weights.pop(name) for name in list(weights) if name.startswith(SCALE_HEAD)}
@@ -196,13 +87,24 @@ def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
         "lr_scheduler_state": {"best": None},
         "num_updates": 0,
     }
-    state = {
+    return {
         "args": argparse.Namespace(**flags, criterion="cross_entropy"),
         "model": weights,
         "optimizer_history": [history],
         "extra_state": {"train_iterator": {"epoch": 1, "iterations_in_epoch": 0}},
-        "spa": {"version": VERSION, "student": checkpoint.student, "weights": head},
+        "spa": {"version": 1, "student": checkpoint.student, "weights": head},
     }
+
+
+def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
+    if checkpoint.architecture.network == "fairseq":
+        state = _for_fairseq(checkpoint)
+    else:
+        ours = {"architecture": checkpoint.architecture.described(), "special": asdict(checkpoint.special)}
+        state = {
+            "model": checkpoint.weights,
+            "spa": {"version": VERSION, "student": checkpoint.student, "weights": {}, **ours},
+        }
     with atomic(path) as partial, partial.open("wb") as out:
         torch.save(state, out)
 

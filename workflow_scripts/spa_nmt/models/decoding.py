@@ -1,8 +1,11 @@
 """How a bundle decodes."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from spa_nmt.common.errors import SpaError
+
+HUGGINGFACE_SEARCH: dict[str, Any] = {"lenpen": 1.0}  # as transformers ranks hypotheses
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,8 @@ class Masks:
 class Dropout:
     """The masks of one batch, whose row b runs sample `sample[b]`."""
 
+    in_attention = False  # whether attention weights are dropped too
+
     def __init__(self, masks: Masks, sample: Tensor) -> None:
         self._masks, self._sample = masks, sample
 

@@ -1,4 +1,4 @@
-"""fairseq's transformer, as a `Network`."""
+"""fairseq's transformer as a `Network`, and with it Marian, M2M-100 and mBART."""
 
 import math
 from collections.abc import Callable
@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from spa_nmt.models.architecture import SCALE_HEAD, Architecture
+from spa_nmt.models.architecture import OUTPUT, SCALE_HEAD, Architecture
 from spa_nmt.models.cache import BeamCache, History
 from spa_nmt.models.dropout import Dropout
 from spa_nmt.models.linear import PRECISIONS, Linear, make_linear
@@ -16,34 +16,47 @@ from spa_nmt.models.network import Memory, Network, Weights
 from spa_nmt.text.tokenizer import SpecialIds
 
 _TANH_GELU = partial(functional.gelu, approximate="tanh")
-_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": torch.relu_,
     "gelu": functional.gelu,
     "gelu_accurate": _TANH_GELU,
     "gelu_fast": _TANH_GELU,
+    "silu": functional.silu,
 }
 
 
-def sinusoids(count: int, dim: int) -> Tensor:
+def sinusoids(count: int, dim: int, marian: bool) -> Tensor:
     half = dim // 2
-    frequencies = torch.exp(torch.arange(half, dtype=torch.float) * -(math.log(10000) / (half - 1)))
+    frequencies = torch.exp(torch.arange(half, dtype=torch.float) * -(math.log(10000) / (half if marian else half - 1)))
     angles = torch.arange(count, dtype=torch.float)[:, None] * frequencies
     return functional.pad(torch.cat([angles.sin(), angles.cos()], 1), (0, dim % 2))
 
 
+def _after(prefix: tuple[int, ...], tokens: Tensor) -> Tensor:
+    return torch.cat([tokens.new_tensor(prefix).expand(len(tokens), -1), tokens], 1)
+
+
 class Transformer(Network):
+    """With the precision `live`, it reads its weights afresh and as they are, so that they can be trained."""
+
+    attention_scale: float | None = None  # the usual one
+
     def __init__(
         self, architecture: Architecture, weights: Weights, special: SpecialIds, device: torch.device, precision: str
     ) -> None:
-        self.architecture, self.special, self.device, self.dtype = architecture, special, device, PRECISIONS[precision]
-        self.max_source, self.max_target = architecture.max_source_positions, architecture.max_target_positions
+        self.architecture, self.special, self.device, self._precision = architecture, special, device, precision
+        self.dtype = PRECISIONS.get(precision) or weights["encoder.embed_tokens.weight"].dtype
+        self.max_source = architecture.max_source_positions - len(special.source_prefix)
+        self.max_target = architecture.max_target_positions - len(special.target_start) + 1
         self.has_dropout = bool(architecture.dropout)
-        self._precision = precision
-        self._weights = {name: weight.to(device, self.dtype) for name, weight in weights.items()}
+        self._weights = {name: weight.to(device, self._dtype_of(name)) for name, weight in weights.items()}
         self._weights |= {name: self._weights[twin] for name, twin in architecture.ties().items()}
         self._has_scale = f"{SCALE_HEAD}.weight" in weights
-        self.vocabulary_size = len(self._weights["decoder.output_projection.weight"])
+        self.vocabulary_size = len(self._weights[f"{OUTPUT}.weight"])
         self._linears: dict[str, Linear] = {}
+
+    def _dtype_of(self, name: str) -> torch.dtype:
+        return self.dtype
 
     def _linear(self, name: str, x: Tensor, parts: str = "") -> Tensor:
         """The layer `name`; with `parts` such as "qkv", those projections of an attention as one layer."""
@@ -68,11 +81,16 @@ class Transformer(Network):
         x = functional.embedding(tokens, self._weights[f"{side}.embed_tokens.weight"])
         if not self.architecture.no_scale_embedding:
             x *= math.sqrt(x.shape[-1])
-        name, first, last = f"{side}.embed_positions.weight", positions.start + 2, positions.stop + 2
+        marian, name = getattr(self.architecture, "marian_positions", False), f"{side}.embed_positions.weight"
+        first, last = (position + (0 if marian else 2) for position in (positions.start, positions.stop))
         if not self.architecture.of(side, "learned_pos") and len(self._weights.get(name, ())) < last:
-            self._weights[name] = sinusoids(2 * last, x.shape[-1]).to(x)
+            self._weights[name] = sinusoids(2 * last, x.shape[-1], marian).to(x)
         x = self._norm(f"{side}.layernorm_embedding", x.add_(self._weights[name][first:last]))
         return dropout(x, side, self.architecture.dropout, positions) if dropout else x
+
+    def _inner(self, layer: str, x: Tensor) -> Tensor:
+        """The feed-forward layer's activations."""
+        return ACTIVATIONS[self.architecture.activation_fn](self._linear(f"{layer}.fc1", x))
 
     def _stack(
         self,
@@ -88,7 +106,8 @@ class Transformer(Network):
         before = settings.of(side, "normalize_before")
 
         def attend(name: str, query: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:
-            mixed = functional.scaled_dot_product_attention(query, keys, values, mask, is_causal=mask is None)
+            rate, scale = settings.attention_dropout if dropout and dropout.in_attention else 0.0, self.attention_scale
+            mixed = functional.scaled_dot_product_attention(query, keys, values, mask, rate, mask is None, scale=scale)
             return self._linear(f"{name}.out_proj", mixed.transpose(1, 2).flatten(2))
 
         def self_attention(index: int, name: str, x: Tensor) -> Tensor:
@@ -102,10 +121,10 @@ class Transformer(Network):
             return attend(name, self._heads(side, self._linear(name, x, "q"), 1)[0], keys, values, memory.mask)
 
         def feed_forward(index: int, name: str, x: Tensor) -> Tensor:
-            x = _ACTIVATIONS[settings.activation_fn](self._linear(f"{side}.layers.{index}.fc1", x))
+            x = self._inner(f"{side}.layers.{index}", x)
             if dropout and settings.activation_dropout:
                 x = dropout(x, f"{name}.activation", settings.activation_dropout, positions)
-            return self._linear(f"{side}.layers.{index}.fc2", x)
+            return self._linear(f"{side}.layers.{index}.fc2", x.to(self._dtype_of("fc2")))
 
         sublayers = {"self_attn": self_attention, "encoder_attn": source_attention, "final": feed_forward}
         if memory is None:
@@ -115,11 +134,12 @@ class Transformer(Network):
             for kind, sublayer in sublayers.items():
                 name = f"{side}.layers.{index}.{kind}"
                 change = sublayer(index, name, self._norm(f"{name}_layer_norm", x) if before else x)
-                x = (dropout(change, name, settings.dropout, positions) if dropout else change).add_(x)
+                x = (dropout(change, name, settings.dropout, positions) if dropout else change).to(x.dtype).add_(x)
                 x = x if before else self._norm(f"{name}_layer_norm", x)
         return self._norm(f"{side}.layer_norm", x)
 
     def encode(self, sources: Tensor, dropout: Dropout | None = None) -> Memory:
+        sources, prefix = _after(self.special.source_prefix, sources), len(self.special.source_prefix)
         real = sources != self.special.pad  # [B, S]
         mask = torch.zeros_like(real, dtype=self.dtype).masked_fill_(~real, -torch.inf)[:, None, None]
         states = self._stack(sources, slice(0, sources.shape[1]), mask, dropout)
@@ -127,18 +147,26 @@ class Transformer(Network):
             self._heads("decoder", self._linear(f"decoder.layers.{index}.encoder_attn", states, "kv"), 2).contiguous()
             for index in range(self.architecture.decoder_layers)
         ]
+        states, real = states[:, prefix:], real[:, prefix:]
         return Memory((states.float() * real[..., None]).sum(1) / real.sum(1, keepdim=True), layers, mask, dropout)
 
     def begin(self, memory: Memory, beam: int) -> BeamCache:
-        return BeamCache(self._stack, memory, beam)
+        cache = BeamCache(self._stack, memory, beam)
+        for token in self.special.target_start[:-1]:
+            cache.step(torch.full((len(memory.mask), 1), token, device=self.device))
+        return cache
 
     def force(self, memory: Memory, targets: Tensor) -> Tensor:
-        previous = functional.pad(targets[:, :-1], (1, 0), value=self.special.target_start[0])
-        states = self._stack(previous, slice(0, targets.shape[1]), None, memory.dropout, memory)
-        return states[targets != self.special.pad]
+        previous = _after(self.special.target_start, targets[:, :-1])
+        states = self._stack(previous, slice(0, previous.shape[1]), None, memory.dropout, memory)
+        return states[:, -targets.shape[1] :][targets != self.special.pad]
+
+    def output_layer(self) -> tuple[Tensor, Tensor | None]:
+        """Its weight and bias, for a loss that applies them itself."""
+        return self._weights[f"{OUTPUT}.weight"], self._weights.get(f"{OUTPUT}.bias")
 
     def logits(self, states: Tensor) -> Tensor:
-        return self._linear("decoder.output_projection", states).float()
+        return self._linear(OUTPUT, states).float()
 
     def raw_scale(self, states: Tensor) -> Tensor | None:
         return self._linear(SCALE_HEAD, states).float() if self._has_scale else None

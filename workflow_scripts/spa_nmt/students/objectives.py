@@ -25,6 +25,7 @@ class Batch(NamedTuple):
     output_weight: Tensor  # [V, d]
     scale_head: tuple[Tensor, Tensor] | None = None
     teachers: Teachers | None = None
+    output_bias: Tensor | None = None
 
 
 class Objective(ABC):
@@ -68,7 +69,7 @@ class Likelihood(Objective):
         def block(rows: slice, logits: list[Tensor]) -> Tensor:
             return torch.stack(smoothed_nll(logits[0].log_softmax(-1), batch.targets[rows], self.smoothing, logits[0]))
 
-        return chunked_loss([Projection(batch.states, batch.output_weight)], block)
+        return chunked_loss([Projection(batch.states, batch.output_weight, batch.output_bias)], block)
 
 
 @dataclass
@@ -84,7 +85,7 @@ class Distillation(Objective):
     def __call__(self, batch: Batch) -> tuple[Tensor, Tensor]:
         teachers = batch.teachers
         assert teachers is not None
-        projections = [Projection(batch.states, batch.output_weight)]
+        projections = [Projection(batch.states, batch.output_weight, batch.output_bias)]
         if batch.scale_head:
             projections.append(Projection(batch.states, *batch.scale_head))
         known = isinstance(teachers, StoredTeachers) and type(self.student) in FUSED_STUDENTS
@@ -170,7 +171,7 @@ class SelfDistribution(Objective):
 
     def __call__(self, batch: Batch) -> tuple[Tensor, Tensor]:
         noisy = [batch.states * (1 + self.noise * torch.randn_like(batch.states)) for _ in range(self.samples)]
-        projections = [Projection(states, batch.output_weight) for states in (batch.states, *noisy)]
+        projections = [Projection(states, batch.output_weight, batch.output_bias) for states in (batch.states, *noisy)]
         fused = kernels.fusable(batch.states)
         block = self._fused if fused else self._block
         return chunked_loss(projections, lambda rows, logits: block(logits, batch.targets[rows]), not fused)

@@ -19,6 +19,7 @@ from spa_nmt.tables import TABLES
 from spa_nmt.tables.figures import COLOURS, panels, save
 from spa_nmt.tables.grids import Grid, amount, distinct, listed, number, where
 from spa_nmt.tables.papers import beside_ours
+from spa_nmt.tables.regression import loss_warning, validation_bleu
 from spa_nmt.tables.table import Experiment, Inputs, Task
 from spa_nmt.translate.rows import Row, make_row
 from spa_nmt.uncertainty.calibration import load_fitted
@@ -38,7 +39,9 @@ class Section:
 def inputs(experiment: Experiment, tables: dict[str, Any]) -> Inputs:
     compare, models = experiment.compare, experiment.models
     shown = next((name for name in ("spa_laplace_refit", "spa_laplace") if name in compare), compare[-1])
-    return {
+    runs = {f"{name}, seed {seed}": models.against_start(name, seed) for name in compare for seed in models.seeds(name)}
+    students = {label: run["validation"] for label, run in runs.items() if run}
+    return ({"students": students} if students else {}) | {
         "tables": tables,
         "config": {key: value for key, value in experiment.config.items() if key not in ("engine", "downloads")},
         "corpus": experiment.data.corpus,
@@ -166,16 +169,24 @@ def write(task: Task) -> None:
             Section(name, TABLES[name].title or name.replace("_", " ").capitalize(), TABLES[name].layout(rows), images)
         )
     top = headline(tables)
+    scores = {label: validation_bleu(task, own) for label, own in task.get("students", {}).items()}
+    warnings = [warning for label, own in scores.items() if (warning := loss_warning(label, own))]
+    if scores:
+        lines = [[label, number(own["own"], 2), number(own["start"], 2)] for label, own in scores.items()]
+        sections.append(
+            Section("start", "Against the start", [Grid("Validation BLEU", ["System", "Own", "Pretrained"], lines)])
+        )
     page = render(
         "report.html",
         name=config["name"],
         languages=[config["source_lang"], config["target_lang"]],
         headline=top,
+        warnings=warnings,
         sections=[*sections, _training(task)],
         example_system=task["examples"]["system"],
         examples=_examples(task),
         provenance=_provenance(task),
         config=yaml.safe_dump(config, sort_keys=False, allow_unicode=True),
     )
-    write_text(task.root / HEADLINE, top.markdown() if top.rows else "")
+    write_text(task.root / HEADLINE, top.markdown() * bool(top.rows) + "".join(f"\n{line}\n" for line in warnings))
     write_text(task.root / "report.html", "".join(page))

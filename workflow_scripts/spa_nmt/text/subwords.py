@@ -10,9 +10,9 @@ from subword_nmt.learn_bpe import learn_bpe
 
 from spa_nmt.common.errors import SpaError
 from spa_nmt.text.dictionary import read_verbatim
+from spa_nmt.text.pieces import load_sentencepiece, runs
 
 _JOINER = "@@"
-_WORD_START = "\u2581"
 _MAX_CACHED_WORDS = 200_000
 
 
@@ -53,21 +53,16 @@ class BytePairs(Subwords):
 
 class SentencePieces(Subwords):
     def __init__(self, model: Path) -> None:
-        from sentencepiece import SentencePieceProcessor
-
-        try:
-            self._model = SentencePieceProcessor(model_file=str(model))
-        except (OSError, RuntimeError):
-            raise SpaError(f"{model} is not a SentencePiece model. Give the .model file.") from None
+        self._model = load_sentencepiece(model)
 
     def split(self, words: list[str]) -> list[str]:
         return self._model.encode(" ".join(words), out_type=str)
 
     def join(self, pieces: list[str]) -> list[tuple[str, int]]:
         words: list[tuple[str, int]] = []
-        for piece in pieces:
-            text, count = words.pop() if words and not (piece.startswith(_WORD_START) and words[-1][0]) else ("", 0)
-            words.append((text + piece.replace(_WORD_START, ""), count + 1))
+        for piece, length in runs(pieces):
+            text, count = words.pop() if words and not (piece.startswith(" ") and words[-1][0]) else ("", 0)
+            words.append((text + "".join(piece.split()), count + length))
         return words
 
 

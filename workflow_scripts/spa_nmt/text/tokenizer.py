@@ -8,11 +8,13 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from pathlib import Path
+from typing import Any
 
 from spa_nmt.common.progress import log
 
 SIDES = ("source", "target")
 SETTINGS = "text.json"
+KEPT = "huggingface."  # starts the names of such a model's own files
 SUSPECT_UNKNOWN_RATE = 0.02
 
 
@@ -23,6 +25,10 @@ class SpecialIds:
     unknown: int
     target_start: tuple[int, ...]  # what the decoder reads before its first choice
     source_prefix: tuple[int, ...] = ()  # a task or a language tag
+
+    @classmethod
+    def of(cls, saved: dict[str, Any]) -> "SpecialIds":
+        return cls(saved["pad"], saved["end"], saved["unknown"], (*saved["target_start"],), (*saved["source_prefix"],))
 
 
 class Side(ABC):
@@ -87,12 +93,13 @@ class Side(ABC):
 
 @dataclass
 class Tokenizer:
-    """Its files are text.json, `source.*` and `target.*` in `folder`."""
+    """Its files are text.json, and `source.*` and `target.*` or `huggingface.*`, in `folder`."""
 
     folder: Path
     source: Side
     target: Side
     special: SpecialIds
+    model: dict[str, Any] | None = None  # the name, revision and licence of a Hugging Face model
 
     @property
     def sides(self) -> tuple[Side, Side]:
@@ -103,7 +110,9 @@ class Tokenizer:
         return len(self.source.symbols), len(self.target.symbols)
 
     def copy_to(self, folder: Path) -> None:
-        for path in (self.folder / SETTINGS, *(path for side in SIDES for path in self.folder.glob(f"{side}.*"))):
+        for path in (
+            path for name in (SETTINGS, "source.*", "target.*", f"{KEPT}*") for path in self.folder.glob(name)
+        ):
             shutil.copyfile(path, folder / path.name)
 
 

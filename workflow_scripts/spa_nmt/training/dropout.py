@@ -7,16 +7,17 @@ from torch import Tensor
 _LEVELS = 1 << 16
 
 
-class QuickDropout(FairseqDropout):
+def quick_dropout(x: Tensor, rate: float) -> Tensor:
     """Takes four decisions from each 64 random bits of torch's generator, which fairseq seeds at each update."""
+    dropped = min(round(rate * _LEVELS), _LEVELS - 1)
+    bits = torch.empty((x.numel() + 3) // 4, dtype=torch.int64).random_(-(1 << 63), None)
+    draws = bits.view(torch.int16)[: x.numel()].view(x.shape).float()
+    return x * draws.ge_(dropped - _LEVELS // 2).mul_(_LEVELS / (_LEVELS - dropped)).to(x.dtype)
 
+
+class QuickDropout(FairseqDropout):
     def forward(self, x: Tensor, inplace: bool = False) -> Tensor:
-        if not (self.training and self.p):
-            return x
-        dropped = min(round(self.p * _LEVELS), _LEVELS - 1)
-        bits = torch.empty((x.numel() + 3) // 4, dtype=torch.int64).random_(-(1 << 63), None)
-        draws = bits.view(torch.int16)[: x.numel()].view(x.shape).float()
-        return x * draws.ge_(dropped - _LEVELS // 2).mul_(_LEVELS / (_LEVELS - dropped)).to(x.dtype)
+        return quick_dropout(x, self.p) if self.training and self.p else x
 
 
 def use_quick_dropout(model: torch.nn.Module) -> None:

@@ -3,7 +3,7 @@
 import math
 import os
 import time
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +17,10 @@ from spa_nmt.common.files import atomic, write_json
 from spa_nmt.common.plugins import load_plugin
 from spa_nmt.common.progress import Ticker, log
 from spa_nmt.kernels.tensors import device_clock
-from spa_nmt.models.checkpoint import Checkpoint, average_checkpoints, save_checkpoint
+from spa_nmt.models.checkpoint import average_checkpoints, save_checkpoint
 from spa_nmt.training.run import Interrupted, Run
 from spa_nmt.training.schedule import Schedule
-from spa_nmt.training.setup import build_trainer, student_name
+from spa_nmt.training.setup import build_trainer
 
 STATE_VERSION = 1
 
@@ -43,7 +43,7 @@ class Progress:
 class Loop:
     def __init__(self, run: Run) -> None:
         self.run, self.folder = run, Path(run.folder)
-        self.trainer, self.architecture = build_trainer(run)
+        self.trainer, self._empty = build_trainer(run)
         self.leader = self.trainer.data_parallel_rank == 0
         self.accumulated = self.trainer.cfg.optimization.update_freq[0]
         self.progress, self.batches = self._restore()
@@ -163,7 +163,7 @@ class Loop:
     def _save_weights(self, path: Path) -> None:
         named = self.trainer.get_model().named_parameters()
         weights = {name: parameter.detach().float().cpu() for name, parameter in named}
-        save_checkpoint(path, Checkpoint(self.architecture, weights, student_name(self.run.objective)))
+        save_checkpoint(path, replace(self._empty, weights=weights))
 
     def train(self) -> None:
         """Only the epochs that an average needs are ever written, and they go once it is made."""

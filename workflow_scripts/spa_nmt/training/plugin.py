@@ -15,6 +15,7 @@ from spa_nmt.models.network import Network
 from spa_nmt.students.objectives import Batch, Likelihood, Objective
 from spa_nmt.students.store.reader import Store, widen
 from spa_nmt.students.teachers import LiveTeachers, StoredTeachers, Teachers
+from spa_nmt.training.models import last_states
 from spa_nmt.training.shifts import Shifts
 
 
@@ -53,20 +54,15 @@ class SpaCriterion(FairseqCriterion):
         self._objective, self._teachers, self._frozen, self._shifts = objective, teachers, frozen, shifts
 
     def forward(self, model: Any, sample: dict[str, Any], reduce: bool = True) -> tuple[Tensor, int, dict[str, Any]]:
-        inputs, real = dict(sample["net_input"]), sample["target"] != self.padding_idx
+        sources, real = sample["net_input"]["src_tokens"], sample["target"] != self.padding_idx
         if self.training:
-            inputs["src_tokens"] = self._shifts(inputs["src_tokens"], sample["target"])
+            sources = self._shifts(sources, sample["target"])
         if self._frozen:
             model.eval()
-        states = model(**inputs, features_only=True, return_all_hiddens=False, alignment_layer=-1)[0][real]
+        states, weight, bias = last_states(model, sample, sources, real)
         head = getattr(model.decoder, "scale_head", None)
-        batch = Batch(
-            states,
-            sample["target"][real],
-            model.decoder.output_projection.weight,
-            head and (head.weight, head.bias),
-            self._predictions(sample, inputs["src_tokens"]) if self.training else None,
-        )
+        teachers = self._predictions(sample, sources) if self.training else None
+        batch = Batch(states, sample["target"][real], weight, head and (head.weight, head.bias), teachers, bias)
         loss, (value, nll) = (self._objective if self.training else Likelihood(0.0))(batch)
         tokens = sample["ntokens"]
         sizes = {"ntokens": tokens, "sample_size": tokens, "nsentences": sample["nsentences"]}

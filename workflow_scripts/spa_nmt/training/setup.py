@@ -7,20 +7,19 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from fairseq import options, tasks, utils
+from fairseq import options, tasks
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 from fairseq.trainer import Trainer
 
 from spa_nmt.common.errors import SpaError
 from spa_nmt.models.architecture import SCALE_HEAD, Architecture
-from spa_nmt.models.checkpoint import Checkpoint, fairseq_weights, load_checkpoint
+from spa_nmt.models.checkpoint import Checkpoint, load_checkpoint
 from spa_nmt.students import Student, get_student
-from spa_nmt.students.base import INITIAL_LOG_SCALE
 from spa_nmt.students.objectives import Distillation, Likelihood, Objective, Refit, SelfDistribution
 from spa_nmt.students.store.layout import Identity
 from spa_nmt.students.store.reader import Store
 from spa_nmt.text.dictionary import SPECIAL_IDS
-from spa_nmt.training.dropout import use_quick_dropout
+from spa_nmt.training.models import build_model
 from spa_nmt.training.plugin import SpaCriterion, WithPredictions
 from spa_nmt.training.run import Run
 from spa_nmt.training.shifts import Shifts
@@ -94,26 +93,12 @@ def make_objective(settings: dict[str, Any], student: Student, smoothing: float,
     return Likelihood(smoothing)
 
 
-def build_model(cfg: Any, task: Any, student: Student, start: Checkpoint | None) -> Any:
-    utils.set_torch_seed(cfg.common.seed)
-    model = task.build_model(cfg.model)
-    if cfg.common.cpu:
-        use_quick_dropout(model)
-    if student.has_scale:
-        vocabulary_size, dim = model.decoder.output_projection.weight.shape
-        model.decoder.scale_head = torch.nn.Linear(dim, vocabulary_size)
-        torch.nn.init.zeros_(model.decoder.scale_head.weight)
-        torch.nn.init.constant_(model.decoder.scale_head.bias, INITIAL_LOG_SCALE)
-    if start:
-        own = model.state_dict()
-        model.load_state_dict(own | {name: w for name, w in fairseq_weights(start).items() if name in own})
-    return model
-
-
-def build_trainer(run: Run) -> tuple[Trainer, Architecture]:
+def build_trainer(run: Run) -> tuple[Trainer, Checkpoint]:
+    """And a checkpoint of what it trains, without weights."""
     start = load_checkpoint(Path(run.start)) if run.start else None
     architecture = start.architecture if start else Architecture(**run.architecture or {})
-    cfg = fairseq_config(run, architecture)
+    special = start.special if start else SPECIAL_IDS
+    cfg = fairseq_config(run, architecture if architecture.network == "fairseq" else Architecture())
     device = torch.device("cpu" if run.device == "cpu" else f"cuda:{cfg.distributed_training.device_id}")
     if device.type == "cuda":
         torch.cuda.set_device(device)
@@ -121,6 +106,8 @@ def build_trainer(run: Run) -> tuple[Trainer, Architecture]:
     if cfg.distributed_training.distributed_world_size > 1:
         torch.distributed.init_process_group(cfg.distributed_training.distributed_backend)
     task = tasks.setup_task(cfg.task)
+    for known in (task.source_dictionary, task.target_dictionary):
+        known.pad_index, known.eos_index, known.unk_index = special.pad, special.end, special.unknown
     for split in ("train", "valid"):
         task.load_dataset(split)
     train = task.datasets["train"]
@@ -143,10 +130,10 @@ def build_trainer(run: Run) -> tuple[Trainer, Architecture]:
     teachers = [c.network(device, run.optimiser["precision"]) for c in checkpoints]
     objective = make_objective(run.objective, student, run.optimiser["label_smoothing"], len(task.target_dictionary))
     shifts = Shifts(
-        start.special if start else SPECIAL_IDS,
+        special,
         len(task.source_dictionary),
         run.objective.get("perturb", 0.0),
         run.objective.get("foreign", 0.0),
     )
     criterion = SpaCriterion(task, objective, teachers, frozen, shifts)
-    return Trainer(cfg, task, model, criterion), architecture
+    return Trainer(cfg, task, model, criterion), Checkpoint(architecture, {}, student_name(run.objective), special)

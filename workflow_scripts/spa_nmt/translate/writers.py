@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import tempfile
 from array import array
 from collections.abc import Callable, Iterable, Iterator
@@ -16,6 +17,7 @@ from spa_nmt.uncertainty.sequences import measures_of
 
 TSV_COLUMNS = [field.name for field in fields(Row) if field.name not in ("words", "nbest", "measures")] + ["rank"]
 _LINE_BREAKS = "\x85\u2028\u2029"  # some readers split at these, too
+_SHADES = ((0.15, "1;4;31"), (0.4, "4;33"))  # under these probabilities a word is red, and yellow
 _JSON_ESCAPES = {ord(c): f"\\u{ord(c):04x}" for c in _LINE_BREAKS}
 _SPACES = dict.fromkeys(map(ord, f"\t\n\r\v\f\x00\x1c\x1d\x1e{_LINE_BREAKS}"), " ")
 
@@ -64,13 +66,31 @@ def _tsv(rows: Iterable[Row]) -> Iterator[str]:
             yield "\t".join(_cell(cells.get(column)) for column in columns) + "\n"
 
 
+def terminal(rows: Iterable[Row], colour: bool = False) -> Iterator[str]:
+    """Each translation, then its doubtful words and its warnings. Text cannot carry escape codes."""
+
+    def plain(text: str) -> str:
+        return re.sub("[\x00-\x1f\x7f-\x9f]", " ", text)
+
+    def shown(word: Word) -> str:
+        shade = next((code for level, code in _SHADES if colour and word.log_prob < math.log(level)), None)
+        return f"\x1b[{shade}m{plain(word.text)}\x1b[0m" if shade else plain(word.text)
+
+    for row in rows:
+        doubtful = [word for word in row.words if word.log_prob < math.log(_SHADES[-1][0])]
+        listed = ", ".join(f"{word.text} ({math.exp(word.log_prob):.0%})" for word in doubtful)
+        notes = [f"doubtful: {listed}"] * bool(doubtful) + ["flagged: unlike the training text"] * bool(row.flagged)
+        yield " ".join(map(shown, row.words)) + "\n" + "".join(f"  {plain(note)}\n" for note in notes + row.warnings)
+
+
 def _html(rows: Iterable[Row]) -> Iterator[str]:
     return render("review.html", rows=worst_first(rows))
 
 
-FORMATS: dict[str, Callable[[Iterable[Row]], Iterator[str]]] = {
+FORMATS: dict[str, Callable[..., Iterator[str]]] = {
     "text": _text,
     "jsonl": _jsonl,
     "tsv": _tsv,
     "html": _html,
+    "words": terminal,
 }

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from spa_nmt.models.decoding import HUGGINGFACE_SEARCH
 from spa_nmt.tables import TABLES
 
 MODELS: dict[str, dict[str, Any]] = {
@@ -39,6 +40,9 @@ RATES = {
     "base": (7e-4, 1e-4, 1e-3, 7e-4),
     "big": (5e-4, 5e-5, 5e-4, 4e-4),
 }
+# The same for a downloaded model, whose own rates are unknown. T5's weights are far larger than the others'.
+HUB_RATES = {"t5": (3e-4, 1e-5, 3e-4, 1e-4), "bart": (5e-5, 2e-6, 5e-5, 2e-5)}
+HUB_TIER = {"cycle_epochs": 1, "student_epochs": 2}
 _TIER_KEYS = ("size", "bpe_merges", "batch_tokens", "epochs", "average", "cycle_epochs", "student_epochs")
 _TIERS = {  # from this many training pairs
     0: ("tiny", 2000, 1000, 20, 1, 1, 4),
@@ -58,14 +62,23 @@ def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     return result
 
 
-def tier(pairs: int) -> dict[str, Any]:
-    return dict(zip(_TIER_KEYS, _TIERS[max(least for least in _TIERS if least <= pairs)], strict=True))
+def _hub_network(config: dict[str, Any]) -> str | None:
+    return config.get("pretrained", {}).get("huggingface", {}).get("network")
+
+
+def tier(config: dict[str, Any], pairs: int) -> dict[str, Any]:
+    suited = dict(zip(_TIER_KEYS, _TIERS[max(least for least in _TIERS if least <= pairs)], strict=True))
+    return suited | (HUB_TIER if _hub_network(config) else {})
+
+
+def rates(config: dict[str, Any], size: str) -> tuple[float, ...]:
+    return HUB_RATES.get(_hub_network(config) or "") or RATES[size]
 
 
 def with_defaults(config: dict[str, Any], pairs: int) -> dict[str, Any]:
-    suited = tier(pairs)
+    suited, hub = tier(config, pairs), _hub_network(config)
     size = config.get("model", {}).get("size", suited["size"])
-    peak, _, _, student_peak = RATES[size]
+    peak, _, _, student_peak = rates(config, size)
     joint = config.get("text", {}).get("joint_bpe", True)
     batch = config.get("training", {}).get("batch_tokens", suited["batch_tokens"])
     pretrained = "pretrained" in config
@@ -108,9 +121,9 @@ def with_defaults(config: dict[str, Any], pairs: int) -> dict[str, Any]:
             "average": suited["average"],
             "batch_tokens": batch,
             "max_tokens": min(batch, 4096),
-            "label_smoothing": 0.1,
+            "label_smoothing": 0.0 if hub == "t5" else 0.1,  # as each was trained
             "weight_decay": 0.0,
-            "clip_norm": 0.0,
+            "clip_norm": 1.0 if hub else 0.0,
             "precision": "fp32",
             "fairseq_args": [],
             "save_minutes": 15.0,
@@ -131,7 +144,7 @@ def with_defaults(config: dict[str, Any], pairs: int) -> dict[str, Any]:
         "systems": {},
         "decoding": {
             "beam": 4,
-            "lenpen": 0.6,
+            "lenpen": HUGGINGFACE_SEARCH["lenpen"] if hub else 0.6,
             "max_len_a": 2.0,
             "max_len_b": 10,
             "logit_samples": 20,

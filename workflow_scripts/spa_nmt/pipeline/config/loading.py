@@ -19,10 +19,10 @@ from spa_nmt.pipeline.config.inputs import (
     has_references,
     with_stand_ins,
 )
+from spa_nmt.pipeline.config.pretrained import checked_pretrained
 from spa_nmt.pipeline.config.schema import read_yaml, validated
 from spa_nmt.pipeline.config.systems import USUAL, systems_table
 from spa_nmt.tables import TABLES
-from spa_nmt.text.dictionary import find_dictionaries
 from spa_nmt.uncertainty.sequences import CURVES, MEASURES
 
 Config = dict[str, Any]
@@ -56,8 +56,12 @@ def load_config(files: Sequence[Path], overrides: Config, localise: Localise) ->
         downloads["folder"] = find(data_folder, "downloads.folder", folder)
         config["data"] = with_stand_ins(config["data"], Path(downloads["folder"]))
     _check_data(config["data"], folder)
+    if "huggingface" in config.get("pretrained", {}):
+        filters = {f"text.{key}" for key in ("max_words", "max_ratio", "drop_copies")}
+        for key in {f"{section}.{key}" for section in ("text", "model") for key in config.get(section, {})} - filters:
+            raise SpaError(f"{key} does not apply to a Hugging Face model, which has its own. Remove it.")
     if "pretrained" in config:
-        config["pretrained"] = _pretrained(config, folder)
+        config["pretrained"] = checked_pretrained(config["pretrained"], languages(config), folder)
     pairs = config["data"].get("pairs") or sum(
         count_pairs(localise(source, config), languages(config)) for source in config["data"]["train"]
     )
@@ -102,15 +106,6 @@ def _check_data(data: Config, folder: Path) -> None:
         if not all(map(has_references, parts)):
             raise SpaError(f"{key} needs a reference for every sentence. Give each of its parts a `target`.")
         data["retention"][name] = {"mix": parts}
-
-
-def _pretrained(config: Config, folder: Path) -> Config:
-    given = config["pretrained"]
-    if {"bpe_codes", "sentencepiece"} <= set(given):
-        raise SpaError("pretrained: give bpe_codes or sentencepiece, not both.")
-    paths = {key: [find(path, f"pretrained.{key}", folder) for path in as_list(value)] for key, value in given.items()}
-    paths["dictionaries"] = list(map(str, find_dictionaries(Path(paths["dictionaries"][0]), languages(config))))
-    return {key: [{"path": path, "sha256": content_hash(path)} for path in found] for key, found in paths.items()}
 
 
 def _plugins(paths: list[str], folder: Path) -> list[Config]:

@@ -181,8 +181,10 @@ properties:
   pretrained:
     type: object
     additionalProperties: false
-    required: [checkpoints, dictionaries]
     properties:
+      huggingface: *text
+      revision: *text
+      prefix: {type: string}
       checkpoints: *texts
       dictionaries: *text
       bpe_codes: {<<: *texts, maxItems: 2}

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from spa_nmt.common.errors import SpaError, nearest
-from spa_nmt.pipeline.config.defaults import RATES, tier
+from spa_nmt.pipeline.config.defaults import rates, tier
 from spa_nmt.tables.detectors import TRIVIAL
 
 SCHEDULE_KEYS = ("epochs", "schedule", "lr", "warmup", "warmup_from", "average")
@@ -27,10 +27,10 @@ _MAY_START_FROM = {
 
 
 def _built_in(config: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    _, lowest, highest, _ = RATES[config["model"]["size"]]
+    _, lowest, highest, _ = rates(config, config["model"]["size"])
     schedule = {key: config["training"][key] for key in SCHEDULE_KEYS}
     cycles = {"kind": "snapshots", "start": "standard", "members": 5, "min_lr": lowest, "max_lr": highest}
-    cycles["cycle_epochs"] = tier(config["data"]["pairs"])["cycle_epochs"]
+    cycles["cycle_epochs"] = tier(config, config["data"]["pairs"])["cycle_epochs"]
     student = {
         "kind": "student",
         **config["students"],

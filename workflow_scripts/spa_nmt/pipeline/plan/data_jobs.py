@@ -68,6 +68,13 @@ class DataJobs:
         graph.links |= {f"data/{name}": ref for name, ref in named.items()}
 
     def _imported(self, pretrained: Config, moses: dict[str, Any]) -> Ref:
+        if hub := pretrained.get("huggingface"):
+            settings = {
+                "languages": self._languages,
+                "model": pretrained["checkpoints"][0]["sha256"],
+                "prefix": hub["prefix"],
+            }
+            return self._graph.add("vocabulary", "", "copy the vocabulary", settings, huggingface=hub)
         files = {kind: pretrained[key] for key, kind in _VOCABULARY_FILES.items() if key in pretrained}
         hashes = {kind: [file["sha256"] for file in found] for kind, found in files.items()}
         return self._graph.add("vocabulary", "", "copy the vocabulary", {**moses, "files": hashes}, files=files)

@@ -100,7 +100,9 @@ class ModelJobs:
         given = self._config["pretrained"]["checkpoints"]
         file = given[(recipe.seed - 1) % len(given)]
         settings = {"sha256": file["sha256"], "vocabulary": self._data.vocabulary}
-        imported = self._add(recipe.place, "import", "import_model", "", f"read {file['path']}", settings, file=file)
+        hub = self._config["pretrained"].get("huggingface")
+        context = {"huggingface": hub} if hub else {"file": file}
+        imported = self._add(recipe.place, "import", "import_model", "", f"read {file['path']}", settings, **context)
         return Model(recipe.place, (imported / MODEL,), imported / MODEL)
 
     def _s2d(self, recipe: Recipe) -> Model:
@@ -255,10 +257,18 @@ class ModelJobs:
             model.place, "calibrate", "calibrate", self._stem(model), f"calibrate {model.place.label}", settings
         )
 
+    def against_start(self, name: str, seed: int) -> Config:
+        """For a student of a pretrained model: both models' records of the validation set."""
+        if "pretrained" not in self._config or self._config["systems"][name]["kind"] not in ("student", "refit"):
+            return {}
+        start, own = (self.records(self.model(system, seed), "valid") for system in ("standard", name))
+        return {"validation": {"set": self._data.sets["valid"], "start": start, "own": own}}
+
     def bundle(self, name: str, seed: int) -> Ref:
         model = self.model(name, seed)
         settings = {**self.assembly(model), "calibration": self.calibration(model)}
         settings["about"] = {"experiment": self._config["name"], "system": name, "seed": seed}
+        settings |= self.against_start(name, seed)
         job = self._graph.publish(
             "bundle", f"bundles/{name}/seed{seed}/{MANIFEST}", f"bundle {model.place.label}", settings
         )

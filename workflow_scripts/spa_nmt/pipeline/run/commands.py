@@ -59,7 +59,9 @@ def show_plan(plan: Plan, targets: Sequence[str]) -> None:
     config, (tokens, how) = plan.config, estimator.tokens
     unit = "A100-hours left" if config["engine"]["device"] == "cuda" else "Core-hours left"
     title = f"{config['name']}: {config['data']['pairs']:,} pairs, {tokens:,.0f} target tokens ({how})"
-    title += f", a {config['model']['size']} model"
+    title += ", " + config.get("pretrained", {}).get("huggingface", {}).get(
+        "name", f"a {config['model']['size']} model"
+    )
     print(Grid(title, ["Rule", "Jobs", "Left", "Disk", unit], rows).markdown())
     print(f"{human_size(free_space(plan.root))} are free. `spa run prepare` counts the tokens, which size the store.")
     warn_if_disk_is_short(plan, left)

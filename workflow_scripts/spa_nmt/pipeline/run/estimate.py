@@ -35,8 +35,14 @@ class Estimator:
         text = self._config["text"]
         size = text["max_types"] or text["bpe_merges"] + 200
         shapes = Architecture.from_config(self._config["model"]).shapes(size, size)
-        self._parameters = sum(math.prod(shape) for shape in shapes.values())
-        self._head = size * self._config["model"]["dim"]
+        model = {
+            "vocabulary_size": size,
+            "dim": self._config["model"]["dim"],
+            "parameters": sum(map(math.prod, shapes.values())),
+        }
+        model = (hub := self._config.get("pretrained", {}).get("huggingface")) or model
+        self._parameters, size = model["parameters"], model["vocabulary_size"]
+        self._head, self._merges = size * model["dim"], 8000 if hub else text["bpe_merges"]
         self._id_bytes = 2 if size <= 2**16 else 4
 
     @cached_property
@@ -57,7 +63,7 @@ class Estimator:
         if not sample:
             return pairs * USUAL_TOKENS, f"assuming {USUAL_TOKENS} a sentence"
         # Measured on German: 3.8 characters a piece at 2,000 merges and 4.3 at 3,000, levelling off near 5.3.
-        piece = min(5.3, max(1.5, 0.87 * math.log2(self._config["text"]["bpe_merges"]) - 5.7))
+        piece = min(5.3, max(1.5, 0.87 * math.log2(self._merges) - 5.7))
         return pairs * (1 + sum(len(target or "") for _, target in sample) / len(sample) / piece), "sampled"
 
     def cost(self, job: Job) -> Cost:

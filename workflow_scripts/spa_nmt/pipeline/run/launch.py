@@ -14,6 +14,7 @@ from spa_nmt.common.files import atomic_folder, value_hash, write_text
 from spa_nmt.common.locations import workflow_root
 from spa_nmt.common.progress import log
 from spa_nmt.data.fetch import downloader_for, localise
+from spa_nmt.data.hub import HubModel
 from spa_nmt.data.sources import read_set
 from spa_nmt.pipeline.config.inputs import has_references
 from spa_nmt.pipeline.config.loading import Config, languages, load_config
@@ -53,6 +54,8 @@ def fetch(plan: Plan, jobs: Sequence[Job]) -> Path:
         if "sources" in job.context:
             wanted = job.context["sources"][0]
             job.context["sources"] = [_localised(source, plan.config) for source in job.context["sources"]]
+        if job.rule == "import_model" and "huggingface" in job.context:
+            HubModel.of(job.context["huggingface"]).weights()
         if job.rule == "read_set":
             name = job.context["name"]
             sources, references = read_set(name, job.context["sources"][0], languages(plan.config))

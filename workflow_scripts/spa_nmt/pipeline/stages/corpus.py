@@ -19,6 +19,7 @@ from spa_nmt.data.binarised import Binarised, id_type, write_binarised
 from spa_nmt.data.cleaning import length_fault, text_fault
 from spa_nmt.data.sources import read_source
 from spa_nmt.pipeline.stages.task import Result, Task, check_unchanged
+from spa_nmt.text import huggingface
 from spa_nmt.text.dictionary import Dictionary
 from spa_nmt.text.fairseq import import_tokenizer, write_settings
 from spa_nmt.text.moses import Moses, TextSettings
@@ -94,7 +95,11 @@ def _word_counts(paths: list[Path]) -> Iterator[tuple[str, int]]:
 
 
 def vocabulary(task: Task) -> None:
-    languages, settings = tuple(task["languages"]), TextSettings(**task["text"])
+    languages = tuple(task["languages"])
+    if model := task.hub_model():
+        huggingface.import_tokenizer(task.folder, model.small_files(), languages, task["prefix"], model.about())
+        return
+    settings = TextSettings(**task["text"])
     if task.get("files"):
         files = task.job.context["files"]
         for file in (file for found in files.values() for file in found):

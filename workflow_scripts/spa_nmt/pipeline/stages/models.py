@@ -10,10 +10,12 @@ from spa_nmt.common.errors import SpaError
 from spa_nmt.common.progress import Ticker, log
 from spa_nmt.data.binarised import Binarised
 from spa_nmt.models.bundle import Bundle
-from spa_nmt.models.checkpoint import save_checkpoint
+from spa_nmt.models.checkpoint import load_checkpoint, save_checkpoint
+from spa_nmt.models.huggingface.weights import import_weights
 from spa_nmt.pipeline.stages.devices import device_name, job_device
 from spa_nmt.pipeline.stages.task import Result, Task, check_unchanged
 from spa_nmt.records import save_records
+from spa_nmt.tables.regression import loss_warning, validation_bleu
 from spa_nmt.translate.translator import Translator
 from spa_nmt.uncertainty.calibration import Calibration, TrainingText, load_fitted
 from spa_nmt.uncertainty.distance import EncoderGaussian
@@ -28,8 +30,11 @@ def _assembled(task: Task) -> Bundle:
 
 
 def import_model(task: Task) -> Result:
-    check_unchanged(file := task.job.context["file"])
-    (checkpoint,) = Bundle.assemble([Path(file["path"])], task.tokenizer()).members
+    if model := task.hub_model():
+        checkpoint = import_weights(model, task.tokenizer())
+    else:
+        check_unchanged(file := task.job.context["file"])
+        checkpoint = load_checkpoint(Path(file["path"]), task.tokenizer().sizes)
     save_checkpoint(task.folder / MODEL, checkpoint)
     return {"spent": {}}
 
@@ -66,4 +71,8 @@ def bundle(task: Task) -> None:
     model = _assembled(task)
     model.training_text, model.calibration = load_fitted(task.path(task["calibration"]))
     model.about = task["about"]
+    if task.get("validation"):
+        scores = model.about["validation_bleu"] = validation_bleu(task, task["validation"])
+        if warning := loss_warning(task.job.label, scores):
+            log.warning(warning)
     model.save(task.folder.parent)

@@ -11,10 +11,11 @@ from spa_nmt.common.artefacts import RECORDS, SET, UNIGRAMS
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.files import file_hash, read_json
 from spa_nmt.common.plugins import load_plugin
+from spa_nmt.data.hub import HubModel
 from spa_nmt.data.sources import FILE_KEYS
 from spa_nmt.pipeline.plan.graph import FINGERPRINT, RESULT, STARTED, Job, job_of
 from spa_nmt.records import Record, load_records
-from spa_nmt.text.fairseq import load_tokenizer
+from spa_nmt.text.loading import load_tokenizer
 from spa_nmt.text.tokenizer import Tokenizer
 
 Result = dict[str, Any]
@@ -60,6 +61,13 @@ class Task:
 
     def tokenizer(self) -> Tokenizer:
         return load_tokenizer(self.path(self.get("vocabulary") or self.job.context["vocabulary"]))
+
+    def hub_model(self) -> HubModel | None:
+        if not (described := self.job.context.get("huggingface")):
+            return None
+        for file in described["files"]:
+            check_unchanged(file)
+        return HubModel.of(described)
 
     def sources(self) -> Iterator[dict[str, Any]]:
         """The descriptions of the text that the job reads, each checked just before its turn."""

@@ -1,0 +1,56 @@
+"""A small random Hugging Face model through cycling, the store, a student, its refit and the tables."""
+
+import json
+import os
+import signal
+import subprocess
+
+import toy
+from cluster import wait_for
+from workspace import ROOT, Workspace
+
+PYTHON = ROOT / ".venv-translate" / "bin" / "python"  # which has transformers
+
+
+def experiment(folder, family, **changes):
+    subprocess.run([PYTHON, ROOT / "tests" / "random_models.py", folder / "model", family], check=True)
+    config = {key: value for key, value in toy.tiny_config().items() if key not in ("text", "model")}
+    config |= {"pretrained": {"huggingface": "model"}, "training": {"batch_tokens": 500, "save_minutes": 0}}
+    config["systems"] = {"snapshot_ensemble": {"members": 2, "cycle_epochs": 3, "max_lr": 0.03}}
+    return Workspace(folder, config | changes)
+
+
+def test_t5_through_all_of_spa_with_a_kill(tmp_path):
+    space = experiment(tmp_path, "t5", compare=["standard", "spa_laplace_refit"], tables=["quality", "detection"])
+    driver = space.start("run", "--cores=1", start_new_session=True, stdout=subprocess.DEVNULL)
+    wait_for(lambda: list(space.results.glob("models/cycle1-*/state.pt")) or driver.poll() is not None, 400, 0.01)
+    os.killpg(driver.pid, signal.SIGKILL)
+    driver.wait()
+    output = space.run()
+    assert (
+        "resuming after update" in output and "BLEU worse" not in output and list(space.results.glob("stores/*/*.h5"))
+    )
+    losses = [space.read(f"models/{job}-*/result.json")["valid_nll"] for job in ("cycle1", "cycle2", "laplace")]
+    assert losses == sorted(losses, reverse=True) and losses[-1] < 2  # guessing gives over 4
+    found = {(row["system"], row["measure"]) for row in space.table("detection")}
+    assert {("standard", "TU"), ("standard", "ood_score"), ("spa_laplace_refit", "KU")} <= found
+    about = space.read("bundles/spa_laplace_refit/seed1/bundle.json")["about"]
+    assert about["model"]["name"] == "model" and about["validation_bleu"]["own"] > about["validation_bleu"]["start"]
+    arguments = ("translate", "-m", "results/toy/bundles/spa_laplace_refit/seed1", "-i", "test.en", "--format", "jsonl")
+    assert json.loads(space.command(*arguments).splitlines()[0])["knowledge_uncertainty"] > 0
+    (tmp_path / "model" / "config.json").write_text((tmp_path / "model" / "config.json").read_text() + "\n")
+    assert space.trainings() == 4
+
+
+def test_a_student_that_is_worse_than_its_start_is_reported(tmp_path):
+    """Its start is a first student, written back for transformers. Marian's padding has the last id."""
+    space = experiment(tmp_path, "marian_many", compare=["spa_categorical"], tables=["quality"])
+    space.config["systems"]["snapshot_ensemble"] |= {"members": 1, "cycle_epochs": 12, "max_lr": 0.02}
+    space.configure(space.config)
+    bundle = "results/toy/bundles/spa_categorical/seed1"
+    space.run(f"{bundle}/bundle.json")
+    space.command("export", "--bundle", bundle, "--to", "huggingface", "-o", "tuned")
+    space.config["systems"]["snapshot_ensemble"] |= {"cycle_epochs": 1, "max_lr": 0.5}
+    space.configure(space.config | {"pretrained": {"huggingface": "tuned"}})
+    warning = "Warning: spa_categorical, seed 1 is"
+    assert warning in space.run().split("BLEU on test")[-1] and warning in (space.results / "report.html").read_text()

@@ -1,0 +1,1 @@
+"""Hugging Face models: one description for each family, and the weights' way in and out."""
