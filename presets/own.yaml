@@ -1,11 +1,11 @@
 # An experiment on your own text: one sentence a line, raw and untokenised, plain or compressed.
-# Everything that is not set here has a default that suits the size of the corpus (docs/config.md).
+# Everything that is not set here has a default that suits the size of the corpus (`spa docs config`).
 name: mine
 source_lang: en
 target_lang: de
 
 data:
-  train: {source: train.en, target: train.de}     # or a list; also {tsv: F}, {tmx: F}, {gettext: F}
+  train: {source: train.en, target: train.de}     # or a list; also {tsv: F}, csv, xlsx, tmx, gettext
   valid: {source: valid.en, target: valid.de}     # for every choice, and for calibration; 1,000 lines or more
   test:                                           # in-domain sets; the first is the headline
     mytest: {source: test.en, target: test.de}
@@ -22,4 +22,5 @@ compare: [standard, deep_ensemble, snapshot_ensemble, spa_categorical, spa_lapla
 # systems:
 #   deep_ensemble: {members: 3}
 #   laplace_k128: {like: spa_laplace, k: 128}
+# pretrained: {huggingface: Helsinki-NLP/opus-mt-en-de}
 # pretrained: {checkpoints: [model.pt], dictionaries: data-bin, bpe_codes: codes}

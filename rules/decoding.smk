@@ -12,7 +12,7 @@ rule decode:
     log: flow.log()
     benchmark: flow.benchmark()
     threads: flow.threads
-    resources: mem_mb=16000, runtime=30, gpu=flow.gpus
+    resources: mem_mb=16000, runtime=30, gpu=flow.gpus("decode"), nodes=1
     shell: stage("models:decode")
 
 
@@ -27,7 +27,7 @@ rule calibrate:
     log: flow.log()
     benchmark: flow.benchmark()
     threads: flow.threads
-    resources: mem_mb=16000, runtime=30, gpu=flow.gpus
+    resources: mem_mb=16000, runtime=30, gpu=flow.gpus("calibrate"), nodes=1
     shell: stage("models:calibrate")
 
 
@@ -42,7 +42,6 @@ rule bundle:
     log: flow.log(BUNDLE)
     benchmark: flow.benchmark(BUNDLE)
     params: key=flow.key(BUNDLE)
-    localrule: True
     resources: mem_mb=16000, runtime=10, gpu=0
     shell: stage("models:bundle")
 

@@ -8,8 +8,7 @@ rule import_model:
     output: flow.folder("import_model")
     log: flow.log()
     benchmark: flow.benchmark()
-    localrule: True
-    resources: mem_mb=8000, runtime=10, gpu=0
+    resources: mem_mb=16000, runtime=20, gpu=0
     shell: stage("models:import_model")
 
 
@@ -23,7 +22,7 @@ rule train_standard:
     benchmark: flow.benchmark()
     threads: flow.threads
     priority: 10
-    resources: mem_mb=32000, runtime=1440, gpu=flow.gpus
+    resources: mem_mb=32000, runtime=1440, gpu=flow.gpus("train_standard"), nodes=1
     shell: stage("training:train")
 
 
@@ -38,7 +37,7 @@ rule train_cycle:
     benchmark: flow.benchmark()
     threads: flow.threads
     priority: 10
-    resources: mem_mb=32000, runtime=720, gpu=flow.gpus
+    resources: mem_mb=32000, runtime=720, gpu=flow.gpus("train_cycle"), nodes=1
     shell: stage("training:train")
 
 
@@ -52,7 +51,7 @@ rule store:
     benchmark: flow.benchmark()
     threads: flow.threads
     priority: 10
-    resources: mem_mb=16000, runtime=120, gpu=flow.gpus
+    resources: mem_mb=16000, runtime=120, gpu=flow.gpus("store"), nodes=1
     shell: stage("storing:store")
 
 
@@ -69,7 +68,7 @@ rule train_student:
     benchmark: flow.benchmark()
     threads: flow.threads
     priority: 10
-    resources: mem_mb=32000, runtime=1440, gpu=flow.gpus
+    resources: mem_mb=32000, runtime=1440, gpu=flow.gpus("train_student"), nodes=1
     shell: stage("training:train")
 
 
@@ -85,7 +84,7 @@ rule train_refit:
     benchmark: flow.benchmark()
     threads: flow.threads
     priority: 10
-    resources: mem_mb=24000, runtime=480, gpu=flow.gpus
+    resources: mem_mb=24000, runtime=480, gpu=flow.gpus("train_refit"), nodes=1
     shell: stage("training:train")
 
 

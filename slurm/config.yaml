@@ -1,4 +1,4 @@
-# `snakemake --profile slurm`, or `spa run --profile slurm`. docs/cluster.md has the rest.
+# `snakemake --profile slurm`, or `spa run --profile slurm`. `spa docs cluster` has the rest.
 
 # ---- Your site: all that most clusters need changed is between these two lines. ----
 default-resources:
@@ -6,16 +6,13 @@ default-resources:
   # slurm_account: mylab
   # qos: normal
 set-resources:
-  store: &gpu
+  gpu_jobs:                         # every rule that trains, stores, decodes or calibrates
     slurm_partition: gpu
-    gpu: 1                          # asking for GPUs also selects the cuda engine
+    gpu: 1                          # or `gres: gpu:1`; asking for GPUs also selects the cuda engine
     # gpu_model: a100
-  decode: *gpu
-  calibrate: *gpu
-  train:
-    <<: *gpu
-    gpu: 1                          # more run under torchrun, with the same effective batch
-    runtime: 1440                   # minutes; a longer training saves its state and is requeued
+  train:                            # the four train_* rules; each rule's own name works too
+    # gpu: 4                        # of one node; they run under torchrun, with the same effective batch
+    # runtime: 1440                 # minutes; a longer training saves its state and is requeued
     slurm_extra: "'--signal=URG@120'"
 slurm-no-account: true              # remove this line if you set slurm_account
 # ---- End of your site. Each rule's memory and time can be overridden above, too. ----
@@ -23,7 +20,7 @@ slurm-no-account: true              # remove this line if you set slurm_account
 executor: slurm
 jobs: 50
 local-cores: 2
-retries: 2                          # a cancelled or failed job goes on from its last save
+retries: 2                          # a cancelled, pre-empted or failed job goes on from its last save
 keep-going: true
 rerun-incomplete: true
 nolock: true                        # the driver and each job hold locks that end with them

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 #SBATCH --cpus-per-task=2
-#SBATCH --mem=8G
+#SBATCH --mem=12G
 #SBATCH --time=1-0
 #SBATCH --output=driver-%j.log
 # The workflow's driver as a batch job. It needs no network after `spa fetch --profile slurm`.

@@ -1,4 +1,5 @@
-"""A real, throw-away SLURM on this machine: a `cpu` partition, and a `gpu` one with two pretend GPUs.
+"""A real, throw-away SLURM on this machine: a `cpu` partition, and a `gpu` one of two nodes with two pretend
+GPUs each. A job in `urgent` pre-empts, and cancels, those in `gpu`.
 
 SLURM listens on every address, so it runs in a network namespace that has only a loopback interface.
 Its jobs therefore have no network.
@@ -40,8 +41,12 @@ GresTypes=gpu
 NodeName=DEFAULT CPUs=16 RealMemory=128000
 NodeName=cpu1 NodeHostname={host} NodeAddr=127.0.0.1 Port=6820
 NodeName=gpu1 NodeHostname={host} NodeAddr=127.0.0.1 Port=6821 Gres=gpu:pretend:2
+NodeName=gpu2 NodeHostname={host} NodeAddr=127.0.0.1 Port=6822 Gres=gpu:pretend:2
+PreemptType=preempt/partition_prio
+PreemptMode=CANCEL
+PartitionName=urgent Nodes=gpu[1-2] MaxTime=7-0 PriorityTier=2
 PartitionName=cpu Nodes=cpu1 Default=YES MaxTime=7-0
-PartitionName=gpu Nodes=gpu1 MaxTime=7-0
+PartitionName=gpu Nodes=gpu[1-2] MaxTime=7-0
 """
 
 
@@ -82,10 +87,12 @@ def local_cluster():
         def ask(*command):
             return subprocess.run(command, env=variables, capture_output=True, text=True).stdout.split()
 
-        for name in ("bin", "state", "spool-cpu1", "spool-gpu1"):
+        for name in ("bin", "state", "spool-cpu1", "spool-gpu1", "spool-gpu2"):
             (home / name).mkdir()
         (home / "slurm.conf").write_text(CONFIG.format(home=home, host=socket.gethostname().split(".")[0]))
-        (home / "gres.conf").write_text(f"AutoDetect=off\nNodeName=gpu1 Name=gpu Type=pretend File={home}/gpu[0-1]\n")
+        (home / "gres.conf").write_text(
+            f"AutoDetect=off\nNodeName=gpu[1-2] Name=gpu Type=pretend File={home}/gpu[0-1]\n"
+        )
         (home / "gpu0").symlink_to("/dev/null")
         (home / "gpu1").symlink_to("/dev/zero")
         ask("mungekey", "--create", f"--keyfile={home}/munge.key")
@@ -112,9 +119,9 @@ def local_cluster():
             (home / "bin" / client).chmod(0o755)
         daemon(*enter, "slurmctld", "-D", "-c")
         wait_for(lambda: "UP" in ask("scontrol", "ping"))
-        for node in ("cpu1", "gpu1"):
+        for node in ("cpu1", "gpu1", "gpu2"):
             daemon(*enter, "slurmd", "-D", "-c", "-N", node)
-        wait_for(lambda: ask("sinfo", "-h", "-o", "%T:%D") == ["idle:2"])
+        wait_for(lambda: ask("sinfo", "-h", "-o", "%T:%D") == ["idle:3"])
         try:
             yield variables
         finally:

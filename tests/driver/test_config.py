@@ -60,6 +60,9 @@ def test_yaml_as_people_write_it(plan):
         ({"data": {"train": {"target": "test.de"}}}, "train.en has 600 lines but .*test.de has 25"),
         ({"data": {"retention": {"x": {"mix": ["test", "foreign"]}}}}, "data.retention.x needs a reference"),
         ({"training": {"fairseq_args": "--max-epoch 3"}}, "the workflow sets --max-epoch itself"),
+        ({"training": {"fairseq_args": "--patience 3"}}, "Use `training.patience`"),
+        ({"decoding": {"beam": 100000}}, "decoding.beam: 100000 is greater"),
+        ({"decoding": {"lenpen": float("nan")}}, "decoding.lenpen: 'nan' is not"),
         ({"model": {"dim": 30}}, "multiple of model.heads"),
     ],
 )
@@ -136,6 +139,25 @@ def test_the_wmt16_store_has_the_size_that_its_tokens_give(plan, monkeypatch, ca
     monkeypatch.setattr(estimate, "free_space", lambda path: 1e9)
     estimate.warn_if_disk_is_short(planned, jobs(planned, "train_standard", "quality"))
     assert "fewer seeds" in caplog.text and "lower k" not in caplog.text
+
+
+def test_a_fairseq_flag_that_does_nothing_is_warned_of_and_retrains_nothing(plan, monkeypatch, caplog):
+    monkeypatch.setattr(estimate.log, "handlers", [caplog.handler])
+    usual, logged = (
+        plan(toy.minimal_config() | {"training": {"fairseq_args": f"{more} --adam-eps 1e-6"}})
+        for more in ("", "--tensorboard-logdir logs --no-progress-bar")
+    )
+    assert set(usual.graph.jobs) == set(logged.graph.jobs) != set(plan(MINIMAL).graph.jobs)
+    assert "--tensorboard-logdir logs --no-progress-bar has no effect" in caplog.text
+
+
+def test_settings_and_targets_after_a_config_are_not_taken_for_files(tmp_path):
+    space = Workspace(tmp_path, toy.tiny_config(compare=["standard"]))
+    assert re.search(r"train_standard +\| +2 ", space.command("plan", "--config", "seeds=2"))
+    for command in (("plan",), ("run", "-n")):
+        output = space.command(*command, "--configfile", "config.yaml", "prepare")
+        assert "merge" in output and "train_standard" not in output
+    assert "# Config reference" in space.command("docs", "config")
 
 
 def keys(shape):

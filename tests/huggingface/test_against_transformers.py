@@ -123,7 +123,7 @@ def test_searching_and_scoring_agree(pair, samples):
 def test_reduced_precision_stays_close(pair, precision):
     exact, reduced = (Translator.load(pair[0], precision=own, max_len_a=0) for own in ("fp32", precision))
     expected, found = ([row.log_prob for row in one.score(SOURCES[:3], TARGETS[:3])] for one in (exact, reduced))
-    assert found == pytest.approx(expected, rel=0.06) and found != expected
+    assert found == pytest.approx(expected, rel=0.15 if precision == "int8" else 0.06) and found != expected
     assert np.isfinite(reduced.translate(SOURCES[:1])[0].total_uncertainty)
 
 

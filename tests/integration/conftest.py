@@ -1,3 +1,4 @@
+import logging
 import os
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import pytest
 import plain_fairseq
 import spa_nmt
 from spa_nmt.cli.main import main
+from spa_nmt.common.progress import log
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -72,3 +74,18 @@ def student(plain, export, bundles):
     save_checkpoint(plain / "student.pt", checkpoint)
     assert export(bundles / "student", plain / "student.pt") == 0
     return bundles / "student"
+
+
+@pytest.fixture
+def spa(capsys, caplog, monkeypatch):
+    """Runs a command here. Gives its status, output and messages."""
+    monkeypatch.setattr(log, "handlers", [caplog.handler])
+    caplog.set_level(logging.INFO)
+
+    def run(*arguments):
+        caplog.clear()
+        status = main(list(map(str, arguments)))
+        output, errors = capsys.readouterr()
+        return status, output, errors + caplog.text
+
+    return run

@@ -131,6 +131,29 @@ def test_old_args_checkpoints_and_omegaconf_ones_load_alike(plain, state, tmp_pa
         torch.testing.assert_close(found.weights, expected.weights)
 
 
+@pytest.mark.parametrize(("name", "versions"), [("post", (1, 2)), ("pre", (3, 2)), ("pre", (1, 1))])
+def test_the_layout_of_june_2018_decodes_as_fairseq_decodes_it(plain, export, tmp_path, name, versions):
+    import fairseq  # noqa: F401
+
+    state, old = torch.load(plain / name / "checkpoint_last.pt", weights_only=False), {}
+    for key, weight in state["model"].items():
+        norms = ("self_attn", "encoder_attn", "final") if key.startswith("decoder") else ("self_attn", "final")
+        for number, norm in enumerate(norms):
+            key = key.replace(f"{norm}_layer_norm", f"layer_norms.{number}")
+        old[key.replace("_float_tensor", "weights")] = weight
+    for side, version in zip(("encoder", "decoder"), versions, strict=True):
+        old = {key: weight for key, weight in old.items() if version == 3 or not key.startswith(f"{side}.layer_norm.")}
+        old[f"{side}.version"] = torch.tensor([float(version)])
+    torch.save({**state, "model": old}, tmp_path / "old.pt")
+    assert export(tmp_path / "bundle", tmp_path / "old.pt") == 0
+    theirs = generate(plain, [str(tmp_path / "old.pt")], "--beam 1 --max-len-b 12")
+    rows = Translator.load(tmp_path / "bundle", beam=1, max_len_a=0, max_len_b=12).translate(
+        (plain / "test.en").read_text().splitlines()
+    )
+    assert [row.tokens for row in rows] == [found[0][0] for found in theirs]
+    assert [row.log_prob for row in rows] == pytest.approx([sum(found[0][1]) for found in theirs], abs=5e-3)
+
+
 @pytest.mark.parametrize(
     ("flag", "value"),
     [

@@ -1,5 +1,4 @@
 import json
-import logging
 import shutil
 import signal
 import subprocess
@@ -9,8 +8,6 @@ from pathlib import Path
 import pytest
 
 import toy
-from spa_nmt.cli.main import main
-from spa_nmt.common.progress import log
 
 SPA = [sys.executable, "-m", "spa_nmt"]
 AWKWARD = [
@@ -22,21 +19,6 @@ AWKWARD = [
     "x" * 100_000,
     "the old baker greets the child.",
 ]
-
-
-@pytest.fixture
-def spa(capsys, caplog, monkeypatch):
-    """Runs a command here. Gives its status, output and messages."""
-    monkeypatch.setattr(log, "handlers", [caplog.handler])
-    caplog.set_level(logging.INFO)
-
-    def run(*arguments):
-        caplog.clear()
-        status = main(list(map(str, arguments)))
-        output, errors = capsys.readouterr()
-        return status, output, errors + caplog.text
-
-    return run
 
 
 def rows_of(output):
@@ -91,7 +73,8 @@ def test_export_calibrate_and_flag_with_no_training(spa, plain, bundles, tmp_pat
 def test_worst_lists_the_highest_error_scores(spa, plain, bundles):
     command = ("translate", "-m", bundles / "pre", "-i", plain / "test.en", "--format", "jsonl")
     every, worst = rows_of(spa(*command)[1]), rows_of(spa(*command, "--worst", "20%")[1])
-    assert worst == sorted(every, key=lambda row: -row["error_score"])[:5]
+    ranked = enumerate(sorted(every, key=lambda row: -row["error_score"])[:5], 1)
+    assert worst == [row | {"worst_rank": rank} for rank, row in ranked]
 
 
 def test_text_settings_that_do_not_fit_are_warned_of(spa, bundles, tmp_path):
@@ -162,6 +145,6 @@ def test_a_plugins_measure_reaches_translate_and_score_and_may_not_replace_ours(
     header, first, *_ = run(example, "score", "--source", text, "--translation", text, "--format", "tsv").stdout.split(
         "\n"
     )
-    assert header.endswith("\trank\tmeasures.worst_token") and float(first.split("\t")[-1]) > 1
+    assert header.endswith("\tworst_rank\tmeasures.worst_token") and float(first.split("\t")[-1]) > 1
     (tmp_path / "clash.py").write_text(example.read_text().replace('"worst_token"', '"TU"'))
     assert "A measure called 'TU' exists already" in run(tmp_path / "clash.py", "translate", "-i", text).stderr

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -27,12 +29,14 @@ def install(folder, requirement):
         "install",
         "--constraint",
         ROOT / "envs" / "driver.txt",
+        "--constraint",
+        ROOT / "envs" / "translate.txt",
         requirement,
     )
     return folder / "bin"
 
 
-def test_the_minimal_config_from_a_git_address(tmp_path):
+def repository(tmp_path):
     clone = tmp_path / "clone"
     shutil.copytree(ROOT, clone, ignore=shutil.ignore_patterns(".*", "results", "__pycache__"))
     for arguments in (
@@ -41,11 +45,17 @@ def test_the_minimal_config_from_a_git_address(tmp_path):
         ["-c", "user.name=Test", "-c", "user.email=test@example.org", "commit", "-m", "Test"],
     ):
         call("git", *arguments, cwd=clone)
+    return clone
+
+
+def test_the_minimal_config_from_a_git_address(tmp_path):
+    clone = repository(tmp_path)
     programs = install(tmp_path / "venv", f"git+{clone.as_uri()}")
     shutil.rmtree(clone)
     space = Workspace(tmp_path / "work", toy.minimal_config(), programs / "spa")
     toy.write_corpus(space.folder, train=60)
     assert "spa_laplace " in space.run("--config", "compare=[spa_laplace]") and space.table("detection")
+    assert "# Config reference" in space.command("docs", "config")
     # With no torch beside it, the command hands over to the engine.
     assert (
         len(space.command("translate", "-m", "results/toy/bundles/spa_laplace/seed1", "-i", "test.en").splitlines())
@@ -87,3 +97,21 @@ def test_a_plain_checkpoint_becomes_a_bundle_that_needs_no_fairseq(tmp_path):
     row, modules = json.loads(call(programs / "python", "-c", program, cwd=tmp_path))
     assert row["translation"].startswith("die ") and row["knowledge_uncertainty"] > 0 and row["flagged"] is not None
     assert not {"fairseq", "snakemake", "rattler", "h5py"} & set(modules)
+
+
+def test_the_light_package_runs_the_readmes_first_example_from_a_git_address_and_a_wheel(tmp_path):
+    command, expected = re.search(
+        r"    \./try (.*)\n(?:.*\n)*?    (Das .*)\n", (ROOT / "README.md").read_text()
+    ).groups()
+    clone = repository(tmp_path)
+    programs = install(tmp_path / "venv", f"git+{clone.as_uri()}#subdirectory=deploy")
+    assert not {"snakemake", "py-rattler", "mtdata", "h5py"} & set(call(programs / "pip", "list").split())
+    call(programs / "pip", "wheel", "--no-deps", "-w", tmp_path, clone / "deploy")
+    shutil.rmtree(clone)
+    first = call(programs / "spa", "try", *shlex.split(command), cwd=tmp_path)
+    call(programs / "pip", "install", "--force-reinstall", "--no-deps", *tmp_path.glob("*.whl"))
+    assert first == call(programs / "spa", "try", *shlex.split(command), cwd=tmp_path)
+    assert first.startswith(f"{expected}\n  doubtful: ")
+    assert (
+        "needs the package spa-nmt" in subprocess.run([programs / "spa", "plan"], capture_output=True, text=True).stderr
+    )

@@ -1,6 +1,9 @@
 """The less usual settings, together, through plain `snakemake`."""
 
+import json
 import subprocess
+
+import pytest
 
 import toy
 from workspace import BIN, ROOT, Workspace
@@ -44,3 +47,47 @@ def test_fp16_skips_the_updates_that_overflow_and_still_learns(tmp_path):
         curves = space.read(f"*/{job}-seed1-*/curves.json")
         assert 0 < len(curves["updates"]) < 23 * curves["epochs"]  # an epoch has 23 batches
         assert curves["validation"][-1][1] < 2  # guessing among the toy's types gives over 4
+
+
+def test_patience_stops_early_keeps_the_best_epoch_and_tensorboard_sees_it(tmp_path):
+    config = toy.tiny_config(compare=["standard"])
+    config["training"] |= {"epochs": 60, "patience": 2, "warmup": 0}
+    config["data"]["valid"] = {"source": "valid.de", "target": "valid.en"}  # which training soon makes worse
+    space = Workspace(tmp_path, config)
+    output = space.run("results/toy/bundles/standard/seed1/bundle.json")
+    curves = space.read("models/standard-*/curves.json")
+    losses = [loss for _, loss in curves["validation"]]
+    assert len(losses) == curves["kept_epoch"] + 2 < 60 and losses[-3] == min(losses)
+    assert f"epoch 2/60, validation loss {losses[1]:.3f}" in output
+    arguments = ["-m", "results/toy/bundles/standard/seed1", "--source", "valid.de", "--translation", "valid.en"]
+    rows = [json.loads(line) for line in space.command("score", *arguments).splitlines() if line.startswith("{")]
+    kept = -sum(row["log_prob"] for row in rows) / sum(len(row["tokens"]) + 1 for row in rows)
+    assert kept == pytest.approx(min(losses), abs=2e-3)
+    (events,) = space.results.glob("tensorboard/standard-seed1-*/events.out.tfevents.*")
+    assert [events.read_bytes().count(tag) for tag in (b"valid/loss", b"train/loss")] == [
+        len(losses),
+        len(curves["updates"]),
+    ]
+
+    # A rebuilt bundle keeps the user's calibration.
+    bundle = space.results / "bundles" / "standard" / "seed1"
+    space.command("calibrate", "-m", bundle, "-i", "train.en", "--false-alarm-rate", 0.2)
+    space.run("--force", "results/toy/bundles/standard/seed1/bundle.json")
+    assert space.read("bundles/standard/seed1/calibration.json")["false_alarm_rate"] == 0.2
+
+
+def test_a_corpus_in_the_wrong_encoding_stops_the_run_until_it_is_named(tmp_path):
+    config = toy.tiny_config()
+    config["data"]["train"], config["text"]["max_words"] = {"csv": "train.csv"}, 8
+    space = Workspace(tmp_path, config)
+    (tmp_path / "train.csv").write_text(
+        "".join(f"{t};{s}\n" for s, t in [("English", "German"), *toy.pairs(200)]), "cp1252"
+    )
+    output = space.run("prepare", succeeds=False)
+    assert "name the source's `encoding`" in output and "`text.max_dropped: " in output
+    config["data"]["train"]["encoding"] = "cp1252"
+    space.configure(config)
+    assert "WARNING: the filter too_long dropped" in space.run("prepare")
+    assert (space.results / "data" / "train-text" / "source.txt").read_text().splitlines() == [
+        s for s, _ in toy.pairs(200)
+    ]

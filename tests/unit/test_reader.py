@@ -118,7 +118,7 @@ def test_a_truncated_archive_is_refused(saved, form):
     ("content", "message"),
     [
         (b"fine\ncaf\xe9\n", r"é\.txt, line 2: character 4 is not UTF-8.*`encoding`"),
-        (b"a\rb\rc\rd\r", "CR alone"),
+        (b"a\r" * 600_000, "CR alone"),
         (b"a\n" + b"x" * 1_100_000, "line 2: over 1,000,000 characters"),
         (zipped(a="1", b="2"), "is an archive"),
     ],
@@ -132,6 +132,11 @@ def test_what_cannot_be_read_is_named(saved, content, message):
 @pytest.mark.parametrize("name", ["text.gz", "text.zst"])
 def test_the_content_counts_and_not_the_name(saved, name):
     assert list(read_lines(saved(SAVED["plain"], name))) == list(read_lines(saved(PACKED["xz"], name))) == LINES
+
+
+@pytest.mark.parametrize("content", [b"one\rtwo\r", b"one\rtwo"])
+def test_a_file_without_any_lf_has_its_lines_ended_by_cr(saved, content):
+    assert list(read_lines(saved(content))) == ["one", "two"]
 
 
 def test_runaway_expansion_is_refused(saved, monkeypatch):

@@ -3,6 +3,7 @@ import io
 import json
 import shutil
 import subprocess
+from dataclasses import replace
 from html.parser import HTMLParser
 from types import SimpleNamespace
 
@@ -57,7 +58,7 @@ def test_html_escapes_and_puts_the_worst_first():
 
 def test_the_worst_share():
     assert [row.line for row in worst_first(rows(), "25%")] == [2, 5, 8]
-    assert list(worst_first(rows(), "1")) == [rows()[1]]
+    assert list(worst_first(rows(), "1")) == [replace(rows()[1], worst_rank=1)]
 
 
 def test_the_papers_figures_stand_beside_ours():

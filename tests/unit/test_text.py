@@ -74,8 +74,18 @@ def test_any_text_gives_one_sentence_and_spans_inside_it(side, text):
     assert all(0 <= start < stop <= len(ids) for _, start, stop in side.word_spans(ids, text))
 
 
-def test_a_very_long_word_is_cut_before_bpe(side):
-    assert max(map(len, side.words("ab" * 50_000))) == 100
+def test_a_very_long_word_comes_back_whole(side):
+    assert side.decode(side.encode("ab" * 50_000)) == "ab" * 50_000
+
+
+def test_invisible_characters_and_ligatures_are_cleaned(side):
+    assert side.encode("\u200ethe far\u00admer \ufb01nds\u2060") == side.encode("the farmer finds")
+    assert side.encode("\u00ad \u200d\u202c") == [EOS] and "\u200c" in side.words("\u0645\u06cc\u200c\u0631")
+
+
+@pytest.mark.parametrize(("symbols", "expected"), [("&apos;s &quot; a", True), ("'s \" &amp; a", False), ("a b", None)])
+def test_a_dictionary_shows_whether_its_text_was_escaped(symbols, expected):
+    assert Dictionary([(symbol, 5) for symbol in symbols.split()]).is_escaped() is expected
 
 
 def test_fastbpe_codes_segment_as_subword_nmts(tmp_path):
@@ -99,6 +109,19 @@ def test_sentencepiece(tmp_path):
     files = {"dict": [tmp_path / "dict"], "spm": [tmp_path / "model"]}
     side = import_tokenizer(tmp_path, ("en", "de"), TextSettings(tokenizer="none"), files).source
     assert side.pieces(side.encode(LINES[0])) == pieces and side.decode(side.encode(LINES[0])) == LINES[0]
+
+
+def test_sentencepieces_bytes_come_back_as_text_and_chinese_gains_no_space(tmp_path):
+    with (tmp_path / "model").open("wb") as out:
+        options = {"vocab_size": 326, "byte_fallback": True, "minloglevel": 2}
+        sentencepiece.SentencePieceTrainer.train(sentence_iterator=iter(LINES), model_writer=out, **options)
+    model = sentencepiece.SentencePieceProcessor(model_file=str(tmp_path / "model"))
+    (tmp_path / "dict").write_text(Dictionary.from_counts(Counter(map(model.id_to_piece, range(326)))).dumps())
+    files = {"dict": [tmp_path / "dict"], "spm": [tmp_path / "model"]}
+    side = import_tokenizer(tmp_path, ("zh", "en"), TextSettings(tokenizer="none"), files).source
+    text = f"5 € the {'烤箱很热' * 60} dog"
+    assert side.decode(ids := side.encode(text)) == text
+    assert [side.decode(ids[start:stop]) for _, start, stop in side.word_spans(ids, text)] == text.split()
 
 
 def test_casing(tmp_path):

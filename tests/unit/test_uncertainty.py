@@ -14,7 +14,7 @@ from spa_nmt.uncertainty import sequences
 from spa_nmt.uncertainty.agreement import disagreement
 from spa_nmt.uncertainty.calibration import Calibration, conformal_threshold, unigram_surprisal
 from spa_nmt.uncertainty.distance import EncoderGaussian
-from spa_nmt.uncertainty.mistakes import error_score, mismatches
+from spa_nmt.uncertainty.mistakes import error_score
 from spa_nmt.uncertainty.scores import doubts
 from spa_nmt.uncertainty.tokens import dirichlet_measures, ensemble_measures, sampled_measures
 
@@ -152,21 +152,6 @@ def test_the_false_alarm_rate_holds_on_new_text(tmp_path):
 def test_too_little_calibration_text_is_refused():
     with pytest.raises(SpaError, match="at least 200 distinct"):
         Calibration.fit(random_records(50, np.random.default_rng(0)) * 9, 0.01, {}, None, np.ones(99))
-
-
-@pytest.mark.parametrize(
-    ("source", "translation", "expected"),
-    [
-        ("It costs 1,250.50 at 10:30", "Es kostet 1.250,50 um 10.30", []),
-        ("12,000 people", "12 000 Leute", []),
-        ("3 dogs", "4 Hunde", ["numbers"]),
-        ("Hello %(name)s, {count}", "Hallo {count}", ["placeholders"]),
-        ("100% sure", "100 % sicher", []),
-        ("A dog runs.", "a dog runs.", ["the"]),
-    ],
-)
-def test_mismatches(source, translation, expected):
-    assert [warning.split()[0] for warning in mismatches(source, translation)] == expected
 
 
 def test_error_score_by_hand():

@@ -44,7 +44,7 @@ def _check_options(options: Namespace) -> None:
 
 
 def _from_fairseq(options: Namespace, languages: tuple[str, str]) -> Bundle:
-    from spa_nmt.text.dictionary import find_dictionaries
+    from spa_nmt.text.dictionary import Dictionary, find_dictionaries
     from spa_nmt.text.fairseq import import_tokenizer
     from spa_nmt.text.moses import TextSettings
 
@@ -58,7 +58,8 @@ def _from_fairseq(options: Namespace, languages: tuple[str, str]) -> Bundle:
     settings = TextSettings(
         tokenizer=options.tokenizer or ("none" if options.sentencepiece else "moses"),
         normalize_punctuation=options.normalize_punctuation is not False,
-        escape=options.escape is not False,
+        escape=(Dictionary.load(files["dict"][0]).is_escaped() if options.escape is None else options.escape)
+        is not False,
         split_hyphens=options.split_hyphens is not False,
         case="lower" if options.lowercase else "truecase" if options.truecase_model else "keep",
     )
@@ -76,7 +77,7 @@ def export(options: Namespace) -> None:
         if options.bundle or not (output / MANIFEST).exists():
             raise SpaError(f"{output} exists{'' if options.bundle else ' and is not a bundle'}. Choose another name.")
         if not options.force:
-            raise SpaError(f"{output} is a bundle already. Add --force to replace it and its calibration.")
+            raise SpaError(f"{output} is a bundle already. Add --force to replace it.")
     for path in options.plugin:
         load_plugin(path)
     if options.bundle:

@@ -5,10 +5,21 @@ import importlib.util
 import os
 import pkgutil
 import re
+import shutil
+import subprocess
 from pathlib import Path
 from typing import Any
 
-_TRANSLATE_EXTRA = ("torch", "numpy", "jinja2", "sacremoses", "safetensors", "subword_nmt", "tokenizers", "tqdm")
+_TRANSLATE_EXTRA = (
+    "torch",
+    "numpy",
+    "jinja2",
+    "sacremoses",
+    "safetensors",
+    "subword_nmt",
+    "tokenizers",
+    "unicode_rbnf",
+)
 _PREFIX_HELP = "what goes before each source; by default it follows from the languages"
 
 
@@ -42,6 +53,8 @@ def _model_command(commands: Any, name: str, summary: str) -> argparse.ArgumentP
     one.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
     one.add_argument("--precision", choices=["fp32", "bf16", "fp16", "int8"], default="fp32")
     one.add_argument("--threads", type=_positive, metavar="N", help="default: all cores")
+    one.add_argument("--batch-tokens", type=_positive, metavar="N", help="source tokens in a batch; default: by memory")
+    one.add_argument("--encoding", metavar="NAME", help="of the input, such as cp1252; Unicode needs none")
     one.add_argument("--dropout-samples", type=int, metavar="N", help="Monte Carlo dropout, for a single model")
     one.add_argument("--seed", type=int, help="of the dropout samples")
     one.add_argument("--estimator", choices=["sampled", "second_order"], help="of a student's TU and KU")
@@ -53,8 +66,12 @@ def _model_command(commands: Any, name: str, summary: str) -> argparse.ArgumentP
 
 def _output_options(one: argparse.ArgumentParser, default: str) -> None:
     one.add_argument("-o", "--output", type=Path, metavar="F", help="default: standard output")
-    formats = ["text", "jsonl", "tsv", "html", "words"]
-    one.add_argument("--format", choices=formats, help=f"default: the output's suffix if it is one, else {default}")
+    formats = ["text", "jsonl", "json", "tsv", "csv", "html", "words"]
+    one.add_argument(
+        "--format",
+        choices=formats,
+        help=f"default: the output's suffix if it is one, else tsv with --worst, else {default}",
+    )
     one.add_argument("--worst", type=_portion, metavar="N|P%", help="only the rows with the highest error_score")
     one.add_argument("--buffer", type=_positive, metavar="N", help="lines read ahead; 1 answers each line at once")
 
@@ -117,6 +134,14 @@ def add_to(commands: Any) -> None:
     _search_options(calibrate)
 
 
+def engine_for(device: str, precision: str) -> str:
+    """Without torch, the driver's own tool says whether there is a GPU. int8 runs only on a CPU."""
+    if device == "auto" and precision != "int8" and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1"):
+        listed = shutil.which("nvidia-smi") and subprocess.run(["nvidia-smi", "-L"], capture_output=True).stdout
+        device = "cuda" if listed and listed.startswith(b"GPU") else "cpu"
+    return "cuda" if device.startswith("cuda") else "cpu"
+
+
 def _dispatch(options: argparse.Namespace) -> None:
     if all(map(importlib.util.find_spec, _TRANSLATE_EXTRA)):
         pkgutil.resolve_name(f"spa_nmt.cli.{options.handler}")(options)
@@ -124,7 +149,7 @@ def _dispatch(options: argparse.Namespace) -> None:
     from spa_nmt.common.locations import cache_root
     from spa_nmt.pipeline.run.engine import engine_python, engine_variables, package_copy
 
-    python = engine_python("cuda" if getattr(options, "device", "").startswith("cuda") else "cpu")
+    python = engine_python(engine_for(getattr(options, "device", "cpu"), getattr(options, "precision", "")))
     variables = {**os.environ, **engine_variables(package_copy(cache_root() / "code"))}
     # Unlike -m, this keeps the working folder off the path.
     start = "import sys; del sys.path[0]; from spa_nmt.cli.main import main; sys.exit(main())"

@@ -14,92 +14,118 @@ from tqdm import tqdm
 
 from spa_nmt import __version__
 from spa_nmt.cli.exporting import decoding_options
-from spa_nmt.common.artefacts import CALIBRATION
-from spa_nmt.common.errors import SpaError
+from spa_nmt.common.artefacts import CALIBRATION, MANIFEST
+from spa_nmt.common.errors import SpaError, check_number
 from spa_nmt.common.files import atomic, value_hash
 from spa_nmt.common.locations import cache_root
 from spa_nmt.common.plugins import load_plugin
 from spa_nmt.common.progress import log
-from spa_nmt.data.formats import aligned, read_side
+from spa_nmt.data.formats import aligned, read_side, sentences
 from spa_nmt.data.hub import HubModel
-from spa_nmt.data.reader import TextFile, split_lines
-from spa_nmt.models.bundle import Bundle
+from spa_nmt.data.reader import Invalid, TextFile, split_lines
+from spa_nmt.models.bundle import Bundle, is_own_file
+from spa_nmt.models.decoding import Decoding
 from spa_nmt.models.exporting import from_huggingface
 from spa_nmt.translate.rows import Row
-from spa_nmt.translate.translator import WINDOW, Translator
-from spa_nmt.translate.writers import FORMATS, terminal, worst_first
+from spa_nmt.translate.translator import MOST_WINDOW, WINDOW, Translator
+from spa_nmt.translate.writers import FORMATS, SUFFIXES, WarningSummary, terminal, worst_first
 
 
 def _translator(options: Namespace, calibration: bool = True) -> Translator:
     # oneDNN keeps code for each of the last 1,024 shapes, which a long stream would fill. A search needs few at once.
     for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(name, "24")
+    Decoding(**decoding_options(options))  # refuses a bad value before the model is loaded
     if options.threads:
+        check_number("--threads", options.threads, 1, 1024)
         torch.set_num_threads(options.threads)
     for path in options.plugin:
         load_plugin(path)
     return Translator(
-        Bundle.load(options.model, calibration), options.device, options.precision, **decoding_options(options)
+        Bundle.load(options.model, calibration),
+        options.device,
+        options.precision,
+        options.batch_tokens,
+        **decoding_options(options),
     )
 
 
-def _lines(path: Path | None) -> Iterator[str]:
+def _lines(
+    path: Path | None, encoding: str | None = None, invalid: Invalid = "warn", target: bool = False
+) -> Iterator[str]:
     if path is None or str(path) == "-":
-        return split_lines(sys.stdin.buffer, "standard input", "warn")
-    return read_side(TextFile(path), "warn")
+        return sentences(split_lines(sys.stdin.buffer, "standard input", invalid, encoding), "standard input", target)
+    return read_side(TextFile(path, encoding=encoding), invalid, target)
 
 
-def _with_bar(items: Iterator[Any], path: Path | None, shown: bool) -> Iterator[Any]:
+def _with_bar(items: Iterator[Any], path: Path | None, options: Namespace, shown: bool) -> Iterator[Any]:
     if not (shown and sys.stderr.isatty()):
         return items
-    total = sum(1 for _ in read_side(TextFile(path), "replace")) if path and path.is_file() else None
+    total = sum(1 for _ in _lines(path, options.encoding, "replace")) if path and path.is_file() else None
     return iter(tqdm(items, total=total, unit=" lines", smoothing=0))
 
 
 def _write(rows: Iterator[Row], options: Namespace, translator: Translator, source: Path | None, default: str) -> None:
-    output = None if str(options.output) == "-" else options.output
-    suffix = output.suffix[1:] if output else ""
-    name = options.format or (suffix if suffix in FORMATS else "tsv" if options.worst else default)
-    if name != "text" and not translator.calibration:
+    output, summary = None if str(options.output) == "-" else options.output, WarningSummary()
+    name = (
+        options.format or SUFFIXES.get(output.suffix.lower() if output else "") or ("tsv" if options.worst else default)
+    )
+    if name not in ("text", "words") and not translator.calibration:
         log.info(f"ood_score and flagged are null until you run: spa calibrate -m {options.model} -i IN_DOMAIN")
-    rows = _with_bar(rows, source, bool(output) or not sys.stdout.isatty())
+    rows = _with_bar(rows, source, options, bool(output) or not sys.stdout.isatty())
+    rows = summary.watch(worst_first(rows, options.worst) if options.worst else rows)
+    writer = partial(terminal, colour=not output and _coloured()) if name == "words" else FORMATS[name]
     with ExitStack() as stack:
         out = stack.enter_context(stack.enter_context(atomic(output)).open("wb")) if output else sys.stdout.buffer
-        writer = partial(terminal, colour=not output and _coloured()) if name == "words" else FORMATS[name]
-        for piece in writer(worst_first(rows, options.worst) if options.worst else rows):
+        for piece in writer(rows):
             out.write(piece.encode())
             if not output and name != "html":
                 out.flush()
+    if name == "text" and (told := list(summary.lines())):
+        log.warning("\n".join([*told, "`--format words` or `--format jsonl` shows the details."]))
 
 
-def _refuse_overwriting(output: Path | None, *inputs: Path | None) -> None:
-    if output and output.exists() and any(path and path.exists() and output.samefile(path) for path in inputs):
+def _check_paths(options: Namespace, *inputs: Path | None) -> None:
+    """Before the model is loaded. Standard input may be a file too."""
+    if options.buffer:
+        check_number("--buffer", options.buffer, 1, MOST_WINDOW)
+    if (output := options.output) is None or str(output) == "-":
+        return
+    if output.is_dir():
+        raise SpaError(f"{output} is a folder. Name a file for the output.")
+    if is_own_file(output.resolve().name) and (output.resolve().parent / MANIFEST).exists():
+        raise SpaError(f"{output} is part of a bundle. Choose another name for the output.")
+    paths = (Path("/dev/stdin") if path is None or str(path) == "-" else path for path in (*inputs, *options.plugin))
+    if output.is_file() and any(path.exists() and output.samefile(path) for path in paths):
         raise SpaError(f"{output} is also an input. Choose another name for the output.")
 
 
 def translate(options: Namespace) -> None:
-    _refuse_overwriting(options.output, options.input)
-    translator = _translator(options)
+    _check_paths(options, options.input)
+    translator, lines = _translator(options), _lines(options.input, options.encoding)
     typed = options.input is None and sys.stdin.isatty()
-    rows = translator.translate_stream(_lines(options.input), options.nbest, options.buffer or (1 if typed else WINDOW))
+    rows = translator.translate_stream(lines, options.nbest, options.buffer or (1 if typed else WINDOW))
     _write(rows, options, translator, options.input, "text")
 
 
 def score(options: Namespace) -> None:
     paths = (options.source, options.translation)
-    _refuse_overwriting(options.output, *paths)
+    _check_paths(options, *paths)
+
+    def sides(invalid: Invalid) -> tuple[Iterator[str], Iterator[str]]:
+        return _lines(paths[0], options.encoding, invalid), _lines(paths[1], options.encoding, invalid, target=True)
+
     if all(path.is_file() for path in paths):  # before any work; a pipe can be read only once
-        sources, translations = (read_side(TextFile(path), "replace") for path in paths)
-        for _ in aligned(sources, translations, paths):
+        for _ in aligned(*sides("replace"), paths):
             pass
     translator = _translator(options)
-    rows = translator.score_stream(_lines(paths[0]), _lines(paths[1]), options.buffer or WINDOW, options.tokens)
+    rows = translator.score_stream(*sides("warn"), options.buffer or WINDOW, options.tokens)
     _write(rows, options, translator, options.source, "jsonl")
 
 
 def calibrate(options: Namespace) -> None:
-    translator = _translator(options, calibration=False)
-    fitted = translator.calibrate(_with_bar(_lines(options.input), options.input, True), options.false_alarm_rate)
+    translator, lines = _translator(options, calibration=False), _lines(options.input, options.encoding)
+    fitted = translator.calibrate(_with_bar(lines, options.input, options, True), options.false_alarm_rate)
     log.info(
         f"Wrote {options.model / CALIBRATION}: ood_score combines {', '.join(fitted.features)}. "
         f"A line is flagged above {fitted.threshold:.3f}, which {fitted.sentences:,} sentences set "

@@ -1,4 +1,4 @@
-"""`spa run`, `init`, `fetch`, `plan`, `status` and `clean`."""
+"""`spa run`, `init`, `fetch`, `plan`, `status`, `clean` and `docs`."""
 
 import argparse
 import importlib.util
@@ -23,6 +23,11 @@ def add_to(commands: Any) -> None:
     presets = sorted(path.stem for path in (workflow_root() / "presets").glob("*.yaml"))
     init.add_argument("--preset", choices=[*presets, "demo"], help="default: own, a start for your own files")
     init.set_defaults(command=_init)
+    docs = commands.add_parser("docs", help="print a page of the manual")
+    docs.add_argument("page", choices=sorted(path.stem for path in (workflow_root() / "docs").glob("*.md")))
+    docs.set_defaults(
+        command=lambda options: print((workflow_root() / "docs" / f"{options.page}.md").read_text("utf-8"))
+    )
     for name, command, summary in (
         ("fetch", _fetch, "build the engine and download the data, so that the rest needs no network"),
         ("plan", _plan, "show the jobs, disk space and rough device-hours that are left"),
@@ -31,13 +36,14 @@ def add_to(commands: Any) -> None:
     ):
         one = commands.add_parser(name, help=summary, description=summary)
         one.add_argument("--configfile", type=Path, nargs="+", default=[], metavar="F", help="default: config.yaml")
-        one.set_defaults(command=command)
+        one.add_argument("--config", nargs="+", default=[], metavar="KEY=VALUE", help="changes to it, as for `spa run`")
+        one.set_defaults(command=command, profile=None, targets=[])
         if name == "clean":
             one.add_argument("--delete", action="store_true", help="remove them")
         elif name != "status":
             one.add_argument("--profile", type=Path, metavar="DIR", help="as the run will use; GPUs there mean cuda")
         if name == "plan":
-            one.add_argument("targets", nargs="*", default=["all"], metavar="TARGET")
+            one.add_argument("targets", nargs="*", metavar="TARGET", help="default: all")
 
 
 def _need_workflow() -> None:
@@ -51,12 +57,21 @@ def _given(arguments: list[str], *flags: str) -> bool:
     )
 
 
-def _with_rule_names(arguments: list[str]) -> Iterator[str]:
-    option = ""
+def _is_config(option: str, word: str) -> bool:
+    """These options take any number of words, and would swallow a target after them."""
+    if option in ("--config", "-C"):
+        return "=" in word
+    return word.lower().endswith((".yaml", ".yml")) or (os.path.isfile(word) and not word.startswith("results/"))
+
+
+def _for_snakemake(arguments: list[str]) -> Iterator[str]:
+    option, count = "", 0
     for word in (
         part for whole in arguments for part in (whole.split("=", 1) if whole.startswith(_RULE_LISTS) else [whole])
     ):
-        option = word if word.startswith("-") else option
+        option, count = (word, 0) if word.startswith("-") else (option, count + 1)
+        if option in ("--config", "-C", "--configfile", "--configfiles") and count > 1 and not _is_config(option, word):
+            yield (option := "--nolock")  # given anyway, and it ends the list
         yield from ALIASES.get(word, [word]) if option in _RULE_LISTS else [word]
 
 
@@ -69,7 +84,7 @@ def run(arguments: list[str]) -> NoReturn:
     if not _given(arguments, "--quiet", "-q", "--dry-run", "--dryrun", "-n", "--verbose", "--profile"):
         usual = ["--quiet", "rules", "host", *usual]
     snakefile = ["--snakefile", str(workflow_root() / "Snakefile")]
-    os.execv(sys.executable, [sys.executable, "-m", "snakemake", *usual, *snakefile, *_with_rule_names(arguments)])
+    os.execv(sys.executable, [sys.executable, "-m", "snakemake", *usual, *snakefile, *_for_snakemake(arguments)])
 
 
 def _init(options: argparse.Namespace) -> None:
@@ -79,30 +94,43 @@ def _init(options: argparse.Namespace) -> None:
     init(options.folder, options.preset or "own")
 
 
-def _fetch(options: argparse.Namespace) -> None:
+def _planned(options: argparse.Namespace) -> Any:
+    """Sorts the words after --configfile and --config into files, settings and targets."""
     _need_workflow()
-    from spa_nmt.pipeline.run.commands import fetch_all, plan_with_profile
+    from spa_nmt.pipeline.run.commands import plan_with_profile
 
-    fetch_all(plan_with_profile(options.configfile, options.profile))
+    settings = [word for word in options.config if _is_config("--config", word)]
+    rest = [*map(str, options.configfile[1:]), *(word for word in options.config if word not in settings)]
+    files = [*options.configfile[:1], *(Path(word) for word in rest if _is_config("--configfile", word))]
+    options.targets = [*options.targets, *(word for word in rest if Path(word) not in files)]
+    if options.targets and options.command is not _plan:
+        raise SpaError(f"'{options.targets[0]}' is neither a config file nor KEY=VALUE. Check it.")
+    return plan_with_profile(files, settings, options.profile)
+
+
+def _fetch(options: argparse.Namespace) -> None:
+    plan = _planned(options)
+    from spa_nmt.pipeline.run.commands import fetch_all
+
+    fetch_all(plan)
 
 
 def _plan(options: argparse.Namespace) -> None:
-    _need_workflow()
-    from spa_nmt.pipeline.run.commands import plan_with_profile, show_plan
+    plan = _planned(options)
+    from spa_nmt.pipeline.run.commands import show_plan
 
-    show_plan(plan_with_profile(options.configfile, options.profile), options.targets)
+    show_plan(plan, options.targets or ["all"])
 
 
 def _clean(options: argparse.Namespace) -> None:
-    _need_workflow()
-    from spa_nmt.pipeline.run.commands import clean, plan_with_profile
+    plan = _planned(options)
+    from spa_nmt.pipeline.run.commands import clean
 
-    clean(plan_with_profile(options.configfile, None), options.delete)
+    clean(plan, options.delete)
 
 
 def _status(options: argparse.Namespace) -> None:
-    _need_workflow()
-    from spa_nmt.pipeline.run.commands import plan_with_profile
+    plan = _planned(options)
     from spa_nmt.pipeline.run.status import status_table
 
-    print(status_table(plan_with_profile(options.configfile, None)).markdown(), end="")
+    print(status_table(plan).markdown(), end="")

@@ -3,6 +3,8 @@
 import difflib
 import errno
 from collections.abc import Iterable
+from numbers import Integral, Real
+from typing import Any
 
 
 class SpaError(Exception):
@@ -36,3 +38,9 @@ def check_version(what: str, found: object, supported: int) -> None:
         raise SpaError(f"{what} states no format version: it is damaged, or spa-nmt did not write it.")
     if found > supported:
         raise SpaError(f"{what} has format version {found}; this release reads up to {supported}. Upgrade spa-nmt.")
+
+
+def check_number(name: str, value: Any, least: float, most: float, whole: bool = False) -> None:
+    suited = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if not suited or not least <= value <= most:
+        raise SpaError(f"{name} must be a {'whole ' * whole}number from {least:,} to {most:,}, not {value!r}.")

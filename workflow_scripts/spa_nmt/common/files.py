@@ -6,7 +6,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,12 @@ def _beside(path: Path) -> Path:
     return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL}")
 
 
+def _copy_access(old: Path, new: Path) -> None:
+    with suppress(PermissionError):  # a group that the writer is not in
+        os.chown(new, -1, old.stat().st_gid)
+    shutil.copymode(old, new)
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yields a name to write to, which becomes `path` only if the block succeeds."""
@@ -28,9 +34,13 @@ def atomic(path: Path) -> Iterator[Path]:
         return
     partial = _beside(path := path.resolve())
     try:
+        if replacing := path.is_file():
+            partial.touch(0o600)
         yield partial
         with partial.open("rb") as written:
             os.fsync(written.fileno())
+        if replacing:
+            _copy_access(path, partial)
         partial.replace(path)
     except OSError as error:
         if error.filename in (None, str(partial)):
@@ -43,11 +53,16 @@ def atomic(path: Path) -> Iterator[Path]:
 @contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
     """Yields a folder to fill, which replaces `path` only if the block succeeds."""
-    partial, old = _beside(path), _beside(path)
-    partial.mkdir()
+    partial, old = _beside(path := path.resolve()), _beside(path)
+    partial.mkdir(0o700 if path.exists() else 0o777)
     try:
         yield partial
         if path.exists():
+            for name in (
+                ".",
+                *(own.name for own in partial.iterdir() if (path / own.name).exists() and not own.is_symlink()),
+            ):
+                _copy_access(path / name, partial / name)
             path.rename(old)
         partial.rename(path)
     finally:

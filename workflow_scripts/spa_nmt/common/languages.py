@@ -1,9 +1,11 @@
 """Language tags as people and models write them: de, pt-BR, zh_Hant, deu_Latn, en_XX."""
 
+import re
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
+from babel import Locale, localedata
 from babel.core import get_global
 
 
@@ -39,3 +41,23 @@ def best_match(wanted: str, tags: Iterable[str], any_region: bool = False) -> st
         return normalised(tag) != normalised(wanted), parse(tag).region != own.region, bool(parse(tag).region)
 
     return min((tag for tag in tags if fits(parse(tag))), key=distance, default=None)
+
+
+@cache
+def _codes_by_name() -> dict[str, str]:
+    return {name.casefold(): code for code, name in Locale("en").languages.items()}
+
+
+def named_in(title: str, languages: Iterable[str] = ()) -> str | None:
+    """The language that a column's title names: de-DE, German, Deutsch (in any of `languages`), "Target (de)"."""
+    names = dict(_codes_by_name())
+    for language in (parse(tag).language for tag in languages):
+        if localedata.exists(language):
+            names |= {name.casefold(): code for code, name in Locale(language).languages.items()}
+    title = re.sub(r"^(source|target|src|tgt|text|translation)[ :_-]+", "", title.casefold())
+    first, *bracketed = (part.strip() for part in re.split(r"[()\[\]]", title))
+    refined = bracketed[:1] if not first or (first in names and "-" in title) else []  # but not the UK of English (UK)
+    for tag in (names.get(title, ""), *refined, names.get(first, first)):
+        if re.fullmatch(r"[a-z]{2,3}([-_]\w{2,4}){0,2}", tag) and parse(tag).language in Locale("en").languages:
+            return tag
+    return None

@@ -9,6 +9,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
@@ -79,6 +80,8 @@ def _member(file: TextFile, stream: Any) -> Any:
                 return members.extractfile(entry)
     elif file.member is None:
         return None
+    if "xl/workbook.xml" in names:
+        raise SpaError(f"{file} is a workbook. In a config, give it under `xlsx`; otherwise save it as text.")
     if file.member is None:
         raise SpaError(f"{file} is an archive. Write {{path: ..., member: ...}} with one of {names[:20]}.")
     raise SpaError(f"{file.path} has no member '{file.member}'. {nearest(file.member, names[:2000])}")
@@ -101,15 +104,26 @@ def open_bytes(file: TextFile) -> Iterator[Any]:
         yield stream
 
 
+def _lines(text: io.TextIOWrapper, name: str) -> Iterator[str]:
+    """CR ends a line only in a file that has no LF at all."""
+    first = text.readline(MAX_LINE + 2)
+    if "\r" in first and not first.endswith("\n"):
+        if len(first) > MAX_LINE:
+            raise SpaError(f"{name} ends its lines with CR alone. Save it with LF or CRLF line ends.")
+        return iter(first.removesuffix("\r").split("\r"))
+    return chain([first] * bool(first), iter(lambda: text.readline(MAX_LINE + 2), ""))
+
+
 def split_lines(stream: Any, name: str, invalid: Invalid = "refuse", encoding: str | None = None) -> Iterator[str]:
     """The lines of a buffered binary stream, in NFC, without their LF or CRLF. Unicode needs no `encoding`."""
     encoding = encoding or json.detect_encoding(stream.peek(4)[:4])
-    text = io.TextIOWrapper(stream, encoding, "surrogateescape", newline="\n")
+    try:
+        text = io.TextIOWrapper(stream, encoding, "surrogateescape", newline="\n")
+    except LookupError:
+        raise SpaError(f"{name}: there is no encoding '{encoding}'. Name one such as utf-8 or cp1252.") from None
     remedy = f"not {encoding.upper().removesuffix('-SIG')}. Save it as UTF-8, or name its `encoding`, such as cp1252."
     try:
-        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 2), ""), 1):
-            if number == 1 and not line.endswith("\n") and line.count("\r") > 2:
-                raise SpaError(f"{name} ends its lines with CR alone. Save it with LF or CRLF line ends.")
+        for number, line in enumerate(_lines(text, name), 1):
             if len(line) > MAX_LINE + 1:
                 raise SpaError(f"{name}, line {number}: over {MAX_LINE:,} characters. Put one sentence on a line.")
             line = line.removeprefix("\ufeff").removesuffix("\n").removesuffix("\r")

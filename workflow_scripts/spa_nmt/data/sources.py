@@ -6,12 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from spa_nmt.common.errors import SpaError
-from spa_nmt.data import formats
 from spa_nmt.data.catalogues import read_gettext
-from spa_nmt.data.formats import Pair
-from spa_nmt.data.reader import Invalid, TextFile
+from spa_nmt.data.formats import Pair, aligned, read_side
+from spa_nmt.data.markup import read_tmx, read_wmt_xml
+from spa_nmt.data.reader import Invalid, TextFile, open_bytes
+from spa_nmt.data.sheets import read_sheet
 
-FILE_KEYS = ("source", "target", "tsv", "tmx", "gettext", "wmt_xml")
+READER_VERSION = 2  # in a job's result, and not in its key, so that older results stay in use
+SHEETS = ("tsv", "csv", "xlsx")
+FILE_KEYS = ("source", "target", *SHEETS, "tmx", "gettext", "wmt_xml")
 
 
 def _file(source: dict[str, Any], key: str) -> TextFile:
@@ -20,19 +23,30 @@ def _file(source: dict[str, Any], key: str) -> TextFile:
 
 
 def _all_pairs(source: dict[str, Any], languages: tuple[str, str], invalid: Invalid) -> Iterator[Pair]:
-    if "tsv" in source:
-        return formats.read_tsv(_file(source, "tsv"), languages, source, invalid)
-    if "tmx" in source:
-        return formats.read_tmx(_file(source, "tmx"), languages)
-    if "wmt_xml" in source:
-        return formats.read_wmt_xml(_file(source, "wmt_xml"), languages)
-    if "gettext" in source:
-        return read_gettext(_file(source, "gettext"))
-    left = _file(source, "source")
-    if "target" not in source:
-        return ((line, None) for line in formats.read_side(left, invalid))
-    right = _file(source, "target")
-    return formats.aligned(formats.read_side(left, invalid), formats.read_side(right, invalid), (left, right))
+    kind = next(key for key in FILE_KEYS if key in source)
+    file, translator = _file(source, kind), source.get("translator")
+    if kind in SHEETS:
+        yield from read_sheet(file, languages, source, invalid)
+    elif kind == "gettext":
+        yield from read_gettext(file)
+    elif kind in ("tmx", "wmt_xml"):
+        with open_bytes(file) as stream:
+            yield from (
+                read_tmx(file, stream, languages)
+                if kind == "tmx"
+                else read_wmt_xml(file, stream, languages, translator)
+            )
+    elif "target" in source:
+        other, language = _file(source, "target"), None if source.get("reverse") else languages[1]
+        yield from aligned(
+            read_side(file, invalid), read_side(other, invalid, True, language, translator), (file, other)
+        )
+    else:
+        yield from ((line, None) for line in read_side(file, invalid))
+
+
+def source_name(source: dict[str, Any]) -> str:
+    return " and ".join(str(_file(source, key)) for key in FILE_KEYS if key in source)
 
 
 def read_source(source: dict[str, Any], languages: tuple[str, str], invalid: Invalid = "refuse") -> Iterator[Pair]:
@@ -42,9 +56,9 @@ def read_source(source: dict[str, Any], languages: tuple[str, str], invalid: Inv
         pairs = islice(pairs, source["lines"][0] - 1, source["lines"][1])
     for left, right in pairs:
         if reverse:
-            if right is None:
+            if right is None and invalid == "refuse":
                 raise SpaError("`reverse` needs a source with two sides. Remove it.")
-            left, right = right, left
+            left, right = (left, None) if right is None else (right, left)
         yield left, None if source.get("source_only") else right
 
 
@@ -55,5 +69,7 @@ def read_set(name: str, source: dict[str, Any], languages: tuple[str, str]) -> t
         raise SpaError(f"The set '{name}' holds no text. Check its files.")
     references = [right for _, right in pairs if right is not None]
     if 0 < len(references) < len(pairs):
-        raise SpaError(f"The set '{name}' has references for only some sentences. Add `source_only: true`.")
+        raise SpaError(
+            f"The set '{name}' has references for only some sentences. Set `translator`, or `source_only: true`."
+        )
     return [left for left, _ in pairs], references or None

@@ -1,6 +1,7 @@
 """Helpers for [tokens, vocabulary] tensors, and the choice of device."""
 
 import math
+import re
 import time
 from collections.abc import Iterator
 
@@ -16,7 +17,7 @@ def choose_device(name: str) -> torch.device:
     """`auto`, `cpu`, `cuda` or `cuda:N`. CUDA that was asked for and does not work is an error."""
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
-    if name.partition(":")[0] not in ("cpu", "cuda"):
+    if not re.fullmatch(r"cpu|cuda(:(0|[1-9]\d*))?", name):
         raise SpaError(f"Unknown device '{name}'. Choose auto, cpu, cuda or cuda:N.")
     if name != "cpu" and not torch.cuda.is_available():
         cause = "finds no usable GPU" if torch.version.cuda else "is built without CUDA"
@@ -24,6 +25,8 @@ def choose_device(name: str) -> torch.device:
             f"A GPU was asked for, but torch {torch.__version__} {cause}. Check the driver with nvidia-smi, "
             "or choose the CPU (engine.device: cpu in a config, --device cpu for a command)."
         )
+    if int(name.partition(":")[2] or -1) >= torch.cuda.device_count():
+        raise SpaError(f"There is no {name}: this machine shows {torch.cuda.device_count()} GPU(s), counted from 0.")
     return torch.device(name)
 
 

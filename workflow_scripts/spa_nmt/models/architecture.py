@@ -1,7 +1,9 @@
 """The networks that we can run. Their settings and weights have fairseq's names."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from typing import Any, ClassVar
+
+from spa_nmt.common.errors import SpaError, check_number
 
 ACTIVATIONS = ("relu", "gelu", "gelu_accurate", "gelu_fast")
 OUTPUT, SCALE_HEAD = "decoder.output_projection", "decoder.scale_head"
@@ -104,6 +106,18 @@ class Architecture:
 
 
 @dataclass(frozen=True)
+class EarlyFairseq(Architecture):
+    """A pre-norm encoder from before fairseq gave it a final norm, which today's fairseq cannot be asked to build."""
+
+    network = "fairseq_2018"
+
+    def _side(self, side: str, size: int) -> Shapes:
+        return {
+            name: own for name, own in super()._side(side, size).items() if not name.startswith("encoder.layer_norm.")
+        }
+
+
+@dataclass(frozen=True)
 class Bart(Architecture):
     """Marian, M2M-100 and mBART: fairseq's transformer, with these differences."""
 
@@ -149,8 +163,22 @@ class T5(Bart):
 
 
 def architecture_of(described: dict[str, Any]) -> Architecture:
-    fields = dict(described)
-    return {kind.network: kind for kind in (Architecture, Bart, T5)}[fields.pop("network", "fairseq")](**fields)
+    """From a file, so each value is checked."""
+    values = dict(described)
+    kind = {own.network: own for own in (Architecture, EarlyFairseq, Bart, T5)}[values.pop("network", "fairseq")]
+    found = kind(**values)
+    for field in fields(found):
+        value = getattr(found, field.name)
+        if field.type in (int, float):
+            least, most = (1, 10**9) if field.type is int else (0, 0.999)
+            check_number(field.name, value, least, most, whole=field.type is int)
+        elif value not in ((*ACTIVATIONS, "silu") if field.type is str else (False, True)):
+            raise SpaError(f"{field.name} cannot be {value!r}.")
+    if kind is not T5 and any(
+        found.of(side, "embed_dim") % found.of(side, "attention_heads") for side in ("encoder", "decoder")
+    ):
+        raise SpaError("A width is no multiple of its number of heads.")
+    return found
 
 
 def _affine(name: str, *shape: int) -> Shapes:

@@ -1,7 +1,9 @@
 """A bundle: a folder of safetensors, text and JSON that translates by itself. docs/formats.md lists its files."""
 
 import math
-from collections.abc import Sequence
+import re
+import shutil
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,7 @@ from spa_nmt import __version__
 from spa_nmt.common.artefacts import CALIBRATION, MANIFEST, TRAINING_TEXT
 from spa_nmt.common.errors import SpaError, check_version
 from spa_nmt.common.files import atomic_folder, file_hash, read_json, write_json
+from spa_nmt.common.progress import log
 from spa_nmt.models.architecture import architecture_of
 from spa_nmt.models.checkpoint import Checkpoint, check_weights, load_checkpoint
 from spa_nmt.models.decoding import Decoding
@@ -24,6 +27,31 @@ from spa_nmt.uncertainty.calibration import Calibration, TrainingText
 
 VERSION = 2  # only for other networks and tokenizers than fairseq's, whose bundles stay at 1
 NOISE = "noise.safetensors"
+_OWN_FILES = re.compile(
+    r"(bundle|text|calibration)\.json|(member\d+|noise|training)\.safetensors"
+    r"|(source|target)\.(dict|codes|spm|truecase)|huggingface\..*"
+)
+
+
+def is_own_file(name: str) -> bool:
+    return bool(_OWN_FILES.fullmatch(name))
+
+
+def _carry_over(old: Path, new: Path, hashes: dict[str, str], replaceable: Collection[str]) -> None:
+    """A user's files stay. So does their calibration, which is set aside if the model has changed."""
+    for path in (path for path in old.iterdir() if not is_own_file(path.name)):
+        shutil.copytree(path, new / path.name, True) if path.is_dir() else shutil.copy2(
+            path, new, follow_symlinks=False
+        )
+    if not (old / CALIBRATION).exists() or (digest := file_hash(old / CALIBRATION)) in replaceable:
+        return
+    same = all((old / name).exists() and file_hash(old / name) == own for name, own in hashes.items())
+    name = CALIBRATION if same else f"calibration.{digest[:8]}.json"
+    shutil.copy2(old / CALIBRATION, new / name)
+    if not same:
+        log.warning(
+            f"Warning: the model in {old} has changed. Your calibration is now {name}; run `spa calibrate` again."
+        )
 
 
 @dataclass
@@ -63,7 +91,8 @@ class Bundle:
         bundle.noise = get_student(bundle.student).noise(logit_samples, tokenizer.sizes[1], generator)
         return bundle
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Path, replaceable: Collection[str] = ()) -> None:
+        """A calibration that is there is kept, unless its hash is among the `replaceable`."""
         with atomic_folder(folder) as partial:
             self.tokenizer.copy_to(partial)
             for number, member in enumerate(self.members, 1):
@@ -73,8 +102,8 @@ class Bundle:
                 save_file({"noise": self.noise.contiguous()}, partial / NOISE)
             if self.training_text:
                 self.training_text.save(partial / TRAINING_TEXT)
-            manifest = {
-                "version": VERSION if self.tokenizer.model else 1,
+            manifest: dict[str, Any] = {
+                "version": 1 if all(member.architecture.network == "fairseq" for member in self.members) else VERSION,
                 "written_by": f"spa-nmt {__version__}",
                 "about": self.about | ({"model": self.tokenizer.model} if self.tokenizer.model else {}),
                 "student": self.student,
@@ -87,6 +116,8 @@ class Bundle:
                 path.chmod((partial / MANIFEST).stat().st_mode)
             if self.calibration:
                 self.calibration.save(partial / CALIBRATION)
+            if folder.is_dir():
+                _carry_over(folder, partial, manifest["sha256"], replaceable)
 
     @classmethod
     def load(cls, folder: Path, calibration: bool = True) -> "Bundle":
@@ -96,10 +127,13 @@ class Bundle:
         try:
             check_version(f"The bundle {folder}", manifest.get("version"), VERSION)
             bundle = cls._verified(folder, manifest)
-        except (KeyError, TypeError, AttributeError, ValueError) as error:
+        except (KeyError, TypeError, AttributeError, ValueError, OSError) as error:
             raise SpaError(f"{folder / MANIFEST} is damaged ({error!r}). Copy the bundle again.") from None
         if calibration and (folder / CALIBRATION).exists():
-            bundle.calibration = Calibration.load(folder / CALIBRATION, bundle.training_text)
+            bundle.calibration = fitted = Calibration.load(folder / CALIBRATION, bundle.training_text)
+            sizes = bundle.members[0].architecture.encoder_embed_dim, bundle.tokenizer.sizes[0]
+            if (len(fitted.text.encoder.mean), len(fitted.text.unigrams)) != sizes:
+                raise SpaError(f"{folder / CALIBRATION} belongs to another model. Run `spa calibrate` again.")
         return bundle
 
     @classmethod
@@ -111,12 +145,18 @@ class Bundle:
             if file_hash(folder / name) != digest:
                 raise SpaError(f"The bundle {folder} is damaged: {name} does not match its checksum. Copy it again.")
         tokenizer, members = load_tokenizer(folder), []
-        for number, described in enumerate(manifest["members"], 1):
-            path, architecture = folder / f"member{number}.safetensors", architecture_of(described)
+        try:
+            architectures, decoding = list(map(architecture_of, manifest["members"])), Decoding(**manifest["decoding"])
+        except SpaError as error:
+            raise SpaError(f"{folder / MANIFEST}: {error} Correct it, or copy the bundle again.") from None
+        if not isinstance(manifest["student"], str) or not isinstance(manifest["about"], dict):
+            raise TypeError("`student` must be a name, and `about` a mapping")
+        for number, architecture in enumerate(architectures, 1):
+            path = folder / f"member{number}.safetensors"
             members.append(Checkpoint(architecture, load_file(path), manifest["student"], tokenizer.special))
             check_weights(path, architecture, members[-1].weights, tokenizer.sizes)
         if not members:
             raise ValueError("no members")
         noise = load_file(folder / NOISE)["noise"] if NOISE in listed else None
         text = TrainingText.load(folder / TRAINING_TEXT) if TRAINING_TEXT in listed else None
-        return cls(members, tokenizer, Decoding(**manifest["decoding"]), noise, text, None, manifest["about"])
+        return cls(members, tokenizer, decoding, noise, text, None, manifest["about"])

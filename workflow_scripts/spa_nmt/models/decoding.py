@@ -3,8 +3,17 @@
 from dataclasses import dataclass
 from typing import Any
 
-from spa_nmt.common.errors import SpaError
+from spa_nmt.common.errors import SpaError, check_number
 
+LIMITS = {
+    "beam": (1, 1000),
+    "lenpen": (-10, 10),
+    "max_len_a": (0, 1000),
+    "max_len_b": (1, 100_000),
+    "dropout_samples": (0, 1000),
+    "seed": (0, 2**63 - 1),
+}
+MOST_BEAMS = 10_000
 HUGGINGFACE_SEARCH: dict[str, Any] = {"lenpen": 1.0}  # as transformers ranks hypotheses
 
 
@@ -19,9 +28,11 @@ class Decoding:
     estimator: str = "sampled"  # or "second_order"
 
     def __post_init__(self) -> None:
-        if self.beam < 1 or self.max_len_b < 1 or self.max_len_a < 0 or self.seed < 0:
-            raise SpaError("beam and max_len_b must be at least 1, and max_len_a and seed at least 0.")
-        if self.dropout_samples < 0 or self.dropout_samples == 1:
+        for name, (least, most) in LIMITS.items():
+            check_number(name, getattr(self, name), least, most, whole=name in ("beam", "dropout_samples", "seed"))
+        if self.dropout_samples == 1:
             raise SpaError("dropout_samples must be 0, or at least 2: one sample has no spread.")
+        if self.beam * self.dropout_samples > MOST_BEAMS:
+            raise SpaError(f"beam times dropout_samples may be at most {MOST_BEAMS:,}. Lower one of them.")
         if self.estimator not in ("sampled", "second_order"):
             raise SpaError(f"Unknown estimator '{self.estimator}'. Choose sampled or second_order.")

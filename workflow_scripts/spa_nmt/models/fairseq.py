@@ -1,12 +1,13 @@
 """The settings and weights of a fairseq checkpoint of any age, as ours."""
 
 import argparse
-from dataclasses import fields
+import re
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
 from spa_nmt.common.errors import SpaError
-from spa_nmt.models.architecture import ACTIVATIONS, Architecture
+from spa_nmt.models.architecture import ACTIVATIONS, Architecture, EarlyFairseq
 from spa_nmt.models.network import Weights
 from spa_nmt.models.pickles import Inert
 
@@ -15,7 +16,7 @@ _UNSUPPORTED = (
     "quant_noise_pq quant_noise_scalar base_layers char_inputs encoder_layers_to_keep decoder_layers_to_keep "
     "merge_src_tgt_embed scale_attn scale_heads scale_fc scale_resids"
 )
-_BUFFERS = (".version", "._float_tensor")
+_BUFFERS = (".version", "._float_tensor", ".embed_positions.weights")
 
 
 def _plain(value: Any) -> Any:
@@ -39,6 +40,8 @@ def _settings(state: dict[str, Any]) -> dict[str, Any]:
             flat |= {k: v for k, v in nested.items() if v is not None and not str(v).startswith("${")}
     if not flat.get("activation_dropout"):
         flat["activation_dropout"] = flat.get("relu_dropout", 0.0)
+    if "max_positions" in flat and "max_source_positions" not in flat:
+        flat["max_source_positions"] = flat["max_target_positions"] = flat["max_positions"]
     return flat
 
 
@@ -62,16 +65,13 @@ def _architecture(path: Path, settings: dict[str, Any]) -> Architecture:
 
 
 def _current_names(stored: Weights) -> Weights:
-    """fairseq before 0.10 fused the attention projections and numbered the encoder's norms."""
-    renamed = {
-        "layer_norms.0": "self_attn_layer_norm",
-        "layer_norms.1": "final_layer_norm",
-        "decoder.embed_out": "decoder.output_projection.weight",
-    }
+    """fairseq before 0.10 fused the attention projections and numbered the norms."""
     weights: Weights = {}
     for name, weight in stored.items():
-        for old, new in renamed.items():
-            name = name.replace(old, new)
+        if numbered := re.search(r"layer_norms\.([012])", name):
+            norms = ("self_attn", *(["encoder_attn"] if name.startswith("decoder") else []), "final", "other")
+            name = name.replace(numbered[0], f"{norms[int(numbered[1])]}_layer_norm")
+        name = name.replace("decoder.embed_out", "decoder.output_projection.weight")
         if ".in_proj_" in name:
             weights |= {name.replace("in_proj_", f"{p}_proj."): w for p, w in zip("qkv", weight.chunk(3), strict=True)}
         elif not name.endswith(_BUFFERS):
@@ -82,4 +82,12 @@ def _current_names(stored: Weights) -> Weights:
 def import_state(path: Path, state: dict[str, Any]) -> tuple[Architecture, Weights]:
     if not (state.get("cfg") or state.get("args")):
         raise SpaError(f"{path} is not a fairseq checkpoint: it lacks both `cfg` and `args`.")
-    return _architecture(path, _settings(state)), _current_names(state["model"])
+    architecture, weights = _architecture(path, _settings(state)), _current_names(state["model"])
+
+    def lacks_final_norm(side: str, up_to_version: int) -> bool:
+        old = float(state["model"].get(f"{side}.version", [1])[0]) <= up_to_version
+        return old and architecture.of(side, "normalize_before") and f"{side}.layer_norm.weight" not in weights
+
+    if lacks_final_norm("decoder", 2):
+        architecture = replace(architecture, no_decoder_final_norm=True)
+    return EarlyFairseq(**asdict(architecture)) if lacks_final_norm("encoder", 1) else architecture, weights

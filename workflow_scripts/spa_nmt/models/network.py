@@ -51,11 +51,16 @@ class Network(ABC):
     max_source: int  # tokens, without the prefixes
     max_target: int
     has_dropout: bool
+    has_scale: bool
 
     def pad(self, sentences: Sequence[Sequence[int]]) -> Tensor:
         longest = max(map(len, sentences))
         padded = [[*ids, *[self.special.pad] * (longest - len(ids))] for ids in sentences]
         return torch.tensor(padded, device=self.device)
+
+    @abstractmethod
+    def search_bytes(self, source: int, steps: int, beam: int) -> int:
+        """The most memory that the cache of one sentence with so many tokens takes."""
 
     @abstractmethod
     def encode(self, sources: Tensor, dropout: Dropout | None = None) -> Memory: ...

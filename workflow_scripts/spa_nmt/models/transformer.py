@@ -51,7 +51,7 @@ class Transformer(Network):
         self.has_dropout = bool(architecture.dropout)
         self._weights = {name: weight.to(device, self._dtype_of(name)) for name, weight in weights.items()}
         self._weights |= {name: self._weights[twin] for name, twin in architecture.ties().items()}
-        self._has_scale = f"{SCALE_HEAD}.weight" in weights
+        self.has_scale = f"{SCALE_HEAD}.weight" in weights
         self.vocabulary_size = len(self._weights[f"{OUTPUT}.weight"])
         self._linears: dict[str, Linear] = {}
 
@@ -150,6 +150,14 @@ class Transformer(Network):
         states, real = states[:, prefix:], real[:, prefix:]
         return Memory((states.float() * real[..., None]).sum(1) / real.sum(1, keepdim=True), layers, mask, dropout)
 
+    def search_bytes(self, source: int, steps: int, beam: int) -> int:
+        settings, entries = self.architecture, 2 * max(steps, 32) * beam  # the cache grows by doubling
+        heads = settings.decoder_attention_heads
+        width = heads * getattr(settings, "head_dim", settings.decoder_embed_dim // heads)
+        layers = 2 * settings.decoder_layers * width * (entries + source)
+        masks = (heads + 2) * beam * steps * beam
+        return (2 * layers + masks + 2 * steps * beam * settings.decoder_embed_dim) * self.dtype.itemsize  # copies too
+
     def begin(self, memory: Memory, beam: int) -> BeamCache:
         cache = BeamCache(self._stack, memory, beam)
         for token in self.special.target_start[:-1]:
@@ -169,4 +177,4 @@ class Transformer(Network):
         return self._linear(OUTPUT, states).float()
 
     def raw_scale(self, states: Tensor) -> Tensor | None:
-        return self._linear(SCALE_HEAD, states).float() if self._has_scale else None
+        return self._linear(SCALE_HEAD, states).float() if self.has_scale else None

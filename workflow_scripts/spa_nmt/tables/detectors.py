@@ -37,7 +37,8 @@ def run_scores(task: Task, run: dict[str, Any]) -> dict[str, Scores]:
     """By set. A run without a calibration gets the token measures alone."""
     context, kinds = Context(task["beam_temperature"]), ["token"]
     if "calibration" in run:
-        context = Context(context.temperature, *load_fitted(task.path(run["calibration"])))
+        languages = task.config["source_lang"], task.config["target_lang"]
+        context = Context(context.temperature, *load_fitted(task.path(run["calibration"])), languages=languages)
         kinds += ["decoding", "plugin", "score"]
     return {name: doubts(task.records(ref), context, *kinds) for name, ref in run["records"].items()}
 

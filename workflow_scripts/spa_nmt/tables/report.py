@@ -15,6 +15,7 @@ from spa_nmt import __version__
 from spa_nmt.common.artefacts import CURVES, HEADLINE
 from spa_nmt.common.files import read_json, write_text
 from spa_nmt.common.pages import render
+from spa_nmt.data.cleaning import filter_warnings
 from spa_nmt.tables import TABLES
 from spa_nmt.tables.figures import COLOURS, panels, save
 from spa_nmt.tables.grids import Grid, amount, distinct, listed, number, where
@@ -129,10 +130,10 @@ def _training(task: Task) -> Section:
 def _examples(task: Task) -> dict[str, list[Row]]:
     described = task["examples"]
     examples: dict[str, list[Row]] = {}
-    target = task.tokenizer().target
+    tokenizer = task.tokenizer()
     _, calibration = load_fitted(task.path(described["calibration"]))
     for name, ref in described["records"].items():
-        rows = [make_row(n, record, target, calibration, True) for n, record in enumerate(task.records(ref), 1)]
+        rows = [make_row(n, record, tokenizer, calibration, True) for n, record in enumerate(task.records(ref), 1)]
         rows.sort(key=lambda row: row.knowledge_uncertainty or row.total_uncertainty or 0)
         if not examples:
             examples[f"The most certain of {name}"] = rows[:EXAMPLES]
@@ -171,6 +172,8 @@ def write(task: Task) -> None:
     top = headline(tables)
     scores = {label: validation_bleu(task, own) for label, own in task.get("students", {}).items()}
     warnings = [warning for label, own in scores.items() if (warning := loss_warning(label, own))]
+    corpus = task.result(task["corpus"])
+    warnings += filter_warnings(corpus["sentences"], corpus["dropped"], config["text"]["max_dropped"])
     if scores:
         lines = [[label, number(own["own"], 2), number(own["start"], 2)] for label, own in scores.items()]
         sections.append(

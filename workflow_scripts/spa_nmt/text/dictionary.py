@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from spa_nmt.common.errors import SpaError
-from spa_nmt.text.tokenizer import SpecialIds
+from spa_nmt.text.tokenizer import SIDES, SpecialIds
 
 BOS, PAD, EOS, UNK = range(4)
 SPECIALS = ("<s>", "<pad>", "</s>", "<unk>")
@@ -41,6 +41,14 @@ class Dictionary:
     def load(cls, path: Path) -> "Dictionary":
         return cls.parse(read_verbatim(path), path)
 
+    def is_escaped(self) -> bool | None:
+        """Whether its text had Moses's escapes, if its quotation marks show that."""
+        escaped, raw = (
+            sum(count + 1 for symbol, count in self.entries if any(mark in symbol for mark in marks))
+            for marks in (("&apos;", "&quot;"), ("'", '"'))
+        )
+        return escaped > raw if escaped or raw else None
+
     def dumps(self) -> str:
         return "".join(f"{symbol} {count}\n" for symbol, count in self.entries)
 
@@ -61,13 +69,13 @@ def read_verbatim(path: Path) -> str:
 
 
 def find_dictionaries(folder: Path, languages: tuple[str, str]) -> list[Path]:
-    """fairseq's dict.<language>.txt for each language, or one dict.txt for both."""
+    """fairseq's dict.<language>.txt for each language, or the workflow's for each side, or one dict.txt for both."""
     if not folder.is_dir():
         raise SpaError(f"{folder} is not a folder. Name the one that holds fairseq's dict.*.txt.")
     present = {path.name.lower().replace("_", "-"): path for path in folder.glob("dict*.txt")}
     paths = []
-    for language in languages:
-        path = present.get(f"dict.{language}.txt") or present.get("dict.txt")
+    for language, side in zip(languages, SIDES, strict=True):
+        path = present.get(f"dict.{language}.txt") or present.get(f"dict.{side}.txt") or present.get("dict.txt")
         if not path:
             raise SpaError(f"{folder} has no dict.{language}.txt; it has {sorted(present)}. Check the languages.")
         paths.append(path)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from spa_nmt.common.files import read_json, write_json
+from spa_nmt.common.progress import log
 from spa_nmt.text.dictionary import SPECIAL_IDS, SPECIALS, Dictionary
 from spa_nmt.text.moses import Moses, TextSettings
 from spa_nmt.text.subwords import BytePairs, SentencePieces, Subwords
@@ -71,5 +72,12 @@ def import_tokenizer(
             # Opened under the user's name first, so that an error names that file.
             {"dict": Dictionary.load, "codes": BytePairs, "spm": SentencePieces}.get(kind, Path.stat)(Path(path))
             shutil.copyfile(path, folder / f"{side}.{kind}")
+    escaped = Dictionary.load(folder / "source.dict").is_escaped()
+    if settings.tokenizer == "moses" and escaped not in (None, settings.escape):
+        spelling, flag = ("&apos; and &quot;", "--escape") if escaped else ("' and \"", "--no-escape")
+        log.warning(
+            f"Warning: {files['dict'][0]} spells quotes as {spelling}, so with these settings they will be unknown. "
+            f"Use {flag}, or `text.escape: {str(escaped).lower()}`."
+        )
     write_settings(folder, languages, settings)
     return load_tokenizer(folder)

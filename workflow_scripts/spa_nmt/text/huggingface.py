@@ -13,6 +13,7 @@ from spa_nmt.common.files import read_json, write_json
 from spa_nmt.text import language_tags
 from spa_nmt.text.pieces import WORD_START, load_sentencepiece, runs
 from spa_nmt.text.tokenizer import KEPT, SETTINGS, Side, SpecialIds, Tokenizer
+from spa_nmt.text.visible import cleaned
 
 KIND = "huggingface"
 _SURROGATES = re.compile("[\ud800-\udfff]")
@@ -43,7 +44,7 @@ class HubSide(Side):
         return [*self._split(_SURROGATES.sub("\ufffd", text)), self._end]
 
     def words(self, text: str) -> list[str]:
-        return text.split()
+        return cleaned(text).split()
 
     def word_ids(self, words: list[str]) -> list[int]:
         return self.encode(" ".join(words))

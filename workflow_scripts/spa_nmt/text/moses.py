@@ -1,15 +1,11 @@
 """Raw text to words and back."""
 
-import re
-import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
 from sacremoses import MosesDetokenizer, MosesPunctNormalizer, MosesTokenizer, MosesTruecaser
 
-MAX_WORD = 100  # characters; BPE takes super-linear time in a word's length
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u200b\ufeff\ud800-\udfff]")
-_LONG_WORD = re.compile(rf"\S{{{MAX_WORD}}}(?=\S)")
+from spa_nmt.text.visible import cleaned
 
 
 @dataclass(frozen=True)
@@ -34,8 +30,7 @@ class Moses:
 
     def words(self, text: str) -> list[str]:
         settings = self._settings
-        text = " ".join(_CONTROLS.sub(" ", unicodedata.normalize("NFC", text)).split())
-        text = _LONG_WORD.sub(r"\g<0> ", text)
+        text = cleaned(text)
         if settings.tokenizer == "moses":
             if settings.normalize_punctuation:
                 text = self._normalizer.normalize(text)

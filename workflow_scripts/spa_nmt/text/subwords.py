@@ -13,6 +13,7 @@ from spa_nmt.text.dictionary import read_verbatim
 from spa_nmt.text.pieces import load_sentencepiece, runs
 
 _JOINER = "@@"
+MAX_WORD = 100  # characters; BPE takes super-linear time in a word's length
 _MAX_CACHED_WORDS = 200_000
 
 
@@ -48,7 +49,13 @@ class BytePairs(Subwords):
     def split(self, words: list[str]) -> list[str]:
         if len(self._bpe.cache) > _MAX_CACHED_WORDS:
             self._bpe.cache.clear()
-        return self._bpe.segment_tokens(words)
+        pieces = []
+        for word in words:
+            *parts, last = (word[start : start + MAX_WORD] for start in range(0, len(word) or 1, MAX_WORD))
+            # No merge holds a NUL, so it ends each part alone, and leaves the pieces before it joined to the next.
+            pieces += [piece for part in parts for piece in self._bpe.segment_tokens([f"{part}\0"])[:-1]]
+            pieces += self._bpe.segment_tokens([last])
+        return pieces
 
 
 class SentencePieces(Subwords):
@@ -70,7 +77,7 @@ def learn_codes(word_counts: Mapping[str, int], merges: int) -> str:
     """subword-nmt's codes, from word counts in any order."""
     codes = io.StringIO()
     if any(len(word) > 1 for word in word_counts):
-        lines = (f"{word} {count}" for word, count in sorted(word_counts.items()))
+        lines = (f"{word[:MAX_WORD]} {count}" for word, count in sorted(word_counts.items()))
         # subword-nmt draws a progress bar, and raises once no pair is left to merge.
         with contextlib.redirect_stderr(io.StringIO()), contextlib.suppress(ValueError):
             learn_bpe(lines, codes, merges, is_dict=True)

@@ -3,6 +3,7 @@
 import math
 import os
 import time
+from contextlib import closing
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import torch
 from fairseq import metrics
 from fairseq.data.iterators import GroupedIterator
+from tensorboardX import SummaryWriter
 
 from spa_nmt.common.artefacts import CURVES, STATE, STOP, averaged
 from spa_nmt.common.errors import SpaError, check_version
@@ -53,6 +55,11 @@ class Loop:
         self.trainer.lr_step_update()
         self._saved = time.monotonic()
         self._tick = Ticker()
+        # After a kill, TensorBoard drops what was logged since the last save.
+        first = self.trainer.get_num_updates() + 1
+        self._events = (
+            SummaryWriter(run.events, purge_step=first, flush_secs=15) if self.leader and run.events else None
+        )
 
     def _restore(self) -> tuple[Progress, Any]:
         trainer, state = self.trainer, self.folder / STATE
@@ -127,6 +134,7 @@ class Loop:
         except torch.cuda.OutOfMemoryError:
             raise SpaError("The GPU is out of memory. Lower training.max_tokens; the effective batch stays.") from None
         self.progress.updates.append([number, rate, float(stats["loss"])])
+        self._log(number + 1, {"train/loss": float(stats["loss"]), "train/learning_rate": rate})
         if self.leader:
             done = number + 1 - self.progress.first_update
             left = self.progress.seconds / self.progress.ranks * (self.schedule.updates / done - 1)
@@ -147,7 +155,27 @@ class Loop:
                 self._save_if_due()
             clock = device_clock(self.trainer.device)
         self.progress.epochs += 1
-        self.progress.validation.append([self.trainer.get_num_updates(), self._validate()])
+        self.progress.validation.append([updates := self.trainer.get_num_updates(), loss := self._validate()])
+        self._log(updates, {"valid/loss": loss})
+        if self.leader:
+            epochs = f"{self.progress.epochs}/{self.run.schedule['epochs']}"
+            log.info(f"{self.run.label}: epoch {epochs}, validation loss {loss:.3f}")
+
+    def _log(self, update: int, values: dict[str, float]) -> None:
+        for name, value in values.items():
+            if self._events:
+                self._events.add_scalar(name, value, update)
+
+    def _kept_epoch(self) -> int:
+        """The last; or with `patience`, the best so far on the validation set."""
+        losses = [loss for _, loss in self.progress.validation]
+        return losses.index(min(losses)) + 1 if losses and "patience" in self.run.schedule else len(losses)
+
+    def _is_finished(self) -> bool:
+        epochs = self.progress.epochs
+        return epochs == self.run.schedule["epochs"] or epochs - self._kept_epoch() >= self.run.schedule.get(
+            "patience", 1
+        )
 
     def _validate(self) -> float:
         with metrics.aggregate(new_root=True) as totals:
@@ -167,23 +195,33 @@ class Loop:
 
     def train(self) -> None:
         """Only the epochs that an average needs are ever written, and they go once it is made."""
-        epochs, counts = self.run.schedule["epochs"], sorted({1, *self.run.schedule["average"]})
-        while self.progress.epochs < epochs:
+        schedule, counts = self.run.schedule, sorted({1, *self.run.schedule["average"]})
+        while not self._is_finished():
             self._epoch()
-            if self.leader and self.progress.epochs > epochs - counts[-1]:
+            if self.leader and ("patience" in schedule or self.progress.epochs > schedule["epochs"] - counts[-1]):
                 self._save_weights(self._epoch_file(self.progress.epochs))
             self._save_state()
-            if self.progress.epochs < epochs:
+            for epoch in range(1, self._kept_epoch() - counts[-1] + 1):
+                self._epoch_file(epoch).unlink(missing_ok=True)
+            if not self._is_finished():
                 self._save_if_due()
         if self.leader:
+            if (kept := self._kept_epoch()) < schedule["epochs"]:
+                log.info(f"{self.run.label}: keeping epoch {kept}, the best of {self.progress.epochs}")
             for count in counts:
-                files = [self._epoch_file(epoch) for epoch in range(max(1, epochs - count + 1), epochs + 1)]
+                files = [self._epoch_file(epoch) for epoch in range(max(1, kept - count + 1), kept + 1)]
                 save_checkpoint(self.folder / averaged(count), average_checkpoints(files))
-            write_json(self.folder / CURVES, {**asdict(self.progress), "final_rate": self.trainer.get_lr()})
+            ending = {"final_rate": self.trainer.get_lr(), "kept_epoch": kept}
+            write_json(self.folder / CURVES, asdict(self.progress) | ending)
+
+    def close(self) -> None:
+        if self._events:
+            self._events.close()
 
 
 def train(run: Run) -> None:
     torch.set_num_threads(run.threads)
     for path in run.plugins:
         load_plugin(Path(path))
-    Loop(run).train()
+    with closing(Loop(run)) as loop:
+        loop.train()

@@ -27,3 +27,4 @@ class Run:
     threads: int = 1
     save_seconds: float = 900
     label: str = ""
+    events: str | None = None  # a folder for TensorBoard

@@ -4,9 +4,9 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from spa_nmt.records import Hypothesis, Record
-from spa_nmt.text.tokenizer import Side
+from spa_nmt.text.tokenizer import Side, Tokenizer
 from spa_nmt.uncertainty.calibration import Calibration
-from spa_nmt.uncertainty.mistakes import mismatches
+from spa_nmt.uncertainty.mistakes import defects, mismatches
 from spa_nmt.uncertainty.sequences import MEASURES, Context, measures_of
 
 
@@ -43,6 +43,7 @@ class Row:
     warnings: list[str] = field(default_factory=list)
     nbest: list[dict[str, Any]] = field(default_factory=list)
     measures: dict[str, float | None] = field(default_factory=dict)  # those of plug-ins
+    worst_rank: int | None = None  # with --worst
 
     def to_dict(self) -> dict[str, Any]:
         """The row as `--format jsonl` writes it."""
@@ -60,15 +61,21 @@ def _summary(hypothesis: Hypothesis, target: Side) -> dict[str, Any]:
 
 
 def make_row(
-    line: int, record: Record, target: Side, calibration: Calibration | None, searched: bool, nbest: int = 1
+    line: int, record: Record, tokenizer: Tokenizer, calibration: Calibration | None, searched: bool, nbest: int = 1
 ) -> Row:
-    best = record.best
+    best, target, languages = record.best, tokenizer.target, (tokenizer.source.language, tokenizer.target.language)
     row = Row(line, record.source, **_summary(best, target))
     for text, start, stop in target.word_spans(best.ids, best.text):
         span = slice(start, stop)
         row.words.append(Word(text, float(best.log_probs[span].sum()), best.mean("TU", span), best.mean("KU", span)))
-    row.warnings = [*record.warnings, *mismatches(record.source, best.text)]
-    context = Context(calibration=calibration)
+    row.warnings = [
+        *record.warnings,
+        *mismatches(record.source, best.text, languages),
+        *defects(record.source, best.text),
+    ]
+    if searched and (unknown := best.ids.count(tokenizer.special.unknown)):
+        row.warnings.append(f"the translation lacks text that the model cannot spell: {unknown} token(s)")
+    context = Context(calibration=calibration, languages=languages)
     for name, measure in measures_of("decoding", "score").items():
         if hasattr(row, name):
             setattr(row, name, measure.compute(record, context))
@@ -81,4 +88,12 @@ def make_row(
         row.beam_total_uncertainty, row.beam_knowledge_uncertainty = weighted
     if nbest > 1:
         row.nbest = [_summary(hypothesis, target) for hypothesis in record.hypotheses[:nbest]]
+    return padded(row, nbest)
+
+
+def padded(row: Row, nbest: int) -> Row:
+    """With as many hypotheses as were asked for, so that output stays in step with input."""
+    if nbest > 1:
+        scores = dict.fromkeys(("log_prob", "total_uncertainty", "knowledge_uncertainty"))
+        row.nbest += [{"translation": "", "tokens": [], **scores} for _ in range(nbest - len(row.nbest))]
     return row

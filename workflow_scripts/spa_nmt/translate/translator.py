@@ -11,7 +11,7 @@ import numpy as np
 
 from spa_nmt.backends.torch.decoder import Decoder, truncated
 from spa_nmt.common.artefacts import CALIBRATION
-from spa_nmt.common.errors import SpaError, nearest
+from spa_nmt.common.errors import SpaError, check_number, nearest
 from spa_nmt.common.plugins import load_plugin
 from spa_nmt.common.progress import log
 from spa_nmt.data.formats import aligned
@@ -22,10 +22,12 @@ from spa_nmt.models.linear import PRECISIONS
 from spa_nmt.records import Record
 from spa_nmt.students import get_student
 from spa_nmt.text.tokenizer import warn_of_unknowns
-from spa_nmt.translate.rows import Row, make_row
-from spa_nmt.uncertainty.calibration import Calibration
+from spa_nmt.text.visible import cleaned
+from spa_nmt.translate.rows import Row, make_row, padded
+from spa_nmt.uncertainty.calibration import Calibration, check_rate
 
 WINDOW = 512  # lines read ahead, to batch those of similar length
+MOST_WINDOW = 1_000_000
 CHARACTERS_PER_TOKEN = 30  # text beyond this many for each position is cut before Moses sees it
 PathLike = str | os.PathLike[str]
 
@@ -33,7 +35,14 @@ PathLike = str | os.PathLike[str]
 class Translator:
     """A model with its text processing. Make one with `Translator.load`, and use it from one thread at a time."""
 
-    def __init__(self, bundle: Bundle, device: str = "auto", precision: str = "fp32", **decoding: Any) -> None:
+    def __init__(
+        self,
+        bundle: Bundle,
+        device: str = "auto",
+        precision: str = "fp32",
+        batch_tokens: int | None = None,
+        **decoding: Any,
+    ) -> None:
         if precision not in PRECISIONS:
             raise SpaError(f"Unknown precision '{precision}'. {nearest(precision, PRECISIONS)}")
         for name in decoding.keys() - asdict(bundle.decoding).keys():
@@ -43,10 +52,16 @@ class Translator:
         )
         self.settings = {**asdict(self._decoding), "precision": precision}
         self._source, self._target = bundle.tokenizer.sides
+        self._tokenizer = bundle.tokenizer
         self._unknown = bundle.tokenizer.special.unknown
         self._folder, self._training_text = bundle.tokenizer.folder, bundle.training_text
         networks = [member.network(choose_device(device), precision) for member in bundle.members]
-        self.decoder = Decoder(networks, get_student(bundle.student), bundle.noise, self._target, self._decoding)
+        student = get_student(bundle.student)
+        if student.has_scale and not networks[0].has_scale:
+            raise SpaError(
+                f"The bundle's student, {bundle.student}, needs a scale head that its weights lack. Copy it again."
+            )
+        self.decoder = Decoder(networks, student, bundle.noise, self._target, self._decoding, batch_tokens)
         self.calibration = bundle.calibration
         self.quiet = False  # whether the warning about unknown tokens has been given, or is not wanted
         fitted = self.calibration.decoding if self.calibration else {}
@@ -70,7 +85,8 @@ class Translator:
         device: auto, cpu, cuda or cuda:N.
         precision: fp32, bf16, fp16, or int8 on a CPU.
         plugins: the file that defines the bundle's student distribution, if it is not built in.
-        decoding: any of beam, lenpen, max_len_a, max_len_b, dropout_samples, seed and estimator.
+        decoding: any of beam, lenpen, max_len_a, max_len_b, dropout_samples, seed and estimator; and
+            batch_tokens, the most source tokens in a batch, if memory is short.
         """
         for path in plugins:
             load_plugin(Path(path))
@@ -99,7 +115,9 @@ class Translator:
             for place, text in enumerate(texts):
                 line, record = next(numbers), records.get(place)
                 yield (
-                    make_row(line, record, self._target, self.calibration, True, nbest) if record else Row(line, text)
+                    make_row(line, record, self._tokenizer, self.calibration, True, nbest)
+                    if record
+                    else padded(Row(line, text), nbest)
                 )
 
     def score_stream(
@@ -114,7 +132,7 @@ class Translator:
             targets = [
                 self._target.piece_ids(text.split())
                 if tokens
-                else self._target.encode(text[: CHARACTERS_PER_TOKEN * most])
+                else self._target.encode(cleaned(text[: CHARACTERS_PER_TOKEN * most]))
                 for _, text in pairs
             ]
             records = self.decoder.score(self._fitted(encoded), [truncated(ids, most) for ids in targets])
@@ -126,7 +144,7 @@ class Translator:
                 record.best.text = record.best.text if tokens else text
                 if len(ids) > most or len(text) > CHARACTERS_PER_TOKEN * most:
                     record.warnings.append(f"translation truncated to {len(record.best.ids)} tokens for scoring")
-                yield make_row(next(numbers), record, self._target, self.calibration, False)
+                yield make_row(next(numbers), record, self._tokenizer, self.calibration, False)
 
     def records(self, lines: Iterable[str]) -> Iterator[Record]:
         """The decode record of each line. A blank line's translation is empty."""
@@ -135,6 +153,7 @@ class Translator:
 
     def calibrate(self, lines: Iterable[str], false_alarm_rate: float = 0.05, save: bool = True) -> Calibration:
         """Fits `ood_score` and `flagged` on in-domain source sentences, and with `save` keeps that in the bundle."""
+        check_rate(false_alarm_rate)
         counts = np.array(self._source.counts)
         self.calibration = Calibration.fit(
             list(self.records(lines)), false_alarm_rate, self.settings, self._training_text, counts
@@ -144,7 +163,7 @@ class Translator:
         return self.calibration
 
     def _encode(self, text: str) -> list[int]:
-        return self._source.encode(text[: CHARACTERS_PER_TOKEN * self.decoder.max_source])
+        return self._source.encode(cleaned(text[: CHARACTERS_PER_TOKEN * self.decoder.max_source]))
 
     def _fitted(self, sources: list[list[int]]) -> list[list[int]]:
         unknown, tokens = sum(ids.count(self._unknown) for ids in sources), sum(map(len, sources))
@@ -176,4 +195,5 @@ def _texts(lines: Iterable[str]) -> Iterator[str]:
 
 
 def _windows(items: Iterator[Any], size: int) -> Iterator[list[Any]]:
+    check_number("buffer", size, 1, MOST_WINDOW, whole=True)
     return iter(lambda: list(islice(items, size)), [])

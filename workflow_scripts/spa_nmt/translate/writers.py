@@ -1,12 +1,14 @@
-"""Rows as text, JSON lines, TSV or HTML."""
+"""Rows as text, JSON, a table, HTML or a terminal's colours."""
 
 import json
 import math
 import re
 import tempfile
 from array import array
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,8 @@ from spa_nmt.common.pages import render
 from spa_nmt.translate.rows import Row, Word
 from spa_nmt.uncertainty.sequences import measures_of
 
-TSV_COLUMNS = [field.name for field in fields(Row) if field.name not in ("words", "nbest", "measures")] + ["rank"]
+TSV_COLUMNS = [field.name for field in fields(Row) if field.name not in ("words", "nbest", "measures", "worst_rank")]
+TSV_COLUMNS += ["rank", "worst_rank"]
 _LINE_BREAKS = "\x85\u2028\u2029"  # some readers split at these, too
 _SHADES = ((0.15, "1;4;31"), (0.4, "4;33"))  # under these probabilities a word is red, and yellow
 _JSON_ESCAPES = {ord(c): f"\\u{ord(c):04x}" for c in _LINE_BREAKS}
@@ -31,10 +34,10 @@ def worst_first(rows: Iterable[Row], portion: str = "100%") -> Iterator[Row]:
             offsets.append(spool.tell())
             spool.write(json.dumps(row.to_dict()).encode() + b"\n")
         count = math.ceil(len(scores) * float(portion[:-1]) / 100) if portion.endswith("%") else int(portion)
-        for place in np.argsort(-np.array(scores), kind="stable")[:count]:
+        for rank, place in enumerate(np.argsort(-np.array(scores), kind="stable")[:count], 1):
             spool.seek(offsets[place])
             saved = json.loads(spool.readline())
-            yield Row(**{**saved, "words": [Word(**word) for word in saved["words"]]})
+            yield Row(**{**saved, "worst_rank": rank, "words": [Word(**word) for word in saved["words"]]})
 
 
 def _text(rows: Iterable[Row]) -> Iterator[str]:
@@ -46,24 +49,32 @@ def _jsonl(rows: Iterable[Row]) -> Iterator[str]:
     return (json.dumps(row.to_dict(), ensure_ascii=False).translate(_JSON_ESCAPES) + "\n" for row in rows)
 
 
-def _cell(value: Any) -> str:
+def _json(rows: Iterable[Row]) -> Iterator[str]:
+    yield "["
+    yield from (f"{',' * bool(n)}\n{line[:-1]}" for n, line in enumerate(_jsonl(rows)))
+    yield "\n]\n"
+
+
+def _cell(value: Any, separator: str) -> str:
     """One cell on one line. Quoted as CSV readers expect, and never a formula to a spreadsheet."""
     if not isinstance(value, str):
         return "" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value).lower()
     text = value.translate(_SPACES)
     text = f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
-    return '"' + text.replace('"', '""') + '"' if '"' in text else text
+    return '"' + text.replace('"', '""') + '"' if '"' in text or separator in text else text
 
 
-def _tsv(rows: Iterable[Row]) -> Iterator[str]:
+def _table(separator: str, rows: Iterable[Row]) -> Iterator[str]:
     columns = [*TSV_COLUMNS, *(f"measures.{name}" for name in measures_of("plugin"))]
-    yield "\t".join(map(_cell, columns)) + "\n"
+    yield separator.join(_cell(column, separator) for column in columns) + "\n"
     for row in rows:
-        others = [{"line": row.line, "source": row.source, **one} for one in row.nbest[1:]]
+        others = [
+            {"line": row.line, "source": row.source, "worst_rank": row.worst_rank, **one} for one in row.nbest[1:]
+        ]
         added = {f"measures.{name}": value for name, value in row.measures.items()}
         for rank, cells in enumerate([{**vars(row), **added, "warnings": "; ".join(row.warnings)}, *others], 1):
             cells |= {"tokens": " ".join(cells["tokens"]), "rank": rank}
-            yield "\t".join(_cell(cells.get(column)) for column in columns) + "\n"
+            yield separator.join(_cell(cells.get(column), separator) for column in columns) + "\n"
 
 
 def terminal(rows: Iterable[Row], colour: bool = False) -> Iterator[str]:
@@ -90,7 +101,32 @@ def _html(rows: Iterable[Row]) -> Iterator[str]:
 FORMATS: dict[str, Callable[..., Iterator[str]]] = {
     "text": _text,
     "jsonl": _jsonl,
-    "tsv": _tsv,
+    "json": _json,
+    "tsv": partial(_table, "\t"),
+    "csv": partial(_table, ","),
     "html": _html,
     "words": terminal,
 }
+SUFFIXES = {f".{name}": name for name in FORMATS} | {".htm": "html", ".ndjson": "jsonl", ".tab": "tsv"}
+
+
+class WarningSummary:
+    """For a format that has no place for them: each kind of warning, with its first lines."""
+
+    def __init__(self, listed: int = 10) -> None:
+        self._listed, self._counts, self._lines = listed, Counter[str](), defaultdict[str, list[int]](list)
+
+    def watch(self, rows: Iterable[Row]) -> Iterator[Row]:
+        for row in rows:
+            flag = ["the source is flagged as unlike the training text"] * bool(row.flagged)
+            for kind in dict.fromkeys(
+                re.sub(r"^\d+ |:.*| (to|at its limit of) \d+.*", "", w) for w in row.warnings + flag
+            ):
+                self._counts[kind] += 1
+                self._lines[kind] += [row.line] * (self._counts[kind] <= self._listed)
+            yield row
+
+    def lines(self) -> Iterator[str]:
+        for kind, lines in self._lines.items():
+            more = f" and {self._counts[kind] - len(lines):,} more" * (self._counts[kind] > len(lines))
+            yield f"Warning: {kind}: line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}{more}."

@@ -58,6 +58,11 @@ def conformal_threshold(scores: list[float], false_alarm_rate: float) -> float:
     return sorted(scores)[math.ceil((len(scores) + 1) * (1 - false_alarm_rate) - 1e-9) - 1]
 
 
+def check_rate(rate: float) -> None:
+    if not 1e-6 <= rate < 1:
+        raise SpaError(f"The false-alarm rate must lie between 0 and 1, as 0.05 does; {rate} does not.")
+
+
 def least_sentences(false_alarm_rate: float) -> int:
     return 2 * max(LEAST_TO_FIT, math.ceil(1 / false_alarm_rate))
 
@@ -87,8 +92,7 @@ class Calibration:
         unigrams: np.ndarray,
     ) -> "Calibration":
         """One random half of the distinct sentences fits the score, and the other sets the threshold."""
-        if not 0 < rate < 1:
-            raise SpaError(f"The false-alarm rate must lie between 0 and 1, as 0.05 does; {rate} does not.")
+        check_rate(rate)
         distinct = list({tuple(record.source_ids): record for record in records if len(record.source_ids) > 1}.values())
         if len(distinct) < least_sentences(rate):
             raise SpaError(
@@ -116,6 +120,24 @@ class Calibration:
         threshold = conformal_threshold([_combined(record, used, features) for record in held_out], rate)
         return cls(features, threshold, rate, len(held_out), decoding, used, text is None)
 
+    def _checked(self) -> "Calibration":
+        numbers = {"threshold": self.threshold}
+        numbers |= {
+            f"{name}.{key}": own[key]
+            for name, own in self.features.items()
+            for key in ("slope", "mean", "std", "weight")
+        }
+        for name, value in numbers.items():
+            if type(value) not in (int, float) or not math.isfinite(value) or (name.endswith("std") and value <= 0):
+                raise ValueError(f"{name} cannot be {value!r}")
+        if not self.features or not self.features.keys() <= WEIGHTS.keys() or not isinstance(self.decoding, dict):
+            raise ValueError("its `features` or `decoding` are not ours")
+        mean, whitening = self.text.encoder.mean, self.text.encoder.whitening
+        finite = np.isfinite(mean).all() and np.isfinite(whitening).all() and self.text.unigrams.min() >= 0
+        if not finite or whitening.shape != mean.shape * 2 or self.text.unigrams.ndim != 1:
+            raise ValueError("its `text` is not whole")
+        return self
+
     def save(self, path: Path) -> None:
         fields = {name: value for name, value in vars(self).items() if name not in ("text", "own_text")}
         arrays = {**vars(self.text.encoder), "unigrams": self.text.unigrams}
@@ -129,13 +151,13 @@ class Calibration:
             check_version(str(path), saved.pop("version", None), VERSION)
             if own := saved.pop("text"):
                 text = TrainingText(
-                    EncoderGaussian(np.array(own["mean"]), np.array(own["whitening"])),
-                    np.array(own["unigrams"]),
+                    EncoderGaussian(np.array(own["mean"], float), np.array(own["whitening"], float)),
+                    np.array(own["unigrams"], np.int64),
                 )
             if text is None:
                 raise SpaError(f"{path} belongs to another bundle. Run `spa calibrate` again.")
-            return cls(**saved, text=text, own_text=bool(own))
-        except (KeyError, TypeError, AttributeError) as error:
+            return cls(**saved, text=text, own_text=bool(own))._checked()
+        except (KeyError, TypeError, AttributeError, ValueError, OverflowError) as error:
             raise SpaError(f"{path} is damaged ({error!r}). Delete it, and run `spa calibrate` again.") from None
 
 

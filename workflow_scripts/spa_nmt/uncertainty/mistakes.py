@@ -2,35 +2,63 @@
 
 import math
 import re
-import unicodedata
-from collections import Counter
+from itertools import count, groupby
 
 from spa_nmt.records import Record
+from spa_nmt.uncertainty.numbers import unmatched
 
+Languages = tuple[str, str]
+UNKNOWN_LANGUAGES = ("", "")
 SHORTFALL_WEIGHT = 4.0
-_NUMBER = re.compile(r"\d+(?:[.,:]\d+|[ \u00a0\u202f]\d{3}(?!\d))*")
-_PLACEHOLDER = re.compile(r"%(?:\(\w+\)|\d+\$)?[-+#0]?\d*(?:\.\d+)?[sdif]\b|\$?\{\{?\w*\}?\}|</?[A-Za-z]\w*/?>")
+MOST_CHARACTERS = 20_000  # of a text that are compared; far more than a model reads
+_ADDRESS = re.compile(
+    r"(?:https?://|ftp://|www\.)[!#-;=?-~]*[A-Za-z0-9/]|(?<![\w.+-])[A-Za-z0-9_.+-]+@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+"
+)
+_PRINTF = re.compile(r"%%|%(?:(\(\w+\))|(\d+)\$)?([-+#0]?\d*(?:\.\d+)?(?:hh?|ll?|z)?(?:[sdifuxXcr]\b|@))")
+_MARKUP = re.compile(r"\$?\{\{?\w*\}?\}|</?[A-Za-z]\w*/?>")
 
 
-def _numbers(text: str) -> Counter[str]:
-    """By their digits alone, since languages differ in their separators."""
-    digits = ("".join(str(unicodedata.digit(c)) for c in number if c.isdecimal()) for number in _NUMBER.findall(text))
-    return Counter(digits)
+def _placeholders(text: str) -> list[tuple[str, str]]:
+    """Each with what fills it: an argument's name or place."""
+    places = count(1)
+    printf = [(found[1] or found[2] or str(next(places)), found[3]) for found in _PRINTF.finditer(text) if found[3]]
+    return sorted([*printf, *(("", found) for found in _MARKUP.findall(text))])
 
 
-def mismatches(source: str, translation: str) -> list[str]:
-    found = []
-    if _numbers(source) != _numbers(translation):
-        found.append(f"numbers differ: {_NUMBER.findall(source)} in the source, {_NUMBER.findall(translation)} here")
-    placeholders = [sorted(_PLACEHOLDER.findall(text)) for text in (source, translation)]
-    if placeholders[0] != placeholders[1]:
-        found.append(f"placeholders differ: {placeholders[0]} in the source, {placeholders[1]} here")
-    if len(source.split()) > 2 and source.casefold().split() == translation.casefold().split():
-        found.append("the translation is a copy of the source")
-    return found
+def mismatches(source: str, translation: str, languages: Languages = UNKNOWN_LANGUAGES) -> list[str]:
+    """What should have carried over unchanged and did not, and a copy."""
+    texts, found = (source[:MOST_CHARACTERS], translation[:MOST_CHARACTERS]), {}
+    left, right = (_MARKUP.sub(" ", _PRINTF.sub(" ", _ADDRESS.sub(" ", text))) for text in texts)
+    if any(numbers := unmatched((left, right), languages)):
+        found["numbers differ"] = numbers
+    addresses = [sorted(_ADDRESS.findall(text)) for text in texts]
+    if addresses[0] != addresses[1]:
+        found["addresses differ"] = addresses
+    first, second = map(_placeholders, bare := [_ADDRESS.sub(" ", text) for text in texts])
+    if first != second:
+        swapped = sorted(kind for _, kind in first) == sorted(kind for _, kind in second) and all(
+            at[:1] != "(" for at, _ in first
+        )
+        written = [[one[0] for kind in (_PRINTF, _MARKUP) for one in kind.finditer(text)] for text in bare]
+        found["placeholders swap places" if swapped else "placeholders differ"] = written
+    told = [f"{kind}: {both[0]} in the source, {both[1]} here" for kind, both in found.items()]
+    copied = len(source.split()) > 2 and source.casefold().split() == translation.casefold().split()
+    return told + ["the translation is a copy of the source"] * copied
 
 
-def error_score(record: Record) -> float:
+def _repeated(text: str) -> list[str]:
+    return [word for word, run in groupby(re.findall(r"\w+", text.casefold())) if len(list(run)) > 2]
+
+
+def defects(source: str, translation: str) -> list[str]:
+    """Faults of the translation by itself."""
+    if source.strip() and not translation.strip():
+        return ["the translation is empty"]
+    repeated = [] if _repeated(source) else _repeated(translation)
+    return [f"a word is said three times or more: {repeated[0]}"] if repeated else []
+
+
+def error_score(record: Record, languages: Languages = UNKNOWN_LANGUAGES) -> float:
     """-ln p / L, plus 1 for each mismatch, plus a penalty for being shorter than the source.
 
     Probability alone prefers a translation that leaves out a hard clause.
@@ -39,4 +67,5 @@ def error_score(record: Record) -> float:
     tokens = len(record.source_ids) / len(best.ids)
     size = (len(record.source.encode(errors="replace")) + 1) / (len(best.text.encode(errors="replace")) + 1)
     shortfall = max(0.0, math.log(tokens * size) / 2)
-    return -best.log_prob / len(best.ids) + len(mismatches(record.source, best.text)) + SHORTFALL_WEIGHT * shortfall
+    faults = len(mismatches(record.source, best.text, languages))
+    return -best.log_prob / len(best.ids) + faults + SHORTFALL_WEIGHT * shortfall

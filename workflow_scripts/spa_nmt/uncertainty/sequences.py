@@ -9,7 +9,7 @@ import numpy as np
 from spa_nmt.common.errors import SpaError
 from spa_nmt.records import Record
 from spa_nmt.uncertainty.calibration import Calibration, TrainingText, unigram_surprisal
-from spa_nmt.uncertainty.mistakes import error_score
+from spa_nmt.uncertainty.mistakes import UNKNOWN_LANGUAGES, Languages, error_score
 
 Function = TypeVar("Function", bound=Callable[[Record], float | None])
 CURVES = ("oracle", "random")  # the names of the retention table's two reference orders
@@ -24,6 +24,7 @@ class Context:
     calibration: Calibration | None = None
     unigrams: np.ndarray | None = None  # how often each source id occurs in the training text
     unknown: int = -1  # the id of the unknown token
+    languages: Languages = UNKNOWN_LANGUAGES
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ MEASURES = {
     "beam_score": Measure(beam_score, "decoding", confidence=True, of_plain_translation=True),
     "sequence_probability": Measure(sequence_probability, "decoding", confidence=True, of_plain_translation=True),
     "bleu_variance": Measure(lambda r, _: r.dropout.bleu_variance if r.dropout else None, "decoding"),
-    "error_score": Measure(lambda r, _: error_score(r), "score"),
+    "error_score": Measure(lambda r, c: error_score(r, c.languages), "score"),
     "ood_score": Measure(lambda r, c: c.calibration.score(r) if c.calibration else None, "score"),
     "mahalanobis": Measure(lambda r, c: float(c.text.encoder.distance(r.encoder_mean)) if c.text else None, "score"),
     "source_length": Measure(lambda r, _: len(r.source_ids) - 1, "trivial"),

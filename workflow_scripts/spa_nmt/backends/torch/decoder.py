@@ -10,7 +10,7 @@ from spa_nmt.backends.batching import length_batches
 from spa_nmt.backends.torch.forcing import forced_log_probs
 from spa_nmt.backends.torch.measuring import token_measures
 from spa_nmt.backends.torch.search import beam_search
-from spa_nmt.common.errors import SpaError
+from spa_nmt.common.errors import SpaError, check_number
 from spa_nmt.evaluation.bleu import bleu_metric
 from spa_nmt.models.decoding import Decoding
 from spa_nmt.models.dropout import Dropout, Masks
@@ -22,12 +22,20 @@ from spa_nmt.uncertainty.agreement import disagreement
 
 # Source tokens and sentences in a batch.
 BATCH = {"cpu": (2048, 64), "cuda": (16384, 512)}
+CPU_BUDGET = 4 << 30  # bytes for a batch's caches
+GPU_SHARE = 0.6  # of the free memory, for the same
 Ids = list[int]
 
 
 class Decoder:
     def __init__(
-        self, networks: Sequence[Network], student: Student, noise: Tensor | None, target: Side, settings: Decoding
+        self,
+        networks: Sequence[Network],
+        student: Student,
+        noise: Tensor | None,
+        target: Side,
+        settings: Decoding,
+        batch_tokens: int | None = None,
     ) -> None:
         self._networks, self._student, self._target, self._settings = networks, student, target, settings
         self._device, self._pad = networks[0].device, networks[0].pad
@@ -35,16 +43,47 @@ class Decoder:
         self.max_source = min(network.max_source for network in networks)
         self.max_target = min(network.max_target for network in networks)
         self._masks = Masks(settings.dropout_samples, settings.seed, self._device)
+        self._most_tokens = BATCH[self._device.type][0] if batch_tokens is None else batch_tokens
+        check_number("batch_tokens", self._most_tokens, 1, 1_000_000, whole=True)
         self._bleu = bleu_metric(target.language)
         if settings.dropout_samples and (len(networks) > 1 or not networks[0].has_dropout):
             raise SpaError("Dropout samples need a single model that was trained with dropout. Leave them out.")
 
+    def _bytes(self, length: int) -> int:
+        """That one sentence needs, under every member or dropout sample."""
+        steps, beam = self._limit([0] * length) + 1, self._settings.beam
+        return max(1, self._masks.samples) * sum(
+            network.search_bytes(length, steps, beam) for network in self._networks
+        )
+
+    def _budget(self) -> int:
+        if self._device.type == "cpu":
+            return CPU_BUDGET
+        unused = torch.cuda.memory_reserved(self._device) - torch.cuda.memory_allocated(self._device)
+        return int(GPU_SHARE * (torch.cuda.mem_get_info(self._device)[0] + unused))
+
     def _batched(self, lengths: list[int], work: Callable[[list[int]], list[Record]]) -> list[Record]:
-        tokens, sentences = (max(1, most // max(1, self._masks.samples // 4)) for most in BATCH[self._device.type])
-        records: dict[int, Record] = {}
-        with torch.inference_mode():
-            for batch in length_batches(lengths, tokens, sentences):
-                records.update(zip(batch, work(batch), strict=True))
+        """Batches fit the memory that is free. One that runs out even so is halved, and so are those after it."""
+        share, budget, records = max(1, self._masks.samples // 4), self._budget(), dict[int, Record]()
+        pending = list(
+            length_batches(lengths, self._most_tokens // share, max(1, BATCH[self._device.type][1] // share))
+        )[::-1]
+        while pending:
+            batch = pending.pop()
+            needed = len(batch) * self._bytes(lengths[batch[-1]])
+            if len(batch) > 1 and needed > budget:
+                pending += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
+                continue
+            try:
+                with torch.inference_mode():
+                    records.update(zip(batch, work(batch), strict=True))
+            except torch.cuda.OutOfMemoryError:
+                if len(batch) == 1:
+                    raise SpaError(
+                        "The GPU has too little memory for one sentence. Lower the beam or the samples."
+                    ) from None
+                budget = needed // 2
+                pending.append(batch)
         return [records[place] for place in range(len(lengths))]
 
     def translate(self, sources: list[Ids], measure: bool = True) -> list[Record]:

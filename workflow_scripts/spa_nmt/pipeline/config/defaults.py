@@ -104,6 +104,7 @@ def with_defaults(config: dict[str, Any], pairs: int) -> dict[str, Any]:
             "max_words": 250,
             "max_ratio": 9.0,
             "drop_copies": False,
+            "max_dropped": 0.05,
         },
         "model": {
             "size": size,
@@ -114,6 +115,7 @@ def with_defaults(config: dict[str, Any], pairs: int) -> dict[str, Any]:
         },
         "training": {
             "epochs": suited["epochs"],
+            "patience": None,
             "schedule": "linear" if suited["average"] == 1 else "inverse_sqrt",
             "lr": peak,
             "warmup": "auto",
@@ -130,6 +132,7 @@ def with_defaults(config: dict[str, Any], pairs: int) -> dict[str, Any]:
         },
         "students": {
             "epochs": suited["student_epochs"],
+            "patience": None,
             "schedule": "linear",
             "lr": student_peak,
             "warmup": "auto",
@@ -157,7 +160,7 @@ def with_defaults(config: dict[str, Any], pairs: int) -> dict[str, Any]:
             "false_alarm_rate": 0.05,
         },
         **{table.name: table.defaults for table in TABLES.values() if table.defaults},
-        "engine": {"python": None, "threads": 1, "cpu_ranks": 1},
+        "engine": {"python": None, "threads": 1, "cpu_ranks": 1, "decode_tokens": None},
         "downloads": {"folder": None, "mirror": None},
     }
     return merged(defaults, config)

@@ -12,10 +12,16 @@ from spa_nmt.common.locations import cache_root
 from spa_nmt.common.progress import log
 from spa_nmt.data.demo import SOURCE_ONLY
 from spa_nmt.data.demo import VERSION as DEMO_VERSION
-from spa_nmt.data.sources import FILE_KEYS, read_source
+from spa_nmt.data.sources import FILE_KEYS, READER_VERSION, SHEETS, read_source
 
-KINDS = ("source", "tsv", "tmx", "gettext", "wmt_xml", "sacrebleu", "mtdata", "demo", "shuffle", "mix")
-_BELONGS_TO = {"target": "source", "columns": "tsv", "header": "tsv", "separator": "tsv", "pair": "sacrebleu"}
+KINDS = ("source", *SHEETS, "tmx", "gettext", "wmt_xml", "sacrebleu", "mtdata", "demo", "shuffle", "mix")
+_BELONGS_TO = {
+    **dict.fromkeys(("columns", "header", "separator", "quoted", "sheet"), SHEETS),
+    "target": ("source",),
+    "translator": ("wmt_xml", "source"),
+    "encoding": ("source", "tsv", "csv", "gettext"),
+    "pair": ("sacrebleu",),
+}
 _REMEMBER_FROM_BYTES = 1 << 22
 
 
@@ -51,7 +57,9 @@ def content_hash(path: str) -> str:
 def count_pairs(source: dict[str, Any], languages: tuple[str, str]) -> int:
     """Reads a local source through, which also finds sides of unequal length."""
     paths = [source[key]["path"] for key in FILE_KEYS if key in source]
-    return _remembered([source, languages], paths, lambda: sum(1 for _ in read_source(source, languages, "replace")))
+    return _remembered(
+        [source, languages, READER_VERSION], paths, lambda: sum(1 for _ in read_source(source, languages, "replace"))
+    )
 
 
 def with_stand_ins(value: Any, folder: Path) -> Any:
@@ -68,9 +76,9 @@ def checked_source(source: dict[str, Any], key: str, config_folder: Path) -> dic
     kinds = [kind for kind in KINDS if kind in source]
     if len(kinds) != 1:
         raise SpaError(f"{key} needs exactly one of {', '.join(KINDS[:-3])}; it has {kinds or 'none'}.")
-    for option, kind in _BELONGS_TO.items():
-        if option in source and kind != kinds[0]:
-            raise SpaError(f"{key}.{option} goes with `{kind}`, not with `{kinds[0]}`. Remove it.")
+    for option, own in _BELONGS_TO.items():
+        if option in source and kinds[0] not in own:
+            raise SpaError(f"{key}.{option} goes with `{own[0]}`, not with `{kinds[0]}`. Remove it.")
     if "lines" in source and source["lines"][0] > source["lines"][1]:
         raise SpaError(f"{key}.lines: give the first line, then the last.")
     files = {name: _checked_file(source[name], f"{key}.{name}", config_folder) for name in FILE_KEYS if name in source}

@@ -1,16 +1,14 @@
 """From config files to one checked config with every default filled in."""
 
 import os
-import shlex
 from collections.abc import Callable, Sequence
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from spa_nmt.common.errors import SpaError, nearest
 from spa_nmt.common.plugins import registered_names, student_abilities
-from spa_nmt.models.architecture import Architecture
 from spa_nmt.pipeline.config.defaults import merged, with_defaults
+from spa_nmt.pipeline.config.fairseq_args import checked_arguments
 from spa_nmt.pipeline.config.inputs import (
     checked_source,
     content_hash,
@@ -28,13 +26,6 @@ from spa_nmt.uncertainty.sequences import CURVES, MEASURES
 Config = dict[str, Any]
 Localise = Callable[[dict[str, Any], Config], dict[str, Any]]
 SET_GROUPS = ("test", "ood", "ood_valid")
-# fairseq flags that the config or the loop decides, and that would be ignored or would break resuming.
-_OWNED_FLAGS = {
-    *("max-epoch max-update patience stop-time-hours lr lr-scheduler warmup-updates warmup-init-lr max-tokens".split()),
-    *("update-freq seed arch criterion task label-smoothing save-dir restore-file finetune-from-model".split()),
-    *("left-pad-source left-pad-target distributed-world-size ddp-backend eval-bleu".split()),
-    *(field.name.replace("_", "-") for field in fields(Architecture)),
-}
 
 
 def languages(config: Config) -> tuple[str, str]:
@@ -57,7 +48,7 @@ def load_config(files: Sequence[Path], overrides: Config, localise: Localise) ->
         config["data"] = with_stand_ins(config["data"], Path(downloads["folder"]))
     _check_data(config["data"], folder)
     if "huggingface" in config.get("pretrained", {}):
-        filters = {f"text.{key}" for key in ("max_words", "max_ratio", "drop_copies")}
+        filters = {f"text.{key}" for key in ("max_words", "max_ratio", "drop_copies", "max_dropped")}
         for key in {f"{section}.{key}" for section in ("text", "model") for key in config.get(section, {})} - filters:
             raise SpaError(f"{key} does not apply to a Hugging Face model, which has its own. Remove it.")
     if "pretrained" in config:
@@ -132,11 +123,4 @@ def _check_settings(config: Config) -> None:
         raise SpaError("model.share_embeddings: all needs text.joint_bpe: true. Change one of them.")
     if (text["case"] == "truecase") != ("truecase_model" in config.get("pretrained", {})):
         raise SpaError("text.case: truecase and pretrained.truecase_model go together. Give both or neither.")
-    arguments = training["fairseq_args"]
-    words = shlex.split(arguments) if isinstance(arguments, str) else arguments
-    training["fairseq_args"] = [f"{word:.12g}" if isinstance(word, float) else word for word in words]
-    for word in training["fairseq_args"]:
-        if word.startswith("--") and word[2:].partition("=")[0] in _OWNED_FLAGS:
-            raise SpaError(
-                f"training.fairseq_args: the workflow sets {word} itself. Use the `model` and `training` keys."
-            )
+    training["fairseq_args"] = checked_arguments(training["fairseq_args"], Path("results", config["name"]))

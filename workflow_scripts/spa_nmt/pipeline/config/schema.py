@@ -1,6 +1,7 @@
 """Reading a config as its author meant it, and checking its shape."""
 
 import json
+import math
 import re
 from functools import cache
 from pathlib import Path
@@ -77,6 +78,8 @@ def _coerced(value: Any, shape: Any) -> Any:
         return _TRUTH.get(value.lower(), value)
     if isinstance(value, str) and ("number" in types or "integer" in types) and _NUMBER.match(value):
         value = float(value)
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)  # which the schema refuses; NaN would pass its limits
     if isinstance(value, int | float) and not isinstance(value, bool):
         if "number" in types:
             return float(value)  # so that 1 and 1.0 give the same job

@@ -28,6 +28,11 @@ $defs:
     source: *file
     target: *file
     tsv: *file
+    csv: *file
+    xlsx: *file
+    sheet: *text
+    quoted: *flag
+    translator: *text
     columns: {type: array, items: {type: [integer, string], minimum: 1}, minItems: 1, maxItems: 2}
     header: *flag
     separator: {type: string, pattern: '^([^"\r\n]|tab|\\t)$', title: one character or 'tab'}
@@ -50,6 +55,7 @@ $defs:
     additionalProperties: {<<: *source, properties: {<<: *source_keys, shuffle: *name}}
   schedule: &schedule
     epochs: *count
+    patience: *count
     schedule: {enum: [inverse_sqrt, linear]}
     lr: *rate
     warmup: {type: [integer, string], minimum: 0, pattern: ^auto$, title: a number of updates or 'auto'}
@@ -110,6 +116,7 @@ properties:
       max_words: *count
       max_ratio: {type: number, minimum: 1}
       drop_copies: *flag
+      max_dropped: *share
   model:
     type: object
     additionalProperties: false
@@ -155,7 +162,7 @@ properties:
         cycle_epochs: *count
         min_lr: *rate
         max_lr: *rate
-        samples: {type: integer, minimum: 2}
+        samples: {type: integer, minimum: 2, maximum: 1000}
         noise: *rate
         focus: *share
         perturb: *share
@@ -164,12 +171,12 @@ properties:
     type: object
     additionalProperties: false
     properties:
-      beam: *count
-      lenpen: {type: number}
-      max_len_a: *amount
-      max_len_b: *count
-      logit_samples: {type: integer, minimum: 2}
-      noise_seed: *whole
+      beam: {<<: *count, maximum: 1000}
+      lenpen: {type: number, minimum: -10, maximum: 10}
+      max_len_a: {<<: *amount, maximum: 1000}
+      max_len_b: {<<: *count, maximum: 100000}
+      logit_samples: {type: integer, minimum: 2, maximum: 10000}
+      noise_seed: {<<: *whole, maximum: 9223372036854775807}
   evaluation:
     type: object
     additionalProperties: false
@@ -193,7 +200,7 @@ properties:
   engine:
     type: object
     additionalProperties: false
-    properties: {device: {enum: [cpu, cuda]}, python: *text, threads: *count, cpu_ranks: *count}
+    properties: {device: {enum: [cpu, cuda]}, python: *text, threads: *count, cpu_ranks: *count, decode_tokens: *count}
   downloads:
     type: object
     additionalProperties: false

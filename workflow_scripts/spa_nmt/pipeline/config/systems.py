@@ -28,7 +28,7 @@ _MAY_START_FROM = {
 
 def _built_in(config: dict[str, Any]) -> dict[str, dict[str, Any]]:
     _, lowest, highest, _ = rates(config, config["model"]["size"])
-    schedule = {key: config["training"][key] for key in SCHEDULE_KEYS}
+    schedule = {key: config["training"][key] for key in (*SCHEDULE_KEYS, "patience")}
     cycles = {"kind": "snapshots", "start": "standard", "members": 5, "min_lr": lowest, "max_lr": highest}
     cycles["cycle_epochs"] = tier(config, config["data"]["pairs"])["cycle_epochs"]
     student = {

@@ -25,7 +25,9 @@ class Kind(NamedTuple):
 
 
 TRAINING_RULES = ("train_standard", "train_cycle", "train_student", "train_refit")
-ALIASES = {"train": TRAINING_RULES, "adopt": ("import_model",)}  # other names for rules, in Snakemake's options
+GPU_RULES = (*TRAINING_RULES, "store", "decode", "calibrate")
+# Other names for rules, in Snakemake's options. The more general come first.
+ALIASES = {"gpu_jobs": GPU_RULES, "train": TRAINING_RULES, "adopt": ("import_model",)}
 RULES = {
     "collect": Kind("corpus/collect-", 1),
     "tokenise": Kind("corpus/tokenise-", 1),
@@ -66,6 +68,7 @@ class Job:
     inputs: dict[str, list[str]]  # other jobs' folders and files, by the names that its rule declares
     context: dict[str, Any] = field(default_factory=dict)  # what it needs to know that cannot change its result
     stage: str = ""  # the function that its rule names
+    gres_gpus: int = 0  # those that its profile asks for by other means than `gpu`
 
     @property
     def needs(self) -> list[str]:

@@ -193,6 +193,7 @@ class ModelJobs:
         system, stem = recipe.system, f"{stem}-seed{recipe.seed}"
         counts = sorted({min(count, system["epochs"]) for count in as_list(system["average"])})
         schedule = {key: system[key] for key in SCHEDULE_KEYS} | {"average": counts}
+        schedule |= {"patience": system["patience"]} if system.get("patience") else {}
         trials = [dict(zip(tuned, values, strict=True)) for values in product(*(as_list(system[key]) for key in tuned))]
         if len(trials) > 1 and recipe.seed > 1:
             trials, origin = [{}], {**origin, "choice": self.model(recipe.name, 1, **system).checkpoints[0]}

@@ -29,9 +29,20 @@ def init(folder: Path, preset: str) -> None:
     print(f"Wrote {folder / 'config.yaml'} and {folder / 'slurm'}. Edit them; then, in {folder}: spa plan, spa run")
 
 
-def plan_with_profile(files: Sequence[Path], profile: Path | None) -> Plan:
-    resources = read_yaml(profile / "config.yaml").get("set-resources", {}) if profile else {}
-    return launch.plan_for(files, {}, "cuda" if "gpu" in resources.get("train", {}) else "cpu")
+def plan_with_profile(files: Sequence[Path], settings: list[str], profile: Path | None) -> Plan:
+    """As `spa run` would plan with the same options."""
+    from snakemake.cli import parse_config
+
+    from spa_nmt.pipeline.run.overrides import Overrides
+
+    if profile and profile.is_dir():
+        read_yaml(profile / "config.yaml")  # for its errors
+    device = Overrides.of_profiles([str(profile)]).device if profile else "cpu"
+    try:
+        overrides = dict(parse_config(settings))
+    except ValueError as error:
+        raise SpaError(f"--config: {error}") from None
+    return launch.plan_for(files, overrides, device)
 
 
 def fetch_all(plan: Plan) -> None:

@@ -15,7 +15,7 @@ from spa_nmt.common.locations import PACKAGE, cache_root, workflow_root
 from spa_nmt.common.progress import log
 
 LIBRARIES = "fairseq.trainer, torch._dynamo, h5py, jinja2, matplotlib.figure, sacremoses, safetensors.torch, yaml"
-_NEEDED = ("fairseq", "h5py", "platformdirs", "sacremoses", "safetensors", "tabulate", "xopen")
+_NEEDED = "babel fairseq h5py platformdirs sacremoses safetensors tabulate tensorboardX unicode_rbnf xopen".split()
 _MISSING = f"from importlib.util import find_spec; print(*(name for name in {_NEEDED} if not find_spec(name)))"
 COMPLETE = ".spa-complete"
 # A login node has no GPU to detect, so the solver is told which driver the compute nodes have at least.

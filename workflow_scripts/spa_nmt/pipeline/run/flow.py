@@ -12,33 +12,36 @@ from snakemake.exceptions import WorkflowError
 from spa_nmt.common.progress import show_on_terminal
 from spa_nmt.pipeline.plan.graph import DONE, RULES, TRAINING_RULES, Job, Plan, job_of
 from spa_nmt.pipeline.run import declarations, launch, status
-from spa_nmt.pipeline.run.overrides import expand_aliases
+from spa_nmt.pipeline.run.overrides import apply_overrides
+from spa_nmt.pipeline.run.slurm import repair_plugin
 
 
 class Flow:
     def __init__(self, workflow: Any) -> None:
         self._workflow = workflow
         show_on_terminal()
-        expand_aliases(workflow)
+        repair_plugin()
+        self._overrides = apply_overrides(workflow)
         if workflow.remote_exec:
             self.plan = Plan.load(Path(os.environ["SPA_RUN"]) / "plan.json")
         else:
-            asked = any(
-                "gpu" in workflow.resource_settings.overwrite_resources.get(rule, {}) for rule in TRAINING_RULES
-            )
             files, overrides = (
                 list(map(Path, workflow.config_settings.configfiles)),
                 dict(workflow.config_settings.config),
             )
-            self.plan = launch.or_exit(lambda: launch.plan_for(files, overrides, "cuda" if asked else "cpu"))
+            self.plan = launch.or_exit(lambda: launch.plan_for(files, overrides, self._overrides.device))
         self.root, engine = self.plan.root.as_posix(), self.plan.config["engine"]
-        self.threads, self.gpus = engine["threads"], int(engine["device"] == "cuda")
+        self.threads = engine["threads"]
         self._by_output = {f"{self.root}/{job.output}": job for job in self.plan.graph.jobs.values()}
 
     def folder(self, rule: str) -> str:
         """The marker of a finished folder. The training rules share theirs, so each lists its own jobs."""
         own = "|".join(re.escape(job.name) for job in self.plan.graph.jobs.values() if job.rule == rule)
         return f"{self.root}/{{job,{own or '-' if rule in TRAINING_RULES else RULES[rule].prefix + '[^/]+'}}}/{DONE}"
+
+    def gpus(self, rule: str) -> int:
+        """None where the profile asks in SLURM's other way, which would clash."""
+        return int(self.plan.config["engine"]["device"] == "cuda" and not self._overrides.gres_gpus(rule))
 
     def log(self, job: str = "{job}") -> str:
         return f"{self.root}/logs/{job}.log"
@@ -74,9 +77,10 @@ class Flow:
         for rule in rules.values():
             for name, declared in rule.input.items():
                 declared.paths = partial(self._input, rule, name)
+        gres = {rule: self._overrides.gres_gpus(rule) for rule in rules}
         for job in self.plan.graph.jobs.values():
             declarations.check(job, self.plan, rules)
-            job.stage = rules[job.rule].shellcmd.function
+            job.stage, job.gres_gpus = rules[job.rule].shellcmd.function, gres[job.rule]
 
     def start(self) -> None:
         asked = self._workflow.dag_settings

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from filelock import FileLock, Timeout
 
 from spa_nmt.common.errors import SpaError, explain
-from spa_nmt.common.files import atomic_folder, value_hash, write_text
+from spa_nmt.common.files import atomic_folder, read_json, value_hash, write_text
 from spa_nmt.common.locations import workflow_root
 from spa_nmt.common.progress import log
 from spa_nmt.data.fetch import downloader_for, localise
@@ -18,7 +18,7 @@ from spa_nmt.data.hub import HubModel
 from spa_nmt.data.sources import read_set
 from spa_nmt.pipeline.config.inputs import has_references
 from spa_nmt.pipeline.config.loading import Config, languages, load_config
-from spa_nmt.pipeline.plan.graph import FORCED, LOCK, RULES, Job, Plan
+from spa_nmt.pipeline.plan.graph import FORCED, LOCK, RESULT, RULES, Job, Plan
 from spa_nmt.pipeline.plan.targets import make_plan
 from spa_nmt.pipeline.run.engine import engine_python, engine_variables, package_copy
 from spa_nmt.pipeline.run.estimate import warn_if_disk_is_short
@@ -45,7 +45,20 @@ def plan_for(files: Sequence[Path], overrides: Config, device: str = "cpu") -> P
     default = Path("config.yaml") if Path("config.yaml").exists() else workflow_root() / "config.yaml"
     config = load_config(files or [default], overrides, _localised)
     config["engine"].setdefault("device", device)
-    return make_plan(config)
+    plan = make_plan(config)
+    _warn_of_old_readings(plan)
+    return plan
+
+
+def _warn_of_old_readings(plan: Plan) -> None:
+    for job in (job for job in plan.graph.jobs.values() if "sources" in job.context and plan.is_done(job)):
+        structured = any({"tsv", "tmx", "gettext", "wmt_xml"} & set(source) for source in job.context["sources"])
+        if structured and (result := plan.root / job.name / RESULT).exists() and "reader" not in read_json(result):
+            log.warning(
+                "Warning: these results come from a release that misread some TSV, TMX, PO and XML files. "
+                "`spa run --forcerun collect read_set` reads them again, and retrains only if their text differs."
+            )
+            return
 
 
 def fetch(plan: Plan, jobs: Sequence[Job]) -> Path:

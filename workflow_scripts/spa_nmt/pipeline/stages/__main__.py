@@ -29,7 +29,7 @@ def main(frozen: str, output: str, log_path: str, threads: str, gpus: str) -> in
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(name)s: %(message)s")
     log.info(job.label)
     try:
-        run_job(Task(job, plan.config, plan.root, Path(frozen), int(threads), int(gpus)))
+        run_job(Task(job, plan.config, plan.root, Path(frozen), int(threads), int(gpus) or job.gres_gpus))
     except KeyboardInterrupt:
         print(INTERRUPTED, flush=True)
         return 130

@@ -16,8 +16,8 @@ from spa_nmt.common.errors import SpaError
 from spa_nmt.common.files import atomic, file_hash, value_hash, write_text
 from spa_nmt.common.progress import Ticker, log
 from spa_nmt.data.binarised import Binarised, id_type, write_binarised
-from spa_nmt.data.cleaning import length_fault, text_fault
-from spa_nmt.data.sources import read_source
+from spa_nmt.data.cleaning import Tally, filter_warnings, length_fault, text_fault
+from spa_nmt.data.sources import READER_VERSION, read_source, source_name
 from spa_nmt.pipeline.stages.task import Result, Task, check_unchanged
 from spa_nmt.text import huggingface
 from spa_nmt.text.dictionary import Dictionary
@@ -48,15 +48,18 @@ def collect(task: Task) -> Result:
     tick = Ticker()
     with _writers(task.folder, "txt") as (sources, targets):
         for described in task.sources():
-            for source, target in read_source(described, tuple(task["languages"]), "replace"):
-                fault = text_fault(source, target or "", task["drop_copies"])
+            tally = Tally(source_name(described))
+            pairs = read_source(described, tuple(task["languages"]), "replace")
+            for number, (source, target) in enumerate(pairs, described.get("lines", [1])[0]):
+                tally.add(number, source, target, fault := text_fault(source, target, task["drop_copies"]))
                 counts[fault or "kept"] += 1
                 if not fault:
                     sources.write(f"{source}\n".encode())
                     targets.write(f"{target}\n".encode())
                     if counts["kept"] % 100_000 == 0:
                         tick(f"read {counts['kept']:,} pairs")
-    return {"pairs": counts.pop("kept", 0), "dropped": counts}
+            tally.check(task.config["text"]["max_dropped"])
+    return {"pairs": counts.pop("kept", 0), "dropped": counts, "reader": READER_VERSION}
 
 
 def tokenise(task: Task) -> Result:
@@ -185,6 +188,8 @@ def merge(task: Task) -> Result:
             with atomic(task.folder / UNIGRAMS) as partial, partial.open("wb") as out:
                 np.save(out, counts)
     log.info(f"The corpus has {result['sentences']:,} pairs; dropped: {dict(dropped) or 'none'}")
+    for warning in filter_warnings(len(sizes), dropped, task.config["text"]["max_dropped"]):
+        log.warning(f"\n{warning}\n")
     result["corpus_hash"] = value_hash(
         [file_hash(task.folder / f"{split_prefix('train', side)}.bin") for side in SIDES]
     )

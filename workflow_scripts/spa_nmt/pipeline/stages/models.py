@@ -7,6 +7,7 @@ import numpy as np
 from spa_nmt.backends.torch.decoder import truncated
 from spa_nmt.common.artefacts import CALIBRATION, MODEL, RECORDS, TRAINING_TEXT, split_prefix
 from spa_nmt.common.errors import SpaError
+from spa_nmt.common.files import file_hash
 from spa_nmt.common.progress import Ticker, log
 from spa_nmt.data.binarised import Binarised
 from spa_nmt.models.bundle import Bundle
@@ -41,7 +42,7 @@ def import_model(task: Task) -> Result:
 
 def decode(task: Task) -> Result:
     device, model = job_device(task), _assembled(task)
-    translator = Translator(model, str(device))
+    translator = Translator(model, str(device), batch_tokens=task.config["engine"]["decode_tokens"])
     translator.quiet = True  # foreign text is the point of many sets
     sources, records, tick = task.text_set(task["set"])["sources"], [], Ticker()
     for record in translator.records(sources):
@@ -52,7 +53,9 @@ def decode(task: Task) -> Result:
 
 
 def calibrate(task: Task) -> None:
-    translator = Translator(_assembled(task), str(job_device(task)))
+    translator = Translator(
+        _assembled(task), str(job_device(task)), batch_tokens=task.config["engine"]["decode_tokens"]
+    )
     corpus = Binarised(task.path(task["corpus"]) / split_prefix("train", "source"))
     sample = np.sort(np.random.default_rng(0).choice(len(corpus), min(ENCODER_SAMPLE, len(corpus)), replace=False))
     means = translator.decoder.encoder_means([truncated(corpus[n], translator.decoder.max_source) for n in sample])
@@ -75,4 +78,4 @@ def bundle(task: Task) -> None:
         scores = model.about["validation_bleu"] = validation_bleu(task, task["validation"])
         if warning := loss_warning(task.job.label, scores):
             log.warning(warning)
-    model.save(task.folder.parent)
+    model.save(task.folder.parent, {file_hash(path) for path in task.root.glob(f"calibration/*/{CALIBRATION}")})

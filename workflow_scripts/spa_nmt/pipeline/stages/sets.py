@@ -5,11 +5,12 @@ import random
 from spa_nmt.common.artefacts import SET
 from spa_nmt.common.files import write_json
 from spa_nmt.common.progress import log
+from spa_nmt.data.sources import READER_VERSION
 from spa_nmt.data.sources import read_set as read_text
 from spa_nmt.pipeline.stages.task import Result, Task
 
 
-def read_set(task: Task) -> None:
+def read_set(task: Task) -> Result:
     (described,) = task.sources()
     sources, references = read_text(task.job.context["name"], described, tuple(task["languages"]))
     if task["shuffle"]:
@@ -19,6 +20,7 @@ def read_set(task: Task) -> None:
             None,
         )
     write_json(task.folder / SET, {"sources": sources, "references": references})
+    return {"reader": READER_VERSION}
 
 
 def describe_set(task: Task) -> Result:

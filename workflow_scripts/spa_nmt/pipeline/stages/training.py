@@ -43,6 +43,7 @@ def _describe(task: Task) -> Run:
         threads=task.threads,
         save_seconds=60 * task.config["training"]["save_minutes"],
         label=task.job.label,
+        events=str(task.root / "tensorboard" / task.folder.name),
     )
 
 
@@ -95,4 +96,8 @@ def train(task: Task) -> Result:
     # Resuming needs these until the result is written. The next cycle needs this one's optimiser.
     scratch = [STOP, *(path.name for path in task.folder.glob("epoch*.pt"))]
     scratch += [] if task["schedule"]["schedule"] == "triangular" else [STATE]
-    return {"spent": task.spent(parents) | own, "valid_nll": curves["validation"][-1][1], "scratch": scratch}
+    return {
+        "spent": task.spent(parents) | own,
+        "valid_nll": curves["validation"][curves["kept_epoch"] - 1][1],
+        "scratch": scratch,
+    }
