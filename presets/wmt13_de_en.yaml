@@ -1,5 +1,5 @@
-# The poster's German-English study: retention curves and histograms on a test set that is half Dutch.
-# The poster gives no recipe, so these are the SPA paper's WMT16 settings.
+# The German-English study of Xiao et al. (2020): retention curves and histograms on a test set that is half Dutch.
+# Its poster gives no recipe, so these are the WMT16 settings of Anonymous (2022).
 name: wmt13_de_en
 paper: wmt13_de_en
 source_lang: de

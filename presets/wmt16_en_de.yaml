@@ -1,4 +1,4 @@
-# The SPA paper's WMT16 English-German study: Tables 1, 2, 3, 6 and 7, and Figures 1 to 4.
+# The WMT16 English-German study of Anonymous (2022): Tables 1, 2, 3, 6 and 7, and Figures 1 to 4.
 # Run `spa plan --profile slurm` first: this is thousands of GPU-hours with five seeds and every sweep.
 name: wmt16_en_de
 paper: wmt16_en_de

@@ -1,4 +1,4 @@
-# The SPA paper's WMT20 English-Russian study: Tables 4, 5, 6 and 8. One standard model is about 230 A100-hours.
+# The WMT20 English-Russian study of Anonymous (2022): Tables 4, 5, 6 and 8. One standard model is about 230 A100-hours.
 # mtdata lists no checksums for its five pieces.
 name: wmt20_en_ru
 paper: wmt20_en_ru

@@ -1,4 +1,4 @@
-"""Small random models of each family, made by transformers' own classes. As a program: FOLDER FAMILY."""
+"""Small random models of each family, made by transformers' own classes. As a program, one to train: FOLDER FAMILY."""
 
 import json
 import sys
@@ -83,7 +83,7 @@ def t5(folder, family):
     return tokenizer, (hf.T5Config if family == "t5" else hf.MT5Config)(vocab_size=len(tokenizer) + 4, **tasks, **T5)
 
 
-def build(folder, family):
+def build(folder, family, noise=1):
     torch.manual_seed(0)
     folder.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as scratch:
@@ -101,9 +101,9 @@ def build(folder, family):
     with torch.no_grad():  # so that no bias is 0, no norm is 1, and the source matters
         for name, weight in {**dict(model.named_parameters()), **dict(model.named_buffers())}.items():
             if "embed_positions" not in name or family == "mbart":
-                weight += torch.randn_like(weight) * (0.3 if weight.ndim == 2 and "bias" not in name else 0.1)
+                weight += noise * torch.randn_like(weight) * (0.3 if weight.ndim == 2 and "bias" not in name else 0.1)
     model.save_pretrained(folder)
 
 
 if __name__ == "__main__":
-    build(Path(sys.argv[1]), sys.argv[2])
+    build(Path(sys.argv[1]), sys.argv[2], noise=0)

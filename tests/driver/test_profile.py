@@ -16,7 +16,7 @@ def resources(tmp_path):
     space, profile = Workspace(tmp_path, toy.tiny_config()), shutil.copytree(ROOT / "slurm", tmp_path / "slurm")
 
     def planned(*options, old="", new=""):
-        (profile / "config.yaml").write_text((ROOT / "slurm" / "config.yaml").read_text().replace(old, new))
+        (profile / "config.yaml").write_text((ROOT / "slurm" / "config.yaml").read_text().replace(old, new, 1))
         output = space.run("-n", "--profile", "slurm", "--executor", "local", *options)
         blocks = re.findall(r"rule (\w+):\n(?:    .*\n)*?    resources: (.*)", output)
         return {rule: dict(re.findall(r"(\w+)=([^,]*)", line)) for rule, line in blocks}

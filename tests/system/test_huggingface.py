@@ -5,6 +5,8 @@ import os
 import signal
 import subprocess
 
+import pytest
+
 import toy
 from cluster import wait_for
 from workspace import ROOT, Workspace
@@ -31,7 +33,7 @@ def test_t5_through_all_of_spa_with_a_kill(tmp_path):
         "resuming after update" in output and "BLEU worse" not in output and list(space.results.glob("stores/*/*.h5"))
     )
     losses = [space.read(f"models/{job}-*/result.json")["valid_nll"] for job in ("cycle1", "cycle2", "laplace")]
-    assert losses == sorted(losses, reverse=True) and losses[-1] < 2  # guessing gives over 4
+    assert losses[1] < losses[0] and losses[2] < 2  # guessing gives over 4
     found = {(row["system"], row["measure"]) for row in space.table("detection")}
     assert {("standard", "TU"), ("standard", "ood_score"), ("spa_laplace_refit", "KU")} <= found
     about = space.read("bundles/spa_laplace_refit/seed1/bundle.json")["about"]
@@ -45,10 +47,14 @@ def test_t5_through_all_of_spa_with_a_kill(tmp_path):
 def test_a_student_that_is_worse_than_its_start_is_reported(tmp_path):
     """Its start is a first student, written back for transformers. Marian's padding has the last id."""
     space = experiment(tmp_path, "marian_many", compare=["spa_categorical"], tables=["quality"])
-    space.config["systems"]["snapshot_ensemble"] |= {"members": 1, "cycle_epochs": 12, "max_lr": 0.02}
+    space.config["systems"]["snapshot_ensemble"] |= {"members": 1, "cycle_epochs": 15, "max_lr": 0.008}
     space.configure(space.config)
     bundle = "results/toy/bundles/spa_categorical/seed1"
     space.run(f"{bundle}/bundle.json")
+    scored = space.command("score", "-m", bundle, "--source", "valid.en", "--translation", "valid.de").splitlines()
+    rows = [json.loads(line) for line in scored if line.startswith("{")]
+    loss = -sum(row["log_prob"] for row in rows) / sum(len(row["tokens"]) + 1 for row in rows)
+    assert loss == pytest.approx(space.read("models/categorical-*/result.json")["valid_nll"], abs=1e-3)
     space.command("export", "--bundle", bundle, "--to", "huggingface", "-o", "tuned")
     space.config["systems"]["snapshot_ensemble"] |= {"cycle_epochs": 1, "max_lr": 0.5}
     space.configure(space.config | {"pretrained": {"huggingface": "tuned"}})

@@ -35,7 +35,7 @@ def test_separate_vocabularies_bf16_averaging_and_several_in_domain_sets(tmp_pat
         bundle["source.dict"] != bundle["target.dict"]
         and space.read("corpus/data-bin-*/result.json")["source_types"] == 40
     )
-    assert "Beside the paper" in (space.results / "report.html").read_text()
+    assert "Beside the published figures" in (space.results / "report.html").read_text()
 
 
 def test_fp16_skips_the_updates_that_overflow_and_still_learns(tmp_path):

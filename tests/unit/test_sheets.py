@@ -63,13 +63,14 @@ def test_columns_go_by_their_language(read, header, above):
         (saved([("A title",), ("b", "a"), *TURNED]), {"columns": ["A", "B"]}),
         (saved([("German", "English"), *TURNED]), {"reverse": True}),
         (saved(PAIRS).encode("cp1252"), {"encoding": "cp1252"}),
+        (saved([PAIRS[0], (), ("", ""), *PAIRS[1:], (" ",), ()]), {}),
         (saved(PAIRS, "|"), {"separator": "|"}),
         (saved(PAIRS), {"separator": "tab"}),
         *((saved([*header, *PAIRS], mark), {"name": "c.csv"}) for mark in ",;" for header in ([], [("en", "de")])),
         (saved(PAIRS, ";", lineterminator="\r").encode("utf-8-sig"), {"kind": "csv"}),
         ("sep=;\n" + saved([("en", "de"), *PAIRS], ";"), {"kind": "csv"}),
     ],
-    ids=range(18),
+    ids=range(19),
 )
 def test_other_ways_of_saving(read, content, options):
     assert read(content, **options) == read(content, invalid="replace", **options) == PAIRS

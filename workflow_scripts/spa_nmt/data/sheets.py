@@ -40,7 +40,10 @@ def _workbook_rows(file: TextFile, sheet: str | None) -> Iterator[Row]:
 
 def _quoted_rows(name: object, lines: Iterable[str], separator: str, strict: bool = True) -> Iterator[Row]:
     reader = csv.reader(
-        (line.replace("\r", " ").replace("\0", " ") + "\n" for line in lines), delimiter=separator, strict=strict
+        (line.replace("\r", " ").replace("\0", " ") + "\n" for line in lines),
+        delimiter=separator,
+        strict=strict,
+        skipinitialspace=separator != " ",
     )
     try:
         for row in reader:

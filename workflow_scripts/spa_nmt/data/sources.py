@@ -54,6 +54,8 @@ def read_source(source: dict[str, Any], languages: tuple[str, str], invalid: Inv
     pairs = _all_pairs(source, languages, invalid)
     if "lines" in source:
         pairs = islice(pairs, source["lines"][0] - 1, source["lines"][1])
+    if any(key in source for key in SHEETS):  # a table's blank rows are no sentences, though `lines` counts them
+        pairs = (pair for pair in pairs if pair[0].strip() or (pair[1] or "").strip())
     for left, right in pairs:
         if reverse:
             if right is None and invalid == "refuse":

@@ -167,7 +167,7 @@ def layout(rows: list[Row]) -> list[Grid]:
         found = {"Value (95%)": bracketed("+.2f", row.value, row.ci_low, row.ci_high), "Verdict": row.verdict}
         return {"Claim": row.claim if row is where(rows, claim=row.claim)[0] else ""} | names | found
 
-    title = "The papers' claims. A value is a difference, or a correlation"
+    title = "The published claims. A value is a difference, or a correlation"
     return [listed(title, list(map(line, rows)), 4)] if rows else []
 
 

@@ -51,4 +51,4 @@ def beside_ours(paper: str, tables: dict[str, list[Any]]) -> Grid:
             ours = where(tables.get("detection", []), system=system, ood=name, measure=measure)
             lines[-1].append(both(ours, "auroc", aurocs[n][m] if aurocs and m < len(aurocs[n]) else None))
     header = ["System", "BLEU", "Training time", *(f"{name} {measure}" for _, name, _, measure in subjects)]
-    return Grid(f"Ours / the paper's ({paper})", header, lines)
+    return Grid(f"Ours / published ({paper})", header, lines)

@@ -162,7 +162,9 @@ def write(task: Task) -> None:
     config = task["config"]
     tables = {name: TABLES[name].read(task.root) for name in task["tables"]}
     sections = (
-        [Section("paper", "Beside the paper", [beside_ours(config["paper"], tables)])] if "paper" in config else []
+        [Section("paper", "Beside the published figures", [beside_ours(config["paper"], tables)])]
+        if "paper" in config
+        else []
     )
     for name, rows in tables.items():
         images = _embedded(task.root / "figures", TABLES[name].figures)
