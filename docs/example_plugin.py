@@ -1,7 +1,8 @@
-"""A student distribution and a measure, each with one registration. List this file under `plugins`."""
+"""A student distribution, a measure and a metric, each with one registration. List this file under `plugins`."""
 
 import torch
 
+from spa_nmt.evaluation.metrics import register_metric
 from spa_nmt.students import Student, register_student
 from spa_nmt.uncertainty.sequences import register_measure
 
@@ -24,3 +25,8 @@ class Logistic(Student):
 def worst_token(record):
     """Higher means less certain."""
     return -float(record.best.log_probs.min())
+
+
+@register_metric("length_ratio")
+def length_ratio(sources: list[str], translations: list[str], references: list[str]) -> list[float]:
+    return [len(own) / max(1, len(wanted)) for own, wanted in zip(translations, references, strict=True)]

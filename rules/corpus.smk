@@ -7,10 +7,25 @@ rule collect:
     shell: stage("corpus:collect")
 
 
+rule self_translate:
+    """A pretrained model translates text that has no target. Leaves `source.txt` and `target.txt`, or `set.json`."""
+    input:
+        checkpoints=made_by("import_model"),
+        vocabulary=made_by("vocabulary"),
+        corpus=made_by("collect"),
+        set=made_by("read_set"),
+    output: flow.folder("self_translate")
+    log: flow.log()
+    benchmark: flow.benchmark()
+    threads: flow.threads
+    resources: mem_mb=16000, runtime=240, gpu=flow.gpus("self_translate"), nodes=1
+    shell: stage("self_translation:self_translate")
+
+
 rule tokenise:
     """Moses and the length filters, on one shard. Leaves each side's `*.txt` and its words' `*.counts`."""
     input:
-        corpus=made_by("collect"),
+        corpus=made_by("collect", "self_translate"),
         vocabulary=made_by("vocabulary"),
     output: flow.folder("tokenise")
     log: flow.log()
@@ -49,7 +64,7 @@ rule merge:
     """Join the shards into fairseq's data-bin. Leaves `dict.*.txt`, `*.bin`, `*.idx` and `unigrams.npy`."""
     input:
         parts=made_by("binarise"),
-        valid=made_by("read_set"),
+        valid=made_by("read_set", "self_translate"),
         vocabulary=made_by("vocabulary"),
     output: flow.folder("merge")
     log: flow.log()
@@ -67,6 +82,16 @@ rule read_set:
     localrule: True
     resources: mem_mb=1000, runtime=10, gpu=0
     shell: stage("sets:read_set")
+
+
+rule read_labels:
+    """Read one set of people's judgements. Leaves `labels.json`."""
+    output: flow.folder("read_labels")
+    log: flow.log()
+    benchmark: flow.benchmark()
+    localrule: True
+    resources: mem_mb=1000, runtime=10, gpu=0
+    shell: stage("sets:read_labels")
 
 
 rule describe_set:

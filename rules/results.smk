@@ -6,7 +6,8 @@ for name, table in TABLES.items():
         input:
             records=made_by("decode"),
             calibration=made_by("calibrate"),
-            sets=made_by("read_set", "describe_set"),
+            scores=made_by("score"),
+            sets=made_by("read_set", "describe_set", "read_labels"),
             corpus=made_by("merge"),
             models=made_by(*MODEL_RULES),
             pretrained=made_by("import_model"),
@@ -52,4 +53,22 @@ rule write_report:
 
 rule report:
     input: flow.target("report")
+    localrule: True
+
+
+rule write_hypotheses:
+    """Translations as plain text. Leaves `index.tsv`, and a file for each system, seed and set."""
+    input:
+        records=made_by("decode"),
+    output: f"{flow.root}/hypotheses/index.tsv"
+    log: flow.log("hypotheses/index.tsv")
+    benchmark: flow.benchmark("hypotheses")
+    params: key=flow.key("hypotheses/index.tsv")
+    localrule: True
+    resources: mem_mb=2000, runtime=10, gpu=0
+    shell: stage("tables:write_hypotheses")
+
+
+rule hypotheses:
+    input: flow.target("hypotheses")
     localrule: True

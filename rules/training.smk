@@ -73,10 +73,10 @@ rule train_student:
 
 
 rule train_refit:
-    """Fit a student's scale head again, alone. Leaves `last.pt`, each `average*.pt` and `curves.json`."""
+    """Fit a scale head alone, on a frozen model. Leaves `last.pt`, each `average*.pt` and `curves.json`."""
     input:
         corpus=made_by("merge"),
-        start=made_by("train_student", "select"),
+        start=made_by(*MODEL_RULES),
         teachers=made_by(*MODEL_RULES),
         stores=made_by("store"),
     output: flow.folder("train_refit")

@@ -74,3 +74,15 @@ def tiny_config(**changes):
         "evaluation": {"bootstrap": 50},
         **changes,
     }
+
+
+def write_judged(path, count, seed):
+    """Translations of which half have wrong words, each with a rating, its post-edit and its words' tags."""
+    rng, lines = random.Random(seed), ["source\tmt\trating\tedit\ttags"]
+    for source, target in pairs(count, seed):
+        spoilt, right = rng.random() < 0.5, target.split()
+        words = [rng.choice(sorted(VERBS.values())) if spoilt and rng.random() < 0.4 else word for word in right]
+        tags = ["OK" if own == word else "BAD" for own, word in zip(words, right, strict=True)]
+        lines.append("\t".join([source, " ".join(words), str(100 - 20 * tags.count("BAD")), target, " ".join(tags)]))
+    write_lines(path, lines)
+    return [line.split("\t") for line in lines[1:]]

@@ -6,9 +6,11 @@ import shutil
 import pytest
 
 import toy
-from spa_nmt.pipeline.plan.graph import GPU_RULES
+from spa_nmt.pipeline.plan.graph import GPU_RULES as EVERY_GPU_RULE
 from spa_nmt.pipeline.run.overrides import Overrides
 from workspace import ROOT, Workspace
+
+GPU_RULES = set(EVERY_GPU_RULE) - {"self_translate", "fit_encoder", "score"}  # those of the toy config
 
 
 @pytest.fixture

@@ -168,10 +168,8 @@ def batch_sizes(translator, monkeypatch, most=None):
 
 def test_a_batch_is_sized_by_members_beam_and_memory_and_halved_when_that_runs_out(bundles, monkeypatch):
     expected, sizes = batch_sizes(Translator.load(bundles / "pre"), monkeypatch)
-    assert sizes == [12] and batch_sizes(Translator.load(bundles / "pre"), monkeypatch, 3) == (
-        expected,
-        [12, 6, 3, 3, 3, 3],
-    )
+    found, halved = batch_sizes(Translator.load(bundles / "pre"), monkeypatch, 3)
+    assert (sizes, found, halved[:3]) == ([12], expected, [12, 6, 3]) and max(halved[3:]) <= 3
     assert max(batch_sizes(Translator.load(bundles / "pre", batch_tokens=30), monkeypatch)[1]) <= 4
     with pytest.raises(SpaError, match="too little memory for one sentence"):
         batch_sizes(Translator.load(bundles / "pre"), monkeypatch, 0)

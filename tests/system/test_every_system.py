@@ -29,7 +29,7 @@ COLUMNS = {
     "ensemble_size": "system members dataset metric value",
     "retention": "system dataset measure retained bleu",
 }
-PUBLISHING = {"write_report", "bundle", *(f"tabulate_{name}" for name in TABLES)}
+PUBLISHING = {"write_report", "write_hypotheses", "bundle", *(f"tabulate_{name}" for name in TABLES)}
 
 
 @pytest.fixture(scope="module")
@@ -38,11 +38,14 @@ def finished(tmp_path_factory):
     config |= {"topk": {"k": [8, "full"], "systems": ["spa_laplace"]}}
     config |= {"ensemble_size": {"members": 3, "systems": ["snapshot_ensemble"]}}
     config["data"] |= {"shards": 2, "store_shards": 2}
+    config["data"]["rated"] = {"rated": {"labels": "rated.tsv", "columns": ["source", "mt", "rating"]}}
+    config["data"]["ood"]["foreign"]["target"] = "foreign.txt"
     config["systems"]["logistic"] = {"like": "spa_laplace_refit", "start": "before_refit"}
     config["systems"]["before_refit"] = {"like": "spa_laplace", "student": "logistic"}
     config["systems"]["spa_gaussian"] = {"mu": [1e-4, 1e-3]}
     space = Workspace(tmp_path_factory.mktemp("all") / "a földer's $name", config)
     shutil.copy(ROOT / "docs" / "example_plugin.py", space.folder / "my plugin.py")
+    toy.write_judged(space.folder / "rated.tsv", 40, 1)
     with (space.folder / "train.en").open("ab") as source, (space.folder / "train.de").open("ab") as target:
         source.write(b"caf\xe9\n\nword\n" + (space.folder / "test.en").read_bytes().splitlines(True)[0])
         target.write(b"Kaffee\nleer\n" + b"Wort " * 30 + b"\ndie Hund.\n")
@@ -186,6 +189,27 @@ def test_a_bundle_gives_the_tables_bleu_through_the_sacrebleu_command(space):
     assert float(printed) == pytest.approx(float(space.table("quality")[-1]["bleu"]), abs=1e-3)
 
 
+def test_the_plain_hypotheses_give_the_tables_chrf_and_the_plugins_metric(space):
+    path = space.results / "hypotheses" / "spa_laplace" / "seed1" / "test.txt"
+    command = [BIN / "sacrebleu", "test.de", "-i", path, "-m", "chrf", "-b", "-w", "3"]
+    printed = subprocess.run(command, cwd=space.folder, capture_output=True, text=True).stdout
+    rows = {name: {row["system"]: row for row in space.table(name)}["spa_laplace"] for name in ("quality", "metrics")}
+    assert float(printed) == pytest.approx(float(rows["quality"]["chrf"]), abs=1e-3)
+    pairs = zip(path.read_text().splitlines(), (space.folder / "test.de").read_text().splitlines(), strict=True)
+    assert float(rows["metrics"]["value"]) == pytest.approx(sum(len(a) / len(b) for a, b in pairs) / 25, abs=1e-4)
+    assert len(list(space.results.glob("hypotheses/*/seed1/*.txt"))) == 2 * (len(SYSTEMS) + 1)
+
+
+def test_the_shifts_and_agreement_tables_cover_every_system(space):
+    shifts = {(row["system"], row["measure"]): row for row in space.table("shifts")}
+    detected = {(row["system"], row["measure"]): row["auroc"] for row in space.table("detection")}
+    assert all(row["roc_auc"] == detected[key] for key, row in shifts.items())
+    row = shifts["standard", "TU"]
+    assert 0 < float(row["r_auc"]) < (100 - float(row["egleu"])) / 2  # which a random order gives
+    agreed = [row for row in space.table("agreement") if (row["measure"], row["metric"]) == ("error_score", "pearson")]
+    assert [row["system"] for row in agreed] == [*SYSTEMS, "logistic"] and all(float(r["value"]) > 0.5 for r in agreed)
+
+
 def test_each_rules_docstring_names_the_files_that_its_jobs_left(space):
     rules = "".join(path.read_text() for path in (ROOT / "rules").glob("*.smk"))
     declared = {
@@ -197,7 +221,7 @@ def test_each_rules_docstring_names_the_files_that_its_jobs_left(space):
             for file in space.read(f"{name}/result.json")["files"]:
                 assert any(fnmatch(file, pattern) for pattern in declared[job["rule"]]), (job["rule"], file)
             checked.add(job["rule"])
-    assert checked == set(RULES) - {"import_model"}
+    assert checked == set(RULES) - {"import_model", "self_translate", "fit_encoder"}
 
 
 def test_folders_and_logs_are_found_by_system_seed_and_set(space):
@@ -223,7 +247,7 @@ def test_snakemakes_report_holds_the_tables_and_figures_and_each_job_its_benchma
 
 def test_the_report_is_self_contained(space):
     page = (space.results / "report.html").read_text()
-    assert page.count("<img") == 6 and all(
+    assert page.count("<img") == 7 and all(
         link.startswith(("data:", "#")) for link in re.findall('(?:src|href)="(.*?)"', page)
     )
     assert page.index("<table") < page.index("<h2") and all(f'id="{name}"' in page for name in TABLES)
@@ -250,12 +274,12 @@ def test_comments_resources_and_touched_files_rerun_nothing(space):
         (lambda c: c["evaluation"].update(bootstrap=60), {}),
         (
             lambda c: c["systems"].update(spa_dirichlet={"mu": 1e-5}),
-            {"train_student": 1, "decode": 3, "calibrate": 1},
+            {"train_student": 1, "decode": 3, "score": 1, "calibrate": 1},
         ),
         (lambda c: c["compare"].append("same") or c["systems"].update(same={"like": "spa_laplace"}), {}),
         (
             lambda c: c["compare"].append("new") or c["systems"].update(new={"like": "spa_laplace", "lr": 1e-4}),
-            {"train_student": 1, "decode": 3, "calibrate": 1},
+            {"train_student": 1, "decode": 3, "score": 1, "calibrate": 1},
         ),
         (
             lambda c: c["data"]["ood"].update(new={"shuffle": "test"}),
@@ -278,7 +302,7 @@ def test_a_change_runs_only_the_new_jobs(space, change, expected):
 def test_editing_a_plugin_retrains_its_system_alone(space):
     with (space.folder / "my plugin.py").open("a") as plugin:
         plugin.write("EDITED = True\n")
-    assert work(space.pending()) == {"train_student": 1, "train_refit": 1, "decode": 3, "calibrate": 1}
+    assert work(space.pending()) == {"train_student": 1, "train_refit": 1, "decode": 3, "score": 1, "calibrate": 1}
 
 
 def test_a_changed_corpus_or_bpe_retrains_everything(space):

@@ -6,6 +6,7 @@ import signal
 import subprocess
 
 import pytest
+from safetensors.numpy import load_file
 
 import toy
 from cluster import wait_for
@@ -60,3 +61,31 @@ def test_a_student_that_is_worse_than_its_start_is_reported(tmp_path):
     space.configure(space.config | {"pretrained": {"huggingface": "tuned"}})
     warning = "Warning: spa_categorical, seed 1 is"
     assert warning in space.run().split("BLEU on test")[-1] and warning in (space.results / "report.html").read_text()
+
+
+def test_a_head_from_source_text_alone_leaves_the_model_as_it_is(tmp_path):
+    space = experiment(tmp_path, "t5", compare=["standard", "spa_head"], tables=["detection"])
+    for source in (space.config["data"]["train"], space.config["data"]["valid"], space.config["data"]["test"]["test"]):
+        del source["target"]
+    space.config["systems"] = {
+        "snapshot_ensemble": {"members": 2, "max_lr": 0.03, "epoch_share": 0.25},
+        "spa_head": {"epoch_share": 0.1},
+    }
+    space.config["training"]["precision"] = "bf16"
+    space.configure(space.config | {"decoding": {"beam": 1, "max_len_a": 0.5}})
+    driver = space.start("run", "--cores=1", start_new_session=True, stdout=subprocess.DEVNULL)
+    wait_for(lambda: list(space.results.glob("models/cycle1-*/state.pt")) or driver.poll() is not None, 400, 0.01)
+    os.killpg(driver.pid, signal.SIGKILL)
+    driver.wait()
+    space.run()
+    cycles = [len(space.read(f"models/{job}-*/curves.json")["updates"]) for job in ("cycle1", "cycle2", "head")]
+    assert cycles[0] == cycles[1] > 1.7 * cycles[2]
+    start, own = (
+        load_file(space.results / f"bundles/{name}/seed1/member1.safetensors") for name in space.config["compare"]
+    )
+    assert all((own[name] == weight).all() for name, weight in start.items()) and own["decoder.scale_head.weight"].any()
+    texts = [(space.results / f"hypotheses/{name}/seed1/test.txt").read_text() for name in space.config["compare"]]
+    found = {(row["system"], row["measure"]): row for row in space.table("detection")}
+    assert texts[0] == texts[1] and float(found["spa_head", "KU"]["in_domain_mean"]) > 0
+    assert found["spa_head", "ood_score"]["auroc"] == found["standard", "ood_score"]["auroc"]
+    assert float(found["standard", "ood_score"]["auroc"]) > 90

@@ -12,6 +12,9 @@ def test_a_version_1_results_folder_retrains_nothing_and_gives_equal_tables(tmp_
     tables = {path: path.read_text() for path in space.results.glob("tables/*.tsv")}
     for path in tables:
         path.unlink()
-    assert set(space.pending()) == {"write_report", *(f"tabulate_{path.stem}" for path in tables)}
+    assert set(space.pending()) == {"write_report", "write_hypotheses", *(f"tabulate_{path.stem}" for path in tables)}
     space.run()
-    assert len(tables) == 7 and {path: path.read_text() for path in tables} == tables
+    assert len(tables) == 7
+    for path, text in tables.items():  # a later release may add columns at the right
+        for old, new in zip(text.splitlines(), path.read_text().splitlines(), strict=True):
+            assert f"{new}\t".startswith(f"{old}\t")

@@ -1,4 +1,4 @@
-"""`spa try`, `export`, `translate`, `score` and `calibrate`."""
+"""`spa try`, `export`, `translate`, `score`, `calibrate` and `evaluate`."""
 
 import argparse
 import importlib.util
@@ -66,14 +66,41 @@ def _model_command(commands: Any, name: str, summary: str) -> argparse.ArgumentP
 
 def _output_options(one: argparse.ArgumentParser, default: str) -> None:
     one.add_argument("-o", "--output", type=Path, metavar="F", help="default: standard output")
-    formats = ["text", "jsonl", "json", "tsv", "csv", "html", "words"]
+    formats = ["text", "jsonl", "json", "tsv", "csv", "html", "words", "shifts"]
     one.add_argument(
         "--format",
         choices=formats,
         help=f"default: the output's suffix if it is one, else tsv with --worst, else {default}",
     )
-    one.add_argument("--worst", type=_portion, metavar="N|P%", help="only the rows with the highest error_score")
+    one.add_argument(
+        "--worst", type=_portion, metavar="N|P%", help="only the worst rows, by quality or else error_score"
+    )
     one.add_argument("--buffer", type=_positive, metavar="N", help="lines read ahead; 1 answers each line at once")
+
+
+def _column(text: str) -> int | str:
+    return _positive(text.strip()) if text.strip().isdecimal() else text.strip()
+
+
+def _columns(text: str) -> list[int | str]:
+    if len(names := text.split(",")) != 3 or not all(map(str.strip, names)):
+        raise argparse.ArgumentTypeError(f"'{text}' is not three titles or numbers, such as source,mt,score")
+    return list(map(_column, names))
+
+
+def _label_options(one: argparse.ArgumentParser, required: bool, acceptable: str) -> Any:
+    group = one.add_argument_group("people's judgements")
+    group.add_argument("--labels", type=Path, required=required, metavar="F", help="TSV, CSV or XLSX")
+    group.add_argument("--columns", type=_columns, required=required, metavar="SOURCE,TRANSLATION,LABEL")
+    kind = group.add_mutually_exclusive_group()
+    kind.add_argument("--lower-is-better", action="store_true", default=None, help="the labels are penalties")
+    kind.add_argument("--post-edits", action="store_true", default=None, help="the labels are corrected translations")
+    group.add_argument("--word-tags", type=_column, metavar="COLUMN", help="OK or BAD for each word of the translation")
+    group.add_argument("--separator", choices=["tab", ",", ";", "|"], metavar="MARK", help="tab , ; or |")
+    group.add_argument("--quoted", action=argparse.BooleanOptionalAction, help="whether quotes are a spreadsheet's")
+    group.add_argument("--sheet", metavar="NAME", help="of a workbook; default: the first")
+    group.add_argument("--acceptable", type=float, metavar="X", help=acceptable)
+    return group
 
 
 def add_to(commands: Any) -> None:
@@ -120,7 +147,9 @@ def add_to(commands: Any) -> None:
     translate.add_argument("-i", "--input", type=Path, metavar="F", help="default: standard input")
     _output_options(translate, "text")
     _search_options(translate)
-    translate.add_argument("--nbest", type=_positive, default=1, metavar="N", help="list N hypotheses for each line")
+    translate.add_argument(
+        "--nbest", type=_positive, metavar="N", help="list N hypotheses; default: 1, or the beam for shifts"
+    )
 
     score = _model_command(commands, "score", "give the same uncertainty for translations made by anyone")
     score.add_argument("--source", type=Path, required=True, metavar="F")
@@ -128,10 +157,24 @@ def add_to(commands: Any) -> None:
     score.add_argument("--tokens", action="store_true", help="the translations are the model's subwords")
     _output_options(score, "jsonl")
 
-    calibrate = _model_command(commands, "calibrate", "fit ood_score and the threshold behind `flagged`")
-    calibrate.add_argument("-i", "--input", type=Path, required=True, metavar="IN_DOMAIN", help="not training text")
+    calibrate = _model_command(
+        commands, "calibrate", "fit `flagged` to in-domain text, or `quality` to people's judgements"
+    )
+    calibrate.set_defaults(handler="judgements:calibrate")
+    calibrate.add_argument("-i", "--input", type=Path, metavar="IN_DOMAIN", help="not training text")
     calibrate.add_argument("--false-alarm-rate", type=float, default=0.05, metavar="R", help="default: 0.05")
+    calibrate.add_argument(
+        "--recipe", choices=["encoder", "combined"], help="of ood_score; default: encoder for a Hugging Face model"
+    )
     _search_options(calibrate)
+    _label_options(calibrate, False, "adds `accepted`; the worst label that will do").add_argument(
+        "--max-risk", type=float, metavar="R", help="the share of accepted rows that may be worse; default: 0.1"
+    )
+
+    evaluate = _model_command(commands, "evaluate", "measure how well each score agrees with people's judgements")
+    evaluate.set_defaults(handler="judgements:evaluate")
+    evaluate.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
+    _label_options(evaluate, True, "a worse label counts as bad; default: the worst fifth do")
 
 
 def engine_for(device: str, precision: str) -> str:

@@ -1,4 +1,4 @@
-"""The handlers that need torch: what `spa try`, `translate`, `score` and `calibrate` do."""
+"""The handlers that need torch: what `spa try`, `translate` and `score` do."""
 
 import os
 import sys
@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from spa_nmt import __version__
 from spa_nmt.cli.exporting import decoding_options
-from spa_nmt.common.artefacts import CALIBRATION, MANIFEST
+from spa_nmt.common.artefacts import MANIFEST
 from spa_nmt.common.errors import SpaError, check_number
 from spa_nmt.common.files import atomic, value_hash
 from spa_nmt.common.locations import cache_root
@@ -23,6 +23,7 @@ from spa_nmt.common.progress import log
 from spa_nmt.data.formats import aligned, read_side, sentences
 from spa_nmt.data.hub import HubModel
 from spa_nmt.data.reader import Invalid, TextFile, split_lines
+from spa_nmt.evaluation.shifts import MOST_HYPOTHESES
 from spa_nmt.models.bundle import Bundle, is_own_file
 from spa_nmt.models.decoding import Decoding
 from spa_nmt.models.exporting import from_huggingface
@@ -31,7 +32,8 @@ from spa_nmt.translate.translator import MOST_WINDOW, WINDOW, Translator
 from spa_nmt.translate.writers import FORMATS, SUFFIXES, WarningSummary, terminal, worst_first
 
 
-def _translator(options: Namespace, calibration: bool = True) -> Translator:
+def load_translator(options: Namespace, fitted: bool = True) -> Translator:
+    """Without `fitted`, its calibration and its head are left unread, so that a damaged one can be replaced."""
     # oneDNN keeps code for each of the last 1,024 shapes, which a long stream would fill. A search needs few at once.
     for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(name, "24")
@@ -41,16 +43,16 @@ def _translator(options: Namespace, calibration: bool = True) -> Translator:
         torch.set_num_threads(options.threads)
     for path in options.plugin:
         load_plugin(path)
-    return Translator(
-        Bundle.load(options.model, calibration),
-        options.device,
-        options.precision,
-        options.batch_tokens,
-        **decoding_options(options),
+    settings = {"device": options.device, "precision": options.precision, "batch_tokens": options.batch_tokens}
+    settings |= decoding_options(options)
+    return (
+        Translator.load(options.model, **settings)
+        if fitted
+        else Translator(Bundle.load(options.model, False), **settings)
     )
 
 
-def _lines(
+def input_lines(
     path: Path | None, encoding: str | None = None, invalid: Invalid = "warn", target: bool = False
 ) -> Iterator[str]:
     if path is None or str(path) == "-":
@@ -58,21 +60,23 @@ def _lines(
     return read_side(TextFile(path, encoding=encoding), invalid, target)
 
 
-def _with_bar(items: Iterator[Any], path: Path | None, options: Namespace, shown: bool) -> Iterator[Any]:
+def with_bar(items: Iterator[Any], path: Path | None, options: Namespace, shown: bool) -> Iterator[Any]:
     if not (shown and sys.stderr.isatty()):
         return items
-    total = sum(1 for _ in _lines(path, options.encoding, "replace")) if path and path.is_file() else None
+    total = sum(1 for _ in input_lines(path, options.encoding, "replace")) if path and path.is_file() else None
     return iter(tqdm(items, total=total, unit=" lines", smoothing=0))
+
+
+def _format(options: Namespace, default: str) -> str:
+    suffix = options.output.suffix.lower() if options.output else ""
+    return options.format or SUFFIXES.get(suffix) or ("tsv" if options.worst else default)
 
 
 def _write(rows: Iterator[Row], options: Namespace, translator: Translator, source: Path | None, default: str) -> None:
     output, summary = None if str(options.output) == "-" else options.output, WarningSummary()
-    name = (
-        options.format or SUFFIXES.get(output.suffix.lower() if output else "") or ("tsv" if options.worst else default)
-    )
-    if name not in ("text", "words") and not translator.calibration:
+    if (name := _format(options, default)) not in ("text", "words", "shifts") and not translator.calibration:
         log.info(f"ood_score and flagged are null until you run: spa calibrate -m {options.model} -i IN_DOMAIN")
-    rows = _with_bar(rows, source, options, bool(output) or not sys.stdout.isatty())
+    rows = with_bar(rows, source, options, bool(output) or not sys.stdout.isatty())
     rows = summary.watch(worst_first(rows, options.worst) if options.worst else rows)
     writer = partial(terminal, colour=not output and _coloured()) if name == "words" else FORMATS[name]
     with ExitStack() as stack:
@@ -102,9 +106,15 @@ def _check_paths(options: Namespace, *inputs: Path | None) -> None:
 
 def translate(options: Namespace) -> None:
     _check_paths(options, options.input)
-    translator, lines = _translator(options), _lines(options.input, options.encoding)
+    translator, lines = load_translator(options), input_lines(options.input, options.encoding)
     typed = options.input is None and sys.stdin.isatty()
-    rows = translator.translate_stream(lines, options.nbest, options.buffer or (1 if typed else WINDOW))
+    shifts, settings = _format(options, "text") == "shifts", translator.settings
+    nbest = options.nbest or (
+        min(settings["beam"], MOST_HYPOTHESES) if shifts and not settings["dropout_samples"] else 1
+    )
+    if shifts and nbest > MOST_HYPOTHESES:
+        raise SpaError(f"A Shifts submission has at most {MOST_HYPOTHESES} hypotheses a line. Lower --nbest.")
+    rows = translator.translate_stream(lines, nbest, options.buffer or (1 if typed else WINDOW))
     _write(rows, options, translator, options.input, "text")
 
 
@@ -113,24 +123,16 @@ def score(options: Namespace) -> None:
     _check_paths(options, *paths)
 
     def sides(invalid: Invalid) -> tuple[Iterator[str], Iterator[str]]:
-        return _lines(paths[0], options.encoding, invalid), _lines(paths[1], options.encoding, invalid, target=True)
+        return input_lines(paths[0], options.encoding, invalid), input_lines(
+            paths[1], options.encoding, invalid, target=True
+        )
 
     if all(path.is_file() for path in paths):  # before any work; a pipe can be read only once
         for _ in aligned(*sides("replace"), paths):
             pass
-    translator = _translator(options)
+    translator = load_translator(options)
     rows = translator.score_stream(*sides("warn"), options.buffer or WINDOW, options.tokens)
     _write(rows, options, translator, options.source, "jsonl")
-
-
-def calibrate(options: Namespace) -> None:
-    translator, lines = _translator(options, calibration=False), _lines(options.input, options.encoding)
-    fitted = translator.calibrate(_with_bar(lines, options.input, options, True), options.false_alarm_rate)
-    log.info(
-        f"Wrote {options.model / CALIBRATION}: ood_score combines {', '.join(fitted.features)}. "
-        f"A line is flagged above {fitted.threshold:.3f}, which {fitted.sentences:,} sentences set "
-        f"for a false-alarm rate of {fitted.false_alarm_rate:.1%}."
-    )
 
 
 def try_out(options: Namespace) -> None:
@@ -141,7 +143,7 @@ def try_out(options: Namespace) -> None:
     if not (bundle := cache_root() / "bundles" / key).exists():
         log.info(f"Making a bundle of {model.name} in {bundle} (once)")
         from_huggingface(model, languages, options.prefix, bundle)
-    rows = Translator.load(bundle).translate_stream(options.text or _lines(None), window=1)
+    rows = Translator.load(bundle).translate_stream(options.text or input_lines(None), window=1)
     for piece in terminal(rows, colour=_coloured()):
         print(piece, end="", flush=True)
 

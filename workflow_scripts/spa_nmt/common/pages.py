@@ -8,9 +8,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from spa_nmt import __version__
 
 
-def shade(log_prob: float) -> str:
-    """A word's opacity: none when the model was sure of it, full when it gave it under 1 in 150."""
-    return f"{min(1.0, max(0.0, -log_prob / 5)) * 0.75:.2f}"
+def shade(word: Any) -> str:
+    """A word's opacity: its chance of being wrong; or without that, full where the model gave it under 1 in 150."""
+    doubt = -word.log_prob / 5 if word.error_probability is None else word.error_probability
+    return f"{min(1.0, max(0.0, doubt)) * 0.75:.2f}"
 
 
 def render(template: str, **values: Any) -> Iterator[str]:

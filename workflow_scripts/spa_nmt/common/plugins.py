@@ -30,15 +30,15 @@ def _registrations(tree: ast.AST, kind: str) -> list[ast.Call]:
 
 
 def registered_names(path: Path) -> dict[str, list[str]]:
-    """The names in the file's `register_student("...")` and `register_measure("...")` calls."""
-    names: dict[str, list[str]] = {"student": [], "measure": []}
+    """The names in the file's calls such as `register_student("...")`, by their kind."""
+    names: dict[str, list[str]] = {"student": [], "measure": [], "metric": []}
     for kind, found in names.items():
         for call in _registrations(_parsed(path), kind):
             if not (call.args and isinstance(call.args[0], ast.Constant)):
                 raise SpaError(f"{path}, line {call.lineno}: give register_{kind} its name as a quoted string.")
             found.append(str(call.args[0].value))
     if not any(names.values()):
-        raise SpaError(f"{path} registers nothing. A plug-in uses @register_student or @register_measure.")
+        raise SpaError(f"{path} registers nothing. A plug-in uses @register_student, _measure or _metric.")
     return names
 
 

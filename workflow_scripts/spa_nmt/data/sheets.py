@@ -101,10 +101,18 @@ def _text_rows(file: TextFile, options: dict[str, Any], invalid: Invalid) -> Ite
     return _plain_rows(file, lines, separator, max(map(len, rows), default=0))
 
 
+def _is_workbook(file: TextFile, options: dict[str, Any]) -> bool:
+    return "xlsx" in options or str(file).lower().endswith((".xlsx", ".xlsm"))
+
+
+def table_rows(file: TextFile, options: dict[str, Any], invalid: Invalid = "refuse") -> Iterator[Row]:
+    workbook = _is_workbook(file, options)
+    return _workbook_rows(file, options.get("sheet")) if workbook else _text_rows(file, options, invalid)
+
+
 def read_sheet(file: TextFile, languages: tuple[str, str], options: dict[str, Any], invalid: Invalid) -> Iterator[Pair]:
     """A row may lack cells that are not read. Unless faults are refused, a row that cannot be read has no target."""
-    workbook = "xlsx" in options or str(file).lower().endswith((".xlsx", ".xlsm"))
-    rows = _workbook_rows(file, options.get("sheet")) if workbook else _text_rows(file, options, invalid)
+    workbook, rows = _is_workbook(file, options), table_rows(file, options, invalid)
     top = list(islice(rows, SAMPLE))
     if not any(cell for _, row in top for cell in row):
         return

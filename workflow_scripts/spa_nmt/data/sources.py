@@ -8,13 +8,14 @@ from typing import Any
 from spa_nmt.common.errors import SpaError
 from spa_nmt.data.catalogues import read_gettext
 from spa_nmt.data.formats import Pair, aligned, read_side
+from spa_nmt.data.labels import Labels, read_labels
 from spa_nmt.data.markup import read_tmx, read_wmt_xml
 from spa_nmt.data.reader import Invalid, TextFile, open_bytes
 from spa_nmt.data.sheets import read_sheet
 
 READER_VERSION = 2  # in a job's result, and not in its key, so that older results stay in use
 SHEETS = ("tsv", "csv", "xlsx")
-FILE_KEYS = ("source", "target", *SHEETS, "tmx", "gettext", "wmt_xml")
+FILE_KEYS = ("source", "target", *SHEETS, "tmx", "gettext", "wmt_xml", "labels")
 
 
 def _file(source: dict[str, Any], key: str) -> TextFile:
@@ -43,6 +44,10 @@ def _all_pairs(source: dict[str, Any], languages: tuple[str, str], invalid: Inva
         )
     else:
         yield from ((line, None) for line in read_side(file, invalid))
+
+
+def read_rated(source: dict[str, Any]) -> Labels:
+    return read_labels(_file(source, "labels"), source)
 
 
 def source_name(source: dict[str, Any]) -> str:

@@ -13,7 +13,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from spa_nmt import __version__
-from spa_nmt.common.artefacts import CALIBRATION, MANIFEST, TRAINING_TEXT
+from spa_nmt.common.artefacts import CALIBRATION, MANIFEST, QUALITY, TRAINING_TEXT
 from spa_nmt.common.errors import SpaError, check_version
 from spa_nmt.common.files import atomic_folder, file_hash, read_json, write_json
 from spa_nmt.common.progress import log
@@ -28,7 +28,7 @@ from spa_nmt.uncertainty.calibration import Calibration, TrainingText
 VERSION = 2  # only for other networks and tokenizers than fairseq's, whose bundles stay at 1
 NOISE = "noise.safetensors"
 _OWN_FILES = re.compile(
-    r"(bundle|text|calibration)\.json|(member\d+|noise|training)\.safetensors"
+    r"(bundle|text|calibration)\.json|(member\d+|noise|training|quality)\.safetensors"
     r"|(source|target)\.(dict|codes|spm|truecase)|huggingface\..*"
 )
 
@@ -38,20 +38,21 @@ def is_own_file(name: str) -> bool:
 
 
 def _carry_over(old: Path, new: Path, hashes: dict[str, str], replaceable: Collection[str]) -> None:
-    """A user's files stay. So does their calibration, which is set aside if the model has changed."""
+    """A user's files stay. So do their calibration and quality head, which are set aside if the model has changed."""
     for path in (path for path in old.iterdir() if not is_own_file(path.name)):
-        shutil.copytree(path, new / path.name, True) if path.is_dir() else shutil.copy2(
-            path, new, follow_symlinks=False
-        )
-    if not (old / CALIBRATION).exists() or (digest := file_hash(old / CALIBRATION)) in replaceable:
-        return
-    same = all((old / name).exists() and file_hash(old / name) == own for name, own in hashes.items())
-    name = CALIBRATION if same else f"calibration.{digest[:8]}.json"
-    shutil.copy2(old / CALIBRATION, new / name)
-    if not same:
-        log.warning(
-            f"Warning: the model in {old} has changed. Your calibration is now {name}; run `spa calibrate` again."
-        )
+        if path.is_dir():
+            shutil.copytree(path, new / path.name, True)
+        else:
+            shutil.copy2(path, new, follow_symlinks=False)
+    for path in (old / name for name in (CALIBRATION, QUALITY) if (old / name).exists()):
+        if (digest := file_hash(path)) not in replaceable:
+            same = all((old / name).exists() and file_hash(old / name) == own for name, own in hashes.items())
+            shutil.copy2(path, kept := new / (path.name if same else f"{path.stem}.{digest[:8]}{path.suffix}"))
+            if not same:
+                log.warning(
+                    f"Warning: the model in {old} has changed, so your {path.name} is now {kept.name}. "
+                    "Run `spa calibrate` again."
+                )
 
 
 @dataclass

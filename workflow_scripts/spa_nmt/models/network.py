@@ -25,6 +25,7 @@ class Memory:
     keys_values: list[Tensor]  # for each layer [2, B, H, S, d / H]
     mask: Tensor  # [B, 1, 1, S], 0 or -inf
     dropout: Dropout | None
+    states: Tensor | None = None  # [B, S, d], without the prefix; a search drops them
 
     def keep(self, rows: Tensor) -> "Memory":
         layers = [layer[:, rows] for layer in self.keys_values]
@@ -72,6 +73,10 @@ class Network(ABC):
     @abstractmethod
     def force(self, memory: Memory, targets: Tensor) -> Tensor:
         """The state that predicts each real token of [B, T] targets, end to end: [n, d]."""
+
+    @abstractmethod
+    def embeddings(self, ids: Tensor) -> Tensor:
+        """Of target tokens, [n] -> [n, d]."""
 
     @abstractmethod
     def logits(self, states: Tensor) -> Tensor:

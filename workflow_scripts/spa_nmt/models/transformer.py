@@ -148,7 +148,8 @@ class Transformer(Network):
             for index in range(self.architecture.decoder_layers)
         ]
         states, real = states[:, prefix:], real[:, prefix:]
-        return Memory((states.float() * real[..., None]).sum(1) / real.sum(1, keepdim=True), layers, mask, dropout)
+        mean = (states.float() * real[..., None]).sum(1) / real.sum(1, keepdim=True)
+        return Memory(mean, layers, mask, dropout, states)
 
     def search_bytes(self, source: int, steps: int, beam: int) -> int:
         settings, entries = self.architecture, 2 * max(steps, 32) * beam  # the cache grows by doubling
@@ -172,6 +173,9 @@ class Transformer(Network):
     def output_layer(self) -> tuple[Tensor, Tensor | None]:
         """Its weight and bias, for a loss that applies them itself."""
         return self._weights[f"{OUTPUT}.weight"], self._weights.get(f"{OUTPUT}.bias")
+
+    def embeddings(self, ids: Tensor) -> Tensor:
+        return functional.embedding(ids, self._weights["decoder.embed_tokens.weight"])
 
     def logits(self, states: Tensor) -> Tensor:
         return self._linear(OUTPUT, states).float()

@@ -22,6 +22,9 @@ class Hypothesis:
     log_probs: np.ndarray
     measures: dict[str, np.ndarray] = field(default_factory=dict)
     text: str = ""
+    # For a quality head, and never saved: the state that predicted each id, and that id's embedding at length 1.
+    states: np.ndarray | None = field(default=None, repr=False)
+    embeddings: np.ndarray | None = field(default=None, repr=False)
 
     @property
     def log_prob(self) -> float:
@@ -54,6 +57,7 @@ class Record:
     dropout: DropoutSamples | None = None
     warnings: list[str] = field(default_factory=list)
     source: str = ""
+    token_distance: float | None = None  # for the `encoder` recipe of ood_score
 
     @property
     def best(self) -> Hypothesis:
@@ -71,6 +75,7 @@ def save_records(path: Path, records: list[Record], about: dict[str, Any]) -> No
             "dropout": record.dropout and asdict(record.dropout),
             "hypotheses": [{"text": h.text, "ids": h.ids} for h in record.hypotheses],
         }
+        | ({} if record.token_distance is None else {"token_distance": record.token_distance})
         for record in records
     ]
     names = list(hypotheses[0].measures)
@@ -109,6 +114,7 @@ def load_records(path: Path) -> list[Record]:
                 dropout,
                 sentence["warnings"],
                 sentence["source"],
+                sentence.get("token_distance"),
             )
         )
     return records

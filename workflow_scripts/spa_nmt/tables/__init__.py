@@ -2,8 +2,34 @@
 
 from typing import Any
 
-from spa_nmt.tables import claims, datasets, detection, diversity, ensemble_size, overview, quality, retention, topk
+from spa_nmt.tables import (
+    agreement,
+    claims,
+    datasets,
+    detection,
+    diversity,
+    ensemble_size,
+    metrics,
+    overview,
+    quality,
+    retention,
+    shifts,
+    topk,
+)
 from spa_nmt.tables.table import Table
 
-_MODULES = (quality, diversity, detection, overview, datasets, topk, ensemble_size, retention, claims)
+_MODULES = (
+    quality,
+    metrics,
+    diversity,
+    detection,
+    overview,
+    datasets,
+    topk,
+    ensemble_size,
+    retention,
+    agreement,
+    shifts,
+    claims,
+)
 TABLES: dict[str, Table[Any]] = {module.TABLE.name: module.TABLE for module in _MODULES}

@@ -1,10 +1,11 @@
-"""`quality`: each system's BLEU, size and training time."""
+"""`quality`: each system's BLEU, chrF, size and training time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
+from sacrebleu.metrics import CHRF
 
 from spa_nmt.common.progress import log
 from spa_nmt.evaluation.bleu import Bleu, cross_bleu, from_sums
@@ -37,6 +38,9 @@ class Row:
     in_training: int
     device_hours: float
     devices: str
+    chrf: float
+    chrf_2std: float | None
+    chrf_signature: str
 
 
 def translation_inputs(experiment: Experiment, system: str) -> Runs:
@@ -57,6 +61,7 @@ def inputs(experiment: Experiment) -> Inputs:
         "systems": {name: translation_inputs(experiment, name) for name in experiment.compare},
         "k": {name: experiment.systems[name].get("k") for name in experiment.compare},
         "standard": [model.checkpoints[0] for model in experiment.runs("standard")],
+        "columns": [column.name for column in fields(Row)],  # so that a table that lacks one is made again
         **experiment.evaluation("bootstrap"),
     }
 
@@ -102,8 +107,10 @@ def rows(task: Task) -> Iterator[Row]:
     times = {system: _training_time(task, system, runs) for system, runs in task["systems"].items()}
     for test_set, bleu in scorers(task).items():
         scores = resampled_bleu(task, test_set, bleu)
+        metric = CHRF(references=[task.text_set(task["references"][test_set])["references"]])
         for system, runs in task["systems"].items():
             low, high = interval(mean := scores[system].mean(0))
+            chrf = [metric.corpus_score(translations(task, run["records"][test_set]), None).score for run in runs]
             yield Row(
                 system=system,
                 test_set=test_set,
@@ -119,6 +126,9 @@ def rows(task: Task) -> Iterator[Row]:
                 seeds=len(runs),
                 in_training=task.result(task["counts"][test_set])["in_training"],
                 **times[system],
+                chrf=float(np.mean(chrf)),
+                chrf_2std=two_std(chrf),
+                chrf_signature=str(metric.get_signature()),
             )
 
 
@@ -136,6 +146,7 @@ def layout(rows: list[Row]) -> list[Grid]:
             "BLEU": number(row.bleu, 2, row.bleu_2std),
             "95% interval": f"{row.ci_low:.1f} to {row.ci_high:.1f}",
             "Minus deep ensemble (95%)": versus(row),
+            "chrF": number(row.chrf, 2, row.chrf_2std),
             "CrossBLEU": number(row.cross_bleu),
         }
 

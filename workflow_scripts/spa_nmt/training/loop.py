@@ -45,11 +45,11 @@ class Progress:
 class Loop:
     def __init__(self, run: Run) -> None:
         self.run, self.folder = run, Path(run.folder)
-        self.trainer, self._empty = build_trainer(run)
+        self.trainer, self._frozen = build_trainer(run)
         self.leader = self.trainer.data_parallel_rank == 0
         self.accumulated = self.trainer.cfg.optimization.update_freq[0]
         self.progress, self.batches = self._restore()
-        self.epoch_updates = math.ceil(len(self.batches) / self.accumulated)
+        self.epoch_updates = math.ceil(len(self.batches) * run.schedule.get("epoch_share", 1) / self.accumulated)
         self.schedule = Schedule.of(run.schedule, run.schedule["epochs"] * self.epoch_updates)
         self.trainer.lr_scheduler.rate = lambda update: self.schedule(update - self.progress.first_update)
         self.trainer.lr_step_update()
@@ -144,7 +144,8 @@ class Loop:
             )
 
     def _epoch(self) -> None:
-        groups = GroupedIterator(self.batches.next_epoch_itr(shuffle=True), self.accumulated)
+        batches = self.batches.next_epoch_itr(shuffle=True).take(self.epoch_updates * self.accumulated)
+        groups = GroupedIterator(batches, self.accumulated)
         self.trainer.begin_epoch(self.batches.epoch)
         self.progress.devices = sorted({*self.progress.devices, self.run.device_name})
         clock = device_clock(self.trainer.device)
@@ -190,8 +191,8 @@ class Loop:
 
     def _save_weights(self, path: Path) -> None:
         named = self.trainer.get_model().named_parameters()
-        weights = {name: parameter.detach().float().cpu() for name, parameter in named}
-        save_checkpoint(path, replace(self._empty, weights=weights))
+        weights = {name: parameter.detach().float().cpu() for name, parameter in named if parameter.requires_grad}
+        save_checkpoint(path, replace(self._frozen, weights=self._frozen.weights | weights))
 
     def train(self) -> None:
         """Only the epochs that an average needs are ever written, and they go once it is made."""

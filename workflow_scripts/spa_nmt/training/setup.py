@@ -94,7 +94,7 @@ def make_objective(settings: dict[str, Any], student: Student, smoothing: float,
 
 
 def build_trainer(run: Run) -> tuple[Trainer, Checkpoint]:
-    """And a checkpoint of what it trains, without weights."""
+    """And a checkpoint of what it trains with only the frozen weights, which half precision must not round."""
     start = load_checkpoint(Path(run.start)) if run.start else None
     architecture = start.architecture if start else Architecture(**run.architecture or {})
     special = start.special if start else SPECIAL_IDS
@@ -136,4 +136,5 @@ def build_trainer(run: Run) -> tuple[Trainer, Checkpoint]:
         run.objective.get("foreign", 0.0),
     )
     criterion = SpaCriterion(task, objective, teachers, frozen, shifts)
-    return Trainer(cfg, task, model, criterion), Checkpoint(architecture, {}, student_name(run.objective), special)
+    kept = start.weights if frozen and start else {}
+    return Trainer(cfg, task, model, criterion), Checkpoint(architecture, kept, student_name(run.objective), special)

@@ -18,6 +18,7 @@ class Word:
     log_prob: float
     total_uncertainty: float | None
     knowledge_uncertainty: float | None
+    error_probability: float | None = None
 
 
 @dataclass
@@ -44,6 +45,8 @@ class Row:
     nbest: list[dict[str, Any]] = field(default_factory=list)
     measures: dict[str, float | None] = field(default_factory=dict)  # those of plug-ins
     worst_rank: int | None = None  # with --worst
+    quality: float | None = None
+    accepted: bool | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """The row as `--format jsonl` writes it."""

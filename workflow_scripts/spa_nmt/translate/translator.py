@@ -10,23 +10,28 @@ from typing import Any
 import numpy as np
 
 from spa_nmt.backends.torch.decoder import Decoder, truncated
-from spa_nmt.common.artefacts import CALIBRATION
+from spa_nmt.common.artefacts import CALIBRATION, QUALITY
 from spa_nmt.common.errors import SpaError, check_number, nearest
 from spa_nmt.common.plugins import load_plugin
-from spa_nmt.common.progress import log
+from spa_nmt.common.progress import Ticker, log
 from spa_nmt.data.formats import aligned
+from spa_nmt.data.labels import Labels
 from spa_nmt.data.reader import REPLACEMENT
 from spa_nmt.kernels.tensors import choose_device
 from spa_nmt.models.bundle import Bundle
 from spa_nmt.models.linear import PRECISIONS
+from spa_nmt.quality.features import Features, features
+from spa_nmt.quality.head import QualityHead, check_request
 from spa_nmt.records import Record
 from spa_nmt.students import get_student
 from spa_nmt.text.tokenizer import warn_of_unknowns
 from spa_nmt.text.visible import cleaned
 from spa_nmt.translate.rows import Row, make_row, padded
-from spa_nmt.uncertainty.calibration import Calibration, check_rate
+from spa_nmt.uncertainty.calibration import RECIPES, Calibration, check_rate
+from spa_nmt.uncertainty.encoder_fit import EncoderFit
 
 WINDOW = 512  # lines read ahead, to batch those of similar length
+HEAD_SETTINGS = ("precision", "dropout_samples", "estimator")  # those that change what a quality head reads
 MOST_WINDOW = 1_000_000
 CHARACTERS_PER_TOKEN = 30  # text beyond this many for each position is cut before Moses sees it
 PathLike = str | os.PathLike[str]
@@ -52,7 +57,7 @@ class Translator:
         )
         self.settings = {**asdict(self._decoding), "precision": precision}
         self._source, self._target = bundle.tokenizer.sides
-        self._tokenizer = bundle.tokenizer
+        self.tokenizer = bundle.tokenizer
         self._unknown = bundle.tokenizer.special.unknown
         self._folder, self._training_text = bundle.tokenizer.folder, bundle.training_text
         networks = [member.network(choose_device(device), precision) for member in bundle.members]
@@ -63,7 +68,9 @@ class Translator:
             )
         self.decoder = Decoder(networks, student, bundle.noise, self._target, self._decoding, batch_tokens)
         self.calibration = bundle.calibration
+        self._recipe = "combined" if bundle.members[0].architecture.network == "fairseq" else "encoder"
         self.quiet = False  # whether the warning about unknown tokens has been given, or is not wanted
+        self.quality_head: QualityHead | None = None
         fitted = self.calibration.decoding if self.calibration else {}
         if changed := [f"{name} {value}" for name, value in fitted.items() if self.settings.get(name, value) != value]:
             log.warning(
@@ -90,7 +97,17 @@ class Translator:
         """
         for path in plugins:
             load_plugin(Path(path))
-        return cls(Bundle.load(Path(bundle)), device, precision, **decoding)
+        model = Bundle.load(Path(bundle))
+        translator = cls(model, device, precision, **decoding)
+        if (path := Path(bundle, QUALITY)).exists():
+            widths = model.members[0].architecture
+            translator._use(QualityHead.load(path, widths.encoder_embed_dim + 2 * widths.decoder_embed_dim))
+        return translator
+
+    def _use(self, head: QualityHead) -> None:
+        self.quality_head, self.decoder.keeps_states, fitted = head, True, head.about["decoding"]
+        if changed := [f"{name} {fitted[name]}" for name in HEAD_SETTINGS if fitted[name] != self.settings[name]]:
+            log.warning(f"Warning: the quality head was fitted with {', '.join(changed)}, so its figures may not hold.")
 
     def translate(self, lines: Iterable[str], nbest: int = 1) -> list[Row]:
         """One row for each line, in order. With `nbest` above 1, each row lists that many hypotheses."""
@@ -114,17 +131,20 @@ class Translator:
             )
             for place, text in enumerate(texts):
                 line, record = next(numbers), records.get(place)
-                yield (
-                    make_row(line, record, self._tokenizer, self.calibration, True, nbest)
-                    if record
-                    else padded(Row(line, text), nbest)
-                )
+                yield (self._row(line, record, True, nbest) if record else padded(Row(line, text), nbest))
 
     def score_stream(
         self, sources: Iterable[str], translations: Iterable[str], window: int = WINDOW, tokens: bool = False
     ) -> Iterator[Row]:
         """As `score`, holding only `window` lines. With `tokens`, a translation is subwords with spaces between."""
-        numbers, most = count(1), self.decoder.max_target
+        for line, record in enumerate(self.scored_records(sources, translations, window, tokens), 1):
+            blank = len(record.source_ids) == len(record.best.ids) == 1
+            yield Row(line, record.source, record.best.text) if blank else self._row(line, record, False)
+
+    def scored_records(
+        self, sources: Iterable[str], translations: Iterable[str], window: int = WINDOW, tokens: bool = False
+    ) -> Iterator[Record]:
+        most = self.decoder.max_target
         for pairs in _windows(
             aligned(_texts(sources), _texts(translations), ("the source", "the translation")), window
         ):
@@ -137,30 +157,80 @@ class Translator:
             ]
             records = self.decoder.score(self._fitted(encoded), [truncated(ids, most) for ids in targets])
             for record, (source, text), source_ids, ids in zip(records, pairs, encoded, targets, strict=True):
-                if len(source_ids) == len(ids) == 1:
-                    yield Row(next(numbers), source, text)
-                    continue
                 self._annotate(record, source, source_ids)
                 record.best.text = record.best.text if tokens else text
                 if len(ids) > most or len(text) > CHARACTERS_PER_TOKEN * most:
                     record.warnings.append(f"translation truncated to {len(record.best.ids)} tokens for scoring")
-                yield make_row(next(numbers), record, self._tokenizer, self.calibration, False)
+                yield record
 
     def records(self, lines: Iterable[str]) -> Iterator[Record]:
         """The decode record of each line. A blank line's translation is empty."""
         for texts in _windows(_texts(lines), WINDOW):
             yield from self._translate(texts, [self._encode(text) for text in texts])
 
-    def calibrate(self, lines: Iterable[str], false_alarm_rate: float = 0.05, save: bool = True) -> Calibration:
-        """Fits `ood_score` and `flagged` on in-domain source sentences, and with `save` keeps that in the bundle."""
+    @property
+    def calibration(self) -> Calibration | None:
+        return self._calibration
+
+    @calibration.setter
+    def calibration(self, fitted: Calibration | None) -> None:
+        self._calibration = fitted
+        self.decoder.token_distance = fitted.encoder.tokens if fitted and fitted.encoder else None
+
+    def calibrate(
+        self, lines: Iterable[str], false_alarm_rate: float = 0.05, save: bool = True, recipe: str | None = None
+    ) -> Calibration:
+        """Fits `ood_score` and `flagged` on in-domain source sentences, and with `save` keeps that in the bundle.
+
+        recipe: `encoder`, the default for a Hugging Face model, or `combined`, the default for any other.
+        """
         check_rate(false_alarm_rate)
+        if (recipe := recipe or self._recipe) not in RECIPES:
+            raise SpaError(f"Unknown recipe '{recipe}'. {nearest(recipe, RECIPES)}")
         counts = np.array(self._source.counts)
-        self.calibration = Calibration.fit(
-            list(self.records(lines)), false_alarm_rate, self.settings, self._training_text, counts
-        )
+        if recipe == "encoder":
+            fitted = Calibration.of_encoder(self.fit_encoder(lines), false_alarm_rate, self.settings, counts)
+        else:
+            records = list(self.records(lines))
+            fitted = Calibration.fit(records, false_alarm_rate, self.settings, self._training_text, counts)
         if save:
-            self.calibration.save(self._folder / CALIBRATION)
-        return self.calibration
+            fitted.save(self._folder / CALIBRATION)
+        self.calibration = fitted
+        return fitted
+
+    def fit_encoder(self, lines: Iterable[str]) -> EncoderFit:
+        special = self.tokenizer.special
+        ordinary = np.setdiff1d(np.arange(self.tokenizer.sizes[0]), [special.pad, special.end, special.unknown])
+        return EncoderFit.fit(
+            self._fitted(list(map(self._encode, _texts(lines)))), self.decoder.encoder_states, ordinary
+        )
+
+    def fit_quality(self, labels: Labels, acceptable: float | None = None, max_risk: float = 0.1) -> QualityHead:
+        """Fits the quality head, and keeps it in the bundle."""
+        check_request(labels, acceptable, max_risk)
+        self.decoder.keeps_states, found, tick = True, [], Ticker()
+        for record in self.scored_records(labels.sources, labels.translations):
+            sentence, words = features(record, self.tokenizer)
+            found.append(Features(sentence, words[: None if labels.bad_words else 0].astype(np.float16)))
+            tick(f"Read {len(found):,} of {len(labels):,} labelled translations")
+        head = QualityHead.fit(
+            found, labels, {name: self.settings[name] for name in HEAD_SETTINGS}, acceptable, max_risk
+        )
+        head.save(self._folder / QUALITY)
+        self._use(head)
+        return head
+
+    def _row(self, line: int, record: Record, searched: bool, nbest: int = 1) -> Row:
+        row = make_row(line, record, self.tokenizer, self.calibration, searched, nbest)
+        if head := self.quality_head:
+            found = features(record, self.tokenizer)
+            row.quality = head.quality(found.sentence)
+            row.accepted = head.accepts(row.quality)
+            for word, own in zip(
+                row.words, head.words.probabilities(found.words).tolist() if head.words else (), strict=False
+            ):
+                word.error_probability = own
+        return row
 
     def _encode(self, text: str) -> list[int]:
         return self._source.encode(cleaned(text[: CHARACTERS_PER_TOKEN * self.decoder.max_source]))

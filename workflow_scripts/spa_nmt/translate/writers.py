@@ -9,16 +9,19 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields
 from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
 from spa_nmt.common.pages import render
+from spa_nmt.evaluation.shifts import confidences
 from spa_nmt.translate.rows import Row, Word
 from spa_nmt.uncertainty.sequences import measures_of
 
-TSV_COLUMNS = [field.name for field in fields(Row) if field.name not in ("words", "nbest", "measures", "worst_rank")]
-TSV_COLUMNS += ["rank", "worst_rank"]
+_LATER_COLUMNS = ["worst_rank", "quality", "accepted"]  # after `rank`, so that no released column moves
+TSV_COLUMNS = [f.name for f in fields(Row) if f.name not in ("words", "nbest", "measures", *_LATER_COLUMNS)]
+TSV_COLUMNS += ["rank", *_LATER_COLUMNS]
 _LINE_BREAKS = "\x85\u2028\u2029"  # some readers split at these, too
 _SHADES = ((0.15, "1;4;31"), (0.4, "4;33"))  # under these probabilities a word is red, and yellow
 _JSON_ESCAPES = {ord(c): f"\\u{ord(c):04x}" for c in _LINE_BREAKS}
@@ -26,11 +29,12 @@ _SPACES = dict.fromkeys(map(ord, f"\t\n\r\v\f\x00\x1c\x1d\x1e{_LINE_BREAKS}"), "
 
 
 def worst_first(rows: Iterable[Row], portion: str = "100%") -> Iterator[Row]:
-    """A number or a percentage of the rows, by falling `error_score`. They wait on disk, not in memory."""
+    """A number or a percentage of the rows, by rising `quality`, or else falling `error_score`. They wait on disk."""
     scores, offsets = array("d"), array("q")
     with tempfile.TemporaryFile() as spool:
         for row in rows:
-            scores.append(-math.inf if row.error_score is None else row.error_score)
+            doubt = row.error_score if row.quality is None else -row.quality
+            scores.append(-math.inf if doubt is None else doubt)
             offsets.append(spool.tell())
             spool.write(json.dumps(row.to_dict()).encode() + b"\n")
         count = math.ceil(len(scores) * float(portion[:-1]) / 100) if portion.endswith("%") else int(portion)
@@ -95,7 +99,20 @@ def terminal(rows: Iterable[Row], colour: bool = False) -> Iterator[str]:
 
 
 def _html(rows: Iterable[Row]) -> Iterator[str]:
-    return render("review.html", rows=worst_first(rows))
+    ranked = worst_first(rows)
+    first = list(islice(ranked, 1))
+    return render("review.html", rows=chain(first, ranked), judged=bool(first) and first[0].quality is not None)
+
+
+def _shifts(rows: Iterable[Row]) -> Iterator[str]:
+    """A submission to the Shifts challenge. A blank line is certainly blank."""
+    for row in rows:
+        listed = row.nbest or [vars(row)]
+        weights = confidences([own["log_prob"] for own in listed if own["log_prob"] is not None] or [0.0]).tolist()
+        weights += [0.0] * (len(listed) - len(weights))
+        hypos = [{"text": own["translation"], "confidence": w} for own, w in zip(listed, weights, strict=True)]
+        doubt = row.total_uncertainty if row.beam_total_uncertainty is None else row.beam_total_uncertainty
+        yield json.dumps({"id": row.line - 1, "uncertainty": doubt or 0.0, "hypos": hypos}) + "\n"
 
 
 FORMATS: dict[str, Callable[..., Iterator[str]]] = {
@@ -106,6 +123,7 @@ FORMATS: dict[str, Callable[..., Iterator[str]]] = {
     "csv": partial(_table, ","),
     "html": _html,
     "words": terminal,
+    "shifts": _shifts,
 }
 SUFFIXES = {f".{name}": name for name in FORMATS} | {".htm": "html", ".ndjson": "jsonl", ".tab": "tsv"}
 

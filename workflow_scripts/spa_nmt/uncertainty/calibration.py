@@ -1,11 +1,13 @@
 """`ood_score`, and the conformal threshold behind `flagged`."""
 
+import base64
 import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from spa_nmt.common.artefacts import CALIBRATION, TRAINING_TEXT
@@ -13,8 +15,10 @@ from spa_nmt.common.errors import SpaError, check_version
 from spa_nmt.common.files import atomic, read_json, write_json
 from spa_nmt.records import Record
 from spa_nmt.uncertainty.distance import EncoderGaussian
+from spa_nmt.uncertainty.encoder_fit import FEATURES, EncoderFit
 
-VERSION = 1
+VERSION = 2  # only for the `encoder` recipe; a `combined` one stays at 1
+RECIPES = ("combined", "encoder")
 WEIGHTS = {"TU": 1.0, "KU": 1.0, "mahalanobis": 1.0, "unigram_surprisal": 1.0}
 LENGTH_ADJUSTED = ("mahalanobis",)  # a mean over more tokens lies nearer the centre, whatever they are
 LEAST_TO_FIT = 20
@@ -43,14 +47,15 @@ def unigram_surprisal(ids: list[int], counts: np.ndarray) -> float:
 
 
 def _features(record: Record, text: TrainingText) -> dict[str, float]:
-    """The logarithm of each thing that this model has."""
+    """The logarithm of each thing that this model has; but the token distance, which can be negative, as it is."""
     values = {
         "TU": record.best.mean("TU"),
         "KU": record.best.mean("KU"),
         "mahalanobis": float(text.encoder.distance(record.encoder_mean)),
         "unigram_surprisal": unigram_surprisal(record.source_ids, text.unigrams),
     }
-    return {name: math.log(max(value, 1e-8)) for name, value in values.items() if value is not None}
+    logs = {name: math.log(max(value, 1e-8)) for name, value in values.items() if value is not None}
+    return logs if record.token_distance is None else logs | {"token_distance": record.token_distance}
 
 
 def conformal_threshold(scores: list[float], false_alarm_rate: float) -> float:
@@ -78,6 +83,7 @@ class Calibration:
     decoding: dict[str, Any]
     text: TrainingText
     own_text: bool  # whether `text` comes from the calibration text, for want of the training text
+    encoder: EncoderFit | None = None  # with the `encoder` recipe
 
     def score(self, record: Record) -> float:
         return _combined(record, self.text, self.features)
@@ -120,6 +126,21 @@ class Calibration:
         threshold = conformal_threshold([_combined(record, used, features) for record in held_out], rate)
         return cls(features, threshold, rate, len(held_out), decoding, used, text is None)
 
+    @classmethod
+    def of_encoder(cls, fit: EncoderFit, rate: float, decoding: dict[str, Any], unigrams: np.ndarray) -> "Calibration":
+        check_rate(rate)
+        if len(fit.held_out) < math.ceil(1 / rate):
+            raise SpaError(
+                f"A false-alarm rate of {rate} needs {math.ceil(1 / rate)} sentences to set its threshold, and "
+                f"{len(fit.held_out)} were set aside for that. Give more: a thousand or more give a steady rate."
+            )
+        features = {
+            name: {"slope": 0.0, "mean": mean, "std": std, "weight": 1 / len(FEATURES)}
+            for name, (mean, std) in zip(FEATURES, fit.scaling.T.tolist(), strict=True)
+        }
+        threshold, text = conformal_threshold(fit.held_out.tolist(), rate), TrainingText(fit.sentence, unigrams)
+        return cls(features, threshold, rate, len(fit.held_out), {"precision": decoding["precision"]}, text, True, fit)
+
     def _checked(self) -> "Calibration":
         numbers = {"threshold": self.threshold}
         numbers |= {
@@ -130,7 +151,8 @@ class Calibration:
         for name, value in numbers.items():
             if type(value) not in (int, float) or not math.isfinite(value) or (name.endswith("std") and value <= 0):
                 raise ValueError(f"{name} cannot be {value!r}")
-        if not self.features or not self.features.keys() <= WEIGHTS.keys() or not isinstance(self.decoding, dict):
+        known = set(FEATURES if self.encoder else WEIGHTS)
+        if not self.features or not self.features.keys() <= known or not isinstance(self.decoding, dict):
             raise ValueError("its `features` or `decoding` are not ours")
         mean, whitening = self.text.encoder.mean, self.text.encoder.whitening
         finite = np.isfinite(mean).all() and np.isfinite(whitening).all() and self.text.unigrams.min() >= 0
@@ -139,16 +161,24 @@ class Calibration:
         return self
 
     def save(self, path: Path) -> None:
-        fields = {name: value for name, value in vars(self).items() if name not in ("text", "own_text")}
+        fields = {name: value for name, value in vars(self).items() if name not in ("text", "own_text", "encoder")}
+        if self.encoder:
+            fields |= {"encoder": base64.b64encode(self.encoder.to_bytes()).decode()}
+            write_json(path, {"version": VERSION, **fields, "unigrams": self.text.unigrams.tolist()})
+            return
         arrays = {**vars(self.text.encoder), "unigrams": self.text.unigrams}
         own = {name: array.tolist() for name, array in arrays.items()} if self.own_text else None
-        write_json(path, {"version": VERSION, **fields, "text": own})
+        write_json(path, {"version": 1, **fields, "text": own})
 
     @classmethod
     def load(cls, path: Path, text: TrainingText | None) -> "Calibration":
         saved = read_json(path)
         try:
             check_version(str(path), saved.pop("version", None), VERSION)
+            if "encoder" in saved:
+                fit = EncoderFit.from_bytes(base64.b64decode(saved.pop("encoder")))
+                text = TrainingText(fit.sentence, np.array(saved.pop("unigrams"), np.int64))
+                return cls(**saved, text=text, own_text=True, encoder=fit)._checked()
             if own := saved.pop("text"):
                 text = TrainingText(
                     EncoderGaussian(np.array(own["mean"], float), np.array(own["whitening"], float)),
@@ -157,7 +187,7 @@ class Calibration:
             if text is None:
                 raise SpaError(f"{path} belongs to another bundle. Run `spa calibrate` again.")
             return cls(**saved, text=text, own_text=bool(own))._checked()
-        except (KeyError, TypeError, AttributeError, ValueError, OverflowError) as error:
+        except (KeyError, TypeError, AttributeError, ValueError, OverflowError, SafetensorError) as error:
             raise SpaError(f"{path} is damaged ({error!r}). Delete it, and run `spa calibrate` again.") from None
 
 

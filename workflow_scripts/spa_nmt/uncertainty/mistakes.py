@@ -58,14 +58,18 @@ def defects(source: str, translation: str) -> list[str]:
     return [f"a word is said three times or more: {repeated[0]}"] if repeated else []
 
 
+def shortfall(record: Record) -> float:
+    """The mean log ratio of the source's length to the translation's, in tokens and in bytes."""
+    tokens = len(record.source_ids) / len(record.best.ids)
+    size = (len(record.source.encode(errors="replace")) + 1) / (len(record.best.text.encode(errors="replace")) + 1)
+    return math.log(tokens * size) / 2
+
+
 def error_score(record: Record, languages: Languages = UNKNOWN_LANGUAGES) -> float:
     """-ln p / L, plus 1 for each mismatch, plus a penalty for being shorter than the source.
 
     Probability alone prefers a translation that leaves out a hard clause.
     """
     best = record.best
-    tokens = len(record.source_ids) / len(best.ids)
-    size = (len(record.source.encode(errors="replace")) + 1) / (len(best.text.encode(errors="replace")) + 1)
-    shortfall = max(0.0, math.log(tokens * size) / 2)
     faults = len(mismatches(record.source, best.text, languages))
-    return -best.log_prob / len(best.ids) + faults + SHORTFALL_WEIGHT * shortfall
+    return -best.log_prob / len(best.ids) + faults + SHORTFALL_WEIGHT * max(0.0, shortfall(record))

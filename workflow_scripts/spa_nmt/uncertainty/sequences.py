@@ -82,6 +82,7 @@ MEASURES = {
     "error_score": Measure(lambda r, c: error_score(r, c.languages), "score"),
     "ood_score": Measure(lambda r, c: c.calibration.score(r) if c.calibration else None, "score"),
     "mahalanobis": Measure(lambda r, c: float(c.text.encoder.distance(r.encoder_mean)) if c.text else None, "score"),
+    "token_distance": Measure(lambda r, _: r.token_distance, "score"),
     "source_length": Measure(lambda r, _: len(r.source_ids) - 1, "trivial"),
     "unknown_rate": Measure(lambda r, c: r.source_ids[:-1].count(c.unknown) / max(1, len(r.source_ids) - 1), "trivial"),
     "unigram_surprisal": Measure(

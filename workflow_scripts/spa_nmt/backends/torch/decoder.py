@@ -1,6 +1,8 @@
 """From ids to decode records: search or score, then measure uncertainty from the decoder states that were kept."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -12,6 +14,7 @@ from spa_nmt.backends.torch.measuring import token_measures
 from spa_nmt.backends.torch.search import beam_search
 from spa_nmt.common.errors import SpaError, check_number
 from spa_nmt.evaluation.bleu import bleu_metric
+from spa_nmt.kernels.tensors import spans
 from spa_nmt.models.decoding import Decoding
 from spa_nmt.models.dropout import Dropout, Masks
 from spa_nmt.models.network import Memory, Network
@@ -19,12 +22,15 @@ from spa_nmt.records import DropoutSamples, Hypothesis, Record
 from spa_nmt.students import Student
 from spa_nmt.text.tokenizer import Side
 from spa_nmt.uncertainty.agreement import disagreement
+from spa_nmt.uncertainty.distance import RelativeDistance
 
 # Source tokens and sentences in a batch.
 BATCH = {"cpu": (2048, 64), "cuda": (16384, 512)}
 CPU_BUDGET = 4 << 30  # bytes for a batch's caches
 GPU_SHARE = 0.6  # of the free memory, for the same
 Ids = list[int]
+T = TypeVar("T")
+ENCODED_AT_ONCE = 512
 
 
 class Decoder:
@@ -45,6 +51,8 @@ class Decoder:
         self._masks = Masks(settings.dropout_samples, settings.seed, self._device)
         self._most_tokens = BATCH[self._device.type][0] if batch_tokens is None else batch_tokens
         check_number("batch_tokens", self._most_tokens, 1, 1_000_000, whole=True)
+        self.keeps_states = False  # whether each translation gets the first member's states and embeddings
+        self.token_distance: RelativeDistance | None = None  # with which each record gets one
         self._bleu = bleu_metric(target.language)
         if settings.dropout_samples and (len(networks) > 1 or not networks[0].has_dropout):
             raise SpaError("Dropout samples need a single model that was trained with dropout. Leave them out.")
@@ -62,9 +70,9 @@ class Decoder:
         unused = torch.cuda.memory_reserved(self._device) - torch.cuda.memory_allocated(self._device)
         return int(GPU_SHARE * (torch.cuda.mem_get_info(self._device)[0] + unused))
 
-    def _batched(self, lengths: list[int], work: Callable[[list[int]], list[Record]]) -> list[Record]:
+    def _batched(self, lengths: list[int], work: Callable[[list[int]], list[T]]) -> list[T]:
         """Batches fit the memory that is free. One that runs out even so is halved, and so are those after it."""
-        share, budget, records = max(1, self._masks.samples // 4), self._budget(), dict[int, Record]()
+        share, budget, records = max(1, self._masks.samples // 4), self._budget(), dict[int, T]()
         pending = list(
             length_batches(lengths, self._most_tokens // share, max(1, BATCH[self._device.type][1] // share))
         )[::-1]
@@ -102,11 +110,20 @@ class Decoder:
         )
 
     def encoder_means(self, sources: list[Ids]) -> np.ndarray:
-        def work(batch: list[int]) -> list[Record]:
-            means = self._networks[0].encode(self._pad([sources[place] for place in batch])).mean
-            return [Record([], mean, []) for mean in means.cpu().numpy()]
+        def work(batch: list[int]) -> list[np.ndarray]:
+            return list(self._networks[0].encode(self._pad([sources[place] for place in batch])).mean.cpu().numpy())
 
-        return np.stack([record.encoder_mean for record in self._batched(list(map(len, sources)), work)])
+        return np.stack(self._batched(list(map(len, sources)), work))
+
+    def encoder_states(self, sources: list[Ids]) -> Iterator[np.ndarray]:
+        """Each sentence's [n, d]."""
+
+        def work(some: list[Ids], batch: list[int]) -> list[np.ndarray]:
+            own = [some[place] for place in batch]
+            return _unpadded(self._networks[0].encode(self._pad(own)), own)
+
+        for span in spans(len(sources), ENCODED_AT_ONCE):
+            yield from self._batched(list(map(len, sources[span])), partial(work, sources[span]))
 
     def _limit(self, source: Ids) -> int:
         return min(int(self._settings.max_len_a * len(source) + self._settings.max_len_b), self.max_target - 1)
@@ -124,10 +141,28 @@ class Decoder:
             chosen = torch.from_numpy(nodes).to(self._device)
             measures = token_measures(self._networks, [own[chosen] for own in found.states], self._student, self._noise)
             _distribute(hypotheses, {name: values[places] for name, values in measures.items()})
+        if measure and self.keeps_states:
+            path = torch.tensor([node for own in found.nodes for node in own[0]], device=self._device)
+            self._keep([own[0] for own in found.hypotheses], found.states[0][path])
         for hypothesis in hypotheses:
             hypothesis.text = self._target.decode(hypothesis.ids)
-        means = memories[0].mean.cpu().numpy()
-        return [Record(*parts) for parts in zip(sources, means, found.hypotheses, strict=True)]
+        return self._records(sources, memories[0], found.hypotheses)
+
+    def _records(self, sources: list[Ids], memory: Memory, hypotheses: list[list[Hypothesis]]) -> list[Record]:
+        records = [Record(*parts) for parts in zip(sources, memory.mean.cpu().numpy(), hypotheses, strict=True)]
+        if self.token_distance:
+            for record, states in zip(records, _unpadded(memory, sources), strict=True):
+                record.token_distance = self.token_distance.mean(states)
+        return records
+
+    def _keep(self, hypotheses: list[Hypothesis], states: Tensor) -> None:
+        ids = torch.tensor([token for hypothesis in hypotheses for token in hypothesis.ids], device=self._device)
+        embeddings = torch.nn.functional.normalize(self._networks[0].embeddings(ids).float())
+        parts = (
+            x.cpu().split([len(hypothesis.ids) for hypothesis in hypotheses]) for x in (states.float(), embeddings)
+        )
+        for hypothesis, own, embedded in zip(hypotheses, *parts, strict=True):
+            hypothesis.states, hypothesis.embeddings = own.numpy(), embedded.numpy()
 
     def _score(self, sources: list[Ids], targets: list[Ids], sampled: Memory | None = None) -> list[Record]:
         networks = self._networks
@@ -137,12 +172,13 @@ class Decoder:
         hypotheses = [
             Hypothesis(ids, own, text=self._target.decode(ids)) for ids, own in zip(targets, log_probs, strict=True)
         ]
+        if self.keeps_states:
+            self._keep(hypotheses, states[0])
         if self._masks.samples:
             states = self._sample_states(sampled or self.encode_samples(sources), targets)
             networks = [networks[0]] * self._masks.samples
         _distribute(hypotheses, token_measures(networks, states, self._student, self._noise))
-        means = memories[0].mean.cpu().numpy()
-        return [Record(source, mean, [one]) for source, mean, one in zip(sources, means, hypotheses, strict=True)]
+        return self._records(sources, memories[0], [[one] for one in hypotheses])
 
     def encode_samples(self, sources: list[Ids]) -> Memory:
         """The sources under the first dropout sample, then under the second, and so on."""
@@ -184,6 +220,11 @@ class Decoder:
                 texts, best.text, len(best.ids), best.log_prob, log_probs, spreads[place][0]
             )
         return records
+
+
+def _unpadded(memory: Memory, sources: list[Ids]) -> list[np.ndarray]:
+    assert memory.states is not None
+    return [own[: len(ids)] for own, ids in zip(memory.states.float().cpu().numpy(), sources, strict=True)]
 
 
 def _distribute(hypotheses: list[Hypothesis], measures: dict[str, np.ndarray]) -> None:

@@ -81,11 +81,11 @@ def checked_source(source: dict[str, Any], key: str, config_folder: Path) -> dic
             raise SpaError(f"{key}.{option} goes with `{own[0]}`, not with `{kinds[0]}`. Remove it.")
     if "lines" in source and source["lines"][0] > source["lines"][1]:
         raise SpaError(f"{key}.lines: give the first line, then the last.")
-    files = {name: _checked_file(source[name], f"{key}.{name}", config_folder) for name in FILE_KEYS if name in source}
+    files = {name: checked_file(source[name], f"{key}.{name}", config_folder) for name in FILE_KEYS if name in source}
     return source | files
 
 
-def _checked_file(file: str | dict[str, Any], key: str, config_folder: Path) -> dict[str, Any]:
+def checked_file(file: str | dict[str, Any], key: str, config_folder: Path) -> dict[str, Any]:
     if isinstance(file, str):
         file = {"url" if file.startswith(("http://", "https://")) else "path": file}
     if ("path" in file) == ("url" in file):

@@ -7,9 +7,12 @@ from typing import Any
 
 from spa_nmt.common.errors import SpaError, nearest
 from spa_nmt.common.plugins import registered_names, student_abilities
+from spa_nmt.data.sources import read_rated
+from spa_nmt.evaluation.metrics import BUILT_IN
 from spa_nmt.pipeline.config.defaults import merged, with_defaults
 from spa_nmt.pipeline.config.fairseq_args import checked_arguments
 from spa_nmt.pipeline.config.inputs import (
+    checked_file,
     checked_source,
     content_hash,
     count_pairs,
@@ -43,10 +46,13 @@ def load_config(files: Sequence[Path], overrides: Config, localise: Localise) ->
         given = merged(given, changes)
     config, folder = validated(given, ", ".join(map(str, files))), Path(files[0]).absolute().parent
     downloads = config.setdefault("downloads", {})
+    whole = config["data"].pop("train_stand_in", {})
     if data_folder := downloads.get("folder") or os.environ.get("SPA_DATA"):
         downloads["folder"] = find(data_folder, "downloads.folder", folder)
         config["data"] = with_stand_ins(config["data"], Path(downloads["folder"]))
-    _check_data(config["data"], folder)
+        if whole and all(Path(downloads["folder"], name).is_file() for name in whole.values()):
+            config["data"]["train"] = {side: str(Path(downloads["folder"], name)) for side, name in whole.items()}
+    _check_data(config["data"], folder, "pretrained" in config)
     if "huggingface" in config.get("pretrained", {}):
         filters = {f"text.{key}" for key in ("max_words", "max_ratio", "drop_copies", "max_dropped")}
         for key in {f"{section}.{key}" for section in ("text", "model") for key in config.get(section, {})} - filters:
@@ -68,18 +74,24 @@ def load_config(files: Sequence[Path], overrides: Config, localise: Localise) ->
     return config
 
 
-def _check_data(data: Config, folder: Path) -> None:
+def _check_data(data: Config, folder: Path, pretrained: bool) -> None:
     data["train"] = [checked_source(source, "data.train", folder) for source in as_list(data["train"])]
     data["valid"] = checked_source(data["valid"], "data.valid", folder)
     for key, source in [("valid", data["valid"]), *(("train", source) for source in data["train"])]:
-        if not has_references(source):
-            raise SpaError(f"data.{key} needs both languages. Add its `target`.")
+        if not has_references(source) and not pretrained:
+            raise SpaError(
+                f"data.{key} needs both languages. Add its `target`, or a `pretrained` model to translate it."
+            )
     sets: Config = {"train": None, "valid": data["valid"]}
     for group in SET_GROUPS:
         for name, source in data.get(group, {}).items():
             if name in sets:
                 raise SpaError(f"data.{group}.{name}: another set has that name. Rename one.")
             sets[name] = data[group][name] = checked_source(source, f"data.{group}.{name}", folder)
+    for name, source in data.get("rated", {}).items():
+        source["labels"] = checked_file(source["labels"], f"data.rated.{name}.labels", folder)
+        if "path" in source["labels"] and "acceptable" in source:
+            read_rated(source).bad(source["acceptable"])
     real = {name: source for name, source in sets.items() if source and "shuffle" not in source}
 
     def named(name: str, key: str) -> Config:
@@ -100,7 +112,7 @@ def _check_data(data: Config, folder: Path) -> None:
 
 
 def _plugins(paths: list[str], folder: Path) -> list[Config]:
-    plugins, taken = [], {"student": [*student_abilities([])], "measure": [*MEASURES, *CURVES]}
+    plugins, taken = [], {"student": [*student_abilities([])], "measure": [*MEASURES, *CURVES], "metric": [*BUILT_IN]}
     for path in (find(path, "plugins", folder) for path in paths):
         names = registered_names(Path(path))
         for kind, name in [(own, name) for own in names for name in names[own]]:

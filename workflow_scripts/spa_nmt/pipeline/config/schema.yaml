@@ -35,7 +35,7 @@ $defs:
     translator: *text
     columns: {type: array, items: {type: [integer, string], minimum: 1}, minItems: 1, maxItems: 2}
     header: *flag
-    separator: {type: string, pattern: '^([^"\r\n]|tab|\\t)$', title: one character or 'tab'}
+    separator: &separator {type: string, pattern: '^([^"\r\n]|tab|\\t)$', title: one character or 'tab'}
     encoding: *text
     tmx: *file
     gettext: *file
@@ -87,6 +87,7 @@ properties:
     required: [train, valid, test]
     properties:
       train: {<<: *source, type: [object, array], items: *source, minItems: 1}
+      train_stand_in: {type: object, additionalProperties: false, required: [source], properties: {source: *text, target: *text}}
       valid: *source
       test: {type: object, minProperties: 1, propertyNames: *name, additionalProperties: *source}
       ood: *ood
@@ -97,6 +98,23 @@ properties:
         additionalProperties:
           <<: *source
           properties: {<<: *source_keys, mix: {type: array, minItems: 1, items: {<<: *source, type: [string, object]}}}
+      rated:
+        type: object
+        propertyNames: *name
+        additionalProperties:
+          type: object
+          additionalProperties: false
+          required: [labels, columns]
+          properties:
+            labels: *file
+            columns: {type: array, items: {type: [integer, string], minimum: 1}, minItems: 3, maxItems: 3}
+            lower_is_better: *flag
+            post_edits: *flag
+            acceptable: {type: number}
+            separator: *separator
+            quoted: *flag
+            sheet: *text
+            encoding: *text
       pairs: *count
       tokens: *count
       shards: *count
@@ -160,6 +178,7 @@ properties:
         members: *count
         repeats: *flag
         cycle_epochs: *count
+        epoch_share: {type: number, exclusiveMinimum: 0, maximum: 1}
         min_lr: *rate
         max_lr: *rate
         samples: {type: integer, minimum: 2, maximum: 1000}
@@ -184,6 +203,7 @@ properties:
       bootstrap: {type: integer, minimum: 10}
       beam_temperature: *rate
       match_lengths: *flag
+      ood_recipe: {enum: [combined, encoder]}
       false_alarm_rate: {type: number, exclusiveMinimum: 0, exclusiveMaximum: 1}
   pretrained:
     type: object

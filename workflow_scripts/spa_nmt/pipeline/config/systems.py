@@ -17,12 +17,13 @@ USUAL = (
     "spa_laplace",
     "spa_laplace_refit",
 )
-_SINGLE = ("standard", "s2d", "student", "refit")
+_SINGLE = ("standard", "s2d", "student", "refit", "head")
 _MAY_START_FROM = {
     "ensemble": ("standard",),
     "snapshots": ("standard",),
     "dropout": _SINGLE,
     "refit": ("student",),
+    "head": _SINGLE,
 }
 
 
@@ -40,6 +41,7 @@ def _built_in(config: dict[str, Any]) -> dict[str, dict[str, Any]]:
     longer = {**student, "epochs": 2 * student["epochs"]}
     members = len(config["pretrained"]["checkpoints"]) if "pretrained" in config else 5
     refit = {"epochs": 1, "schedule": "linear", "lr": 1e-3, "warmup": 0, "warmup_from": 0.0, "average": 1}
+    refit |= {"k": "full", "focus": 1.0, "perturb": 0.0, "foreign": "auto"}
     return {
         "standard": {"kind": "standard", **schedule},
         "mc_dropout": {"kind": "dropout", "start": "standard", "samples": 10},
@@ -51,14 +53,13 @@ def _built_in(config: dict[str, Any]) -> dict[str, dict[str, Any]]:
         "limited_student": {**student, "teacher": "limited_ensemble"},
         "snapshot_ensemble": cycles,
         **{f"spa_{name}": {**student, "student": name} for name in ("categorical", "dirichlet", "gaussian", "laplace")},
-        "spa_laplace_refit": {
-            "kind": "refit",
-            "start": "spa_laplace",
+        "spa_laplace_refit": {"kind": "refit", "start": "spa_laplace", **refit},
+        "spa_head": {
+            "kind": "head",
+            "start": "standard",
+            "teacher": "snapshot_ensemble",
+            "student": "laplace",
             **refit,
-            "k": "full",
-            "focus": 1.0,
-            "perturb": 0.0,
-            "foreign": "auto",
         },
     }
 
@@ -80,7 +81,8 @@ def systems_table(config: dict[str, Any], students: Collection[str]) -> dict[str
         if like and like not in names:
             raise SpaError(f"systems.{name}.like: there is no system '{like}'. {nearest(like, names)}")
         base = resolve(like, (*path, name)) if like else built_in[name]
-        for key in set(changes) - set(base):
+        optional = set() if base["kind"] in ("ensemble", "dropout") else {"epoch_share"}
+        for key in set(changes) - set(base) - optional:
             raise SpaError(f"systems.{name}.{key} does not apply to it. {nearest(key, set(base) - {'kind'})}")
         return base | changes
 
@@ -108,10 +110,12 @@ def _check(name: str, table: dict[str, dict[str, Any]], students: Collection[str
     for key in ("perturb", "foreign"):
         if system.get(key, 0) not in (0, "auto") and system["k"] != "full":
             raise SpaError(f"systems.{name}.{key} needs live teachers. Set `k: full`.")
-    path = [name]
-    while parent := table[path[-1]].get("start") or table[path[-1]].get("teacher"):
+    _check_descent([name], table)
+
+
+def _check_descent(path: list[str], table: dict[str, dict[str, Any]]) -> None:
+    for parent in (table[path[-1]].get(key) for key in ("start", "teacher")):
         if parent in path:
             raise SpaError(f"systems: {' -> '.join([*path, parent])} descends from itself. Change a teacher.")
-        if parent not in table:
-            break  # reported for the system that names it
-        path.append(parent)
+        if parent in table:  # one that is not is reported for the system that names it
+            _check_descent([*path, parent], table)

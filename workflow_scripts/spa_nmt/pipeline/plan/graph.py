@@ -25,21 +25,25 @@ class Kind(NamedTuple):
 
 
 TRAINING_RULES = ("train_standard", "train_cycle", "train_student", "train_refit")
-GPU_RULES = (*TRAINING_RULES, "store", "decode", "calibrate")
+GPU_RULES = (*TRAINING_RULES, "self_translate", "store", "fit_encoder", "decode", "score", "calibrate")
 # Other names for rules, in Snakemake's options. The more general come first.
 ALIASES = {"gpu_jobs": GPU_RULES, "train": TRAINING_RULES, "adopt": ("import_model",)}
 RULES = {
     "collect": Kind("corpus/collect-", 1),
+    "self_translate": Kind("corpus/translated-", 1),
     "tokenise": Kind("corpus/tokenise-", 1),
     "vocabulary": Kind("corpus/vocabulary-", 1),
     "binarise": Kind("corpus/binarise-", 1),
     "merge": Kind("corpus/data-bin-", 1),
     "read_set": Kind("sets/text-", 1),
     "describe_set": Kind("sets/counts-", 1),
+    "read_labels": Kind("sets/labels-", 1),
     "import_model": Kind("pretrained/", 1, "adopt"),
     **dict.fromkeys(TRAINING_RULES, Kind("models/", 1, "train")),
     "store": Kind("stores/", 1),
+    "fit_encoder": Kind("encoders/", 1),
     "decode": Kind("records/", 1),
+    "score": Kind("scores/", 1),
     "select": Kind("selection/", 1),
     "calibrate": Kind("calibration/", 1),
 }

@@ -10,6 +10,7 @@ from spa_nmt.common.errors import SpaError
 from spa_nmt.common.files import value_hash
 from spa_nmt.common.plugins import student_abilities
 from spa_nmt.models.architecture import Architecture
+from spa_nmt.pipeline.config.inputs import has_references
 from spa_nmt.pipeline.config.loading import Config, as_list
 from spa_nmt.pipeline.config.systems import SCHEDULE_KEYS
 from spa_nmt.pipeline.plan.data_jobs import DataJobs
@@ -64,6 +65,10 @@ class Recipe:
     place: Place
 
 
+def _epoch_share(system: Config) -> Config:
+    return {"epoch_share": system["epoch_share"]} if system.get("epoch_share", 1) < 1 else {}
+
+
 class ModelJobs:
     def __init__(self, graph: Graph, config: Config, data: DataJobs) -> None:
         self._graph, self._config, self._data = graph, config, data
@@ -97,12 +102,7 @@ class ModelJobs:
     def _standard(self, recipe: Recipe) -> Model:
         if "pretrained" not in self._config:
             return self._from_scratch(recipe, {"kind": "likelihood"})
-        given = self._config["pretrained"]["checkpoints"]
-        file = given[(recipe.seed - 1) % len(given)]
-        settings = {"sha256": file["sha256"], "vocabulary": self._data.vocabulary}
-        hub = self._config["pretrained"].get("huggingface")
-        context = {"huggingface": hub} if hub else {"file": file}
-        imported = self._add(recipe.place, "import", "import_model", "", f"read {file['path']}", settings, **context)
+        imported = self._graph.link(f"{recipe.place.folder}/import", self._data.imported_model(recipe.seed))
         return Model(recipe.place, (imported / MODEL,), imported / MODEL)
 
     def _s2d(self, recipe: Recipe) -> Model:
@@ -133,7 +133,7 @@ class ModelJobs:
         """One job a cycle, each carrying on the optimiser of the one before, so a longer run shares a shorter."""
         system, place = recipe.system, recipe.place
         schedule = {"schedule": "triangular", "warmup_from": system["min_lr"], "lr": system["max_lr"]}
-        schedule |= {"epochs": system["cycle_epochs"], "average": [1]}
+        schedule |= {"epochs": system["cycle_epochs"], "average": [1]} | _epoch_share(system)
         origin, snapshots = {"start": self.model(system["start"], recipe.seed).last}, []
         for n in range(1, system["members"] + 1):
             settings = self._training(recipe.seed, schedule, {"kind": "likelihood"}, origin)
@@ -162,21 +162,23 @@ class ModelJobs:
         return self._trained("train_student", system["student"], recipe, objective, origin, tuned)
 
     def _refit(self, recipe: Recipe) -> Model:
+        parent = self._config["systems"][recipe.system["start"]]
+        return self._scale_head(recipe, "start", parent["student"], parent["teacher"])
+
+    def _head(self, recipe: Recipe) -> Model:
+        return self._scale_head(recipe, "student", recipe.system["student"], recipe.system["teacher"])
+
+    def _scale_head(self, recipe: Recipe, key: str, student: str, teacher: str) -> Model:
+        """`key` is the setting that chose the student."""
         system = recipe.system
-        parent = self._config["systems"][system["start"]]
-        if not self.abilities[parent["student"]]["has_scale"]:
-            raise SpaError(
-                f"systems.{recipe.name}.start must declare `has_scale = True`, and {parent['student']} does not."
-            )
+        if not self.abilities[student]["has_scale"]:
+            raise SpaError(f"systems.{recipe.name}.{key} must declare `has_scale = True`, and {student} does not.")
         usual = FOREIGN_SHARE if system["k"] == "full" else 0.0
-        objective = {"kind": "refit", "student": parent["student"], "focus": system["focus"]}
-        objective |= {
-            "perturb": system["perturb"],
-            "foreign": usual if system["foreign"] == "auto" else system["foreign"],
-        }
-        start, teacher = (self.model(name, recipe.seed) for name in (system["start"], parent["teacher"]))
-        origin = {"start": start.checkpoints[0], **self._teaching(recipe, teacher)}
-        return self._trained("train_refit", "refit", recipe, objective, origin, ())
+        objective = {"kind": "refit", "student": student, "focus": system["focus"], "perturb": system["perturb"]}
+        objective["foreign"] = usual if system["foreign"] == "auto" else system["foreign"]
+        start, teachers = (self.model(name, recipe.seed) for name in (system["start"], teacher))
+        origin = {"start": start.checkpoints[0], **self._teaching(recipe, teachers)}
+        return self._trained("train_refit", system["kind"], recipe, objective, origin, ())
 
     def _plugins(self, student: str) -> list[str]:
         return [plugin["sha256"] for plugin in self._config["plugins"] if student in plugin["student"]]
@@ -192,7 +194,7 @@ class ModelJobs:
         """Seed 1 tries every value of the `tuned` settings, and later seeds take its choice. Each picks its average."""
         system, stem = recipe.system, f"{stem}-seed{recipe.seed}"
         counts = sorted({min(count, system["epochs"]) for count in as_list(system["average"])})
-        schedule = {key: system[key] for key in SCHEDULE_KEYS} | {"average": counts}
+        schedule = {key: system[key] for key in SCHEDULE_KEYS} | {"average": counts} | _epoch_share(system)
         schedule |= {"patience": system["patience"]} if system.get("patience") else {}
         trials = [dict(zip(tuned, values, strict=True)) for values in product(*(as_list(system[key]) for key in tuned))]
         if len(trials) > 1 and recipe.seed > 1:
@@ -214,6 +216,8 @@ class ModelJobs:
     def _select(self, stem: str, recipe: Recipe, candidates: list[tuple[Config, Model]]) -> Ref:
         criterion = recipe.system.get("select_by", "bleu")
         shifted = list(self._config["data"]["ood_valid"]) if criterion == "auroc" else []
+        if not has_references(self._config["data"]["valid"]):
+            raise SpaError(f"systems.{recipe.name} has values to choose among. Give data.valid a `target`.")
         if criterion == "auroc" and not shifted:
             raise SpaError(f"systems.{recipe.name}.select_by: auroc needs data.ood_valid. Add a set there.")
         described = [
@@ -246,13 +250,29 @@ class ModelJobs:
         last = job_of(model.checkpoints[-1]).split("/")[1][:-13] or "pretrained"
         return f"{last}-x{len(model.checkpoints)}" if len(model.checkpoints) > 1 else last
 
+    def _encoder(self, model: Model) -> Config:
+        """With the `encoder` recipe of ood_score, the Gaussians that decoding measures tokens against."""
+        usual = "encoder" if "huggingface" in self._config.get("pretrained", {}) else "combined"
+        if self._config["evaluation"].get("ood_recipe", usual) == "combined":
+            return {}
+        first = replace(model, checkpoints=model.checkpoints[:1], dropout_samples=0)
+        settings = {**self.assembly(first), "decoding": {}, "valid": self._data.sets["valid"]}
+        label = f"fit the encoder of {model.place.label}"
+        return {"encoder": self._add(model.place, "encoder", "fit_encoder", self._stem(first), label, settings)}
+
     def records(self, model: Model, name: str, text: Ref | None = None) -> Ref:
-        settings = {**self.assembly(model), "set": text or self._data.sets[name]}
+        settings = {**self.assembly(model), **self._encoder(model), "set": text or self._data.sets[name]}
         link, label = f"decode-{name.replace(', part ', '-part')}", f"decode {name} with {model.place.label}"
         return self._add(model.place, link, "decode", self._stem(model), label, settings)
 
+    def scores(self, model: Model, name: str, labels: Ref) -> Ref:
+        settings = {**self.assembly(model), **self._encoder(model), "labels": labels}
+        label = f"score {name} with {model.place.label}"
+        return self._add(model.place, f"score-{name}", "score", self._stem(model), label, settings)
+
     def calibration(self, model: Model) -> Ref:
-        settings = {**self.assembly(model), "corpus": self._data.corpus, "valid": self.records(model, "valid")}
+        settings = {**self.assembly(model), "corpus": self._data.corpus}
+        settings |= self._encoder(model) or {"valid": self.records(model, "valid")}
         settings["false_alarm_rate"] = self._config["evaluation"]["false_alarm_rate"]
         return self._add(
             model.place, "calibrate", "calibrate", self._stem(model), f"calibrate {model.place.label}", settings
@@ -260,7 +280,8 @@ class ModelJobs:
 
     def against_start(self, name: str, seed: int) -> Config:
         """For a student of a pretrained model: both models' records of the validation set."""
-        if "pretrained" not in self._config or self._config["systems"][name]["kind"] not in ("student", "refit"):
+        distilled = self._config["systems"][name]["kind"] in ("student", "refit")
+        if not (distilled and "pretrained" in self._config and has_references(self._config["data"]["valid"])):
             return {}
         start, own = (self.records(self.model(system, seed), "valid") for system in ("standard", name))
         return {"validation": {"set": self._data.sets["valid"], "start": start, "own": own}}

@@ -4,7 +4,7 @@ from spa_nmt.common.errors import SpaError
 from spa_nmt.pipeline.config.loading import Config
 from spa_nmt.pipeline.plan.experiment import Experiment
 from spa_nmt.pipeline.plan.graph import Graph, Plan, Ref
-from spa_nmt.tables import TABLES, report
+from spa_nmt.tables import TABLES, hypotheses, report
 
 
 def make_plan(config: Config) -> Plan:
@@ -24,7 +24,9 @@ def make_plan(config: Config) -> Plan:
     usual = [name for name, table in TABLES.items() if name in plan.targets and not table.on_request]
     settings = report.inputs(experiment, {name: Ref(plan.target(name)[0]) for name in config.get("tables", usual)})
     plan.targets["report"] = [graph.publish("write_report", "report.html", "report", settings, **context)]
-    plan.targets["all"] = [*plan.targets["report"], *plan.targets["bundles"]]
+    settings = hypotheses.inputs(experiment, {job.name for job in graph.behind(plan.targets["report"])})
+    plan.targets["hypotheses"] = [graph.publish("write_hypotheses", hypotheses.INDEX, "hypotheses", settings)]
+    plan.targets["all"] = [*plan.targets["report"], *plan.targets["bundles"], *plan.targets["hypotheses"]]
     for name in config["systems"]:
         try:
             for seed in models.seeds(name):

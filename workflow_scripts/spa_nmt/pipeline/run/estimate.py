@@ -78,7 +78,10 @@ class Estimator:
             passes = {"refit": 1, "s2d": 3 + 12 * self._head / self._parameters}.get(objective["kind"], 3) + 3 * head
             passes += 0 if settings.get("stores") else len(settings.get("teachers", ()))
             files = len({1, *schedule["average"]}) + 3 * (schedule["schedule"] == "triangular")
-            return Cost(files * weights * (1 + head), schedule["epochs"] * tokens * passes * forward)
+            return Cost(
+                files * weights * (1 + head),
+                schedule["epochs"] * schedule.get("epoch_share", 1) * tokens * passes * forward,
+            )
         if job.rule == "decode":
             networks = len(settings["checkpoints"]) + settings["decoding"]["dropout_samples"]
             work = (
@@ -88,6 +91,11 @@ class Estimator:
                 * settings["decoding"]["beam"]
             )
             return Cost(16 * work, 5 + 2 * networks * work * forward)
+        if job.rule == "self_translate" and "shard" in settings:
+            return Cost(
+                10 * tokens / settings["shard"][1],
+                settings["decoding"]["beam"] * tokens / settings["shard"][1] * forward,
+            )
         if job.rule == "bundle":
             return Cost(weights * len(settings["checkpoints"]))
         shards = self._config["data"]["shards"]

@@ -15,7 +15,7 @@ from spa_nmt.common.locations import workflow_root
 from spa_nmt.common.progress import log
 from spa_nmt.data.fetch import downloader_for, localise
 from spa_nmt.data.hub import HubModel
-from spa_nmt.data.sources import read_set
+from spa_nmt.data.sources import read_rated, read_set
 from spa_nmt.pipeline.config.inputs import has_references
 from spa_nmt.pipeline.config.loading import Config, languages, load_config
 from spa_nmt.pipeline.plan.graph import FORCED, LOCK, RESULT, RULES, Job, Plan
@@ -69,6 +69,8 @@ def fetch(plan: Plan, jobs: Sequence[Job]) -> Path:
             job.context["sources"] = [_localised(source, plan.config) for source in job.context["sources"]]
         if job.rule == "import_model" and "huggingface" in job.context:
             HubModel.of(job.context["huggingface"]).weights()
+        if job.rule == "read_labels":
+            read_rated(job.context["sources"][0])
         if job.rule == "read_set":
             name = job.context["name"]
             sources, references = read_set(name, job.context["sources"][0], languages(plan.config))

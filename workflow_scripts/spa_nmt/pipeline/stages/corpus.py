@@ -18,6 +18,7 @@ from spa_nmt.common.progress import Ticker, log
 from spa_nmt.data.binarised import Binarised, id_type, write_binarised
 from spa_nmt.data.cleaning import Tally, filter_warnings, length_fault, text_fault
 from spa_nmt.data.sources import READER_VERSION, read_source, source_name
+from spa_nmt.pipeline.config.inputs import has_references
 from spa_nmt.pipeline.stages.task import Result, Task, check_unchanged
 from spa_nmt.text import huggingface
 from spa_nmt.text.dictionary import Dictionary
@@ -31,13 +32,13 @@ MAX_WORD_TYPES = 200_000  # BPE is learnt from the commonest, which bounds its t
 
 
 @contextmanager
-def _writers(folder: Path, suffix: str) -> Iterator[list[Any]]:
+def side_writers(folder: Path, suffix: str) -> Iterator[list[Any]]:
     with ExitStack() as stack:
         paths = [stack.enter_context(atomic(folder / f"{side}.{suffix}")) for side in SIDES]
         yield [stack.enter_context(path.open("wb")) for path in paths]
 
 
-def _pairs(folder: Path, first: int = 0, last: int | None = None) -> Iterator[list[str]]:
+def read_pairs(folder: Path, first: int = 0, last: int | None = None) -> Iterator[list[str]]:
     with (folder / "source.txt").open("rb") as sources, (folder / "target.txt").open("rb") as targets:
         for pair in islice(zip(sources, targets, strict=True), first, last):
             yield [line[:-1].decode() for line in pair]
@@ -46,16 +47,17 @@ def _pairs(folder: Path, first: int = 0, last: int | None = None) -> Iterator[li
 def collect(task: Task) -> Result:
     counts: Counter[str] = Counter()
     tick = Ticker()
-    with _writers(task.folder, "txt") as (sources, targets):
+    with side_writers(task.folder, "txt") as (sources, targets):
         for described in task.sources():
-            tally = Tally(source_name(described))
+            tally, paired = Tally(source_name(described)), has_references(described)
             pairs = read_source(described, tuple(task["languages"]), "replace")
             for number, (source, target) in enumerate(pairs, described.get("lines", [1])[0]):
-                tally.add(number, source, target, fault := text_fault(source, target, task["drop_copies"]))
+                fault = text_fault(source, target, task["drop_copies"]) if paired else text_fault(source, source, False)
+                tally.add(number, source, target, fault)
                 counts[fault or "kept"] += 1
                 if not fault:
                     sources.write(f"{source}\n".encode())
-                    targets.write(f"{target}\n".encode())
+                    targets.write(f"{target if paired else ''}\n".encode())
                     if counts["kept"] % 100_000 == 0:
                         tick(f"read {counts['kept']:,} pairs")
             tally.check(task.config["text"]["max_dropped"])
@@ -72,8 +74,8 @@ def tokenise(task: Task) -> Result:
     words: list[Counter[str]] = [Counter(), Counter()]
     first, last = (collected["pairs"] * n // shards for n in (index, index + 1))
     tick = Ticker()
-    with _writers(task.folder, "txt") as outputs:
-        for done, pair in enumerate(_pairs(task.path(task["corpus"]), first, last)):
+    with side_writers(task.folder, "txt") as outputs:
+        for done, pair in enumerate(read_pairs(task.path(task["corpus"]), first, last)):
             tick(f"{task.job.label}: {done:,} of {last - first:,} pairs")
             sides = [tool.words(text) for tool, text in zip(tools, pair, strict=True)]
             if fault := length_fault(len(sides[0]), len(sides[1]), task["max_words"], task["max_ratio"]):
@@ -82,7 +84,7 @@ def tokenise(task: Task) -> Result:
             for side, counts, out in zip(sides, words, outputs, strict=True):
                 counts.update(side)
                 out.write(f"{' '.join(side)}\n".encode())
-    with _writers(task.folder, "counts") as outputs:
+    with side_writers(task.folder, "counts") as outputs:
         for counts, out in zip(words, outputs, strict=True):
             out.writelines(f"{word} {counts[word]}\n".encode() for word in sorted(counts))
     return {"dropped": dropped}
@@ -130,7 +132,7 @@ def _write_ids(folder: Path, known: Tokenizer, pairs: Iterator[list[list[int]]])
     """Raw ids and their sentences' sizes. Returns how many pairs were too long."""
     types = list(map(id_type, known.sizes))
     sizes, too_long = [array("i"), array("i")], 0
-    with _writers(folder, "ids") as outputs:
+    with side_writers(folder, "ids") as outputs:
         for pair in pairs:
             if max(map(len, pair)) > MAX_SUBWORDS:
                 too_long += 1
@@ -138,7 +140,7 @@ def _write_ids(folder: Path, known: Tokenizer, pairs: Iterator[list[list[int]]])
             for ids, dtype, own, out in zip(pair, types, sizes, outputs, strict=True):
                 out.write(np.array(ids, dtype).tobytes())
                 own.append(len(ids))
-    with _writers(folder, "sizes") as outputs:
+    with side_writers(folder, "sizes") as outputs:
         for own, out in zip(sizes, outputs, strict=True):
             own.tofile(out)
     return too_long
@@ -148,7 +150,7 @@ def binarise(task: Task) -> Result:
     known = task.tokenizer()
     pairs = (
         [side.word_ids(text.split(" ")) for side, text in zip(known.sides, pair, strict=True)]
-        for pair in _pairs(task.path(task["shard"]))
+        for pair in read_pairs(task.path(task["shard"]))
     )
     too_long = _write_ids(task.folder, known, pairs)
     return {"dropped": Counter(task.result(task["shard"])["dropped"]) + Counter(too_long=too_long)}

@@ -1,13 +1,14 @@
 """Jobs that use a finished model: import one, decode with it, calibrate it, and publish its bundle."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from spa_nmt.backends.torch.decoder import truncated
-from spa_nmt.common.artefacts import CALIBRATION, MODEL, RECORDS, TRAINING_TEXT, split_prefix
+from spa_nmt.common.artefacts import CALIBRATION, ENCODER, LABELS, MODEL, RECORDS, TRAINING_TEXT, split_prefix
 from spa_nmt.common.errors import SpaError
-from spa_nmt.common.files import file_hash
+from spa_nmt.common.files import atomic, file_hash, read_json
 from spa_nmt.common.progress import Ticker, log
 from spa_nmt.data.binarised import Binarised
 from spa_nmt.models.bundle import Bundle
@@ -20,6 +21,7 @@ from spa_nmt.tables.regression import loss_warning, validation_bleu
 from spa_nmt.translate.translator import Translator
 from spa_nmt.uncertainty.calibration import Calibration, TrainingText, load_fitted
 from spa_nmt.uncertainty.distance import EncoderGaussian
+from spa_nmt.uncertainty.encoder_fit import EncoderFit
 
 ENCODER_SAMPLE = 20_000  # training sentences that the encoder's Gaussian is fitted to
 
@@ -40,34 +42,65 @@ def import_model(task: Task) -> Result:
     return {"spent": {}}
 
 
+def translator_of(task: Task, model: Bundle | None = None) -> Translator:
+    tokens = task.config["engine"]["decode_tokens"]
+    translator = Translator(model or _assembled(task), str(job_device(task)), batch_tokens=tokens)
+    if fit := _encoder_fit(task):
+        translator.decoder.token_distance = fit.tokens
+    return translator
+
+
+def _encoder_fit(task: Task) -> EncoderFit | None:
+    return (
+        EncoderFit.from_bytes(task.path(f"{task['encoder']}/{ENCODER}").read_bytes()) if task.get("encoder") else None
+    )
+
+
+def fit_encoder(task: Task) -> None:
+    translator = translator_of(task)
+    try:
+        fit = translator.fit_encoder(task.text_set(task["valid"])["sources"])
+    except SpaError as error:
+        raise SpaError(f"data.valid is too small. {error} Add some, or set evaluation.ood_recipe: combined.") from None
+    with atomic(task.folder / ENCODER) as path:
+        path.write_bytes(fit.to_bytes())
+
+
 def decode(task: Task) -> Result:
-    device, model = job_device(task), _assembled(task)
-    translator = Translator(model, str(device), batch_tokens=task.config["engine"]["decode_tokens"])
+    translator = translator_of(task, model := _assembled(task))
     translator.quiet = True  # foreign text is the point of many sets
     sources, records, tick = task.text_set(task["set"])["sources"], [], Ticker()
     for record in translator.records(sources):
         records.append(record)
         tick(f"{task.job.label}: {len(records):,} of {len(sources):,} sentences")
     save_records(task.folder / RECORDS, records, {"decoding": translator.settings, "student": model.student})
-    return {"parameters": model.parameters, "device": device_name(device)}
+    return {"parameters": model.parameters, "device": device_name(job_device(task))}
+
+
+def score(task: Task) -> None:
+    translator, labels = translator_of(task), read_json(task.path(f"{task['labels']}/{LABELS}"))
+    records = list(translator.scored_records(labels["sources"], labels["translations"]))
+    save_records(task.folder / RECORDS, records, {"decoding": translator.settings})
 
 
 def calibrate(task: Task) -> None:
-    translator = Translator(
-        _assembled(task), str(job_device(task)), batch_tokens=task.config["engine"]["decode_tokens"]
-    )
-    corpus = Binarised(task.path(task["corpus"]) / split_prefix("train", "source"))
-    sample = np.sort(np.random.default_rng(0).choice(len(corpus), min(ENCODER_SAMPLE, len(corpus)), replace=False))
-    means = translator.decoder.encoder_means([truncated(corpus[n], translator.decoder.max_source) for n in sample])
-    text = TrainingText(EncoderGaussian.fit(means), task.unigrams())
+    rate, unigrams = task["false_alarm_rate"], task.unigrams()
+    if fit := _encoder_fit(task):
+        text, fitted = (
+            TrainingText(fit.sentence, unigrams),
+            partial(Calibration.of_encoder, fit, rate, {"precision": "fp32"}),
+        )
+    else:
+        translator, corpus = translator_of(task), Binarised(task.path(task["corpus"]) / split_prefix("train", "source"))
+        sample = np.sort(np.random.default_rng(0).choice(len(corpus), min(ENCODER_SAMPLE, len(corpus)), replace=False))
+        means = translator.decoder.encoder_means([truncated(corpus[n], translator.decoder.max_source) for n in sample])
+        text = TrainingText(EncoderGaussian.fit(means), unigrams)
+        fitted = partial(Calibration.fit, task.records(task["valid"]), rate, translator.settings, text)
     text.save(task.folder / TRAINING_TEXT)
-    records = task.records(task["valid"])
     try:
-        fitted = Calibration.fit(records, task["false_alarm_rate"], translator.settings, text, text.unigrams)
+        fitted(unigrams).save(task.folder / CALIBRATION)
     except SpaError as error:
         log.warning(f"Warning: data.valid is too small to {task.job.label}. {error}")
-    else:
-        fitted.save(task.folder / CALIBRATION)
 
 
 def bundle(task: Task) -> None:

@@ -1,11 +1,12 @@
 """Evaluation sets. They never lose a line."""
 
 import random
+from dataclasses import asdict
 
-from spa_nmt.common.artefacts import SET
+from spa_nmt.common.artefacts import LABELS, SET
 from spa_nmt.common.files import write_json
 from spa_nmt.common.progress import log
-from spa_nmt.data.sources import READER_VERSION
+from spa_nmt.data.sources import READER_VERSION, read_rated
 from spa_nmt.data.sources import read_set as read_text
 from spa_nmt.pipeline.stages.task import Result, Task
 
@@ -40,3 +41,8 @@ def describe_set(task: Task) -> Result:
         "target_tokens": text["references"] and sum(len(known.target.encode(line)) - 1 for line in text["references"]),
         "in_training": overlap,
     }
+
+
+def read_labels(task: Task) -> None:
+    (described,) = task.sources()
+    write_json(task.folder / LABELS, asdict(read_rated(described)))

@@ -1,7 +1,7 @@
 """The tables and the report."""
 
 from spa_nmt.pipeline.stages.task import Task
-from spa_nmt.tables import TABLES, report
+from spa_nmt.tables import TABLES, hypotheses, report
 
 
 def tabulate(task: Task) -> None:
@@ -10,3 +10,7 @@ def tabulate(task: Task) -> None:
 
 def write_report(task: Task) -> None:
     report.write(task)
+
+
+def write_hypotheses(task: Task) -> None:
+    hypotheses.write(task)
