@@ -1,5 +1,6 @@
 # SPA on a broad-domain model that someone else trained: t5-small, from English to German, on WMT's news.
 # A `stand_in` under downloads.folder (or $SPA_DATA) replaces its download. docs/t5-study.md has the results.
+# Longer `lines` narrow the intervals, and most of the time goes to decoding them.
 name: t5_news
 source_lang: en
 target_lang: de
@@ -33,13 +34,13 @@ data:
       target:
         url: https://raw.githubusercontent.com/Helsinki-NLP/OPUS-MT-testsets/ac0f19c0be3cb4e0d9450fcb2d7a9847c4bdd180/testsets/eng-deu/newstest2014.deu
         stand_in: newstest_ende/newstest2014.de
-      lines: [1, 500]
+      lines: [1, 200]
   ood:
     medline:                        # WMT's biomedical task; Abdul Rauf and Yvon (2024)
       source:
         url: https://raw.githubusercontent.com/fyvo/WMT-Biomed-Test/34853c925de87e64f9175f83bfb4d4d3f2c9de42/Sentence%20level%20test%20sets/medline19_en2fr.en
         stand_in: medline/medline19.en
-      lines: [1, 300]
+      lines: [1, 120]
     rocs_mt:                        # Reddit; Bawden and Sagot (2023)
       source:
         url: https://raw.githubusercontent.com/rbawden/RoCS-MT/634527889d0bea4ecd0f61a8adb99ffba27a0c34/v1/src/RoCS-MT.src.raw-manseg.en
@@ -47,18 +48,18 @@ data:
       target:
         url: https://raw.githubusercontent.com/rbawden/RoCS-MT/634527889d0bea4ecd0f61a8adb99ffba27a0c34/v1/ref/RoCS-MT.ref.de
         stand_in: rocs_mt/ref.de
-      lines: [1, 300]
+      lines: [1, 120]
     kftt:                           # Wikipedia on Kyoto; Neubig (2011)
       source:
         url: http://www.phontron.com/kftt/download/kftt-data-1.0.tar.gz
         member: kftt-data-1.0/data/orig/kyoto-test.en
         stand_in: kftt/kyoto-test.en
-      lines: [1, 300]
+      lines: [1, 120]
     dutch:                          # NTREX-128; Federmann et al. (2022)
       source:
         url: https://raw.githubusercontent.com/MicrosoftTranslator/NTREX/8561f6a622db9edad1217683e5c83daefd8bb2bf/NTREX-128/newstest2019-ref.nld.txt
         stand_in: ntrex/ntrex.nl
-      lines: [1, 100]
+      lines: [1, 40]
   rated:
     mlqe_pe:                        # professional translators' ratings; Fomicheva et al. (2020)
       labels:
@@ -69,6 +70,7 @@ data:
 
 # Set fp32 on a CPU without bf16 instructions (AVX512-BF16 or AMX).
 training: {batch_tokens: 2048, precision: bf16}
+engine: {backend: auto}
 systems:
   mc_dropout: {samples: 5}
   snapshot_ensemble: {max_lr: 1.0e-3, epoch_share: 0.2}

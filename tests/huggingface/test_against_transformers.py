@@ -97,15 +97,17 @@ def test_control_tokens_in_text_stay_text(pair):
     assert ids.index(tokenizer.special.end) == len(ids) - 1 and tokenizer.special.pad not in ids
 
 
-def test_log_probabilities_equal_theirs(pair):
-    translator, (source, target) = Translator.load(pair[0]), Bundle.load(pair[0]).tokenizer.sides
+@pytest.mark.parametrize("backend", ["torch", "native"])
+def test_log_probabilities_equal_theirs(pair, backend):
+    translator, (source, target) = Translator.load(pair[0], backend=backend), Bundle.load(pair[0]).tokenizer.sides
     records = translator.decoder.score(list(map(source.encode, SOURCES)), list(map(target.encode, TARGETS)))
     for record, *texts in zip(records, SOURCES, TARGETS, strict=True):
         np.testing.assert_allclose(record.best.log_probs, pair[1].log_probs(*texts), atol=1e-3)
 
 
-def test_greedy_output_is_theirs_token_for_token(pair):
-    records = list(Translator.load(pair[0], beam=1, max_len_a=0, max_len_b=20).records(SOURCES))
+@pytest.mark.parametrize("backend", ["torch", "native"])
+def test_greedy_output_is_theirs_token_for_token(pair, backend):
+    records = list(Translator.load(pair[0], backend=backend, beam=1, max_len_a=0, max_len_b=20).records(SOURCES))
     assert [record.best.ids[:20] for record in records] == [pair[1].greedy(source, 20) for source in SOURCES]
     assert len({tuple(record.best.ids) for record in records}) > 1
 

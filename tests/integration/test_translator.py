@@ -151,6 +151,10 @@ def test_a_bundle_holds_no_pickle_and_no_path(student, plain):
     assert not any(str(plain.parent).encode() in path.read_bytes() for path in student.iterdir())
 
 
+def on_torch(bundle, **settings):
+    return Translator.load(bundle, backend="torch", **settings)
+
+
 def batch_sizes(translator, monkeypatch, most=None):
     """Of a run in which a batch of over `most` sentences finds no memory, as on a GPU."""
     sizes, search = [], decoder.beam_search
@@ -167,16 +171,16 @@ def batch_sizes(translator, monkeypatch, most=None):
 
 
 def test_a_batch_is_sized_by_members_beam_and_memory_and_halved_when_that_runs_out(bundles, monkeypatch):
-    expected, sizes = batch_sizes(Translator.load(bundles / "pre"), monkeypatch)
-    found, halved = batch_sizes(Translator.load(bundles / "pre"), monkeypatch, 3)
+    expected, sizes = batch_sizes(on_torch(bundles / "pre"), monkeypatch)
+    found, halved = batch_sizes(on_torch(bundles / "pre"), monkeypatch, 3)
     assert (sizes, found, halved[:3]) == ([12], expected, [12, 6, 3]) and max(halved[3:]) <= 3
-    assert max(batch_sizes(Translator.load(bundles / "pre", batch_tokens=30), monkeypatch)[1]) <= 4
+    assert max(batch_sizes(on_torch(bundles / "pre", batch_tokens=30), monkeypatch)[1]) <= 4
     with pytest.raises(SpaError, match="too little memory for one sentence"):
-        batch_sizes(Translator.load(bundles / "pre"), monkeypatch, 0)
+        batch_sizes(on_torch(bundles / "pre"), monkeypatch, 0)
     monkeypatch.setattr(decoder, "CPU_BUDGET", 8 << 20)
     loaded = [("pre", 4), ("pre+post+learned", 4), ("pre", 30)]
     one, members, wide = (
-        max(batch_sizes(Translator.load(bundles / name, beam=beam), monkeypatch)[1]) for name, beam in loaded
+        max(batch_sizes(on_torch(bundles / name, beam=beam), monkeypatch)[1]) for name, beam in loaded
     )
     assert one > members > wide
 

@@ -90,13 +90,14 @@ def test_a_plain_checkpoint_becomes_a_bundle_that_needs_no_fairseq(tmp_path):
     shutil.copytree(space.results / "bundles" / "spa_laplace" / "seed1", tmp_path / "bundle")
     shutil.rmtree(space.folder)
     program = (
-        "import json, sys, spa_nmt\n"
-        "(row,) = spa_nmt.Translator.load('bundle').translate(['the dog sees the cat.'])\n"
+        "import json, os, sys, spa_nmt\n"
+        "os.environ.update(CC='false', SPA_CACHE='empty')\n"
+        "(row,) = spa_nmt.Translator.load('bundle', backend='native').translate(['the dog sees the cat.'])\n"
         "print(json.dumps([row.to_dict(), list(sys.modules)]))"
     )
     row, modules = json.loads(call(programs / "python", "-c", program, cwd=tmp_path))
     assert row["translation"].startswith("die ") and row["knowledge_uncertainty"] > 0 and row["flagged"] is not None
-    assert not {"fairseq", "snakemake", "rattler", "h5py"} & set(modules)
+    assert not {"fairseq", "snakemake", "rattler", "h5py", "torch"} & set(modules)
 
 
 def test_the_light_package_runs_the_readmes_first_example_from_a_git_address_and_a_wheel(tmp_path):

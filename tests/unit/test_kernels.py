@@ -111,13 +111,7 @@ def test_likeliest(types, count, first):
     assert (exact[0] == 2).any() != first and not (exact[0] == 1).any()
 
 
-@pytest.mark.parametrize("fbgemm", [False, True])
-def test_int8_is_the_product_of_the_rounded_operands(fbgemm, monkeypatch):
-    assert linear.has_fbgemm()
-    if not fbgemm and not torch.backends.mkldnn.is_available():
-        pytest.skip("this torch has no oneDNN")
-    monkeypatch.setattr(linear, "has_fbgemm", lambda: fbgemm)
-    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: not fbgemm)
+def test_int8_is_the_product_of_the_rounded_operands():
     torch.manual_seed(0)
     x, weight, bias = torch.randn(2, 5, 64) * torch.logspace(-2, 2, 5)[:, None], torch.randn(37, 64), torch.randn(37)
 

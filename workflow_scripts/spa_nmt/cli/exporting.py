@@ -2,9 +2,7 @@
 
 import tempfile
 from argparse import Namespace
-from dataclasses import fields
 from pathlib import Path
-from typing import Any
 
 from spa_nmt.common.artefacts import MANIFEST
 from spa_nmt.common.errors import SpaError
@@ -12,7 +10,7 @@ from spa_nmt.common.plugins import load_plugin
 from spa_nmt.common.progress import log
 from spa_nmt.data.hub import HubModel
 from spa_nmt.models.bundle import Bundle
-from spa_nmt.models.decoding import Decoding
+from spa_nmt.models.decoding import decoding_options
 from spa_nmt.models.exporting import from_huggingface
 from spa_nmt.models.huggingface.weights import export_weights
 
@@ -25,11 +23,6 @@ _OPTIONS = {
     "huggingface": (_LANGUAGES, ("revision", "prefix", *_SEARCH)),
     "bundle": (("to",), ()),
 }
-
-
-def decoding_options(options: Namespace) -> dict[str, Any]:
-    given = {field.name: getattr(options, field.name, None) for field in fields(Decoding)}
-    return {name: value for name, value in given.items() if value is not None}
 
 
 def _check_options(options: Namespace) -> None:

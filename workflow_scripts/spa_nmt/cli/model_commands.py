@@ -52,6 +52,7 @@ def _model_command(commands: Any, name: str, summary: str) -> argparse.ArgumentP
     one.add_argument("-m", "--model", type=Path, required=True, metavar="BUNDLE")
     one.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
     one.add_argument("--precision", choices=["fp32", "bf16", "fp16", "int8"], default="fp32")
+    one.add_argument("--backend", choices=["auto", "native", "torch"], default="auto", help="auto: native where it can")
     one.add_argument("--threads", type=_positive, metavar="N", help="default: all cores")
     one.add_argument("--batch-tokens", type=_positive, metavar="N", help="source tokens in a batch; default: by memory")
     one.add_argument("--encoding", metavar="NAME", help="of the input, such as cp1252; Unicode needs none")
@@ -186,6 +187,8 @@ def engine_for(device: str, precision: str) -> str:
 
 
 def _dispatch(options: argparse.Namespace) -> None:
+    if threads := getattr(options, "threads", None):  # for numpy, which reads it as it is imported
+        os.environ["OMP_NUM_THREADS"] = str(min(threads, 1024))
     if all(map(importlib.util.find_spec, _TRANSLATE_EXTRA)):
         pkgutil.resolve_name(f"spa_nmt.cli.{options.handler}")(options)
         return

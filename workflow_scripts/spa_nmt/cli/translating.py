@@ -1,4 +1,4 @@
-"""The handlers that need torch: what `spa try`, `translate` and `score` do."""
+"""What `spa try`, `translate` and `score` do."""
 
 import os
 import sys
@@ -9,11 +9,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import torch
 from tqdm import tqdm
 
 from spa_nmt import __version__
-from spa_nmt.cli.exporting import decoding_options
 from spa_nmt.common.artefacts import MANIFEST
 from spa_nmt.common.errors import SpaError, check_number
 from spa_nmt.common.files import atomic, value_hash
@@ -21,12 +19,10 @@ from spa_nmt.common.locations import cache_root
 from spa_nmt.common.plugins import load_plugin
 from spa_nmt.common.progress import log
 from spa_nmt.data.formats import aligned, read_side, sentences
-from spa_nmt.data.hub import HubModel
 from spa_nmt.data.reader import Invalid, TextFile, split_lines
 from spa_nmt.evaluation.shifts import MOST_HYPOTHESES
 from spa_nmt.models.bundle import Bundle, is_own_file
-from spa_nmt.models.decoding import Decoding
-from spa_nmt.models.exporting import from_huggingface
+from spa_nmt.models.decoding import Decoding, decoding_options
 from spa_nmt.translate.rows import Row
 from spa_nmt.translate.translator import MOST_WINDOW, WINDOW, Translator
 from spa_nmt.translate.writers import FORMATS, SUFFIXES, WarningSummary, terminal, worst_first
@@ -40,11 +36,10 @@ def load_translator(options: Namespace, fitted: bool = True) -> Translator:
     Decoding(**decoding_options(options))  # refuses a bad value before the model is loaded
     if options.threads:
         check_number("--threads", options.threads, 1, 1024)
-        torch.set_num_threads(options.threads)
     for path in options.plugin:
         load_plugin(path)
     settings = {"device": options.device, "precision": options.precision, "batch_tokens": options.batch_tokens}
-    settings |= decoding_options(options)
+    settings |= {"backend": options.backend, "threads": options.threads, **decoding_options(options)}
     return (
         Translator.load(options.model, **settings)
         if fitted
@@ -137,6 +132,9 @@ def score(options: Namespace) -> None:
 
 def try_out(options: Namespace) -> None:
     """The bundle is made once, in the cache."""
+    from spa_nmt.data.hub import HubModel
+    from spa_nmt.models.exporting import from_huggingface
+
     model, languages = HubModel.find(options.huggingface, prefer_cache=True), (options.source_lang, options.target_lang)
     changed = [] if model.revision else [path.stat().st_mtime_ns for path in (*model.small_files(), *model.weights())]
     key = value_hash([__version__, str(model.folder), changed, languages, options.prefix])[:12]

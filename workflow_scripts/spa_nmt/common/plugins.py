@@ -12,6 +12,8 @@ from spa_nmt.common.locations import PACKAGE
 
 ABILITIES = ("has_scale", "has_distribution_loss", "is_sampled")
 BUILT_IN = (PACKAGE / "students" / "base.py", PACKAGE / "students" / "builtin.py")
+LOG_SCALE_RANGE = (-7.0, 2.0)  # of any student
+REPLACED: set[str] = set()  # the students that have been registered a second time
 
 
 def _parsed(path: Path) -> ast.Module:
@@ -43,7 +45,16 @@ def registered_names(path: Path) -> dict[str, list[str]]:
 
 
 def student_abilities(plugins: list[Path]) -> dict[str, dict[str, Any]]:
-    """What each student's class declares or inherits, for the planner, which has no torch to import it with."""
+    return {name: {key: bool(own[key]) for key in ABILITIES} for name, own in _declared(*plugins).items()}
+
+
+def built_in_student(name: str) -> dict[str, Any]:
+    """Nothing, if a plug-in defines it."""
+    return {} if name in REPLACED else _declared().get(name, {})
+
+
+def _declared(*plugins: Path) -> dict[str, dict[str, Any]]:
+    """The constants that each student's class declares or inherits, for those who have no torch to import it with."""
     classes: dict[str, dict[str, Any]] = {}
     students = {}
     for tree in map(_parsed, (*BUILT_IN, *plugins)):
@@ -52,8 +63,8 @@ def student_abilities(plugins: list[Path]) -> dict[str, dict[str, Any]]:
             own = {key: value for base in node.bases[::-1] for key, value in classes.get(_name(base), {}).items()}
             for line in (line for line in node.body if isinstance(line, ast.Assign | ast.AnnAssign)):
                 for name in map(_name, line.targets if isinstance(line, ast.Assign) else [line.target]):
-                    if name in ABILITIES and isinstance(line.value, ast.Constant):
-                        own[name] = bool(line.value.value)
+                    if isinstance(line.value, ast.Constant):
+                        own[name] = line.value.value
             classes[node.name] = own
             holders |= dict.fromkeys(node.decorator_list, node.name)
         holders |= {

@@ -8,9 +8,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-import torch
-from safetensors.torch import load_file, save_file
-from torch import Tensor
+import numpy as np
+from safetensors.numpy import load_file, save_file
 
 from spa_nmt import __version__
 from spa_nmt.common.artefacts import CALIBRATION, MANIFEST, QUALITY, TRAINING_TEXT
@@ -18,9 +17,8 @@ from spa_nmt.common.errors import SpaError, check_version
 from spa_nmt.common.files import atomic_folder, file_hash, read_json, write_json
 from spa_nmt.common.progress import log
 from spa_nmt.models.architecture import architecture_of
-from spa_nmt.models.checkpoint import Checkpoint, check_weights, load_checkpoint
 from spa_nmt.models.decoding import Decoding
-from spa_nmt.students import get_student
+from spa_nmt.models.weights import Checkpoint, StoredWeights, check_weights, shapes_of
 from spa_nmt.text.loading import load_tokenizer
 from spa_nmt.text.tokenizer import Tokenizer
 from spa_nmt.uncertainty.calibration import Calibration, TrainingText
@@ -60,7 +58,7 @@ class Bundle:
     members: list[Checkpoint]
     tokenizer: Tokenizer
     decoding: Decoding
-    noise: Tensor | None = None
+    noise: np.ndarray | None = None
     training_text: TrainingText | None = None
     calibration: Calibration | None = None
     about: dict[str, Any] = field(default_factory=dict)
@@ -72,7 +70,7 @@ class Bundle:
 
     @property
     def parameters(self) -> int:
-        return sum(math.prod(weight.shape) for member in self.members for weight in member.weights.values())
+        return sum(math.prod(shape) for member in self.members for shape in shapes_of(member.weights).values())
 
     @classmethod
     def assemble(
@@ -83,13 +81,19 @@ class Bundle:
         noise_seed: int = 0,
         **decoding: Any,
     ) -> "Bundle":
+        import torch
+
+        from spa_nmt.models.checkpoint import load_checkpoint
+        from spa_nmt.students import get_student
+
         bundle = cls(
             [load_checkpoint(one, tokenizer.sizes) if isinstance(one, Path) else one for one in checkpoints],
             tokenizer,
             Decoding(**decoding),
         )
         generator = torch.Generator().manual_seed(noise_seed)
-        bundle.noise = get_student(bundle.student).noise(logit_samples, tokenizer.sizes[1], generator)
+        noise = get_student(bundle.student).noise(logit_samples, tokenizer.sizes[1], generator)
+        bundle.noise = None if noise is None else noise.contiguous().numpy()
         return bundle
 
     def save(self, folder: Path, replaceable: Collection[str] = ()) -> None:
@@ -97,10 +101,10 @@ class Bundle:
         with atomic_folder(folder) as partial:
             self.tokenizer.copy_to(partial)
             for number, member in enumerate(self.members, 1):
-                weights = {name: weight.clone().contiguous() for name, weight in member.weights.items()}
+                weights = {name: member.array(name) for name in member.weights}
                 save_file(weights, partial / f"member{number}.safetensors")
             if self.noise is not None:
-                save_file({"noise": self.noise.contiguous()}, partial / NOISE)
+                save_file({"noise": self.noise}, partial / NOISE)
             if self.training_text:
                 self.training_text.save(partial / TRAINING_TEXT)
             manifest: dict[str, Any] = {
@@ -154,10 +158,21 @@ class Bundle:
             raise TypeError("`student` must be a name, and `about` a mapping")
         for number, architecture in enumerate(architectures, 1):
             path = folder / f"member{number}.safetensors"
-            members.append(Checkpoint(architecture, load_file(path), manifest["student"], tokenizer.special))
+            members.append(Checkpoint(architecture, StoredWeights(path), manifest["student"], tokenizer.special))
             check_weights(path, architecture, members[-1].weights, tokenizer.sizes)
+        special, sizes = tokenizer.special, tokenizer.sizes
+        targets = (special.pad, special.end, special.unknown, *special.target_start)
+        known = all(
+            0 <= own < size for ids, size in zip((special.source_prefix, targets), sizes, strict=True) for own in ids
+        )
+        if not known or not special.target_start:
+            raise ValueError("special tokens that the model lacks")
         if not members:
             raise ValueError("no members")
         noise = load_file(folder / NOISE)["noise"] if NOISE in listed else None
+        if noise is not None and (
+            noise.dtype != np.float32 or noise.shape[1:] != tokenizer.sizes[1:] or not len(noise)
+        ):
+            raise ValueError(f"{NOISE} is another model's")
         text = TrainingText.load(folder / TRAINING_TEXT) if TRAINING_TEXT in listed else None
         return cls(members, tokenizer, decoding, noise, text, None, manifest["about"])

@@ -1,7 +1,7 @@
 """Checkpoints, read and written with plain torch. Those of fairseq's transformer are fairseq's own."""
 
 import argparse
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -9,40 +9,15 @@ import torch
 
 from spa_nmt.common.errors import SpaError, check_version
 from spa_nmt.common.files import atomic
-from spa_nmt.models.architecture import SCALE_HEAD, T5, Architecture, architecture_of
+from spa_nmt.models.architecture import SCALE_HEAD, architecture_of
 from spa_nmt.models.fairseq import import_state
 from spa_nmt.models.network import Weights
 from spa_nmt.models.pickles import unpickle
-from spa_nmt.models.t5 import T5Network
-from spa_nmt.models.transformer import Transformer
+from spa_nmt.models.weights import Checkpoint, check_weights
 from spa_nmt.text.dictionary import SPECIAL_IDS
 from spa_nmt.text.tokenizer import SpecialIds
 
 VERSION = 2  # only for other networks than fairseq's, whose checkpoints stay at 1
-
-
-@dataclass
-class Checkpoint:
-    architecture: Architecture
-    weights: Weights  # each distinct weight, under fairseq's name
-    student: str = "categorical"
-    special: SpecialIds = SPECIAL_IDS
-
-    def network(self, device: torch.device, precision: str = "fp32") -> Transformer:
-        kind = T5Network if isinstance(self.architecture, T5) else Transformer
-        return kind(self.architecture, self.weights, self.special, device, precision)
-
-
-def check_weights(name: object, architecture: Architecture, weights: Weights, sizes: tuple[int, int]) -> None:
-    """Refuses weights that are not exactly the architecture's, for dictionaries of these sizes."""
-    expected = architecture.shapes(*sizes, scale_head=f"{SCALE_HEAD}.weight" in weights)
-    if odd := sorted(set(expected) ^ set(weights)):
-        verb = "lacks" if odd[0] in expected else "has"
-        raise SpaError(f"{name} {verb} the weight {odd[0]}, so it is not a transformer that spa-nmt can run.")
-    for key, shape in expected.items():
-        if tuple(weights[key].shape) != shape:
-            hint = " Give the dictionaries that it was trained with." if "embed_tokens" in key else ""
-            raise SpaError(f"{name}: {key} has the shape {tuple(weights[key].shape)}, not {shape}.{hint}")
 
 
 def load_checkpoint(path: Path, sizes: tuple[int, int] | None = None) -> Checkpoint:
@@ -69,7 +44,7 @@ def load_checkpoint(path: Path, sizes: tuple[int, int] | None = None) -> Checkpo
 
 def fairseq_weights(checkpoint: Checkpoint) -> Weights:
     """With tied weights under each of their names."""
-    return checkpoint.weights | {
+    return dict(checkpoint.weights) | {
         name: checkpoint.weights[twin] for name, twin in checkpoint.architecture.ties().items()
     }
 
@@ -102,7 +77,7 @@ def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
     else:
         ours = {"architecture": checkpoint.architecture.described(), "special": asdict(checkpoint.special)}
         state = {
-            "model": checkpoint.weights,
+            "model": dict(checkpoint.weights),
             "spa": {"version": VERSION, "student": checkpoint.student, "weights": {}, **ours},
         }
     with atomic(path) as partial, partial.open("wb") as out:

@@ -1,6 +1,6 @@
 """How a bundle decodes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 from spa_nmt.common.errors import SpaError, check_number
@@ -36,3 +36,9 @@ class Decoding:
             raise SpaError(f"beam times dropout_samples may be at most {MOST_BEAMS:,}. Lower one of them.")
         if self.estimator not in ("sampled", "second_order"):
             raise SpaError(f"Unknown estimator '{self.estimator}'. Choose sampled or second_order.")
+
+
+def decoding_options(options: object) -> dict[str, Any]:
+    """The settings that a command's options give."""
+    given = {field.name: getattr(options, field.name, None) for field in fields(Decoding)}
+    return {name: value for name, value in given.items() if value is not None}

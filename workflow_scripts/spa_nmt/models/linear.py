@@ -1,6 +1,5 @@
 """Linear layers for inference. Every one gives a row the same result in any batch."""
 
-import warnings
 from collections.abc import Callable
 
 import torch
@@ -19,8 +18,8 @@ WEIGHT_LEVELS, INPUT_LEVELS, INPUT_ZERO = 63, 127, 128
 def make_linear(weight: Tensor, bias: Tensor | None, precision: str) -> Linear:
     onednn = weight.is_cpu and torch.backends.mkldnn.is_available()
     if precision == "int8":
-        if not (onednn or (weight.is_cpu and has_fbgemm())):
-            raise SpaError("int8 needs a CPU, and a torch with FBGEMM or oneDNN. On a GPU, choose bf16 or fp16.")
+        if not onednn:
+            raise SpaError("int8 needs a CPU, and a torch with oneDNN. On a GPU, choose bf16 or fp16.")
         return _int8(weight, bias)
     if onednn and precision == "fp32" and weight.numel() >= PACK_FROM:
         packed = torch.ops.mkldnn._reorder_linear_weight(weight, USUAL_ROWS)
@@ -32,7 +31,7 @@ def _int8(weight: Tensor, bias: Tensor | None) -> Linear:
     """Weights are scaled by output unit, and inputs by row."""
     scales = weight.abs().amax(1).clamp_min(1e-12) / WEIGHT_LEVELS
     levels = (weight / scales[:, None]).round_().to(torch.int8)
-    multiply = (_by_fbgemm if has_fbgemm() else _by_onednn)(levels, scales)
+    multiply = _by_onednn(levels, scales)
 
     def linear(x: Tensor) -> Tensor:
         steps = x.abs().amax(-1, keepdim=True).clamp_min_(1e-12).div_(INPUT_LEVELS)
@@ -40,21 +39,6 @@ def _int8(weight: Tensor, bias: Tensor | None) -> Linear:
         return product.mul_(steps) if bias is None else torch.addcmul(bias, product, steps, out=product)
 
     return linear
-
-
-def has_fbgemm() -> bool:
-    """It is a third faster than oneDNN with AVX2, but is for x86 alone, and torch means to drop it."""
-    operation = hasattr(torch.ops.quantized, "linear_with_input_q_dq_qweight_dq_output_fp32")
-    return operation and torch.backends.quantized.engine in ("x86", "fbgemm")
-
-
-def _by_fbgemm(levels: Tensor, scales: Tensor) -> Linear:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # of that deprecation
-        zeros = torch.zeros(len(levels), dtype=torch.int64)
-        weight = torch._make_per_channel_quantized_tensor(levels, scales.double(), zeros, 0)
-        packed = torch.ops.quantized.linear_prepack(weight, None)
-    return lambda x: torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32(x, 1.0, INPUT_ZERO, packed)
 
 
 def _by_onednn(levels: Tensor, scales: Tensor) -> Linear:

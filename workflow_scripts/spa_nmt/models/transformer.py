@@ -1,7 +1,7 @@
 """fairseq's transformer as a `Network`, and with it Marian, M2M-100 and mBART."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
 import torch
@@ -12,7 +12,7 @@ from spa_nmt.models.architecture import OUTPUT, SCALE_HEAD, Architecture
 from spa_nmt.models.cache import BeamCache, History
 from spa_nmt.models.dropout import Dropout
 from spa_nmt.models.linear import PRECISIONS, Linear, make_linear
-from spa_nmt.models.network import Memory, Network, Weights
+from spa_nmt.models.network import Memory, Network
 from spa_nmt.text.tokenizer import SpecialIds
 
 _TANH_GELU = partial(functional.gelu, approximate="tanh")
@@ -42,7 +42,12 @@ class Transformer(Network):
     attention_scale: float | None = None  # the usual one
 
     def __init__(
-        self, architecture: Architecture, weights: Weights, special: SpecialIds, device: torch.device, precision: str
+        self,
+        architecture: Architecture,
+        weights: Mapping[str, Tensor],
+        special: SpecialIds,
+        device: torch.device,
+        precision: str,
     ) -> None:
         self.architecture, self.special, self.device, self._precision = architecture, special, device, precision
         self.dtype = PRECISIONS.get(precision) or weights["encoder.embed_tokens.weight"].dtype

@@ -4,10 +4,9 @@ import json
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
 
@@ -18,7 +17,9 @@ from spa_nmt.evaluation.agreement import pearson
 from spa_nmt.quality.features import SENTENCE_SIGNALS, Features, standardised
 from spa_nmt.quality.ridge import fit_ridge
 from spa_nmt.quality.risk import safe_threshold
-from spa_nmt.quality.words import WordHead, fit_words
+
+if TYPE_CHECKING:  # torch is imported only for a head that has words
+    from spa_nmt.quality.words import WordHead
 
 VERSION = 1
 LEAST_SOURCES = 50
@@ -43,7 +44,7 @@ class QualityHead:
     weights: np.ndarray
     about: dict[str, Any]  # docs/formats.md lists its keys
     sources: np.ndarray  # hashes of those that it was fitted to
-    words: WordHead | None = None
+    words: "WordHead | None" = None
 
     def quality(self, sentence: np.ndarray) -> float:
         return float(sentence @ self.weights + self.about["intercept"])
@@ -87,6 +88,8 @@ class QualityHead:
             about |= {"threshold": threshold, "held_out": len(tested)}
             about["accepted_share"] = 0.0 if threshold is None else float((scores >= threshold).mean())
         if labels.bad_words and any(map(any, labels.bad_words)):
+            from spa_nmt.quality.words import fit_words
+
             head.words, about["mcc"] = fit_words([own.words for own in features], labels.bad_words, groups)
         return head
 
@@ -105,6 +108,10 @@ class QualityHead:
             check_version(str(path), about.pop("version", None), VERSION)
             head = cls(arrays.pop("weights"), about, arrays.pop("sources"))
             if arrays:
+                import torch
+
+                from spa_nmt.quality.words import WordHead
+
                 head.words = WordHead(len(arrays["words.mean"])).eval()
                 head.words.load_state_dict(
                     {name.removeprefix("words."): torch.tensor(own) for name, own in arrays.items()}

@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 
 from spa_nmt.common.errors import SpaError
+from spa_nmt.common.plugins import LOG_SCALE_RANGE, REPLACED
 from spa_nmt.kernels.tensors import block_rows, spans
 from spa_nmt.students.teachers import Summary, Teachers
 from spa_nmt.uncertainty.tokens import Measures, entropy, joined, sampled_measures
 
-LOG_SCALE_RANGE = (-7.0, 2.0)
 INITIAL_LOG_SCALE = -1.0  # at scale 1, exp(Laplace) has no mean and the tail swamps every sample
 
 
@@ -98,6 +98,8 @@ _STUDENTS: dict[str, type[Student]] = {}
 
 def register_student(name: str) -> Callable[[type[Student]], type[Student]]:
     def register(student: type[Student]) -> type[Student]:
+        if name in _STUDENTS:
+            REPLACED.add(name)
         _STUDENTS[name] = student
         return student
 

@@ -16,6 +16,7 @@ LOG_ALPHA_LIMIT = 30.0  # far inside -90 and 89, where fp32 gives infinite gradi
 
 @register_student("categorical")
 class Categorical(Student):
+    is_native = True  # whether the native decoder has its measures; a subclass does not inherit that
     has_distribution_loss = False
     is_sampled = False
 
@@ -92,6 +93,7 @@ class LogitDistribution(Student, ABC):
 @register_student("gaussian")
 class Gaussian(LogitDistribution):
     needs_moments = True
+    is_native = True
     unit_variance = 1.0
 
     def likelihood(self, location: Tensor, log_scale: Tensor, summary: Summary) -> tuple[Tensor, Tensor, Tensor]:
@@ -109,6 +111,7 @@ class Gaussian(LogitDistribution):
 @register_student("laplace")
 class Laplace(LogitDistribution):
     needs_deviation = True
+    is_native = True
     unit_variance = 2.0
 
     def likelihood(self, location: Tensor, log_scale: Tensor, summary: Summary) -> tuple[Tensor, Tensor, Tensor]:

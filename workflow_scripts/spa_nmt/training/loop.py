@@ -192,7 +192,7 @@ class Loop:
     def _save_weights(self, path: Path) -> None:
         named = self.trainer.get_model().named_parameters()
         weights = {name: parameter.detach().float().cpu() for name, parameter in named if parameter.requires_grad}
-        save_checkpoint(path, replace(self._frozen, weights=self._frozen.weights | weights))
+        save_checkpoint(path, replace(self._frozen, weights={**self._frozen.weights, **weights}))
 
     def train(self) -> None:
         """Only the epochs that an average needs are ever written, and they go once it is made."""

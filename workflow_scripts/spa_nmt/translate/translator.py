@@ -1,7 +1,9 @@
 """The Python API: translate and score raw text with a bundle."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import asdict, replace
 from itertools import count, islice
 from pathlib import Path
@@ -9,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from spa_nmt.backends.torch.decoder import Decoder, truncated
+from spa_nmt.backends.choice import open_backend
+from spa_nmt.backends.interface import truncated
 from spa_nmt.common.artefacts import CALIBRATION, QUALITY
 from spa_nmt.common.errors import SpaError, check_number, nearest
 from spa_nmt.common.plugins import load_plugin
@@ -17,13 +20,10 @@ from spa_nmt.common.progress import Ticker, log
 from spa_nmt.data.formats import aligned
 from spa_nmt.data.labels import Labels
 from spa_nmt.data.reader import REPLACEMENT
-from spa_nmt.kernels.tensors import choose_device
 from spa_nmt.models.bundle import Bundle
-from spa_nmt.models.linear import PRECISIONS
 from spa_nmt.quality.features import Features, features
 from spa_nmt.quality.head import QualityHead, check_request
 from spa_nmt.records import Record
-from spa_nmt.students import get_student
 from spa_nmt.text.tokenizer import warn_of_unknowns
 from spa_nmt.text.visible import cleaned
 from spa_nmt.translate.rows import Row, make_row, padded
@@ -46,10 +46,10 @@ class Translator:
         device: str = "auto",
         precision: str = "fp32",
         batch_tokens: int | None = None,
+        backend: str = "auto",
+        threads: int | None = None,
         **decoding: Any,
     ) -> None:
-        if precision not in PRECISIONS:
-            raise SpaError(f"Unknown precision '{precision}'. {nearest(precision, PRECISIONS)}")
         for name in decoding.keys() - asdict(bundle.decoding).keys():
             raise SpaError(f"Unknown decoding setting '{name}'. {nearest(name, asdict(bundle.decoding))}")
         self._decoding = replace(
@@ -60,13 +60,7 @@ class Translator:
         self.tokenizer = bundle.tokenizer
         self._unknown = bundle.tokenizer.special.unknown
         self._folder, self._training_text = bundle.tokenizer.folder, bundle.training_text
-        networks = [member.network(choose_device(device), precision) for member in bundle.members]
-        student = get_student(bundle.student)
-        if student.has_scale and not networks[0].has_scale:
-            raise SpaError(
-                f"The bundle's student, {bundle.student}, needs a scale head that its weights lack. Copy it again."
-            )
-        self.decoder = Decoder(networks, student, bundle.noise, self._target, self._decoding, batch_tokens)
+        self.decoder = open_backend(bundle, backend, device, precision, self._decoding, batch_tokens, threads)
         self.calibration = bundle.calibration
         self._recipe = "combined" if bundle.members[0].architecture.network == "fairseq" else "encoder"
         self.quiet = False  # whether the warning about unknown tokens has been given, or is not wanted
@@ -92,8 +86,9 @@ class Translator:
         device: auto, cpu, cuda or cuda:N.
         precision: fp32, bf16, fp16, or int8 on a CPU.
         plugins: the file that defines the bundle's student distribution, if it is not built in.
-        decoding: any of beam, lenpen, max_len_a, max_len_b, dropout_samples, seed and estimator; and
-            batch_tokens, the most source tokens in a batch, if memory is short.
+        decoding: any of beam, lenpen, max_len_a, max_len_b, dropout_samples, seed and estimator;
+            batch_tokens, the most source tokens in a batch, if memory is short; threads; and backend, which is
+            auto, native or torch.
         """
         for path in plugins:
             load_plugin(Path(path))
@@ -241,7 +236,14 @@ class Translator:
         return [truncated(ids, self.decoder.max_source) for ids in sources]
 
     def _translate(self, texts: list[str], sources: list[list[int]]) -> list[Record]:
-        records = self.decoder.translate(self._fitted(sources))
+        """A repeated line is translated once."""
+        fitted = list(map(tuple, self._fitted(sources)))
+        distinct = list(dict.fromkeys(fitted))
+        found, counts = (
+            dict(zip(distinct, self.decoder.translate(list(map(list, distinct))), strict=True)),
+            Counter(fitted),
+        )
+        records = [deepcopy(found[ids]) if counts[ids] > 1 else found[ids] for ids in fitted]
         for record, text, ids in zip(records, texts, sources, strict=True):
             self._annotate(record, text, ids)
             if len(ids) == 1:

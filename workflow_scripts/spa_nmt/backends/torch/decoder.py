@@ -9,10 +9,11 @@ import torch
 from torch import Tensor
 
 from spa_nmt.backends.batching import length_batches
+from spa_nmt.backends.interface import Backend, Ids, distribute
 from spa_nmt.backends.torch.forcing import forced_log_probs
 from spa_nmt.backends.torch.measuring import token_measures
 from spa_nmt.backends.torch.search import beam_search
-from spa_nmt.common.errors import SpaError, check_number
+from spa_nmt.common.errors import SpaError
 from spa_nmt.evaluation.bleu import bleu_metric
 from spa_nmt.kernels.tensors import spans
 from spa_nmt.models.decoding import Decoding
@@ -22,18 +23,18 @@ from spa_nmt.records import DropoutSamples, Hypothesis, Record
 from spa_nmt.students import Student
 from spa_nmt.text.tokenizer import Side
 from spa_nmt.uncertainty.agreement import disagreement
-from spa_nmt.uncertainty.distance import RelativeDistance
 
 # Source tokens and sentences in a batch.
 BATCH = {"cpu": (2048, 64), "cuda": (16384, 512)}
 CPU_BUDGET = 4 << 30  # bytes for a batch's caches
 GPU_SHARE = 0.6  # of the free memory, for the same
-Ids = list[int]
 T = TypeVar("T")
 ENCODED_AT_ONCE = 512
 
 
-class Decoder:
+class Decoder(Backend):
+    name = "torch"
+
     def __init__(
         self,
         networks: Sequence[Network],
@@ -50,9 +51,6 @@ class Decoder:
         self.max_target = min(network.max_target for network in networks)
         self._masks = Masks(settings.dropout_samples, settings.seed, self._device)
         self._most_tokens = BATCH[self._device.type][0] if batch_tokens is None else batch_tokens
-        check_number("batch_tokens", self._most_tokens, 1, 1_000_000, whole=True)
-        self.keeps_states = False  # whether each translation gets the first member's states and embeddings
-        self.token_distance: RelativeDistance | None = None  # with which each record gets one
         self._bleu = bleu_metric(target.language)
         if settings.dropout_samples and (len(networks) > 1 or not networks[0].has_dropout):
             raise SpaError("Dropout samples need a single model that was trained with dropout. Leave them out.")
@@ -94,14 +92,9 @@ class Decoder:
                 pending.append(batch)
         return [records[place] for place in range(len(lengths))]
 
-    def translate(self, sources: list[Ids], measure: bool = True) -> list[Record]:
-        """Without `measure`, hypotheses have log-probabilities alone."""
+    def _translate(self, sources: list[Ids], measure: bool) -> list[Record]:
         work = self._sample if self._masks.samples else lambda batch: self._search(batch, measure)
-        records = self._batched(list(map(len, sources)), lambda batch: work([sources[place] for place in batch]))
-        for record in records:
-            if len(record.best.ids) > (limit := self._limit(record.source_ids)):
-                record.warnings.append(f"translation truncated at its limit of {limit} tokens")
-        return records
+        return self._batched(list(map(len, sources)), lambda batch: work([sources[place] for place in batch]))
 
     def score(self, sources: list[Ids], targets: list[Ids]) -> list[Record]:
         lengths = [max(len(source), len(target)) for source, target in zip(sources, targets, strict=True)]
@@ -116,17 +109,12 @@ class Decoder:
         return np.stack(self._batched(list(map(len, sources)), work))
 
     def encoder_states(self, sources: list[Ids]) -> Iterator[np.ndarray]:
-        """Each sentence's [n, d]."""
-
         def work(some: list[Ids], batch: list[int]) -> list[np.ndarray]:
             own = [some[place] for place in batch]
             return _unpadded(self._networks[0].encode(self._pad(own)), own)
 
         for span in spans(len(sources), ENCODED_AT_ONCE):
             yield from self._batched(list(map(len, sources[span])), partial(work, sources[span]))
-
-    def _limit(self, source: Ids) -> int:
-        return min(int(self._settings.max_len_a * len(source) + self._settings.max_len_b), self.max_target - 1)
 
     def _search(self, sources: list[Ids], measure: bool) -> list[Record]:
         memories = [network.encode(self._pad(sources)) for network in self._networks]
@@ -140,7 +128,7 @@ class Decoder:
             )
             chosen = torch.from_numpy(nodes).to(self._device)
             measures = token_measures(self._networks, [own[chosen] for own in found.states], self._student, self._noise)
-            _distribute(hypotheses, {name: values[places] for name, values in measures.items()})
+            distribute(hypotheses, {name: values[places] for name, values in measures.items()})
         if measure and self.keeps_states:
             path = torch.tensor([node for own in found.nodes for node in own[0]], device=self._device)
             self._keep([own[0] for own in found.hypotheses], found.states[0][path])
@@ -177,7 +165,7 @@ class Decoder:
         if self._masks.samples:
             states = self._sample_states(sampled or self.encode_samples(sources), targets)
             networks = [networks[0]] * self._masks.samples
-        _distribute(hypotheses, token_measures(networks, states, self._student, self._noise))
+        distribute(hypotheses, token_measures(networks, states, self._student, self._noise))
         return self._records(sources, memories[0], [[one] for one in hypotheses])
 
     def encode_samples(self, sources: list[Ids]) -> Memory:
@@ -225,14 +213,3 @@ class Decoder:
 def _unpadded(memory: Memory, sources: list[Ids]) -> list[np.ndarray]:
     assert memory.states is not None
     return [own[: len(ids)] for own, ids in zip(memory.states.float().cpu().numpy(), sources, strict=True)]
-
-
-def _distribute(hypotheses: list[Hypothesis], measures: dict[str, np.ndarray]) -> None:
-    start = 0
-    for hypothesis in hypotheses:
-        span = slice(start, start := start + len(hypothesis.ids))
-        hypothesis.measures = {name: values[span] for name, values in measures.items()}
-
-
-def truncated(ids: Ids, most: int) -> Ids:
-    return ids if len(ids) <= most else [*ids[: most - 1], ids[-1]]

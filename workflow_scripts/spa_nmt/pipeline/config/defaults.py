@@ -160,7 +160,7 @@ def with_defaults(config: dict[str, Any], pairs: int) -> dict[str, Any]:
             "false_alarm_rate": 0.05,
         },
         **{table.name: table.defaults for table in TABLES.values() if table.defaults},
-        "engine": {"python": None, "threads": 1, "cpu_ranks": 1, "decode_tokens": None},
+        "engine": {"python": None, "threads": 1, "cpu_ranks": 1, "decode_tokens": None, "backend": "torch"},
         "downloads": {"folder": None, "mirror": None},
     }
     return merged(defaults, config)

@@ -220,7 +220,9 @@ properties:
   engine:
     type: object
     additionalProperties: false
-    properties: {device: {enum: [cpu, cuda]}, python: *text, threads: *count, cpu_ranks: *count, decode_tokens: *count}
+    properties:
+      {device: {enum: [cpu, cuda]}, python: *text, threads: *count, cpu_ranks: *count, decode_tokens: *count,
+       backend: {enum: [torch, auto]}}
   downloads:
     type: object
     additionalProperties: false

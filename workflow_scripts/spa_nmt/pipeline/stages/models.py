@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from spa_nmt.backends.torch.decoder import truncated
+from spa_nmt.backends.interface import truncated
 from spa_nmt.common.artefacts import CALIBRATION, ENCODER, LABELS, MODEL, RECORDS, TRAINING_TEXT, split_prefix
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.files import atomic, file_hash, read_json
@@ -43,8 +43,8 @@ def import_model(task: Task) -> Result:
 
 
 def translator_of(task: Task, model: Bundle | None = None) -> Translator:
-    tokens = task.config["engine"]["decode_tokens"]
-    translator = Translator(model or _assembled(task), str(job_device(task)), batch_tokens=tokens)
+    engine, device = task.config["engine"], str(job_device(task))
+    translator = Translator(model or _assembled(task), device, "fp32", engine["decode_tokens"], engine["backend"])
     if fit := _encoder_fit(task):
         translator.decoder.token_distance = fit.tokens
     return translator
