@@ -1,9 +1,11 @@
 """The figures of docs/judgements.md: python benchmarks/judgements.py BUNDLE MLQE_FOLDER MQM_SEGMENTS [PART...]
 
 MLQE_FOLDER holds da.{train,dev}.tsv and pe.{train,dev}.{src,mt,tags}. The parts are ratings, words and transfer.
+PRECISION=int8 in the environment makes it quicker.
 """
 
 import csv
+import os
 import sys
 import time
 from dataclasses import replace
@@ -20,6 +22,8 @@ from spa_nmt.quality.features import Features, features
 from spa_nmt.quality.head import QualityHead
 from spa_nmt.tables.agreement import label_free_scores, lengths
 from spa_nmt.uncertainty.sequences import Context
+
+PRECISION = os.environ.get("PRECISION", "fp32")
 
 
 def read(translator: Translator, labels: Labels) -> tuple[list[Features], dict[str, np.ndarray]]:
@@ -100,7 +104,7 @@ def transfer(translator: Translator, path: Path, head: QualityHead) -> None:
 
 
 def main(bundle: str, mlqe: str, mqm: str, *parts: str) -> None:
-    translator, chosen = Translator.load(bundle), set(parts or ("ratings", "words", "transfer"))
+    translator, chosen = Translator.load(bundle, precision=PRECISION), set(parts or ("ratings", "words", "transfer"))
     translator.decoder.keeps_states = True
     if chosen & {"ratings", "transfer"}:
         head = ratings(translator, Path(mlqe))

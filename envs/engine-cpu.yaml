@@ -37,6 +37,9 @@ dependencies:
   - pip=26.2.1
   - pip:
       - sacremoses==0.2.0
+      - sentencex==1.0.32
+      - translate-toolkit==3.17.5
+      - unicode-segmentation-rs==1.0.1
       - subword-nmt==0.3.8
       - unicode-rbnf==2.4.1
       - tensorboardX==2.6.5

@@ -1,6 +1,6 @@
 # SPA on a broad-domain model that someone else trained: t5-small, from English to German, on WMT's news.
 # A `stand_in` under downloads.folder (or $SPA_DATA) replaces its download. docs/t5-study.md has the results.
-# Longer `lines` narrow the intervals, and most of the time goes to decoding them.
+# Longer `lines` narrow the intervals. The paper has five members.
 name: t5_news
 source_lang: en
 target_lang: de
@@ -72,12 +72,12 @@ data:
 training: {batch_tokens: 2048, precision: bf16}
 engine: {backend: auto}
 systems:
-  mc_dropout: {samples: 5}
-  snapshot_ensemble: {max_lr: 1.0e-3, epoch_share: 0.2}
+  mc_dropout: {samples: 3}
+  snapshot_ensemble: {members: 3, max_lr: 1.0e-3, epoch_share: 0.2}
   spa_laplace: {k: full, epochs: 1, epoch_share: 0.2}
   spa_laplace_refit: {epoch_share: 0.1}
   spa_head: {epoch_share: 0.1}
-  high_ensemble: {like: snapshot_ensemble, max_lr: 3.0e-3, members: 3}
+  high_ensemble: {like: snapshot_ensemble, max_lr: 3.0e-3}
   high_head: {like: spa_head, teacher: high_ensemble, perturb: 0.3}
 compare: [standard, mc_dropout, snapshot_ensemble, high_ensemble, spa_laplace, spa_laplace_refit, spa_head, high_head]
 tables: [quality, detection, overview, agreement, shifts, datasets]

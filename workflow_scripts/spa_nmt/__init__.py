@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 from spa_nmt.common.errors import SpaError
 
 if TYPE_CHECKING:
-    from spa_nmt.translate.rows import Row, Word
+    from spa_nmt.translate.rows import Row, Sentence, Word
     from spa_nmt.translate.translator import Translator
 
 __version__ = "0.1.0"
-__all__ = ["Row", "SpaError", "Translator", "Word"]
+__all__ = ["Row", "Sentence", "SpaError", "Translator", "Word"]
 
 # Imported on first use, because the driver has no torch.
-_LAZY = {"Translator": "translator", "Row": "rows", "Word": "rows"}
+_LAZY = {"Translator": "translator", "Row": "rows", "Sentence": "rows", "Word": "rows"}
 
 
 def __getattr__(name: str) -> Any:

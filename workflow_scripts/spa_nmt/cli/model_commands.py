@@ -10,12 +10,15 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
+from spa_nmt.common.errors import SpaError
+
 _TRANSLATE_EXTRA = (
     "torch",
     "numpy",
     "jinja2",
     "sacremoses",
     "safetensors",
+    "sentencex",
     "subword_nmt",
     "tokenizers",
     "unicode_rbnf",
@@ -46,16 +49,20 @@ def _search_options(one: argparse.ArgumentParser) -> None:
     one.add_argument("--max-len-b", type=_positive, metavar="B")
 
 
-def _model_command(commands: Any, name: str, summary: str) -> argparse.ArgumentParser:
+def _model_command(commands: Any, name: str, summary: str, models: str = "store") -> argparse.ArgumentParser:
     one = commands.add_parser(name, help=summary, description=f"{summary}. Decoding defaults are the bundle's.")
     one.set_defaults(command=_dispatch, handler=f"translating:{name}")
-    one.add_argument("-m", "--model", type=Path, required=True, metavar="BUNDLE")
+    one.add_argument("-m", "--model", type=Path, action=models, required=True, metavar="BUNDLE")
     one.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
     one.add_argument("--precision", choices=["fp32", "bf16", "fp16", "int8"], default="fp32")
     one.add_argument("--backend", choices=["auto", "native", "torch"], default="auto", help="auto: native where it can")
     one.add_argument("--threads", type=_positive, metavar="N", help="default: all cores")
     one.add_argument("--batch-tokens", type=_positive, metavar="N", help="source tokens in a batch; default: by memory")
     one.add_argument("--encoding", metavar="NAME", help="of the input, such as cp1252; Unicode needs none")
+    one.add_argument("--no-split", dest="split", action="store_false", help="take each line as one sentence")
+    one.add_argument(
+        "--no-markup", dest="markup", action="store_false", help="let the model read placeholders and tags"
+    )
     one.add_argument("--dropout-samples", type=int, metavar="N", help="Monte Carlo dropout, for a single model")
     one.add_argument("--seed", type=int, help="of the dropout samples")
     one.add_argument("--estimator", choices=["sampled", "second_order"], help="of a student's TU and KU")
@@ -77,6 +84,32 @@ def _output_options(one: argparse.ArgumentParser, default: str) -> None:
         "--worst", type=_portion, metavar="N|P%", help="only the worst rows, by quality or else error_score"
     )
     one.add_argument("--buffer", type=_positive, metavar="N", help="lines read ahead; 1 answers each line at once")
+    one.add_argument("--review-budget", type=_budget, metavar="Nwords|P%", help="mark the worst rows that fit")
+    table = one.add_argument_group("an input in CSV, TSV or XLSX")
+    table.add_argument("--columns", type=_text_columns, metavar="SOURCE[,TRANSLATION]", help="titles or numbers")
+    _table_options(table)
+    table.add_argument("--lines", action="store_true", help="read it as plain lines, whatever its suffix")
+
+
+def _budget(text: str) -> str:
+    budget = re.sub(r"(?<=\d)[ ,_](?=\d{3})|\s", "", text.lower())
+    if not re.fullmatch(r"\d+words|(100|\d\d?(\.\d+)?)%", budget):
+        raise argparse.ArgumentTypeError(
+            f"'{text}' is neither words, as in 2000words, nor a share of the rows such as 10%"
+        )
+    return budget
+
+
+def _table_options(group: Any) -> None:
+    group.add_argument("--separator", choices=["tab", ",", ";", "|"], metavar="MARK", help="tab , ; or |")
+    group.add_argument("--quoted", action=argparse.BooleanOptionalAction, help="whether quotes are a spreadsheet's")
+    group.add_argument("--sheet", metavar="NAME", help="of a workbook; default: the first")
+
+
+def _text_columns(text: str) -> list[int | str]:
+    if len(names := text.split(",")) > 2 or not all(map(str.strip, names)):
+        raise argparse.ArgumentTypeError(f"'{text}' is not one or two titles or numbers, such as English,German")
+    return list(map(_column, names))
 
 
 def _column(text: str) -> int | str:
@@ -97,9 +130,7 @@ def _label_options(one: argparse.ArgumentParser, required: bool, acceptable: str
     kind.add_argument("--lower-is-better", action="store_true", default=None, help="the labels are penalties")
     kind.add_argument("--post-edits", action="store_true", default=None, help="the labels are corrected translations")
     group.add_argument("--word-tags", type=_column, metavar="COLUMN", help="OK or BAD for each word of the translation")
-    group.add_argument("--separator", choices=["tab", ",", ";", "|"], metavar="MARK", help="tab , ; or |")
-    group.add_argument("--quoted", action=argparse.BooleanOptionalAction, help="whether quotes are a spreadsheet's")
-    group.add_argument("--sheet", metavar="NAME", help="of a workbook; default: the first")
+    _table_options(group)
     group.add_argument("--acceptable", type=float, metavar="X", help=acceptable)
     return group
 
@@ -144,8 +175,11 @@ def add_to(commands: Any) -> None:
     case.add_argument("--truecase-model", type=Path, nargs="+", metavar="F")
     _search_options(export)
 
-    translate = _model_command(commands, "translate", "translate lines, with their uncertainty")
-    translate.add_argument("-i", "--input", type=Path, metavar="F", help="default: standard input")
+    translate = _model_command(commands, "translate", "translate lines or a file of strings, with their uncertainty")
+    translate.add_argument(
+        "-i", "--input", type=Path, metavar="F", help="text, PO, XLIFF, CSV, TSV or XLSX; default: standard input"
+    )
+    translate.add_argument("--overwrite", action="store_true", help="replace the translations that a file has")
     _output_options(translate, "text")
     _search_options(translate)
     translate.add_argument(
@@ -153,8 +187,9 @@ def add_to(commands: Any) -> None:
     )
 
     score = _model_command(commands, "score", "give the same uncertainty for translations made by anyone")
-    score.add_argument("--source", type=Path, required=True, metavar="F")
-    score.add_argument("--translation", type=Path, required=True, metavar="F")
+    score.add_argument("-i", "--input", type=Path, metavar="F", help="PO, XLIFF, CSV, TSV or XLSX with translations")
+    score.add_argument("--source", type=Path, metavar="F", help="plain text, with --translation")
+    score.add_argument("--translation", type=Path, metavar="F")
     score.add_argument("--tokens", action="store_true", help="the translations are the model's subwords")
     _output_options(score, "jsonl")
 
@@ -176,6 +211,29 @@ def add_to(commands: Any) -> None:
     evaluate.set_defaults(handler="judgements:evaluate")
     evaluate.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
     _label_options(evaluate, True, "a worse label counts as bad; default: the worst fifth do")
+
+    serve = _model_command(commands, "serve", "answer LibreTranslate's requests, and show a review page", "append")
+    serve.set_defaults(command=_serve)
+    serve.add_argument("--host", default="127.0.0.1", metavar="H", help="default: %(default)s")
+    serve.add_argument("--port", type=int, default=5000, metavar="N", help="default: %(default)s; 0 takes a free one")
+    serve.add_argument(
+        "--max-characters",
+        type=_positive,
+        default=100_000,
+        metavar="N",
+        help="of a request's text; default: %(default)s",
+    )
+    serve.add_argument(
+        "--max-queue", type=_positive, default=64, metavar="N", help="requests in hand; default: %(default)s"
+    )
+    _search_options(serve)
+
+
+def _serve(options: argparse.Namespace) -> None:
+    if not all(map(importlib.util.find_spec, (*_TRANSLATE_EXTRA, "fastapi", "python_multipart", "uvicorn"))):
+        raise SpaError('The server is an extra: pip install "spa-nmt[serve]", or "spa-nmt-translate[serve]".')
+    options.handler = "serving:serve"
+    _dispatch(options)
 
 
 def engine_for(device: str, precision: str) -> str:

@@ -12,6 +12,7 @@ from typing import Any
 from tqdm import tqdm
 
 from spa_nmt import __version__
+from spa_nmt.cli.files import open_input, wants_rows, work_on, write_document
 from spa_nmt.common.artefacts import MANIFEST
 from spa_nmt.common.errors import SpaError, check_number
 from spa_nmt.common.files import atomic, value_hash
@@ -23,9 +24,10 @@ from spa_nmt.data.reader import Invalid, TextFile, split_lines
 from spa_nmt.evaluation.shifts import MOST_HYPOTHESES
 from spa_nmt.models.bundle import Bundle, is_own_file
 from spa_nmt.models.decoding import Decoding, decoding_options
+from spa_nmt.translate.review import Summary, within_budget
 from spa_nmt.translate.rows import Row
 from spa_nmt.translate.translator import MOST_WINDOW, WINDOW, Translator
-from spa_nmt.translate.writers import FORMATS, SUFFIXES, WarningSummary, terminal, worst_first
+from spa_nmt.translate.writers import FORMATS, SUFFIXES, terminal, worst_first
 
 
 def load_translator(options: Namespace, fitted: bool = True) -> Translator:
@@ -39,7 +41,13 @@ def load_translator(options: Namespace, fitted: bool = True) -> Translator:
     for path in options.plugin:
         load_plugin(path)
     settings = {"device": options.device, "precision": options.precision, "batch_tokens": options.batch_tokens}
-    settings |= {"backend": options.backend, "threads": options.threads, **decoding_options(options)}
+    settings |= {
+        "backend": options.backend,
+        "threads": options.threads,
+        "split": options.split,
+        "markup": options.markup,
+        **decoding_options(options),
+    }
     return (
         Translator.load(options.model, **settings)
         if fitted
@@ -67,12 +75,12 @@ def _format(options: Namespace, default: str) -> str:
     return options.format or SUFFIXES.get(suffix) or ("tsv" if options.worst else default)
 
 
-def _write(rows: Iterator[Row], options: Namespace, translator: Translator, source: Path | None, default: str) -> None:
-    output, summary = None if str(options.output) == "-" else options.output, WarningSummary()
+def _write(rows: Iterator[Row], options: Namespace, translator: Translator, default: str) -> None:
+    output, summary = None if str(options.output) == "-" else options.output, Summary()
     if (name := _format(options, default)) not in ("text", "words", "shifts") and not translator.calibration:
         log.info(f"ood_score and flagged are null until you run: spa calibrate -m {options.model} -i IN_DOMAIN")
-    rows = with_bar(rows, source, options, bool(output) or not sys.stdout.isatty())
-    rows = summary.watch(worst_first(rows, options.worst) if options.worst else rows)
+    rows = summary.watch(rows)
+    rows = worst_first(rows, options.worst) if options.worst else rows
     writer = partial(terminal, colour=not output and _coloured()) if name == "words" else FORMATS[name]
     with ExitStack() as stack:
         out = stack.enter_context(stack.enter_context(atomic(output)).open("wb")) if output else sys.stdout.buffer
@@ -80,8 +88,36 @@ def _write(rows: Iterator[Row], options: Namespace, translator: Translator, sour
             out.write(piece.encode())
             if not output and name != "html":
                 out.flush()
-    if name == "text" and (told := list(summary.lines())):
+    if name == "text" and (told := list(summary.warnings())):
         log.warning("\n".join([*told, "`--format words` or `--format jsonl` shows the details."]))
+    log.info(str(summary))
+
+
+def _write_lines(
+    rows: Iterator[Row], options: Namespace, translator: Translator, source: Path | None, default: str
+) -> None:
+    rows = with_bar(rows, source, options, str(options.output or "-") != "-" or not sys.stdout.isatty())
+    _write(
+        iter(within_budget(rows, options.review_budget)) if options.review_budget else rows,
+        options,
+        translator,
+        default,
+    )
+
+
+def _did_file(options: Namespace, translator: Translator, scoring: bool) -> bool:
+    """Whether the input is a file of strings, and so is done with."""
+    source, target = translator.tokenizer.sides
+    if not (document := open_input(options, (source.language, target.language), scoring)):
+        return False
+    report = wants_rows(options)
+    rows = work_on(document, translator, options, scoring)
+    if report:
+        _write(iter(rows), options, translator, "jsonl")
+    else:
+        write_document(document, options)
+        log.info(str(Summary.of(rows)))
+    return True
 
 
 def _check_paths(options: Namespace, *inputs: Path | None) -> None:
@@ -101,7 +137,9 @@ def _check_paths(options: Namespace, *inputs: Path | None) -> None:
 
 def translate(options: Namespace) -> None:
     _check_paths(options, options.input)
-    translator, lines = load_translator(options), input_lines(options.input, options.encoding)
+    if _did_file(options, translator := load_translator(options), False):
+        return
+    lines = input_lines(options.input, options.encoding)
     typed = options.input is None and sys.stdin.isatty()
     shifts, settings = _format(options, "text") == "shifts", translator.settings
     nbest = options.nbest or (
@@ -110,11 +148,17 @@ def translate(options: Namespace) -> None:
     if shifts and nbest > MOST_HYPOTHESES:
         raise SpaError(f"A Shifts submission has at most {MOST_HYPOTHESES} hypotheses a line. Lower --nbest.")
     rows = translator.translate_stream(lines, nbest, options.buffer or (1 if typed else WINDOW))
-    _write(rows, options, translator, options.input, "text")
+    _write_lines(rows, options, translator, options.input, "text")
 
 
 def score(options: Namespace) -> None:
     paths = (options.source, options.translation)
+    if any(paths) if options.input else not all(paths):
+        raise SpaError("Give either -i with a PO, XLIFF, CSV, TSV or XLSX file, or both --source and --translation.")
+    if options.input:
+        _check_paths(options, options.input)
+        _did_file(options, load_translator(options), True)
+        return
     _check_paths(options, *paths)
 
     def sides(invalid: Invalid) -> tuple[Iterator[str], Iterator[str]]:
@@ -127,7 +171,7 @@ def score(options: Namespace) -> None:
             pass
     translator = load_translator(options)
     rows = translator.score_stream(*sides("warn"), options.buffer or WINDOW, options.tokens)
-    _write(rows, options, translator, options.source, "jsonl")
+    _write_lines(rows, options, translator, options.source, "jsonl")
 
 
 def try_out(options: Namespace) -> None:

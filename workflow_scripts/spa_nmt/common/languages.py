@@ -61,3 +61,7 @@ def named_in(title: str, languages: Iterable[str] = ()) -> str | None:
         if re.fullmatch(r"[a-z]{2,3}([-_]\w{2,4}){0,2}", tag) and parse(tag).language in Locale("en").languages:
             return tag
     return None
+
+
+def english_name(tag: str) -> str:
+    return Locale("en").languages.get(parse(tag).language, tag)

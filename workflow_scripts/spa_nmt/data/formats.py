@@ -4,16 +4,18 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, zip_longest
+from typing import TypeVar
 
 from spa_nmt.common.errors import SpaError
 from spa_nmt.data.markup import read_sgml, read_wmt_xml
 from spa_nmt.data.reader import Invalid, TextFile, read_lines
 
+T = TypeVar("T")
 Pair = tuple[str, str | None]
 _MARKUP = re.compile(r"\s*<(\?xml|(srcset|refset|tstset|mteval|dataset|tmx)(\s+\w+=|>\s*($|<)))", re.IGNORECASE)
 
 
-def aligned(sources: Iterable[str], targets: Iterable[str], names: tuple[object, object]) -> Iterator[tuple[str, str]]:
+def aligned(sources: Iterable[T], targets: Iterable[T], names: tuple[object, object]) -> Iterator[tuple[T, T]]:
     """Pairs two sides, and refuses them if one is longer."""
     pairs = zip_longest(sources, targets)
     for count, (source, target) in enumerate(pairs):

@@ -100,3 +100,28 @@ def find_columns(
             f"{name}: {len(top)} columns. Say which to read, as in `columns: [1, 2]`, or set its `separator`."
         )
     return start, [0, 1]
+
+
+def titled_columns(
+    name: object, rows: Rows, languages: tuple[str, str], columns: list[int | str]
+) -> tuple[int, int, int | None] | None:
+    """For a table whose translations may be missing: its header's row, its source column, and any of translations."""
+
+    def find(row: list[str], side: int) -> int | None:
+        titles, tags = _titles(row), _named(row, languages)
+        if wanted := columns[side : side + 1]:
+            own = wanted[0]
+            return own - 1 if isinstance(own, int) else titles.index(own.lower()) if own.lower() in titles else None
+        tag, role = best_match(languages[side], filter(None, tags)), (_SOURCE, _TARGET)[side]
+        return tags.index(tag) if tag else next((n for n, title in enumerate(titles) if role.fullmatch(title)), None)
+
+    for number, row in enumerate(rows[:TITLE_ROWS]):
+        if (source := find(row, 0)) is not None and "".join(row[source : source + 1]).strip():
+            if source == (target := find(row, 1)):
+                raise SpaError(f"{name}: the translations would replace their sources. Name two different columns.")
+            return number, source, target
+    if columns:
+        raise SpaError(
+            f"{name} has no column '{columns[0]}'. {nearest(columns[0], _titles(next(filter(any, rows), [])))}"
+        )
+    return None

@@ -83,10 +83,9 @@ def _separator(name: object, sample: list[str]) -> str:
     return best
 
 
-def _text_rows(file: TextFile, options: dict[str, Any], invalid: Invalid) -> Iterator[Row]:
-    lines = read_lines(file, invalid)
-    sample = list(islice(lines, SAMPLE))
-    filled, lines = [line for line in sample if line.strip()], chain(sample, lines)
+def dialect(file: object, sample: list[str], options: dict[str, Any]) -> tuple[str, bool]:
+    """From a table's first lines: its separator, and whether its quotes are a spreadsheet's."""
+    filled = [line for line in sample if line.strip()]
     tabs, as_csv = sum("\t" in line for line in filled), "csv" in options or ".csv" in str(file).lower()
     tabbed = not filled or (2 * tabs > len(filled) if as_csv else tabs or options.get("columns") == [1])
     separator = options.get("separator") or ("\t" if tabbed else _separator(file, sample))
@@ -94,11 +93,20 @@ def _text_rows(file: TextFile, options: dict[str, Any], invalid: Invalid) -> Ite
     rows = [line.split(separator) for line in filled]
     all_quoted = len(rows) > 1 and all(_QUOTED.fullmatch(cell) for row in rows[:20] for cell in row if cell)
     quoted_header = len(rows) > 1 and all(re.fullmatch(r'"[\w-]+"', cell) for cell in rows[0])
-    if options.get("quoted", separator != "\t" or all_quoted or quoted_header):
+    return separator, options.get("quoted", separator != "\t" or all_quoted or quoted_header)
+
+
+def _text_rows(file: TextFile, options: dict[str, Any], invalid: Invalid) -> Iterator[Row]:
+    lines = read_lines(file, invalid)
+    sample = list(islice(lines, SAMPLE))
+    (separator, quoted), lines = dialect(file, sample, options), chain(sample, lines)
+    if quoted:
         return _quoted_rows(file, lines, separator)
     if "quoted" in options:
         return enumerate((line.split(separator) for line in lines), 1)
-    return _plain_rows(file, lines, separator, max(map(len, rows), default=0))
+    return _plain_rows(
+        file, lines, separator, max((line.count(separator) + 1 for line in sample if line.strip()), default=0)
+    )
 
 
 def _is_workbook(file: TextFile, options: dict[str, Any]) -> bool:
@@ -132,3 +140,8 @@ def read_sheet(file: TextFile, languages: tuple[str, str], options: dict[str, An
             )
         else:
             yield " | ".join(row), None
+
+
+def no_formula(text: str) -> str:
+    """A cell of CSV or TSV that a spreadsheet shows, and does not run."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

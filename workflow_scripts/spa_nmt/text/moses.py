@@ -1,11 +1,20 @@
 """Raw text to words and back."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from sacremoses import MosesDetokenizer, MosesPunctNormalizer, MosesTokenizer, MosesTruecaser
 
 from spa_nmt.text.visible import cleaned
+
+# Spacing that Moses's rules get wrong: 10:30, und/oder, 5 € pro, geht's.
+_REPAIRS = [
+    (re.compile(r"\b(\d{1,2}) ?: ([0-5]\d)(?: ?(:) ([0-5]\d))?\b"), r"\1:\2\3\4"),
+    (re.compile(r"(?<=\w) / (?=\w)"), "/"),
+    (re.compile(r"(?<=\d )([€$£¥₽])(?=[^\W\d])"), r"\1 "),
+    (re.compile(r"(?<=\w) ' ?s\b(?! ?')"), "'s"),
+]
 
 
 @dataclass(frozen=True)
@@ -45,6 +54,8 @@ class Moses:
         if self._settings.tokenizer == "moses":
             text = self._detokenizer.detokenize(words, unescape=self._settings.escape)
             text = " ".join(text.replace("@-@", "-").split())
+            for pattern, replacement in _REPAIRS:
+                text = pattern.sub(replacement, text)
         else:
             text = " ".join(words)
         return text[:1].upper() + text[1:] if self._settings.case == "truecase" else text

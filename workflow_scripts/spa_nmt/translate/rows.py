@@ -1,6 +1,7 @@
 """What a user gets for each line. Logarithms are natural."""
 
-from dataclasses import asdict, dataclass, field
+import math
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 from spa_nmt.records import Hypothesis, Record
@@ -19,6 +20,25 @@ class Word:
     total_uncertainty: float | None
     knowledge_uncertainty: float | None
     error_probability: float | None = None
+
+
+@dataclass
+class Sentence:
+    """One sentence of a line, with the figures that a row has."""
+
+    source: str
+    translation: str
+    log_prob: float | None
+    total_uncertainty: float | None
+    knowledge_uncertainty: float | None
+    ood_score: float | None
+    flagged: bool | None
+    error_score: float | None
+    quality: float | None
+
+    @classmethod
+    def of(cls, row: "Row") -> "Sentence":
+        return cls(*(getattr(row, own.name) for own in fields(cls)))
 
 
 @dataclass
@@ -47,6 +67,17 @@ class Row:
     worst_rank: int | None = None  # with --worst
     quality: float | None = None
     accepted: bool | None = None
+    sentences: list[Sentence] = field(default_factory=list)
+    needs_review: bool = False
+    review_reasons: list[str] = field(default_factory=list)
+    id: str | None = None  # in a file of strings
+
+    @property
+    def doubt(self) -> float:
+        """What rows are ranked by: higher for a lower `quality`, or without that, for a higher `error_score`."""
+        if self.quality is not None:
+            return -self.quality
+        return -math.inf if self.error_score is None else self.error_score
 
     def to_dict(self) -> dict[str, Any]:
         """The row as `--format jsonl` writes it."""

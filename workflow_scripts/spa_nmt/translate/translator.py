@@ -5,8 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import asdict, replace
+from functools import partial
 from itertools import count, islice
 from pathlib import Path
+from threading import RLock
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from spa_nmt.backends.choice import open_backend
 from spa_nmt.backends.interface import truncated
 from spa_nmt.common.artefacts import CALIBRATION, QUALITY
 from spa_nmt.common.errors import SpaError, check_number, nearest
+from spa_nmt.common.languages import parse
 from spa_nmt.common.plugins import load_plugin
 from spa_nmt.common.progress import Ticker, log
 from spa_nmt.data.formats import aligned
@@ -24,9 +27,13 @@ from spa_nmt.models.bundle import Bundle
 from spa_nmt.quality.features import Features, features
 from spa_nmt.quality.head import QualityHead, check_request
 from spa_nmt.records import Record
+from spa_nmt.segments.masking import Segment
 from spa_nmt.text.tokenizer import warn_of_unknowns
 from spa_nmt.text.visible import cleaned
-from spa_nmt.translate.rows import Row, make_row, padded
+from spa_nmt.translate.composing import shown_sentences, translated
+from spa_nmt.translate.review import judge
+from spa_nmt.translate.rows import Row, Sentence, make_row, padded
+from spa_nmt.translate.scoring import scored
 from spa_nmt.uncertainty.calibration import RECIPES, Calibration, check_rate
 from spa_nmt.uncertainty.encoder_fit import EncoderFit
 
@@ -34,11 +41,13 @@ WINDOW = 512  # lines read ahead, to batch those of similar length
 HEAD_SETTINGS = ("precision", "dropout_samples", "estimator")  # those that change what a quality head reads
 MOST_WINDOW = 1_000_000
 CHARACTERS_PER_TOKEN = 30  # text beyond this many for each position is cut before Moses sees it
+Text = str | Segment
+_SIDES = ("the source", "the translation")
 PathLike = str | os.PathLike[str]
 
 
 class Translator:
-    """A model with its text processing. Make one with `Translator.load`, and use it from one thread at a time."""
+    """A model with its text processing. Make one with `Translator.load`. Threads may share it, and take turns."""
 
     def __init__(
         self,
@@ -48,6 +57,8 @@ class Translator:
         batch_tokens: int | None = None,
         backend: str = "auto",
         threads: int | None = None,
+        split: bool = True,
+        markup: bool = True,
         **decoding: Any,
     ) -> None:
         for name in decoding.keys() - asdict(bundle.decoding).keys():
@@ -57,7 +68,8 @@ class Translator:
         )
         self.settings = {**asdict(self._decoding), "precision": precision}
         self._source, self._target = bundle.tokenizer.sides
-        self.tokenizer = bundle.tokenizer
+        self.tokenizer, self._split, self._markup, self._lock = bundle.tokenizer, split, markup, RLock()
+        self.languages = parse(self._source.language).language, parse(self._target.language).language
         self._unknown = bundle.tokenizer.special.unknown
         self._folder, self._training_text = bundle.tokenizer.folder, bundle.training_text
         self.decoder = open_backend(bundle, backend, device, precision, self._decoding, batch_tokens, threads)
@@ -88,7 +100,8 @@ class Translator:
         plugins: the file that defines the bundle's student distribution, if it is not built in.
         decoding: any of beam, lenpen, max_len_a, max_len_b, dropout_samples, seed and estimator;
             batch_tokens, the most source tokens in a batch, if memory is short; threads; and backend, which is
-            auto, native or torch.
+            auto, native or torch. With split=False a line is one sentence, and with markup=False the model reads
+            placeholders and tags as text.
         """
         for path in plugins:
             load_plugin(Path(path))
@@ -104,64 +117,88 @@ class Translator:
         if changed := [f"{name} {fitted[name]}" for name in HEAD_SETTINGS if fitted[name] != self.settings[name]]:
             log.warning(f"Warning: the quality head was fitted with {', '.join(changed)}, so its figures may not hold.")
 
-    def translate(self, lines: Iterable[str], nbest: int = 1) -> list[Row]:
+    def translate(self, lines: Iterable[Text], nbest: int = 1) -> list[Row]:
         """One row for each line, in order. With `nbest` above 1, each row lists that many hypotheses."""
         return list(self.translate_stream(lines, nbest))
 
-    def score(self, sources: Iterable[str], translations: Iterable[str]) -> list[Row]:
+    def score(self, sources: Iterable[Text], translations: Iterable[Text]) -> list[Row]:
         """The same rows for translations made by anyone."""
         return list(self.score_stream(sources, translations))
 
-    def translate_stream(self, lines: Iterable[str], nbest: int = 1, window: int = WINDOW) -> Iterator[Row]:
+    def translate_stream(self, lines: Iterable[Text], nbest: int = 1, window: int = WINDOW) -> Iterator[Row]:
         """As `translate`, holding only `window` lines at a time."""
         most = 1 if self._decoding.dropout_samples else self._decoding.beam
         if not 1 <= nbest <= most:
             raise SpaError(f"nbest must lie between 1 and {most}: at most the beam, and 1 with dropout samples.")
-        numbers = count(1)
-        for texts in _windows(_texts(lines), window):
-            sources = [self._encode(text) for text in texts]
-            real = [place for place, ids in enumerate(sources) if len(ids) > 1]
-            records = dict(
-                zip(real, self._translate([texts[n] for n in real], [sources[n] for n in real]), strict=True)
-            )
-            for place, text in enumerate(texts):
-                line, record = next(numbers), records.get(place)
-                yield (self._row(line, record, True, nbest) if record else padded(Row(line, text), nbest))
+        numbers, decode = count(1), partial(self._rows, nbest=nbest)
+        for segments in _windows(_segments(lines), window):
+            with self._lock:
+                rows = translated(segments, decode, self.languages, self._split, self._markup, nbest)
+            yield from _numbered(rows, numbers)
 
     def score_stream(
-        self, sources: Iterable[str], translations: Iterable[str], window: int = WINDOW, tokens: bool = False
+        self, sources: Iterable[Text], translations: Iterable[Text], window: int = WINDOW, tokens: bool = False
     ) -> Iterator[Row]:
         """As `score`, holding only `window` lines. With `tokens`, a translation is subwords with spaces between."""
-        for line, record in enumerate(self.scored_records(sources, translations, window, tokens), 1):
-            blank = len(record.source_ids) == len(record.best.ids) == 1
-            yield Row(line, record.source, record.best.text) if blank else self._row(line, record, False)
+        numbers, score = count(1), partial(self._scored_rows, tokens=tokens)
+        for pairs in _windows(aligned(_segments(sources), _segments(translations), _SIDES), window):
+            with self._lock:
+                if (self._markup or pairs[0][0].xml) and not tokens:
+                    rows = scored(pairs, score, self.languages)
+                else:
+                    rows = score([(source.text, translation.text) for source, translation in pairs])
+                    for row in rows:
+                        row.sentences = [Sentence.of(row)] * (row.log_prob is not None)
+            yield from _numbered(rows, numbers)
+
+    def _rows(self, texts: list[str], nbest: int = 1) -> list[Row]:
+        sources = [self._encode(text) for text in texts]
+        real = [place for place, ids in enumerate(sources) if len(ids) > 1]
+        records = dict(zip(real, self._translate([texts[n] for n in real], [sources[n] for n in real]), strict=True))
+        return [
+            self._row(records[place], True, nbest) if place in records else padded(Row(0, text), nbest)
+            for place, text in enumerate(texts)
+        ]
+
+    def _scored_rows(self, pairs: list[tuple[str, str]], tokens: bool) -> list[Row]:
+        return [
+            Row(0, own.source, own.best.text)
+            if len(own.source_ids) == len(own.best.ids) == 1
+            else self._row(own, False)
+            for own in self._scored(pairs, tokens)
+        ]
 
     def scored_records(
         self, sources: Iterable[str], translations: Iterable[str], window: int = WINDOW, tokens: bool = False
     ) -> Iterator[Record]:
-        most = self.decoder.max_target
-        for pairs in _windows(
-            aligned(_texts(sources), _texts(translations), ("the source", "the translation")), window
-        ):
-            encoded = [self._encode(source) for source, _ in pairs]
-            targets = [
-                self._target.piece_ids(text.split())
-                if tokens
-                else self._target.encode(cleaned(text[: CHARACTERS_PER_TOKEN * most]))
-                for _, text in pairs
-            ]
-            records = self.decoder.score(self._fitted(encoded), [truncated(ids, most) for ids in targets])
-            for record, (source, text), source_ids, ids in zip(records, pairs, encoded, targets, strict=True):
-                self._annotate(record, source, source_ids)
-                record.best.text = record.best.text if tokens else text
-                if len(ids) > most or len(text) > CHARACTERS_PER_TOKEN * most:
-                    record.warnings.append(f"translation truncated to {len(record.best.ids)} tokens for scoring")
-                yield record
+        """Of the texts as they are, markup and all."""
+        for pairs in _windows(aligned(_texts(sources), _texts(translations), _SIDES), window):
+            with self._lock:
+                records = self._scored(pairs, tokens)
+            yield from records
+
+    def _scored(self, pairs: list[tuple[str, str]], tokens: bool) -> list[Record]:
+        most, encoded = self.decoder.max_target, [self._encode(source) for source, _ in pairs]
+        targets = [
+            self._target.piece_ids(text.split())
+            if tokens
+            else self._target.encode(cleaned(text[: CHARACTERS_PER_TOKEN * most]))
+            for _, text in pairs
+        ]
+        records = self.decoder.score(self._fitted(encoded), [truncated(ids, most) for ids in targets])
+        for record, (source, text), source_ids, ids in zip(records, pairs, encoded, targets, strict=True):
+            self._annotate(record, source, source_ids)
+            record.best.text = record.best.text if tokens else text
+            if len(ids) > most or len(text) > CHARACTERS_PER_TOKEN * most:
+                record.warnings.append(f"translation truncated to {len(record.best.ids)} tokens for scoring")
+        return records
 
     def records(self, lines: Iterable[str]) -> Iterator[Record]:
-        """The decode record of each line. A blank line's translation is empty."""
+        """The decode record of each line, neither split nor masked. A blank line's translation is empty."""
         for texts in _windows(_texts(lines), WINDOW):
-            yield from self._translate(texts, [self._encode(text) for text in texts])
+            with self._lock:
+                records = self._translate(texts, [self._encode(text) for text in texts])
+            yield from records
 
     @property
     def calibration(self) -> Calibration | None:
@@ -182,9 +219,11 @@ class Translator:
         check_rate(false_alarm_rate)
         if (recipe := recipe or self._recipe) not in RECIPES:
             raise SpaError(f"Unknown recipe '{recipe}'. {nearest(recipe, RECIPES)}")
-        counts = np.array(self._source.counts)
+        counts, options = np.array(self._source.counts), (self.languages, self._split, self._markup)
+        lines = (own for segment in _segments(lines) for own in shown_sentences(segment, *options))
         if recipe == "encoder":
-            fitted = Calibration.of_encoder(self.fit_encoder(lines), false_alarm_rate, self.settings, counts)
+            with self._lock:
+                fitted = Calibration.of_encoder(self.fit_encoder(lines), false_alarm_rate, self.settings, counts)
         else:
             records = list(self.records(lines))
             fitted = Calibration.fit(records, false_alarm_rate, self.settings, self._training_text, counts)
@@ -215,8 +254,8 @@ class Translator:
         self._use(head)
         return head
 
-    def _row(self, line: int, record: Record, searched: bool, nbest: int = 1) -> Row:
-        row = make_row(line, record, self.tokenizer, self.calibration, searched, nbest)
+    def _row(self, record: Record, searched: bool, nbest: int = 1) -> Row:
+        row = make_row(0, record, self.tokenizer, self.calibration, searched, nbest)
         if head := self.quality_head:
             found = features(record, self.tokenizer)
             row.quality = head.quality(found.sentence)
@@ -260,10 +299,20 @@ class Translator:
             record.warnings.append(f"{unknown} source token(s) unknown to the model")
 
 
-def _texts(lines: Iterable[str]) -> Iterator[str]:
-    if isinstance(lines, str | bytes):
+def _segments(lines: Iterable[Text]) -> Iterator[Segment]:
+    if isinstance(lines, str | bytes | Segment):
         raise TypeError("Give a list of sentences, not one string.")
-    return (line.removesuffix("\n").removesuffix("\r") for line in lines)
+    return (own if isinstance(own, Segment) else Segment(own.removesuffix("\n").removesuffix("\r")) for own in lines)
+
+
+def _texts(lines: Iterable[str]) -> Iterator[str]:
+    return (segment.text for segment in _segments(lines))
+
+
+def _numbered(rows: list[Row], numbers: Iterator[int]) -> Iterator[Row]:
+    for row in rows:
+        row.line = next(numbers)
+        yield judge(row)
 
 
 def _windows(items: Iterator[Any], size: int) -> Iterator[list[Any]]:

@@ -5,7 +5,6 @@ import math
 import re
 import tempfile
 from array import array
-from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields
 from functools import partial
@@ -15,11 +14,20 @@ from typing import Any
 import numpy as np
 
 from spa_nmt.common.pages import render
+from spa_nmt.data.sheets import no_formula
 from spa_nmt.evaluation.shifts import confidences
-from spa_nmt.translate.rows import Row, Word
+from spa_nmt.translate.rows import Row, Sentence, Word
 from spa_nmt.uncertainty.sequences import measures_of
 
-_LATER_COLUMNS = ["worst_rank", "quality", "accepted"]  # after `rank`, so that no released column moves
+_LATER_COLUMNS = [
+    "worst_rank",
+    "quality",
+    "accepted",
+    "sentences",
+    "needs_review",
+    "review_reasons",
+    "id",
+]  # after `rank`, so that no released column moves
 TSV_COLUMNS = [f.name for f in fields(Row) if f.name not in ("words", "nbest", "measures", *_LATER_COLUMNS)]
 TSV_COLUMNS += ["rank", *_LATER_COLUMNS]
 _LINE_BREAKS = "\x85\u2028\u2029"  # some readers split at these, too
@@ -33,15 +41,17 @@ def worst_first(rows: Iterable[Row], portion: str = "100%") -> Iterator[Row]:
     scores, offsets = array("d"), array("q")
     with tempfile.TemporaryFile() as spool:
         for row in rows:
-            doubt = row.error_score if row.quality is None else -row.quality
-            scores.append(-math.inf if doubt is None else doubt)
+            scores.append(row.doubt)
             offsets.append(spool.tell())
             spool.write(json.dumps(row.to_dict()).encode() + b"\n")
         count = math.ceil(len(scores) * float(portion[:-1]) / 100) if portion.endswith("%") else int(portion)
         for rank, place in enumerate(np.argsort(-np.array(scores), kind="stable")[:count], 1):
             spool.seek(offsets[place])
             saved = json.loads(spool.readline())
-            yield Row(**{**saved, "worst_rank": rank, "words": [Word(**word) for word in saved["words"]]})
+            saved |= {
+                name: [kind(**own) for own in saved[name]] for name, kind in (("words", Word), ("sentences", Sentence))
+            }
+            yield Row(**{**saved, "worst_rank": rank})
 
 
 def _text(rows: Iterable[Row]) -> Iterator[str]:
@@ -63,8 +73,7 @@ def _cell(value: Any, separator: str) -> str:
     """One cell on one line. Quoted as CSV readers expect, and never a formula to a spreadsheet."""
     if not isinstance(value, str):
         return "" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value).lower()
-    text = value.translate(_SPACES)
-    text = f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    text = no_formula(value.translate(_SPACES))
     return '"' + text.replace('"', '""') + '"' if '"' in text or separator in text else text
 
 
@@ -75,8 +84,9 @@ def _table(separator: str, rows: Iterable[Row]) -> Iterator[str]:
         others = [
             {"line": row.line, "source": row.source, "worst_rank": row.worst_rank, **one} for one in row.nbest[1:]
         ]
-        added = {f"measures.{name}": value for name, value in row.measures.items()}
-        for rank, cells in enumerate([{**vars(row), **added, "warnings": "; ".join(row.warnings)}, *others], 1):
+        added: dict[str, Any] = {f"measures.{name}": value for name, value in row.measures.items()}
+        added |= {name: "; ".join(getattr(row, name)) for name in ("warnings", "review_reasons")}
+        for rank, cells in enumerate([{**vars(row), **added, "sentences": len(row.sentences)}, *others], 1):
             cells |= {"tokens": " ".join(cells["tokens"]), "rank": rank}
             yield separator.join(_cell(cells.get(column), separator) for column in columns) + "\n"
 
@@ -126,25 +136,3 @@ FORMATS: dict[str, Callable[..., Iterator[str]]] = {
     "shifts": _shifts,
 }
 SUFFIXES = {f".{name}": name for name in FORMATS} | {".htm": "html", ".ndjson": "jsonl", ".tab": "tsv"}
-
-
-class WarningSummary:
-    """For a format that has no place for them: each kind of warning, with its first lines."""
-
-    def __init__(self, listed: int = 10) -> None:
-        self._listed, self._counts, self._lines = listed, Counter[str](), defaultdict[str, list[int]](list)
-
-    def watch(self, rows: Iterable[Row]) -> Iterator[Row]:
-        for row in rows:
-            flag = ["the source is flagged as unlike the training text"] * bool(row.flagged)
-            for kind in dict.fromkeys(
-                re.sub(r"^\d+ |:.*| (to|at its limit of) \d+.*", "", w) for w in row.warnings + flag
-            ):
-                self._counts[kind] += 1
-                self._lines[kind] += [row.line] * (self._counts[kind] <= self._listed)
-            yield row
-
-    def lines(self) -> Iterator[str]:
-        for kind, lines in self._lines.items():
-            more = f" and {self._counts[kind] - len(lines):,} more" * (self._counts[kind] > len(lines))
-            yield f"Warning: {kind}: line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}{more}."

@@ -1,0 +1,1 @@
+"""Files of strings, translated and marked for review in place."""

@@ -1,0 +1,1 @@
+"""LibreTranslate's interface with our figures, and a page for reviewing."""
