@@ -3,6 +3,7 @@
 import argparse
 import copy
 import os
+import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import torch
 
 from measure import Result, fastest, isolated
 from paper_size import ARCHITECTURE, LENGTH, TYPES, sentences
+from spa_nmt.backends.native.library import processors
 from spa_nmt.evaluation.bleu import bleu_metric
 from spa_nmt.models.bundle import Bundle
 from spa_nmt.text.fairseq import load_tokenizer
@@ -77,16 +79,21 @@ def ours(folder: Path, student: str, measure: bool, options: dict[str, Any]) -> 
     return fastest(bleu_variance, 1)
 
 
-def arithmetic_limit() -> float:
-    """Plain decoding's matrix products, at the best rate that any product reaches here."""
-    left, right = torch.randn(2, 1024, 1024)
-    products = (lambda: left @ right, lambda: torch.ops.mkldnn._linear_pointwise(left, right, None, "none", [], ""))
-    seconds_each = min(fastest(product, 20) for product in products) / 1024**3
-    operations = 0
+def multiply_adds() -> int:
+    """Of plain decoding's matrix products."""
+    count = 0
     for name, shape in ARCHITECTURE.shapes(TYPES, TYPES).items():
         once = name.startswith("encoder.layers") or "encoder_attn.k_proj" in name or "encoder_attn.v_proj" in name
-        operations += shape[0] * shape[1] * (1 if once else BEAM) if len(shape) == 2 else 0
-    return SENTENCES * LENGTH * operations * seconds_each
+        count += shape[0] * shape[1] * (1 if once else BEAM) if len(shape) == 2 else 0
+    return SENTENCES * LENGTH * count
+
+
+def int8_limit(folder: Path) -> float:
+    """The most multiply-adds a second that this core's VNNI instructions reach, with nothing to fetch."""
+    subprocess.run(
+        ["cc", "-O2", "-march=native", Path(__file__).with_name("limit.c"), "-o", folder / "limit"], check=True
+    )
+    return max(float(subprocess.check_output(folder / "limit")) for _ in range(3))
 
 
 def run(folder: Path) -> Iterator[Result]:
@@ -98,6 +105,7 @@ def run(folder: Path) -> Iterator[Result]:
         "Laplace, second order": (ours, "laplace", True, {"estimator": "second_order"}),
         "CTranslate2 fp32": (ctranslate, "float32"),
         "Laplace, sampled, int8": (ours, "laplace", True, {"precision": "int8"}),
+        "plain, int8": (ours, "categorical", False, {"precision": "int8"}),
         "CTranslate2 int8": (ctranslate, "int8"),
         "fairseq, five members": (fairseq, 5, 1),
         "fairseq, ten runs with dropout": (fairseq, 1, SAMPLES),
@@ -108,12 +116,19 @@ def run(folder: Path) -> Iterator[Result]:
     for name in work:
         seconds[name], memory = min(turns[name] for turns in rounds)
         yield Result(f"decode: {name}", seconds[name], "s", peak_memory_mb=memory)
-    yield Result("decode: matrix products of plain decoding at peak rate", arithmetic_limit(), "s")
+    if "avx512" in processors():
+        limit = int8_limit(folder)
+        share = 100 * multiply_adds() / seconds["plain, int8"] / limit
+        yield Result(
+            "decode: plain int8, of the limit for its products",
+            share,
+            f"% of {limit / 1e9:.0f} G multiply-adds a second",
+        )
     for name, peer, target in (
         ("Laplace, sampled", "fairseq", ">= 1"),
         ("Laplace, sampled", "fairseq, five members", ">= 5"),
         ("Laplace, second order", "fairseq", ""),
-        ("Laplace, sampled, int8", "CTranslate2 fp32", ">= 1"),
+        ("Laplace, sampled, int8", "CTranslate2 int8", ">= 1"),
         ("plain", "fairseq", ">= 1.4"),
         ("bleu_variance", "fairseq, ten runs with dropout", ">= 1.5"),
     ):

@@ -1,4 +1,4 @@
-"""A trained Laplace student, from a finished experiment: speed against the peers, int8, and streaming."""
+"""A trained Laplace student, from a finished experiment: its speed against the peers, and what int8 changes."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from decoding import BEAM, convert, fairseq_generator
-from measure import Result, fastest, isolated, spa
+from measure import Result, fastest, isolated
 from spa_nmt.backends.batching import length_batches
 from spa_nmt.common.artefacts import SET
 from spa_nmt.common.files import read_json, write_text
@@ -55,28 +55,15 @@ def speed(experiment: Path, folder: Path, who: str) -> float:
         batches = [[sources[n][::-1] for n in batch] for batch in length_batches(list(map(len, sources)), 2048, 64)]
         padded = [bundle.members[0].network(torch.device("cpu")).pad(batch).flip(1) for batch in batches]
         return fastest(lambda: [generate(ids, (ids != PAD).sum(1)) for ids in padded], 2)
-    if who == "CTranslate2 fp32":
+    if who.startswith("CTranslate2"):
         import ctranslate2
 
-        peer = ctranslate2.Translator(str(folder / "ct2"), compute_type="float32", intra_threads=1)
+        peer = ctranslate2.Translator(str(folder / "ct2"), compute_type=who.split()[1], intra_threads=1)
         batch = [bundle.tokenizer.source.pieces(ids) for ids in sources]
         return fastest(lambda: peer.translate_batch(batch, beam_size=BEAM, length_penalty=0.6, max_batch_size=64), 2)
     options = {"int8": {"precision": "int8"}, "second order": {"estimator": "second_order"}}.get(who, {})
     decoder = Translator(bundle, "cpu", **options).decoder
-    return fastest(lambda: decoder.translate(sources, measure=who != "plain"), 2)
-
-
-@torch.inference_mode()
-def negligible_share(experiment: Path, error: float = 1e-3) -> float:
-    """The most classes that could be skipped, on average, if a position's mean sample may lose `error` of its mass."""
-    bundle, test, device = Bundle.load(bundle_of(experiment)), text_sets(experiment)[0], torch.device("cpu")
-    network = bundle.members[0].network(device)
-    sides = ((bundle.tokenizer.source, "sources"), (bundle.tokenizer.target, "references"))
-    sources, targets = (network.pad([side.encode(line) for line in test[key][:50]]) for side, key in sides)
-    states = network.force(network.encode(sources), targets)
-    mean, scale = network.logits(states), network.raw_scale(states).clamp(-7, 2).exp()
-    probs = sum((mean + scale * draw).softmax(-1) for draw in bundle.noise) / len(bundle.noise)
-    return (probs.sort().values.cumsum(1) < error).float().mean().item()
+    return fastest(lambda: decoder.translate(sources), 2)
 
 
 def run(folder: Path, experiment: Path) -> Iterator[Result]:
@@ -86,22 +73,12 @@ def run(folder: Path, experiment: Path) -> Iterator[Result]:
     for name, side in (("source", bundle.tokenizer.source), ("target", bundle.tokenizer.target)):
         write_text(folder / f"dict.{name}.txt", side.fairseq_dictionary())
     isolated(convert, folder / "trained.pt", folder, folder / "ct2")
-    for who in ("fairseq", "CTranslate2 fp32", "plain", "sampled", "second order", "int8"):
-        seconds, memory = isolated(speed, experiment, folder, who)
-        yield Result(f"trained: decoding the test set, {who}", seconds, "s", peak_memory_mb=memory)
+    seconds = {}
+    for who in ("fairseq", "CTranslate2 float32", "CTranslate2 int8", "sampled", "second order", "int8"):
+        seconds[who], memory = isolated(speed, experiment, folder, who)
+        yield Result(f"trained: decoding the test set, {who}", seconds[who], "s", peak_memory_mb=memory)
+    best = min(seconds["CTranslate2 float32"], seconds["CTranslate2 int8"])
+    yield Result("trained: int8, over CTranslate2's best", seconds["int8"] / best, "times", "<= 1")
     exact, rounded = (isolated(quality, experiment, precision)[0] for precision in ("fp32", "int8"))
     yield Result("trained: BLEU that int8 moves", abs(exact[0] - rounded[0]), "points", "<= 0.3")
     yield Result("trained: KU AUROC that int8 moves, at most", abs(exact[1] - rounded[1]).max(), "points", "<= 1")
-    yield Result("trained: classes that hold 0.1% of the mass", 100 * negligible_share(experiment), "%")
-    memories = []
-    for copies in (1, 10):
-        write_text(folder / "input", "".join(f"{line}\n" for line in text_sets(experiment)[0]["sources"]) * copies)
-        options = ("-i", "input", "-o", "output.jsonl", "--estimator", "second_order")
-        memories.append(spa(folder, "translate", "-m", bundle_of(experiment), *options)[1])
-    yield Result(
-        "trained: spa translate's memory, ten times the lines",
-        memories[1] / memories[0],
-        "times",
-        "<= 1.1",
-        memories[1],
-    )

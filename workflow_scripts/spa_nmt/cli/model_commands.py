@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from spa_nmt.common.errors import SpaError
+from spa_nmt.common.imports import lasting
 
 _TRANSLATE_EXTRA = (
     "torch",
@@ -248,7 +249,9 @@ def _dispatch(options: argparse.Namespace) -> None:
     if threads := getattr(options, "threads", None):  # for numpy, which reads it as it is imported
         os.environ["OMP_NUM_THREADS"] = str(min(threads, 1024))
     if all(map(importlib.util.find_spec, _TRANSLATE_EXTRA)):
-        pkgutil.resolve_name(f"spa_nmt.cli.{options.handler}")(options)
+        with lasting():
+            handler = pkgutil.resolve_name(f"spa_nmt.cli.{options.handler}")
+        handler(options)
         return
     from spa_nmt.common.locations import cache_root
     from spa_nmt.pipeline.run.engine import engine_python, engine_variables, package_copy

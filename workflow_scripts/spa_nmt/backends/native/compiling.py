@@ -12,7 +12,7 @@ PRECISIONS = ("fp32", "int8")
 _AVX2 = ("avx2", "fma", "f16c")
 PROCESSORS = {"avx512": (*_AVX2, "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512_vnni"), "avx2": _AVX2}
 # Not -ffast-math, which would undo the rounding in exp and hide a NaN.
-_FLAGS = "-O3 -std=gnu11 -shared -fPIC -fopenmp-simd -fno-math-errno -fno-trapping-math -ffp-contract=fast".split()
+_FLAGS = "-O3 -std=gnu11 -shared -fPIC -s -fopenmp-simd -fno-math-errno -fno-trapping-math -ffp-contract=fast".split()
 
 
 def _flags(processor: str, precision: str) -> list[str]:

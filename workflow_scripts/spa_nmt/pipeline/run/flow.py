@@ -87,6 +87,8 @@ class Flow:
         forced = {os.path.relpath(name) for name in (*asked.forcerun, *(asked.targets if asked.forcetargets else ()))}
         self._started = [self._by_output[job.output[0]] for job in self._workflow.dag.needrun_jobs() if job.output]
         again = [job for job in self._started if asked.forceall or {job.rule, f"{self.root}/{job.output}"} & forced]
+        if self._workflow.local_exec:  # a cluster's jobs have limits of their own
+            launch.group_small_jobs(self._started)
         os.environ["SPA_RUN"] = str(launch.or_exit(lambda: launch.start(self.plan, self._started, again)))
 
     def failed(self) -> None:

@@ -3,6 +3,7 @@
 import shlex
 import shutil
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -93,6 +94,16 @@ def hold_experiment(plan: Plan) -> None:
         raise SpaError(f"Another run is working on {plan.root}. Wait for it, or stop it.") from None
 
 
+def group_small_jobs(jobs: Sequence[Job]) -> None:
+    """Tells each decoding job of those that differ from it only in their set."""
+    groups = defaultdict[str, list[Job]](list)
+    for job in (job for job in jobs if job.rule == "decode"):
+        groups[value_hash({**job.settings, "set": None})].append(job)
+    for group in groups.values():
+        for job in group:
+            job.context["alongside"] = [other.name for other in group if other is not job]
+
+
 def start(plan: Plan, jobs: Sequence[Job], forced: Sequence[Job]) -> Path:
     """A folder with the plan, the plug-ins and the command that jobs run, safe from later edits to any of them."""
     hold_experiment(plan)
@@ -108,6 +119,7 @@ def start(plan: Plan, jobs: Sequence[Job], forced: Sequence[Job]) -> Path:
     if not frozen.exists():
         variables = [f"{name}={shlex.quote(value)}" for name, value in engine_variables(code).items()]
         variables += [f'{library}_NUM_THREADS="$3"' for library in ("OMP", "MKL", "OPENBLAS")]
+        variables += ["THP_MEM_ALLOC_ENABLE=1"]  # huge pages for torch's large tensors, which spares most page faults
         command = shlex.join([str(python), "-m", "spa_nmt.pipeline.stages", str(frozen)])
         script = [
             "#!/bin/sh",

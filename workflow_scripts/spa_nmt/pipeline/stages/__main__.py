@@ -13,7 +13,7 @@ from spa_nmt.common.artefacts import FAILURE, INTERRUPTED
 from spa_nmt.common.errors import explain
 from spa_nmt.common.progress import log, show_on_terminal
 from spa_nmt.pipeline.plan.graph import DONE, Plan
-from spa_nmt.pipeline.stages.runner import run_job
+from spa_nmt.pipeline.stages.grouping import run_with_others
 from spa_nmt.pipeline.stages.task import Task
 
 
@@ -29,7 +29,9 @@ def main(frozen: str, output: str, log_path: str, threads: str, gpus: str) -> in
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(name)s: %(message)s")
     log.info(job.label)
     try:
-        run_job(Task(job, plan.config, plan.root, Path(frozen), int(threads), int(gpus) or job.gres_gpus))
+        run_with_others(
+            Task(job, plan.config, plan.root, Path(frozen), int(threads), int(gpus) or job.gres_gpus), plan.graph.jobs
+        )
     except KeyboardInterrupt:
         print(INTERRUPTED, flush=True)
         return 130

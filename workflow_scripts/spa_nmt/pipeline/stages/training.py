@@ -11,6 +11,7 @@ from pathlib import Path
 from spa_nmt.common.artefacts import CURVES, STATE, STOP
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.files import read_json, write_json
+from spa_nmt.common.imports import lasting
 from spa_nmt.common.progress import log
 from spa_nmt.pipeline.stages.devices import device_name, job_device
 from spa_nmt.pipeline.stages.storing import store_identity
@@ -85,7 +86,8 @@ def train(task: Task) -> Result:
         if ranks > 1:
             _torchrun(run, ranks)
         else:
-            from spa_nmt.training.loop import train as train_here
+            with lasting():
+                from spa_nmt.training.loop import train as train_here
 
             train_here(run)
     except Interrupted:
