@@ -26,6 +26,7 @@ VALUES = [
         "https://example.org/a_(b)?x=1&y=%20",
         "a.b+c@example.co.uk",
     ),
+    *("<https://example.org/>", "<a@example.org>", "<<the name>>"),
     *("<code>rm -r</code>", '<img src="a>b.png" alt="A. B">', '<span translate="no">Acme Cloud</span>'),
 ]
 

@@ -122,6 +122,7 @@ class Placer:
             edges = [edge for edge in edges if wrap and target[edge : edge + 1] == " "] or edges
             edge = min(edges, key=lambda edge: abs(edge - at / max(1, len(source) - 1) * len(target)))
             parts += [self._pairs(source[read:at], target[done:edge]), source[at]]
+            parts += [" "] * (spaced and source[at + 1 : at + 2] == " " and target[edge - 1 : edge] == " ")
             read, done = at + 1, edge + (wrap and target[edge : edge + 1] == " ")
             self.guessed += [source[at]] * (not wrap and 0 < at < len(source) - 1)
         return "".join([*parts, self._pairs(source[read:], target[done:])])
