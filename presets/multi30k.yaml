@@ -1,4 +1,4 @@
-# All fourteen systems on Multi30k (Elliott et al., 2016), at a size that two CPU cores finish in hours.
+# Fourteen systems on Multi30k (Elliott et al., 2016), at a size that two CPU cores finish in hours.
 # Each address names a commit. A `stand_in` under downloads.folder (or $SPA_DATA) replaces its download.
 name: multi30k
 source_lang: en
