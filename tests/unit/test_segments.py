@@ -26,7 +26,7 @@ VALUES = [
         "https://example.org/a_(b)?x=1&y=%20",
         "a.b+c@example.co.uk",
     ),
-    *("<https://example.org/>", "<a@example.org>", "<<the name>>"),
+    *("<https://example.org/>", "<a@example.org>", "<<the name>>", r"C:\temp\new"),
     *("<code>rm -r</code>", '<img src="a>b.png" alt="A. B">', '<span translate="no">Acme Cloud</span>'),
 ]
 
@@ -148,7 +148,7 @@ def random_markup(rng, depth=0):
         else:
             parts.append(
                 rng.choice(
-                    [*"the dog sees a cat. Runs! &amp; &lt;u&gt; %s %d {n}".split(), '<x id="1"/>', "<br/>", "\n"]
+                    [*"the dog sees a cat. Runs! &amp; &lt;u&gt; %s %d {n} `".split(), '<x id="1"/>', "<br/>", "\n"]
                 )
             )
     return rng.choice(["", " ", " ", " "]).join(parts)

@@ -47,6 +47,7 @@ _VALUE = "|".join(
     [
         rf"\b(?:[a-z][a-z\d+.-]{{1,20}}://|www\.|mailto:)(?:{_LETTERS}|\({_LETTERS}*+\))+(?<![.,;:!?\]])",
         r"(?<![\w.+-])[\w.+-]++@[\w-]++(?:\.[\w-]++)+",
+        r"\b[A-Z]:\\[\w\\.-]*[\w\\]",
         rf"[$#%]?{_BRACES}",
         _PRINTF,
         r"\$[A-Za-z_]\w*+\$?|\$\(\w+\)|``[^`\n]{1,200}``|`(?:[^`'\n]|'(?=\w)){1,200}`",
@@ -129,6 +130,8 @@ class Masked:
             own = found[0]
             if inside and own in self.marks:
                 return own
+            if inside and regex.search(f"[{OPEN}{CLOSE}{BREAK}]", own) and not _CHOICE.fullmatch(own):
+                return own[0] + self._plain(own[1:], inside)  # or half an element might move by itself
             spelt = self.unmasked(own) if inside else self.written(own)
             if found["line"]:
                 before, after = text[max(0, found.start() - 3) : found.start()].rstrip(), text[found.end() :][:1]
