@@ -18,7 +18,7 @@ from spa_nmt.evaluation.bleu import Bleu
 from spa_nmt.evaluation.detection import auroc
 
 LINES, TUNING, SINGLY, OOD = 500, 96, 40, 100
-STUDENT = "spa_laplace_refit"
+STUDENT = "spa_head"  # it has the weights of the plain model, so the peer does the same search
 
 
 def turn(who: str, model: Path | str, lines: Path, threads: int = 1, **settings: Any) -> dict[str, Any]:

@@ -35,7 +35,7 @@ def test_n_lines_in_give_n_rows_out(spa, bundles, tmp_path):
     assert not any("@@" in row["translation"] for row in rows)
     assert rows[0]["ood_score"] is rows[0]["flagged"] is None and "spa calibrate" in messages
     assert spa("translate", "-m", bundles / "post", "-i", path)[1].split("\n")[:-1] == [
-        row["translation"] for row in rows
+        row["translation"].replace("\r", " ") for row in rows
     ]
     for name, lines in (("tsv", 9), ("jsonl", 8)):
         assert (
