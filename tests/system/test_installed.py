@@ -27,6 +27,7 @@ def install(folder, requirement):
     call(
         folder / "bin" / "pip",
         "install",
+        "--no-compile",  # most of torch is never imported
         "--constraint",
         ROOT / "envs" / "driver.txt",
         "--constraint",
@@ -57,10 +58,8 @@ def test_the_minimal_config_from_a_git_address(tmp_path):
     assert "spa_laplace " in space.run("--config", "compare=[spa_laplace]") and space.table("detection")
     assert "# Config reference" in space.command("docs", "config")
     # With no torch beside it, the command hands over to the engine.
-    assert (
-        len(space.command("translate", "-m", "results/toy/bundles/spa_laplace/seed1", "-i", "test.en").splitlines())
-        == 25
-    )
+    space.command("translate", "-m", "results/toy/bundles/spa_laplace/seed1", "-i", "test.en", "-o", "out.de")
+    assert len((space.folder / "out.de").read_text().splitlines()) == 25
 
 
 def test_a_plain_checkpoint_becomes_a_bundle_that_needs_no_fairseq(tmp_path):

@@ -90,7 +90,8 @@ def _write(rows: Iterator[Row], options: Namespace, translator: Translator, defa
                 out.flush()
     if name == "text" and (told := list(summary.warnings())):
         log.warning("\n".join([*told, "`--format words` or `--format jsonl` shows the details."]))
-    log.info(str(summary))
+    if output or options.review_budget:
+        log.info(str(summary))
 
 
 def _write_lines(
