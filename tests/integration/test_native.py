@@ -82,7 +82,8 @@ def random_bundle(tokenizer, seed):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_any_architecture_gives_torchs_figures_and_int8_comes_near(bundles, seed):
+def test_any_architecture_gives_torchs_figures_and_int8_comes_near(bundles, seed, monkeypatch):
+    monkeypatch.setattr(packing, "BLOCK", 7 + seed)
     bundle = random_bundle(Bundle.load(bundles / "pre").tokenizer, seed)
     kinds = (("fp32", "torch"), ("fp32", "native"), ("int8", "native"))
     exact, native, rounded = (Translator(bundle, "cpu", precision, backend=backend) for precision, backend in kinds)

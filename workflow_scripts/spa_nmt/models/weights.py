@@ -27,9 +27,9 @@ class StoredWeights(Mapping[str, "torch.Tensor"]):
         with safe_open(path, "np") as file:
             self.shapes: Shapes = {name: tuple(file.get_slice(name).get_shape()) for name in list(file.keys())}
 
-    def array(self, name: str) -> np.ndarray:
+    def array(self, name: str, rows: slice | None = None) -> np.ndarray:
         with safe_open(self._path, "np") as file:
-            return file.get_tensor(name)
+            return file.get_slice(name)[rows] if rows else file.get_tensor(name)
 
     def __getitem__(self, name: str) -> "torch.Tensor":
         import torch
@@ -65,10 +65,11 @@ class Checkpoint:
     def has_scale(self) -> bool:
         return f"{SCALE_HEAD}.weight" in self.weights
 
-    def array(self, name: str) -> np.ndarray:
-        """A copy of one weight, in fp32."""
-        own = self.weights.array(name) if isinstance(self.weights, StoredWeights) else self.weights[name].numpy().copy()
-        return own.astype(np.float32, copy=False)
+    def array(self, name: str, rows: slice | None = None) -> np.ndarray:
+        """A copy of one weight, or of some of its rows, in fp32."""
+        if isinstance(self.weights, StoredWeights):
+            return self.weights.array(name, rows).astype(np.float32, copy=False)
+        return self.weights[name].numpy()[rows or slice(None)].astype(np.float32)
 
     def network(self, device: "torch.device", precision: str = "fp32") -> "Transformer":
         from spa_nmt.models.t5 import T5Network

@@ -1,6 +1,7 @@
-"""A checkpoint as the C code reads it. Weights are read one at a time, so the fp32 model is never all in memory."""
+"""A checkpoint as the C code reads it. Weights are read in blocks, so the fp32 model is never all in memory."""
 
 import math
+from collections.abc import Iterable, Iterator
 from ctypes import CDLL
 from typing import Any
 
@@ -9,10 +10,12 @@ import numpy as np
 from spa_nmt.backends.native.library import aligned
 from spa_nmt.backends.native.structures import Layer, Linear, Model, Norm, Stack
 from spa_nmt.models.architecture import OUTPUT, SCALE_HEAD, T5
-from spa_nmt.models.weights import Checkpoint
+from spa_nmt.models.weights import Checkpoint, shapes_of
 
 PAD, HEAD_PAD = 64, 16
 MOST_POSITIONS = 1 << 14
+BLOCK = 2048  # rows
+Part = tuple[np.ndarray, np.ndarray | None]
 _ACTIVATIONS = {"relu": 0, "gelu": 1, "gelu_accurate": 2, "gelu_fast": 2, "silu": 3}
 
 
@@ -44,7 +47,7 @@ class Packed:
     def __init__(self, checkpoint: Checkpoint, library: CDLL, precision: str, scale_head: bool) -> None:
         self._checkpoint, self._library, self._int8 = checkpoint, library, precision == "int8"
         self._own, self._arrays, self._tables = checkpoint.architecture, list[np.ndarray](), dict[str, np.ndarray]()
-        own, special = self._own, checkpoint.special
+        own, special, self._shapes = self._own, checkpoint.special, shapes_of(checkpoint.weights)
         scale = own.decoder_embed_dim**-0.5 if getattr(own, "scale_output", False) else 1.0
         self.model = Model(
             encoder=self._stack("encoder"),
@@ -68,22 +71,32 @@ class Packed:
         self._arrays.append(np.ascontiguousarray(array))
         return self._arrays[-1].ctypes.data
 
+    def _tied(self, name: str) -> str:
+        return self._own.ties().get(name, name)
+
     def _array(self, name: str) -> Any:
-        name = self._own.ties().get(name, name)
-        return self._checkpoint.array(name) if name in self._checkpoint.weights else None
+        return self._checkpoint.array(name) if (name := self._tied(name)) in self._shapes else None
+
+    def _blocks(self, name: str) -> Iterator[tuple[slice, np.ndarray]]:
+        for first in range(0, count := self._shapes[name][0], BLOCK):
+            yield (rows := slice(first, min(first + BLOCK, count))), self._checkpoint.array(name, rows)
 
     def table(self, name: str) -> np.ndarray:
         """A layer's weights, unpacked."""
-        if (name := self._own.ties().get(f"{name}.weight", f"{name}.weight")) not in self._tables:
-            weights = self._tables[name] = self._array(name)
-            if self._int8:
-                self._tables[name] = aligned(2 * weights.size).view(np.float16).reshape(weights.shape)
-                self._library.keep_all(self._tables[name].ctypes.data, weights.ctypes.data, weights.size)
+        if (name := self._tied(f"{name}.weight")) not in self._tables:
+            self._tables[name] = table = np.empty(self._shapes[name], np.float16 if self._int8 else np.float32)
+            for rows, weights in self._blocks(name):
+                if self._int8:
+                    self._library.keep_all(table[rows].ctypes.data, weights.ctypes.data, weights.size)
+                else:
+                    table[rows] = weights
         return self._tables[name]
 
-    def linear(self, parts: list[tuple[np.ndarray, np.ndarray | None]]) -> Any:
+    def linear(self, parts: list[Part]) -> Any:
         """One layer that gives the outputs of each pair of weights and bias in turn."""
-        outputs, inputs = sum(len(weights) for weights, _ in parts), parts[0][0].shape[1]
+        return self._linear(sum(len(weights) for weights, _ in parts), parts[0][0].shape[1], parts)
+
+    def _linear(self, outputs: int, inputs: int, parts: Iterable[Part]) -> Any:
         rows, columns = (-(-size // PAD) * PAD for size in (outputs, inputs))
         biases, scales, offsets = aligned(3 * 4 * rows).view(np.float32).reshape(3, rows)
         space = aligned(rows * columns * (1 if self._int8 else 4))
@@ -102,10 +115,14 @@ class Packed:
         return self._array(f"{name}.weight"), self._array(f"{name}.bias")
 
     def _plain(self, *names: str, scale: float = 1.0) -> Any:
-        pairs = [pair for pair in map(self._pair, names) if pair[0] is not None]
-        for weights, _ in pairs * (scale != 1):
-            weights *= scale
-        return self.linear(pairs)
+        biases = {self._tied(f"{name}.weight"): self._array(f"{name}.bias") for name in names}
+        shapes = {name: self._shapes[name] for name in biases if name in self._shapes}
+        parts = (
+            (weights * np.float32(scale), None if biases[name] is None else biases[name][rows])
+            for name in shapes
+            for rows, weights in self._blocks(name)
+        )
+        return self._linear(sum(shape[0] for shape in shapes.values()), next(iter(shapes.values()))[1], parts)
 
     def _norm(self, name: str) -> Any:
         return Norm(*map(self.hold, self._pair(name)))
