@@ -13,6 +13,7 @@ from spa_nmt.data.binarised import id_type, write_binarised
 from spa_nmt.models.bundle import Bundle
 from spa_nmt.models.checkpoint import save_checkpoint
 from spa_nmt.pipeline.config.defaults import with_defaults
+from spa_nmt.pipeline.stages.devices import slow_bf16
 from spa_nmt.text.tokenizer import SIDES
 from spa_nmt.training.run import Run
 
@@ -69,7 +70,7 @@ def theirs(folder: Path, bundle: Path, test: list[Path], precision: str) -> floa
 
 def run(folder: Path, bundle: Path, test: list[Path]) -> Iterator[Result]:
     os.environ["THP_MEM_ALLOC_ENABLE"] = "1"  # as in our jobs; the peer gets it too
-    for precision in ("fp32", "bf16"):
+    for precision in ("fp32",) if slow_bf16(torch.device("cpu")) else ("fp32", "bf16"):
         (own, memory), (other, _) = (isolated(who, folder, bundle, test, precision) for who in (ours, theirs))
         yield Result(
             f"cycling: an update in {precision}, over transformers'",

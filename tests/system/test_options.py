@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -21,6 +22,8 @@ def test_separate_vocabularies_bf16_averaging_and_several_in_domain_sets(tmp_pat
     command = [BIN / "snakemake", "--snakefile", ROOT / "Snakefile", "--cores", "2", "--configfile", "config.yaml"]
     done = subprocess.run(command, cwd=tmp_path, env=space.variables, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
+    processor = Path("/proc/cpuinfo").read_text()
+    assert ("has no bf16 instructions" in done.stderr) == ("sse2" in processor and "avx512_bf16" not in processor)
     assert [row["test_set"] for row in space.table("quality")] == ["test"]
     lengths = {
         (r["in_domain"], r["ood"]): r["auroc"] for r in space.table("detection") if r["measure"] == "source_length"

@@ -18,6 +18,11 @@ def job_device(task: Task) -> torch.device:
     return choose_device(task.device)
 
 
+def slow_bf16(device: torch.device) -> bool:
+    """An x86 processor without the instructions for bf16 emulates them."""
+    return device.type == "cpu" and platform.machine() == "x86_64" and not torch.cpu._is_avx512_bf16_supported()
+
+
 def device_name(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)

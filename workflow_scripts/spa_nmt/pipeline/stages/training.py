@@ -13,7 +13,7 @@ from spa_nmt.common.errors import SpaError
 from spa_nmt.common.files import read_json, write_json
 from spa_nmt.common.imports import lasting
 from spa_nmt.common.progress import log
-from spa_nmt.pipeline.stages.devices import device_name, job_device
+from spa_nmt.pipeline.stages.devices import device_name, job_device, slow_bf16
 from spa_nmt.pipeline.stages.storing import store_identity
 from spa_nmt.pipeline.stages.task import Result, Task
 from spa_nmt.students.store.layout import FILE
@@ -81,6 +81,11 @@ def train(task: Task) -> Result:
     signal.signal(signal.SIGURG, lambda *_: (task.folder / STOP).touch())
     device, run = job_device(task), _describe(task)
     run.device_name = device_name(device)
+    if run.optimiser["precision"] == "bf16" and slow_bf16(device):
+        log.warning(
+            "Warning: this CPU has no bf16 instructions, so training may take over ten times as long. "
+            "Set `training.precision: fp32`."
+        )
     ranks = max(1, task.gpus) if device.type == "cuda" else task.config["engine"]["cpu_ranks"]
     try:
         if ranks > 1:
