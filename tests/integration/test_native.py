@@ -17,6 +17,8 @@ from spa_nmt.models import t5
 from spa_nmt.models.architecture import T5, Architecture, Bart
 from spa_nmt.models.bundle import Bundle
 from spa_nmt.models.weights import Checkpoint
+from spa_nmt.text.fairseq import load_tokenizer, write_settings
+from spa_nmt.text.moses import TextSettings
 
 SOURCES = [source for source, _ in toy.pairs(60, seed=7)] + ["the dog " * 120, "dog"]
 
@@ -98,6 +100,32 @@ def test_any_architecture_gives_torchs_figures_and_int8_comes_near(bundles, seed
         for one in (rounded, exact)
     )
     assert 0 < np.abs(near - far).mean() < 0.15 * far.std()
+
+
+@pytest.mark.parametrize("log_scale", [-2, 0])
+@pytest.mark.parametrize("sharpness", [1, 4])
+def test_int8s_sample_of_a_long_tail_stands_for_all_of_it(tmp_path, log_scale, sharpness):
+    write_settings(tmp_path, ("en", "de"), TextSettings())
+    for side in ("source", "target"):
+        (tmp_path / f"{side}.dict").write_text("".join(f"w{n} 1\n" for n in range(4997)))
+    tokenizer, architecture = load_tokenizer(tmp_path), Architecture(1, 1, 128, 128, 64, 64)
+    torch.manual_seed(0)
+    weights = {
+        name: torch.randn(shape) * shape[1] ** -0.5 if len(shape) == 2 else torch.ones(shape) * name.endswith("weight")
+        for name, shape in architecture.shapes(*tokenizer.sizes, scale_head=True).items()
+    }
+    weights["decoder.output_projection.weight"] *= sharpness
+    weights["decoder.scale_head.weight"] *= 0.2
+    weights["decoder.scale_head.bias"] += log_scale
+    bundle = Bundle.assemble([Checkpoint(architecture, weights, "laplace")], tokenizer)
+    ids = [[*own, 2] for own in np.random.default_rng(0).integers(4, 5000, (8, 9)).tolist()]
+    found, expected = (
+        [record.best.measures for record in Translator(bundle, "cpu", kind, backend=backend).decoder.score(ids, ids)]
+        for kind, backend in (("int8", "native"), ("fp32", "torch"))
+    )
+    for name in ("TU", "KU", "RMI", "TU_second_order", "KU_second_order"):
+        near, exact = (np.concatenate([own[name] for own in side]) for side in (found, expected))
+        assert np.abs(near - exact).mean() < 0.05 * exact.mean(), name
 
 
 @pytest.mark.parametrize("precision", ["fp32", "int8"])

@@ -39,6 +39,31 @@ static Sums sample(const float *mean, const float *scale, const float *noise, fl
     return sums;
 }
 
+/* TU, KU and RMI, from log-probabilities and their scales. It leaves the samples' mean in `probs`. */
+static void sampled_measures(int64_t classes, const float *mean, const float *scale, int64_t samples, const float *noise,
+                             const float *mean_noise, float *weights, float *probs, float *measures) {
+    double data = 0, log_sums = 0;
+    EACH_CLASS(probs[i] = 0)
+    for (const float *draw = noise; draw < noise + samples * classes; draw += classes) {
+        /* A sample about log-probabilities is nearly normalised, so it rarely needs a shift by its maximum. */
+        float shift = 0;
+        Sums sums = sample(mean, scale, draw, shift, weights, classes);
+        if (!(fabs(log(sums.a)) < UNSHIFTED_LIMIT)) {
+            EACH_CLASS(weights[i] = mean[i] + scale[i] * draw[i])
+            shift = largest(weights, classes);
+            sums = sample(mean, scale, draw, shift, weights, classes);
+        }
+        data += (log(sums.a) - sums.b / sums.a) / samples, log_sums += (log(sums.a) + shift) / samples;
+        float share = 1 / (sums.a * samples);
+        EACH_CLASS(probs[i] += share * weights[i])
+    }
+    float offset = log_sums;
+    SUM_OVER_CLASSES(mixed,
+        float log_prob = quick_log(at_least(probs[i], 1e-37f));
+        a -= probs[i] * log_prob; b += probs[i] * (log_prob - mean[i] - scale[i] * mean_noise[i] + offset))
+    measures[0] = mixed.a, measures[1] = at_least(mixed.a - data, 0), measures[2] = at_least(mixed.b, 0);
+}
+
 /* Five measures a row: TU, KU and RMI, if there are samples; then TU_second_order and KU_second_order.
    Scratch is four rows a thread. */
 void logit_measures(int64_t threads, int64_t rows, int64_t classes, const float *all_logits, const float *all_raw,
@@ -53,27 +78,6 @@ void logit_measures(int64_t threads, int64_t rows, int64_t classes, const float 
             mean[i] = logits[i] - log_sum; scale[i] = exp_in_range(clamp(raw[i], low, high));
             a -= probs[i] * mean[i]; b += probs[i] * (1 - probs[i]) * scale[i] * scale[i])
         measures[3] = expanded.a, measures[4] = unit_variance / 2 * expanded.b;
-        if (!samples) continue;
-
-        double data = 0, log_sums = 0;
-        EACH_CLASS(probs[i] = 0)
-        for (const float *draw = noise; draw < noise + samples * classes; draw += classes) {
-            /* A sample about log-probabilities is nearly normalised, so it rarely needs a shift by its maximum. */
-            float shift = 0;
-            Sums sums = sample(mean, scale, draw, shift, weights, classes);
-            if (!(fabs(log(sums.a)) < UNSHIFTED_LIMIT)) {
-                EACH_CLASS(weights[i] = mean[i] + scale[i] * draw[i])
-                shift = largest(weights, classes);
-                sums = sample(mean, scale, draw, shift, weights, classes);
-            }
-            data += (log(sums.a) - sums.b / sums.a) / samples, log_sums += (log(sums.a) + shift) / samples;
-            float share = 1 / (sums.a * samples);
-            EACH_CLASS(probs[i] += share * weights[i])
-        }
-        float offset = log_sums;
-        SUM_OVER_CLASSES(mixed,
-            float log_prob = quick_log(at_least(probs[i], 1e-37f));
-            a -= probs[i] * log_prob; b += probs[i] * (log_prob - mean[i] - scale[i] * mean_noise[i] + offset))
-        measures[0] = mixed.a, measures[1] = at_least(mixed.a - data, 0), measures[2] = at_least(mixed.b, 0);
+        if (samples) sampled_measures(classes, mean, scale, samples, noise, mean_noise, weights, probs, measures);
     }
 }

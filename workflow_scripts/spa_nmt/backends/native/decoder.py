@@ -84,8 +84,15 @@ class NativeDecoder(Backend):
             model.unit_variance, (model.lowest_scale, model.highest_scale) = unit_variance, LOG_SCALE_RANGE
             self._measures["KU"] = 5
             if bundle.noise is not None and settings.estimator == "sampled":
-                model.noise, model.mean_noise = map(self.packed.hold, (bundle.noise, bundle.noise.mean(0)))
-                model.samples, self._measures = len(bundle.noise), _SAMPLED
+                self._hold_noise(bundle.noise, precision)
+                self._measures = _SAMPLED
+
+    def _hold_noise(self, noise: np.ndarray, precision: str) -> None:
+        """Multiples of the golden ratio give lots that are spread evenly over any run of classes."""
+        model, lots = self.packed.model, np.arange(1, noise.shape[1] + 1) * (5**0.5 - 1) / 2 % 1
+        tables = noise.T if precision == "int8" else noise, noise.mean(0), noise.max(0), np.log(lots, dtype="f")
+        model.noise, model.mean_noise, model.top_noise, model.log_lots = map(self.packed.hold, tables)
+        model.samples = len(noise)
 
     def _translate(self, sources: list[Ids], measure: bool) -> list[Record]:
         return self._run(sources, list(map(self._limit, sources)), None, self._record)

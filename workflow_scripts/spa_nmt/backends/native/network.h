@@ -26,7 +26,8 @@ typedef struct {
     Size activation, gated, pad, end, starts, samples, beam;
     double output_scale, epsilon, lenpen, lowest_scale, highest_scale, unit_variance;
     const int32_t *start;
-    const float *noise, *mean_noise;
+    const float *noise; /* [samples, classes], or the transpose for int8 */
+    const float *mean_noise, *top_noise, *log_lots; /* for each class */
 } Model;
 
 /* A token's keys and then its values, for each layer in turn. Those of position n are at places[n]. */

@@ -6,6 +6,7 @@
 #include "products.h"
 #include "network.h"
 #include "output.h"
+#include "spread.h"
 
 #define ENCODED_ROWS 192 /* at once, or one sentence */
 #define MEASURES 5 /* logit_measures' */
@@ -86,7 +87,7 @@ static Work work_in(const Model *m, char *space, Size beams, Size longest) {
     CARVE(w, best, 2 * m->beam), CARVE(w, measured, predicted), CARVE(w, counting, longest), CARVE(w, paths, beams * longest);
     CARVE(w, encoder_keys, rows * (2 * width_of(&m->encoder) + 32));
     CARVE(w, logits, most(beams * (CHUNK + 16), measured_rows(m) * classes));
-    CARVE(w, raw_scales, measured_rows(m) * classes), CARVE(w, spare, 4 * classes);
+    CARVE(w, raw_scales, measured_rows(m) * classes), CARVE(w, spare, spare_rows(m) * classes);
     return w;
 }
 
@@ -134,8 +135,7 @@ static void measure_nodes(const Model *m, Work *w, Size count) {
     predict(m, &w->b, count, w->predictions, w->tops, w->logits, 1);
     multiply(w->b.team, &m->scale, &w->b.operand, 0, classes, w->raw_scales, stride);
     for (Size n = 0; n < count; n++)
-        logit_measures(1, 1, classes, w->logits + n * stride, w->raw_scales + n * stride, m->lowest_scale, m->highest_scale,
-                       m->unit_variance, m->samples, m->noise, m->mean_noise, w->spare, w->measured[n]->measures);
+        spread(m, w->predictions + n, w->logits + n * stride, w->raw_scales + n * stride, w->spare, w->measured[n]->measures);
 }
 
 /* Hypotheses that share a prefix share its nodes, and each is measured once. */

@@ -26,7 +26,7 @@ Model = _structure(
     (c_void_p, "classes"),
     (c_int64, "activation gated pad end starts samples beam"),
     (c_double, "output_scale epsilon lenpen lowest_scale highest_scale unit_variance"),
-    (c_void_p, "start noise mean_noise"),
+    (c_void_p, "start noise mean_noise top_noise log_lots"),
 )
 Sentence = _structure(
     (c_int64, "length limit"),
