@@ -68,15 +68,15 @@ data:
         stand_in: mlqe_pe_ende/da.dev.tsv
       columns: [original, translation, z_mean]
 
-# Set fp32 on a CPU without bf16 instructions (AVX512-BF16 or AMX).
-training: {batch_tokens: 2048, precision: bf16}
+# `precision: bf16` is faster on a GPU, and on a CPU with AVX512-BF16 or AMX.
+training: {batch_tokens: 1024}
 engine: {backend: auto}
 systems:
   mc_dropout: {samples: 3}
-  snapshot_ensemble: {members: 3, max_lr: 1.0e-3, epoch_share: 0.2}
-  spa_laplace: {k: full, epochs: 1, epoch_share: 0.2}
-  spa_laplace_refit: {epoch_share: 0.1}
-  spa_head: {epoch_share: 0.1}
+  snapshot_ensemble: {members: 3, max_lr: 1.0e-3, epoch_share: 0.1}
+  spa_laplace: {k: full, epochs: 1, epoch_share: 0.1}
+  spa_laplace_refit: {epoch_share: 0.05}
+  spa_head: {epoch_share: 0.05}
   high_ensemble: {like: snapshot_ensemble, max_lr: 3.0e-3}
   high_head: {like: spa_head, teacher: high_ensemble, perturb: 0.3}
 compare: [standard, mc_dropout, snapshot_ensemble, high_ensemble, spa_laplace, spa_laplace_refit, spa_head, high_head]
