@@ -89,7 +89,7 @@ def multiply_adds() -> int:
 
 
 def int8_limit(folder: Path) -> float:
-    """The most multiply-adds a second that this core's VNNI instructions reach, with nothing to fetch."""
+    """The most multiply-adds a second that this core's instructions reach, with nothing to fetch."""
     subprocess.run(
         ["cc", "-O2", "-march=native", Path(__file__).with_name("limit.c"), "-o", folder / "limit"], check=True
     )
@@ -116,7 +116,7 @@ def run(folder: Path) -> Iterator[Result]:
     for name in work:
         seconds[name], memory = min(turns[name] for turns in rounds)
         yield Result(f"decode: {name}", seconds[name], "s", peak_memory_mb=memory)
-    if "avx512" in processors():
+    if processors():
         limit = int8_limit(folder)
         share = 100 * multiply_adds() / seconds["plain, int8"] / limit
         yield Result(

@@ -1,5 +1,6 @@
 """The native decoder, in each build that this processor runs, held to the torch one."""
 
+import ctypes
 import json
 import random
 import subprocess
@@ -12,7 +13,7 @@ import torch
 
 import toy
 from spa_nmt import SpaError, Translator
-from spa_nmt.backends.native import library, packing
+from spa_nmt.backends.native import library, packing, structures
 from spa_nmt.models import t5
 from spa_nmt.models.architecture import T5, Architecture, Bart
 from spa_nmt.models.bundle import Bundle
@@ -77,6 +78,8 @@ def random_bundle(tokenizer, seed):
         else name.endswith("weight") + 0.1 * torch.randn(shape)
         for name, shape in shapes.items()
     }
+    if kind is T5:  # which leaves the scaling of attention to its weights
+        weights |= {name: own * settings["head_dim"] ** -0.5 for name, own in weights.items() if "q_proj" in name}
     special = replace(tokenizer.special, source_prefix=(5, 6)[: seed % 3], target_start=(2, 7)[: 1 + seed % 2])
     return Bundle.assemble(
         [Checkpoint(architecture, weights, "gaussian", special)], tokenizer, 3, max_len_a=0, max_len_b=18
@@ -99,7 +102,7 @@ def test_any_architecture_gives_torchs_figures_and_int8_comes_near(bundles, seed
         np.concatenate([record.best.log_probs for record in one.scored_records(SOURCES[:5], SOURCES[5:10])])
         for one in (rounded, exact)
     )
-    assert 0 < np.abs(near - far).mean() < 0.15 * far.std()
+    assert 0 < np.abs(near - far).mean() < 0.06 * far.std()
 
 
 @pytest.mark.parametrize("log_scale", [-2, 0])
@@ -126,6 +129,35 @@ def test_int8s_sample_of_a_long_tail_stands_for_all_of_it(tmp_path, log_scale, s
     for name in ("TU", "KU", "RMI", "TU_second_order", "KU_second_order"):
         near, exact = (np.concatenate([own[name] for own in side]) for side in (found, expected))
         assert np.abs(near - exact).mean() < 0.05 * exact.mean(), name
+
+
+@pytest.mark.parametrize("inputs", [64, 512])
+def test_int8_sums_are_exact_for_the_worst_inputs(inputs):
+    processor, outputs, random = library.processors()[0], 64, np.random.default_rng(inputs)
+    own, (panel, highest) = library.library(processor, "int8"), {"avx2": (16, 127), "avx512": (64, 255)}[processor]
+    weights = random.normal(size=(outputs, inputs)).astype(np.float32)
+    weights[:32] = 1e-3 * weights[:32] + np.eye(32, inputs)  # once turned, all of a row's weights are at its peak
+    packed, (bias, scales, offsets) = np.zeros(weights.size, np.int8), np.zeros((3, outputs), np.float32)
+    linear = structures.Linear(outputs, inputs, *(array.ctypes.data for array in (packed, bias, scales, offsets)))
+    own.pack(linear, weights.ctypes.data, 0, outputs, (spare := library.aligned(8 * inputs)).ctypes.data)
+    levels = packed.reshape(-1, inputs // 4, panel, 4).swapaxes(1, 2).reshape(outputs, inputs).astype(int)
+    assert np.median(abs(levels[32:]).max(1)) > 120
+
+    x = np.where(np.concatenate([levels > 0, levels < 0]), highest, 1).astype(np.uint8)
+    ones, found = np.ones(len(x), np.float32), np.zeros((len(x), outputs), np.float32)
+    operand = (ctypes.c_int64 * 5)(len(x), inputs, x.ctypes.data, ones.ctypes.data, spare.ctypes.data)
+    arguments = (
+        ctypes.byref(structures.Team(1)),
+        ctypes.byref(linear),
+        operand,
+        0,
+        outputs,
+        found.ctypes.data,
+        outputs,
+    )
+    own.multiply.argtypes = [ctypes.c_void_p] * len(arguments)
+    own.multiply(*arguments)
+    np.testing.assert_allclose(found, (x.astype(int) - (highest + 1) // 2) @ levels.T * scales, rtol=1e-6)
 
 
 @pytest.mark.parametrize("precision", ["fp32", "int8"])

@@ -94,6 +94,17 @@ INLINE float quantise(const float *row, Size inputs, float *turned, int levels, 
     }
     return peak / levels;
 }
+
+/* Takes as many levels as no sum can overflow with: 127, or a few less for some rows where sums have 16 bits. */
+INLINE float quantise_weights(const float *row, Size inputs, float *turned, char *to) {
+    int levels = 127;
+    float step = quantise(row, inputs, turned, levels, 0, to);
+#ifdef STEPS
+    for (int largest; (largest = largest_sum(to, row_bytes(inputs))) > INT16_MAX;)
+        step = quantise(row, inputs, turned, levels = levels * INT16_MAX / largest, 0, to);
+#endif
+    return step;
+}
 #endif
 
 /* Fills a zeroed layer's weights from `first` on, with [count, inputs] ones. `spare` holds two padded rows. */
@@ -101,10 +112,12 @@ void pack(Linear *linear, const float *weights, Size first, Size count, float *s
     Size inputs = linear->inputs, bytes = row_bytes(inputs);
     for (Size n = first; n < first + count; n++, weights += inputs) {
 #ifdef INT8
-        linear->scales[n] = quantise(weights, inputs, spare + bytes, 127, 0, (char *)spare) / block_size(inputs);
+        linear->scales[n] = quantise_weights(weights, inputs, spare + bytes, (char *)spare) / block_size(inputs);
+#ifndef STEPS
         int32_t sum = 0;
         for (Size i = 0; i < bytes; i++) sum += ((int8_t *)spare)[i];
         linear->offsets[n] = -(INPUT_LEVELS + 1) * sum;
+#endif
 #else
         memcpy(memset(spare, 0, bytes), weights, 4 * inputs);
 #endif
@@ -126,25 +139,42 @@ static void prepare(Operand *x, const float *rows, Size count, Size stride, Size
     }
 }
 
+INLINE void add_step(Sum sums[][TILE_VECTORS], const char *x, Size stride, int rows, const char *weights) {
+    Sum own[TILE_VECTORS];
+    UNROLLED for (int v = 0; v < TILE_VECTORS; v++) own[v] = (Sum)load(weights + 4 * v * LANES);
+    UNROLLED for (int r = 0; r < rows; r++) {
+        int32_t group;
+        memcpy(&group, x + r * stride, 4);
+        Sum inputs = (Sum)SIMD(set1_epi32)(group);
+        UNROLLED for (int v = 0; v < TILE_VECTORS; v++) sums[r][v] = multiply_add(sums[r][v], inputs, own[v]);
+    }
+}
+
 /* While it works, it fetches `pace` bytes a step from `ahead` on. */
-INLINE void tile(const Product *p, Size panel, Size row, int rows, const char *ahead, Size pace) {
+INLINE void tile(const Product *p, Size panel, Size row, int rows, const Sum *starts, const char *ahead, Size pace) {
     const Linear *linear = p->linear;
     Size bytes = row_bytes(linear->inputs), column = p->first + panel * PANEL, stride = p->x->stride;
     const char *weights = linear->weights + column * bytes, *x = p->x->values + row * stride;
     Sum sums[TILE_ROWS][TILE_VECTORS];
     UNROLLED for (int r = 0; r < rows; r++)
         UNROLLED for (int v = 0; v < TILE_VECTORS; v++) sums[r][v] = (Sum)load(linear->offsets + column + v * LANES);
-    for (const char *end = x + bytes; x < end; x += 4, weights += 4 * PANEL, ahead += pace) {
-        Sum own[TILE_VECTORS];
+    for (const char *end = x + bytes; x < end;) {
+#ifdef STEPS
+        Sum halves[TILE_ROWS][TILE_VECTORS];
+        UNROLLED for (int v = 0; v < TILE_VECTORS; v++, starts++)
+            UNROLLED for (int r = 0; r < rows; r++) halves[r][v] = *starts;
+        UNROLLED for (int n = 0; n < STEPS; n++, x += 4, weights += 4 * PANEL, ahead += pace) {
+            _mm_prefetch(ahead, _MM_HINT_T1);
+            add_step(halves, x, stride, rows, weights);
+        }
+        UNROLLED for (int r = 0; r < rows; r++)
+            UNROLLED for (int v = 0; v < TILE_VECTORS; v++) sums[r][v] += widened(halves[r][v]);
+#else
         _mm_prefetch(ahead, _MM_HINT_T1);
         if (PANEL > 16 && pace > 64) UNROLLED for (int n = 1; n < PANEL / 16; n++) _mm_prefetch(ahead + 64 * n, _MM_HINT_T1);
-        UNROLLED for (int v = 0; v < TILE_VECTORS; v++) own[v] = (Sum)load(weights + 4 * v * LANES);
-        UNROLLED for (int r = 0; r < rows; r++) {
-            int32_t group;
-            memcpy(&group, x + r * stride, 4);
-            Sum inputs = (Sum)SIMD(set1_epi32)(group);
-            UNROLLED for (int v = 0; v < TILE_VECTORS; v++) sums[r][v] = multiply_add(sums[r][v], inputs, own[v]);
-        }
+        add_step(sums, x, stride, rows, weights);
+        x += 4, weights += 4 * PANEL, ahead += pace;
+#endif
     }
     const float *bias = linear->bias + column;
     float *out = p->out + row * p->stride + panel * PANEL;
@@ -164,9 +194,18 @@ static void multiply_panels(const Product *p, Size first, Size last) {
     Size count = p->x->count, tiles = (count + TILE_ROWS - 1) / TILE_ROWS, bytes = row_bytes(p->linear->inputs);
     Size pace = (4 * PANEL + tiles - 1) / tiles;
     for (Size panel = first; panel < last; panel++) {
-        const char *ahead = p->linear->weights + (p->first + panel * PANEL) * bytes + (tiles > 1 ? PANEL * bytes : 4096);
+        const char *weights = p->linear->weights + (p->first + panel * PANEL) * bytes;
+#ifdef STEPS
+        const char *ahead = weights + PANEL * bytes;
+        Sum starts[bytes / (4 * STEPS) * TILE_VECTORS], *start = starts;
+        for (; weights < ahead; weights += STEPS * 4 * PANEL)
+            UNROLLED for (int v = 0; v < TILE_VECTORS; v++) *start++ = start_of(weights + 4 * v * LANES, 4 * PANEL);
+#else
+        const char *ahead = weights + (tiles > 1 ? PANEL * bytes : 4096);
+        const Sum *starts = NULL;
+#endif
         for (Size row = 0; row < count; row += TILE_ROWS, ahead += pace * bytes / 4) {
-#define ROWS(n) case n: tile(p, panel, row, n, ahead, pace); break;
+#define ROWS(n) case n: tile(p, panel, row, n, starts, ahead, pace); break;
             switch (least(count - row, TILE_ROWS)) {
                 ROWS(1) ROWS(2) ROWS(3) ROWS(4)
 #if TILE_ROWS == 6

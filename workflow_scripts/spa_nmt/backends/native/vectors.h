@@ -92,7 +92,8 @@ void keep_all(Stored *to, const float *from, Size count) {
 }
 
 /* A lane holds GROUP weights of one output. `multiply_add` adds their products with GROUP inputs to it.
-   A tile of TILE_ROWS inputs by TILE_VECTORS vectors of outputs fills the registers. */
+   A tile of TILE_ROWS inputs by TILE_VECTORS vectors of outputs fills the registers. Without VNNI, widening a sum costs
+   as much as its products, so a lane is two 16-bit sums for STEPS steps. */
 #define TILE_VECTORS (LANES / 4)
 #ifndef INT8
 #define GROUP_SIZE 1
@@ -111,10 +112,33 @@ INLINE Sum multiply_add(Sum sum, Sum inputs, Sum weights) {
 #else
 #define GROUP_SIZE 4
 #define TILE_ROWS 4
-#define INPUT_LEVELS 63 /* pairs of products are added in 16 bits, and 2 * 127 * 127 fits */
+#define INPUT_LEVELS 63
+#define STEPS 4
 typedef Lanes Sum;
 INLINE Sum multiply_add(Sum sum, Sum inputs, Sum weights) {
-    Integers pairs = _mm256_maddubs_epi16((Integers)inputs, (Integers)weights);
-    return sum + (Sum)_mm256_madd_epi16(pairs, _mm256_set1_epi16(1));
+    sum = (Sum)_mm256_add_epi16((Integers)sum, _mm256_maddubs_epi16((Integers)inputs, (Integers)weights));
+    __asm__("" : "+x"(sum)); /* or GCC reorders the additions, and spills */
+    return sum;
+}
+INLINE Sum widened(Sum halves) { return (Sum)_mm256_madd_epi16((Integers)halves, _mm256_set1_epi16(1)); }
+
+/* The largest magnitude that a 16-bit sum can end at with these weights, whatever the inputs. On its way it may wrap. */
+INLINE int largest_sum(const char *weights, Size count) {
+    Integers top = _mm256_setzero_si256();
+    for (Size i = 0; i < count; i += 32) {
+        Integers x = _mm256_maddubs_epi16(_mm256_abs_epi8((Integers)load(weights + i)), _mm256_set1_epi8(1));
+        x = _mm256_add_epi16(x, _mm256_shuffle_epi32(x, 0x4E));
+        top = _mm256_max_epi16(top, _mm256_add_epi16(x, _mm256_shuffle_epi32(x, 0xB1)));
+    }
+    top = _mm256_srli_epi32(_mm256_max_epi16(top, _mm256_slli_epi32(top, 16)), 16);
+    return INPUT_LEVELS * (int)top_of(_mm256_cvtepi32_ps(top));
+}
+
+/* What STEPS vectors of weights, `gap` bytes apart, must start from to cancel the inputs' zero. */
+INLINE Sum start_of(const char *weights, Size gap) {
+    Sum sum = {0};
+    UNROLLED for (int n = 0; n < STEPS; n++)
+        sum = multiply_add(sum, (Sum)_mm256_set1_epi8(INPUT_LEVELS + 1), (Sum)load(weights + n * gap));
+    return (Sum)_mm256_sub_epi16(_mm256_setzero_si256(), (Integers)sum);
 }
 #endif
