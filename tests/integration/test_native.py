@@ -20,6 +20,7 @@ from spa_nmt.models.bundle import Bundle
 from spa_nmt.models.weights import Checkpoint
 from spa_nmt.text.fairseq import load_tokenizer, write_settings
 from spa_nmt.text.moses import TextSettings
+from spa_nmt.uncertainty import sequences
 
 SOURCES = [source for source, _ in toy.pairs(60, seed=7)] + ["the dog " * 120, "dog"]
 
@@ -184,11 +185,23 @@ def test_threads_that_share_one_sentences_products_change_no_bit(bundles):
 def test_a_repeated_line_is_decoded_once_and_gets_a_row_of_its_own(bundles, monkeypatch):
     translator, asked = Translator.load(bundles / "pre"), []
     decode = translator.decoder.translate
-    monkeypatch.setattr(translator.decoder, "translate", lambda sources: asked.extend(sources) or decode(sources))
+    monkeypatch.setattr(translator.decoder, "translate", lambda ids, **rest: asked.extend(ids) or decode(ids, **rest))
     lines = ["the dog", "the cat", "the  dog", "the dog"]
     rows = translator.translate(lines)
     assert len(asked) == 2 and [(row.line, row.source) for row in rows] == list(enumerate(lines, 1))
     assert rows[0].log_prob == rows[2].log_prob == rows[3].log_prob != rows[1].log_prob
+
+
+@pytest.mark.parametrize("backend", ["native", "torch"])
+def test_each_hypothesis_that_someone_reads_has_its_text(bundles, backend, monkeypatch):
+    translator = Translator.load(bundles / "pre", backend=backend)
+    (record,) = translator.records(SOURCES[:1])
+    texts = [translator.tokenizer.target.decode(own.ids) for own in record.hypotheses]
+    assert len(texts) > 2 and all(texts) and [own.text for own in record.hypotheses] == texts
+    assert [own["translation"] for own in translator.translate(SOURCES[:1], nbest=2)[0].nbest] == texts[:2]
+    last = sequences.Measure(lambda own, _: len(own.hypotheses[-1].text), "plugin")
+    monkeypatch.setitem(sequences.MEASURES, "last", last)
+    assert translator.translate(SOURCES[:1])[0].measures["last"] == len(texts[-1])
 
 
 @pytest.mark.parametrize(("reach", "buckets"), [(128, 32), (64, 32), (12, 8), (1000, 64)])

@@ -209,3 +209,18 @@ def test_review_joins_flag_threshold_and_warnings_and_a_budget_takes_the_worst_t
     assert marked(within_budget(rows(), "100%")) == [*range(1, 10)]
     summary = str(Summary.of(within_budget(rows(), "25words")))
     assert summary.startswith("10 segments, 90 words. 2 need review (20 words). 1 more have faults")
+
+
+@pytest.mark.parametrize("nbest", [1, 2])
+def test_a_plain_sentence_gets_the_row_that_it_gets_as_an_elements_content(nbest):
+    """Only the second is taken apart and put together."""
+
+    def decode(texts):
+        figures = {"log_prob": -3.0, "total_uncertainty": 0.5, "knowledge_uncertainty": 0.1}
+        hypotheses = [{"translation": own, "tokens": own.split(), **figures} for own in ("Ein Hund.", "Der Hund.")]
+        words = [Word("Ein", -1.0, 0.4, 0.1), Word("Hund.", -2.0, 0.6, 0.1)]
+        rest = {"error_score": 1.0, "warnings": ["odd"], "words": words, "nbest": hypotheses * (nbest > 1)}
+        return [Row(0, text, **hypotheses[0], **rest) for text in texts]
+
+    plain, inside = translated([Segment("A dog."), Segment("A dog.", xml=True)], decode, LANGUAGES, nbest=nbest)
+    assert plain == inside and [own.translation for own in plain.sentences] == ["Ein Hund."]

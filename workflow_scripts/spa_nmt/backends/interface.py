@@ -20,9 +20,9 @@ class Backend(ABC):
     token_distance: RelativeDistance | None = None  # with which each record gets one
     _settings: Decoding
 
-    def translate(self, sources: list[Ids], measure: bool = True) -> list[Record]:
-        """Without `measure`, hypotheses need have log-probabilities alone."""
-        records = self._translate(sources, measure)
+    def translate(self, sources: list[Ids], measure: bool = True, texts: int | None = None) -> list[Record]:
+        """Without `measure`, hypotheses need have log-probabilities alone. Only the best `texts` need a text."""
+        records = self._translate(sources, measure, texts)
         for record in records:
             if len(record.best.ids) > (limit := self._limit(record.source_ids)):
                 record.warnings.append(f"translation truncated at its limit of {limit} tokens")
@@ -32,7 +32,7 @@ class Backend(ABC):
         return min(int(self._settings.max_len_a * len(source) + self._settings.max_len_b), self.max_target - 1)
 
     @abstractmethod
-    def _translate(self, sources: list[Ids], measure: bool) -> list[Record]: ...
+    def _translate(self, sources: list[Ids], measure: bool, texts: int | None) -> list[Record]: ...
 
     @abstractmethod
     def score(self, sources: list[Ids], targets: list[Ids]) -> list[Record]: ...

@@ -28,11 +28,13 @@ class Hypothesis:
 
     @property
     def log_prob(self) -> float:
-        return float(self.log_probs.sum(dtype=np.float64))
+        return float(sum(self.log_probs.tolist()))
 
     def mean(self, measure: str, positions: slice = slice(None)) -> float | None:
-        values = self.measures.get(measure)
-        return None if values is None else float(values[positions].mean(dtype=np.float64))
+        if measure not in self.measures:
+            return None
+        values = self.measures[measure][positions].tolist()  # numpy is slower at so few
+        return sum(values) / len(values)
 
 
 @dataclass

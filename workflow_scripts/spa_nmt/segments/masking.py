@@ -26,6 +26,7 @@ _FIRST = dict(
 VALUE, EMOJI, OPEN, CLOSE, VOID, BREAK = (f"{chr(first)}-{chr(first + MOST_MARKS - 1)}" for first in _FIRST.values())
 TAG, MARK = OPEN + CLOSE + VOID, "\U000f0000-\U0010ffff"  # all for use in a character class
 
+_PARTS, _LETTER = regex.compile(f"[{MARK}]|[^{MARK}]+"), regex.compile(r"\p{L}")
 _ATTRIBUTES = r"""(?:\s(?:"[^"]{0,2000}+"|'[^']{0,2000}+'|[^<>]){0,500}+)?"""
 _UNTRANSLATED = r"""\s[^<>]{0,500}?(?:translate=["']no|mtype=["']protected|class=["'][^"'<>]*notranslate)"""
 _WHOLE = rf"(?P<whole>code|kbd|script|style|ph|it|bpt|ept|(?:mrk|span|g|pc)(?={_UNTRANSLATED}))"
@@ -208,8 +209,8 @@ class Masked:
 
 def parts_of(text: str) -> list[str]:
     """Each mark, and each run of text."""
-    return regex.findall(f"[{MARK}]|[^{MARK}]+", text)
+    return _PARTS.findall(text)
 
 
 def has_words(text: str) -> bool:
-    return bool(regex.search(r"\p{L}", text))
+    return bool(_LETTER.search(text))

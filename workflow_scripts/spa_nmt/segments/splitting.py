@@ -6,6 +6,7 @@ import regex
 
 from spa_nmt.segments.masking import BREAK, CLOSE, OPEN, TAG, VALUE, Masked, has_words
 
+_HALF, _BLOCK, _ALL = map(regex.compile, (f"([{OPEN}])|[{CLOSE}]", f"[^{BREAK}]+", "(?s).+"))
 _SENTENCE_END = regex.compile(rf"[{CLOSE}]*\s+|(?<=[。！？])[{CLOSE}]*")
 _ARGUMENTS = regex.compile(rf"\s*:\s*[^\p{{L}}{TAG}]*[{VALUE}][^\p{{L}}{TAG}]*$|\s*(?:\.\.\.|…|:)$")
 
@@ -14,7 +15,7 @@ def partners(masked: Masked, text: str) -> dict[int, int]:
     """For each tag whose other half is in `text` and nests properly, the place of that half."""
     found: dict[int, int] = {}
     waiting: list[int] = []
-    for tag in regex.finditer(f"([{OPEN}])|[{CLOSE}]", text if masked.marks else ""):
+    for tag in _HALF.finditer(text if masked.marks else ""):
         if tag[1]:
             waiting.append(tag.start())
         elif waiting and masked.marks[text[waiting[-1]]].name == masked.marks[tag[0]].name:
@@ -60,7 +61,7 @@ def _boundaries(text: str, language: str) -> list[int]:
 def sentence_spans(masked: Masked, text: str, language: str | None) -> list[tuple[int, int]]:
     """Of the parts of `text` that have words. With no `language`, only breaks divide it."""
     spans = []
-    for block in regex.finditer(f"[^{BREAK}]+" if masked.marks else "(?s).+", text):
+    for block in (_BLOCK if masked.marks else _ALL).finditer(text):
         cuts = [0, *(_boundaries(block[0], language) if language else ()), len(block[0])]
         for first, last in pairwise(cuts):
             spans.append(_core(masked, text, block.start() + first, block.start() + last))

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 import regex
 
-from spa_nmt.segments.masking import MARK, Masked, Segment, has_words
+from spa_nmt.segments.masking import MARK, Masked, Segment, has_words, parts_of
 from spa_nmt.segments.placing import Placer, held_phrases, with_accelerator
 from spa_nmt.segments.splitting import sentence_spans
 from spa_nmt.segments.standins import STYLES, StandIns, bare
 from spa_nmt.translate.joining import Run, joined, recheck, runs_of
-from spa_nmt.translate.rows import Row, padded
+from spa_nmt.translate.rows import Row, Sentence, padded
 
 Decode = Callable[[list[str]], list[Row]]  # plain sentences to their rows
 _SYNTAX = "%{}<>&$\\`"  # a model may not add these to a string that a program reads
@@ -89,7 +89,7 @@ class _Job:
     def _expanded(self, runs: list[Run], rank: int, rows: list[Row]) -> list[Run]:
         expanded: list[Run] = []
         for text, word in runs:
-            for part in regex.findall(f"[{MARK}]|[^{MARK}]+", text):
+            for part in parts_of(text):
                 if (mark := self.masked.marks.get(part)) and mark.branches:
                     expanded += self._composed(mark.branches, rank, rows)
                 else:
@@ -117,6 +117,11 @@ class _Job:
         return runs
 
     def row(self, nbest: int) -> Row:
+        text, xml, _ = self.masked.segment
+        if text in self.phrases and not (self.masked.marks or xml or self._shouted):  # one plain sentence
+            plain = self.phrases[text].best[0]
+            plain.sentences = [Sentence.of(plain)]
+            return plain
         found = []
         for rank in range(nbest):
             spans, rows = self._spans[self.masked.text], list[Row]()

@@ -98,10 +98,10 @@ def make_row(
     line: int, record: Record, tokenizer: Tokenizer, calibration: Calibration | None, searched: bool, nbest: int = 1
 ) -> Row:
     best, target, languages = record.best, tokenizer.target, (tokenizer.source.language, tokenizer.target.language)
-    row = Row(line, record.source, **_summary(best, target))
+    row, log_probs = Row(line, record.source, **_summary(best, target)), best.log_probs.tolist()
     for text, start, stop in target.word_spans(best.ids, best.text):
         span = slice(start, stop)
-        row.words.append(Word(text, float(best.log_probs[span].sum()), best.mean("TU", span), best.mean("KU", span)))
+        row.words.append(Word(text, sum(log_probs[span]), best.mean("TU", span), best.mean("KU", span)))
     row.warnings = [
         *record.warnings,
         *mismatches(record.source, best.text, languages),

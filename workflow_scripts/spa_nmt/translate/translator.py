@@ -36,6 +36,7 @@ from spa_nmt.translate.rows import Row, Sentence, make_row, padded
 from spa_nmt.translate.scoring import scored
 from spa_nmt.uncertainty.calibration import RECIPES, Calibration, check_rate
 from spa_nmt.uncertainty.encoder_fit import EncoderFit
+from spa_nmt.uncertainty.sequences import measures_of
 
 WINDOW = 512  # lines read ahead, to batch those of similar length
 HEAD_SETTINGS = ("precision", "dropout_samples", "estimator")  # those that change what a quality head reads
@@ -154,7 +155,9 @@ class Translator:
     def _rows(self, texts: list[str], nbest: int = 1) -> list[Row]:
         sources = [self._encode(text) for text in texts]
         real = [place for place, ids in enumerate(sources) if len(ids) > 1]
-        records = dict(zip(real, self._translate([texts[n] for n in real], [sources[n] for n in real]), strict=True))
+        read = None if measures_of("plugin") else nbest  # a plug-in may read any hypothesis
+        found = self._translate([texts[n] for n in real], [sources[n] for n in real], read)
+        records = dict(zip(real, found, strict=True))
         return [
             self._row(records[place], True, nbest) if place in records else padded(Row(0, text), nbest)
             for place, text in enumerate(texts)
@@ -274,12 +277,12 @@ class Translator:
         self.quiet = self.quiet or warn_of_unknowns("the input", unknown, tokens)
         return [truncated(ids, self.decoder.max_source) for ids in sources]
 
-    def _translate(self, texts: list[str], sources: list[list[int]]) -> list[Record]:
-        """A repeated line is translated once."""
+    def _translate(self, texts: list[str], sources: list[list[int]], read: int | None = None) -> list[Record]:
+        """A repeated line is translated once. Only the best `read` hypotheses get their texts."""
         fitted = list(map(tuple, self._fitted(sources)))
         distinct = list(dict.fromkeys(fitted))
         found, counts = (
-            dict(zip(distinct, self.decoder.translate(list(map(list, distinct))), strict=True)),
+            dict(zip(distinct, self.decoder.translate(list(map(list, distinct)), texts=read), strict=True)),
             Counter(fitted),
         )
         records = [deepcopy(found[ids]) if counts[ids] > 1 else found[ids] for ids in fitted]

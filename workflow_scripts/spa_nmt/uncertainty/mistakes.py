@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 from itertools import count, groupby
 
 from spa_nmt.records import Record
@@ -27,6 +28,11 @@ def _placeholders(text: str) -> list[tuple[str, str]]:
 
 def mismatches(source: str, translation: str, languages: Languages = UNKNOWN_LANGUAGES) -> list[str]:
     """What should have carried over unchanged and did not, and a copy."""
+    return list(_mismatches(source, translation, languages))
+
+
+@lru_cache(maxsize=1)  # a row asks for its warnings, and again for its score
+def _mismatches(source: str, translation: str, languages: Languages) -> list[str]:
     texts, found = (source[:MOST_CHARACTERS], translation[:MOST_CHARACTERS]), {}
     left, right = (_MARKUP.sub(" ", _PRINTF.sub(" ", _ADDRESS.sub(" ", text))) for text in texts)
     if any(numbers := unmatched((left, right), languages)):

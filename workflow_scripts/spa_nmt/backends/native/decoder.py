@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from spa_nmt.backends.interface import Backend, Ids, distribute
-from spa_nmt.backends.native.packing import Packed
+from spa_nmt.backends.native.packing import PAD, Packed
 from spa_nmt.backends.native.structures import Sentence, Team
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.plugins import LOG_SCALE_RANGE
@@ -91,11 +91,12 @@ class NativeDecoder(Backend):
         """Multiples of the golden ratio give lots that are spread evenly over any run of classes."""
         model, lots = self.packed.model, np.arange(1, noise.shape[1] + 1) * (5**0.5 - 1) / 2 % 1
         tables = noise.T if precision == "int8" else noise, noise.mean(0), noise.max(0), np.log(lots, dtype="f")
-        model.noise, model.mean_noise, model.top_noise, model.log_lots = map(self.packed.hold, tables)
+        padded = (np.pad(own.ravel(), (0, PAD)) for own in tables)
+        model.noise, model.mean_noise, model.top_noise, model.log_lots = map(self.packed.hold, padded)
         model.samples = len(noise)
 
-    def _translate(self, sources: list[Ids], measure: bool) -> list[Record]:
-        return self._run(sources, list(map(self._limit, sources)), None, self._record)
+    def _translate(self, sources: list[Ids], measure: bool, texts: int | None) -> list[Record]:
+        return self._run(sources, list(map(self._limit, sources)), None, lambda job: self._record(job, texts))
 
     def score(self, sources: list[Ids], targets: list[Ids]) -> list[Record]:
         return self._run(sources, [len(ids) - 1 for ids in targets], targets, self._record)
@@ -150,15 +151,14 @@ class NativeDecoder(Backend):
                     team.dismissed = True
         return [found[place] for place in range(len(sources))]
 
-    def _record(self, job: _Job) -> Record:
+    def _record(self, job: _Job, texts: int | None = None) -> Record:
         if not job.own.found:
             raise SpaError("The model gives probabilities that are not numbers: its training has diverged.")
         ends = job.lengths[: job.own.found].cumsum().tolist()
         ids, values = job.ids[: ends[-1]].tolist(), job.values[:, : ends[-1]].copy()
-        hypotheses = [
-            Hypothesis(ids[span], values[0, span], text=self._target.decode(ids[span]))
-            for span in map(slice, [0, *ends], ends)
-        ]
+        hypotheses = [Hypothesis(ids[span], values[0, span]) for span in map(slice, [0, *ends], ends)]
+        for hypothesis in hypotheses[:texts]:
+            hypothesis.text = self._target.decode(hypothesis.ids)
         measures = {name: values[row] for name, row in self._measures.items()}
         distribute(hypotheses, measures | ({"DU": measures["TU"] - measures["KU"]} if "KU" in measures else {}))
         if len(job.states):

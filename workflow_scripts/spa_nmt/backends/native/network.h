@@ -27,7 +27,7 @@ typedef struct {
     double output_scale, epsilon, lenpen, lowest_scale, highest_scale, unit_variance;
     const int32_t *start;
     const float *noise; /* [samples, classes], or the transpose for int8 */
-    const float *mean_noise, *top_noise, *log_lots; /* for each class */
+    const float *mean_noise, *top_noise, *log_lots; /* for each class; all four are followed by PAD zeros */
 } Model;
 
 /* A token's keys and then its values, for each layer in turn. Those of position n are at places[n]. */

@@ -42,7 +42,7 @@ static void observe(const Model *m, Prediction *p, float *logits, Size first, Si
         p->moment = (p->moment + gap * p->sum) * factor, p->sum *= factor, p->shift = peak;
     }
     for (Size i = 0; i < padded; i += LANES) {
-        Floats z = larger(all(-60), load(logits + i) - p->shift), weight = exps(z);
+        Floats z = larger(all(-60), load(logits + i) - p->shift), weight = class_exps(z);
         sum += weight, moment += weight * z;
     }
     p->sum += sum_of(sum), p->moment += sum_of(moment);
@@ -74,19 +74,15 @@ static void settle(const Model *m, Prediction *p, const float *state) {
     p->log_sum = p->shift + log(p->sum), p->entropy = at_least(log(p->sum) - p->moment / p->sum, 0);
 }
 
-/* For the `count` states in b->x. With `whole`, their logits are left in `logits`, which else holds one chunk. */
-static void predict(const Model *m, Buffers *b, Size count, Prediction *found, Choice *tops, float *logits, int whole) {
-    Size classes = m->output.outputs, dim = m->decoder.dim, stride = whole ? stride_of(&m->output) : CHUNK + 16;
+/* For the `count` states in b->x. `logits` holds one chunk for each. */
+static void predict(const Model *m, Buffers *b, Size count, Prediction *found, Choice *tops, float *logits) {
+    Size classes = m->output.outputs, dim = m->decoder.dim, stride = CHUNK + 16;
     prepare(&b->operand, b->x, count, dim, dim);
     for (Size n = 0; n < count; n++) begin_prediction(m, found + n, tops + n * kept_classes(m));
     for (Size first = 0; first < classes; first += CHUNK) {
         Size size = least(CHUNK, classes - first);
-        multiply(b->team, &m->output, &b->operand, first, size, logits + whole * first, stride);
-        for (Size n = 0; n < count; n++) observe(m, found + n, logits + whole * first + n * stride, first, size);
+        multiply(b->team, &m->output, &b->operand, first, size, logits, stride);
+        for (Size n = 0; n < count; n++) observe(m, found + n, logits + n * stride, first, size);
     }
-    for (Size n = 0; n < count; n++) {
-        settle(m, found + n, b->x + n * dim);
-        for (Choice *own = found[n].top; whole && own < found[n].top + kept_classes(m) && own->id >= 0; own++)
-            logits[n * stride + own->id] = own->value;
-    }
+    for (Size n = 0; n < count; n++) settle(m, found + n, b->x + n * dim);
 }

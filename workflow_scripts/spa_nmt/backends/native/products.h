@@ -163,10 +163,10 @@ INLINE void tile(const Product *p, Size panel, Size row, int rows, const Sum *st
         Sum halves[TILE_ROWS][TILE_VECTORS];
         UNROLLED for (int v = 0; v < TILE_VECTORS; v++, starts++)
             UNROLLED for (int r = 0; r < rows; r++) halves[r][v] = *starts;
-        UNROLLED for (int n = 0; n < STEPS; n++, x += 4, weights += 4 * PANEL, ahead += pace) {
-            _mm_prefetch(ahead, _MM_HINT_T1);
+        _mm_prefetch(ahead, _MM_HINT_T1);
+        if (STEPS * pace > 64) UNROLLED for (int n = 1; n < STEPS; n++) _mm_prefetch(ahead + 64 * n, _MM_HINT_T1);
+        UNROLLED for (int n = 0; n < STEPS; n++, x += 4, weights += 4 * PANEL, ahead += pace)
             add_step(halves, x, stride, rows, weights);
-        }
         UNROLLED for (int r = 0; r < rows; r++)
             UNROLLED for (int v = 0; v < TILE_VECTORS; v++) sums[r][v] += widened(halves[r][v]);
 #else
@@ -190,7 +190,10 @@ INLINE void tile(const Product *p, Size panel, Size row, int rows, const Sum *st
 }
 
 /* Each panel of weights serves all rows while it is in the cache, and meanwhile the next one arrives. */
-static void multiply_panels(const Product *p, Size first, Size last) {
+static void multiply_panels(const Product *given, Size first, Size last) {
+    const Linear linear = *given->linear; /* copies, or each store would make the compiler read them again */
+    const Operand x = *given->x;
+    const Product own = {&linear, &x, given->first, given->panels, given->stride, given->out}, *p = &own;
     Size count = p->x->count, tiles = (count + TILE_ROWS - 1) / TILE_ROWS, bytes = row_bytes(p->linear->inputs);
     Size pace = (4 * PANEL + tiles - 1) / tiles;
     for (Size panel = first; panel < last; panel++) {

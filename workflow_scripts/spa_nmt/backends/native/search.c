@@ -14,6 +14,7 @@
 typedef struct {
     int32_t parent, token, measured;
     float arrival, score, measures[MEASURES]; /* the token's log-probability, their sum so far, and the prediction's */
+    Prediction next;
 } Node;
 
 typedef struct { int32_t node, length; float arrival; double rank; } Ending;
@@ -33,6 +34,7 @@ typedef struct {
     Stored *source, *own;
     float *states;
     Node *nodes;
+    Choice *tops;
     Ending *endings;
     Size bytes;
 } Tree;
@@ -64,7 +66,7 @@ static Tree tree_of(const Model *m, const Sentence *s) {
     char *space = s->space;
     Tree t = {0};
     CARVE(t, source, s->length * token_stride(m)), CARVE(t, nodes, nodes), CARVE(t, endings, m->beam);
-    CARVE(t, states, nodes * m->decoder.dim), CARVE(t, own, nodes * token_stride(m));
+    CARVE(t, states, nodes * m->decoder.dim), CARVE(t, own, nodes * token_stride(m)), CARVE(t, tops, nodes * kept_classes(m));
     return t;
 }
 
@@ -78,13 +80,12 @@ static Work work_in(const Model *m, char *space, Size beams, Size longest) {
         narrow = most(narrow, most(s->dim, width_of(s))), heads = most(heads, s->heads);
         wide = most(most(wide, narrow + 2 * PAD), most(stride_of(&s->layers->own), stride_of(&s->layers->up)));
     }
-    Size predicted = most(beams, measured_rows(m));
     Work w = {.longest = longest};
     CARVE(w, b.operand.values, rows * (row_bytes(wide) + 64)), CARVE(w, b.operand.scales, rows);
     CARVE(w, b.operand.turned, wide), CARVE(w, b.x, rows * narrow), CARVE(w, b.narrow, rows * narrow);
     CARVE(w, b.wide, rows * wide), CARVE(w, b.scores, heads * (longest + LANES)), CARVE(w, b.keys, longest + LANES);
-    CARVE(w, rows, rows), CARVE(w, predictions, predicted), CARVE(w, tops, predicted * kept_classes(m));
-    CARVE(w, best, 2 * m->beam), CARVE(w, measured, predicted), CARVE(w, counting, longest), CARVE(w, paths, beams * longest);
+    CARVE(w, rows, rows), CARVE(w, predictions, beams), CARVE(w, tops, beams * kept_classes(m));
+    CARVE(w, best, 2 * m->beam), CARVE(w, measured, measured_rows(m)), CARVE(w, counting, longest), CARVE(w, paths, beams * longest);
     CARVE(w, encoder_keys, rows * (2 * width_of(&m->encoder) + 32));
     CARVE(w, logits, most(beams * (CHUNK + 16), measured_rows(m) * classes));
     CARVE(w, raw_scales, measured_rows(m) * classes), CARVE(w, spare, spare_rows(m) * classes);
@@ -132,10 +133,15 @@ static void encode_new(const Model *m, Work *w, Sentence **sentences, Size count
 /* A student's measures at the `count` nodes of w->measured, whose states are in b.x. */
 static void measure_nodes(const Model *m, Work *w, Size count) {
     Size classes = m->output.outputs, stride = stride_of(&m->output);
-    predict(m, &w->b, count, w->predictions, w->tops, w->logits, 1);
+    prepare(&w->b.operand, w->b.x, count, m->decoder.dim, m->decoder.dim);
+    multiply(w->b.team, &m->output, &w->b.operand, 0, classes, w->logits, stride);
     multiply(w->b.team, &m->scale, &w->b.operand, 0, classes, w->raw_scales, stride);
-    for (Size n = 0; n < count; n++)
-        spread(m, w->predictions + n, w->logits + n * stride, w->raw_scales + n * stride, w->spare, w->measured[n]->measures);
+    for (Size n = 0; n < count; n++) {
+        const Prediction *p = &w->measured[n]->next;
+        for (const Choice *own = p->top; own < p->top + kept_classes(m) && own->id >= 0; own++)
+            w->logits[n * stride + own->id] = own->value;
+        spread(m, p, w->logits + n * stride, w->raw_scales + n * stride, w->spare, w->measured[n]->measures);
+    }
 }
 
 /* Hypotheses that share a prefix share its nodes, and each is measured once. */
@@ -187,7 +193,8 @@ static void extend(const Model *m, Work *w, Sentence *s, const float *states, co
     forget(w->best, 2 * m->beam);
     for (Size n = 0; n < beams; n++) {
         float score = t.nodes[first + n].score;
-        t.nodes[first + n].measures[3] = p[n].entropy;
+        t.nodes[first + n].measures[3] = p[n].entropy, t.nodes[first + n].next = p[n];
+        t.nodes[first + n].next.top = memcpy(t.tops + (first + n) * kept_classes(m), p[n].top, kept_classes(m) * sizeof(Choice));
         if (s->forced || step == s->limit) {
             Size token = s->forced ? s->forced[step] : m->end;
             float value = at_most(exact_logit(m, states + n * dim, token) - p[n].log_sum, 0);
@@ -218,7 +225,7 @@ static void take_step(const Model *m, Work *w, Sentence **sentences, Size count)
         }
     }
     run_stack(m, &m->decoder, &w->b, w->rows, rows);
-    predict(m, &w->b, rows, w->predictions, w->tops, w->logits, 0);
+    predict(m, &w->b, rows, w->predictions, w->tops, w->logits);
     rows = 0;
     for (Sentence **s = sentences; s < sentences + count; s++) {
         if ((*s)->done) continue;

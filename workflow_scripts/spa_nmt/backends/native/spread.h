@@ -14,32 +14,52 @@ static void spread(const Model *m, const Prediction *p, float *logits, float *ra
                    m->noise, m->mean_noise, spare, measures);
 }
 #else
-INLINE Size spare_rows(const Model *m) { return 8 + m->samples; }
+INLINE Size spare_rows(const Model *m) { return 7 + rounded_up(m->samples, 4); }
 
 /* Turns `logits` into log-probabilities and `raw` into scales. */
 static void spread(const Model *m, const Prediction *p, float *logits, float *raw, float *spare, float *measures) {
-    Size classes = m->output.outputs, stride = stride_of(&m->output), count = 0;
-    const float low = m->lowest_scale, high = m->highest_scale, log_sum = p->log_sum, log_tail = logf(TAIL);
-    SUM_OVER_CLASSES(expanded,
-        logits[i] -= log_sum; raw[i] = exp_in_range(clamp(raw[i], low, high));
-        float prob = quick_exp(at_most(logits[i], 0)); a += prob * (1 - prob) * raw[i] * raw[i])
-    measures[3] = p->entropy, measures[4] = m->unit_variance / 2 * expanded.a;
+    Size classes = m->output.outputs, padded = rounded_up(classes, PAD), stride = stride_of(&m->output), count = 0;
+    const Floats low = all(m->lowest_scale), high = all(m->highest_scale), log_sum = all(p->log_sum);
+    const float log_tail = logf(TAIL), *top_noise = m->top_noise, *log_lots = m->log_lots;
+    Floats expanded = all(0);
+    for (Size i = classes; i < padded; i++) logits[i] = -INFINITY;
+    for (Size i = 0; i < padded; i += LANES) {
+        Floats own = load(logits + i) - log_sum, size = class_exps(smaller(high, larger(low, load(raw + i))));
+        Floats prob = class_exps(smaller(all(0), larger(all(-60), own)));
+        store(logits + i, own), store(raw + i, size), expanded += (prob - prob * prob) * size * size;
+    }
+    measures[3] = p->entropy, measures[4] = m->unit_variance / 2 * sum_of(expanded);
     if (!m->samples) return;
 
     float *mean = spare, *scale = mean + stride, *log_copies = scale + stride, *mean_noise = log_copies + stride;
-    float *weights = mean_noise + stride, *probs = weights + stride, *log_chance = probs + stride, *noise = spare + 8 * stride;
-    int32_t *ids = (int32_t *)(log_chance + stride);
-    EACH(classes, log_chance[i] = logits[i] + raw[i] * m->top_noise[i] - log_tail; weights[i] = log_chance[i] - m->log_lots[i])
-    for (Size i = classes; i < rounded_up(classes, LANES); i++) weights[i] = -1;
-    for (Size i = 0; i < classes; i += LANES)
-        for (unsigned lanes = above(load(weights + i), all(0)) | above(load(logits + i), all(log_tail)); lanes; lanes &= lanes - 1)
-            ids[count++] = i + __builtin_ctz(lanes);
+    float *weights = mean_noise + stride, *probs = weights + stride, *noise = spare + 7 * stride;
+    int32_t *ids = (int32_t *)(probs + stride);
+    for (Size first = 0; first < padded; first += PAD) {
+        uint64_t chosen = 0;
+        UNROLLED for (Size i = 0; i < PAD; i += LANES) {
+            Floats own = load(logits + first + i) - log_tail, log_chance = own + load(raw + first + i) * load(top_noise + first + i);
+            chosen |= (uint64_t)above(larger(own, log_chance - load(log_lots + first + i)), all(0)) << i;
+        }
+        for (; chosen; chosen &= chosen - 1) {
+            const float *draws = m->noise + (ids[count++] = first + __builtin_ctzll(chosen)) * m->samples;
+            _mm_prefetch(draws, _MM_HINT_T0), _mm_prefetch(draws + m->samples - 1, _MM_HINT_T0);
+        }
+    }
     Size width = rounded_up(count, LANES);
     for (Size n = 0; n < width; n++) {
-        Size id = n < count ? ids[n] : 0;
-        log_copies[n] = logits[id] > log_tail ? 0 : at_least(-log_chance[id], 0);
+        Size id = ids[n] = n < count ? ids[n] : 0;
+        log_copies[n] = logits[id] > log_tail ? 0 : at_least(log_tail - logits[id] - raw[id] * top_noise[id], 0);
         mean[n] = n < count ? logits[id] + log_copies[n] : -1000, scale[n] = (n < count) * raw[id], mean_noise[n] = m->mean_noise[id];
-        for (Size draw = 0; draw < m->samples; draw++) noise[draw * width + n] = m->noise[id * m->samples + draw];
+    }
+    for (Size n = 0; n < width; n += 4) {
+        const float *draws[4];
+        UNROLLED for (int k = 0; k < 4; k++) draws[k] = m->noise + ids[n + k] * m->samples;
+        for (Size draw = 0; draw < m->samples; draw += 4) { /* the last block may read and write three draws too many */
+            __m128 x[4];
+            UNROLLED for (int k = 0; k < 4; k++) x[k] = _mm_loadu_ps(draws[k] + draw);
+            _MM_TRANSPOSE4_PS(x[0], x[1], x[2], x[3]);
+            UNROLLED for (int k = 0; k < 4; k++) _mm_storeu_ps(noise + (draw + k) * width + n, x[k]);
+        }
     }
     sampled_measures(width, mean, scale, m->samples, noise, mean_noise, weights, probs, measures);
 

@@ -28,6 +28,7 @@ INLINE Floats load(const void *from) { return SIMD(loadu_ps)(from); }
 INLINE void store(void *to, Floats x) { SIMD(storeu_ps)(to, x); }
 INLINE Floats all(float x) { return SIMD(set1_ps)(x); }
 INLINE Floats larger(Floats a, Floats b) { return SIMD(max_ps)(a, b); }
+INLINE Floats smaller(Floats a, Floats b) { return SIMD(min_ps)(a, b); }
 
 /* `fold` gives the sums of neighbouring lanes: a's, then b's. */
 #if LANES == 16
@@ -54,7 +55,7 @@ INLINE float top_of(Floats x) {
     return x[0];
 }
 
-/* exp(x) for -60 <= x <= 0, as maths.h takes it. */
+/* exp(x) for |x| <= 60, as maths.h takes it. */
 INLINE Floats exps(Floats x) {
     const float rounder = 0x1.8p23f + 127;
     Floats shifted = x * 1.44269504f + rounder, n = shifted - rounder;
@@ -62,6 +63,18 @@ INLINE Floats exps(Floats x) {
     Floats series = 1 + r * (1 + r * (1 / 2.f + r * (1 / 6.f + r * (1 / 24.f + r * (1 / 120.f + r * (1 / 720.f))))));
     return series * (Floats)SIMD(slli_epi32)((Integers)shifted, 23);
 }
+
+/* The same for each class. int8's logits are rough, so a fitted series for 2^r will do, with a relative error under 5e-6. */
+#ifdef INT8
+INLINE Floats class_exps(Floats x) {
+    const float rounder = 0x1.8p23f + 127;
+    Floats shifted = x * 1.44269504f + rounder, r = x * 1.44269504f - (shifted - rounder);
+    Floats series = 1 + r * (0.69312419f + r * (0.24024099f + r * (0.05590646f + r * 0.00958284f)));
+    return series * (Floats)SIMD(slli_epi32)((Integers)shifted, 23);
+}
+#else
+#define class_exps exps
+#endif
 
 /* Keys, values and embeddings are kept in fp16 beside int8 weights. */
 #ifdef INT8
@@ -74,7 +87,7 @@ INLINE Floats recall(const Stored *from) {
     return SIMD(cvtph_ps)(x);
 }
 INLINE void keep(Stored *to, Floats x) {
-    Halves narrow = SIMD(cvtps_ph)(SIMD(min_ps)(all(65504), larger(all(-65504), x)), 0);
+    Halves narrow = SIMD(cvtps_ph)(smaller(all(65504), larger(all(-65504), x)), 0);
     memcpy(to, &narrow, sizeof narrow);
 }
 #else

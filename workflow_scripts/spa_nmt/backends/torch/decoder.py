@@ -92,8 +92,8 @@ class Decoder(Backend):
                 pending.append(batch)
         return [records[place] for place in range(len(lengths))]
 
-    def _translate(self, sources: list[Ids], measure: bool) -> list[Record]:
-        work = self._sample if self._masks.samples else lambda batch: self._search(batch, measure)
+    def _translate(self, sources: list[Ids], measure: bool, texts: int | None) -> list[Record]:
+        work = self._sample if self._masks.samples else lambda batch: self._search(batch, measure, texts)
         return self._batched(list(map(len, sources)), lambda batch: work([sources[place] for place in batch]))
 
     def score(self, sources: list[Ids], targets: list[Ids]) -> list[Record]:
@@ -116,7 +116,7 @@ class Decoder(Backend):
         for span in spans(len(sources), ENCODED_AT_ONCE):
             yield from self._batched(list(map(len, sources[span])), partial(work, sources[span]))
 
-    def _search(self, sources: list[Ids], measure: bool) -> list[Record]:
+    def _search(self, sources: list[Ids], measure: bool, texts: int | None) -> list[Record]:
         memories = [network.encode(self._pad(sources)) for network in self._networks]
         limits = list(map(self._limit, sources))
         found = beam_search(self._networks, memories, limits, self._settings.beam, self._settings.lenpen)
@@ -132,7 +132,7 @@ class Decoder(Backend):
         if measure and self.keeps_states:
             path = torch.tensor([node for own in found.nodes for node in own[0]], device=self._device)
             self._keep([own[0] for own in found.hypotheses], found.states[0][path])
-        for hypothesis in hypotheses:
+        for hypothesis in (hypothesis for own in found.hypotheses for hypothesis in own[:texts]):
             hypothesis.text = self._target.decode(hypothesis.ids)
         return self._records(sources, memories[0], found.hypotheses)
 
@@ -189,7 +189,7 @@ class Decoder(Backend):
 
     def _sample(self, sources: list[Ids]) -> list[Record]:
         """The translation is the sample closest to the others, with the samples as its ensemble."""
-        plain = [record.best for record in self._search(sources, measure=False)]
+        plain = [record.best for record in self._search(sources, measure=False, texts=1)]
         sampled = self.encode_samples(sources)
         samples = self.sample_translations(sources, sampled)
         spreads = [disagreement([sample.text for sample in own], self._bleu) for own in samples]
