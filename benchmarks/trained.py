@@ -1,6 +1,7 @@
 """A trained Laplace student, from a finished experiment: its speed against the peers, and what int8 changes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,8 @@ from spa_nmt.translate.translator import Translator
 
 OOD_SENTENCES = 300
 SYSTEM = "spa_laplace"
+ROUNDS = 5
+Translate = Callable[[list[str]], list[str]]
 
 
 def bundle_of(experiment: Path, system: str = SYSTEM) -> Path:
@@ -47,23 +50,57 @@ def quality(experiment: Path, precision: str) -> tuple[float, np.ndarray]:
     return bleu, np.array([auroc(inside, own) for own in outside])
 
 
-def speed(experiment: Path, folder: Path, who: str) -> float:
-    bundle = Bundle.load(bundle_of(experiment))
-    sources = [bundle.tokenizer.source.encode(line) for line in text_sets(experiment)[0]["sources"]]
-    if who == "fairseq":
-        generate = fairseq_generator(folder / "trained.pt", folder, 1, False, max_len_a=2, max_len_b=10)
-        batches = [[sources[n][::-1] for n in batch] for batch in length_batches(list(map(len, sources)), 2048, 64)]
-        padded = [bundle.members[0].network(torch.device("cpu")).pad(batch).flip(1) for batch in batches]
-        return fastest(lambda: [generate(ids, (ids != PAD).sum(1)) for ids in padded], 2)
-    if who.startswith("CTranslate2"):
-        import ctranslate2
+def with_fairseq(bundle: Bundle, folder: Path) -> Translate:
+    generate = fairseq_generator(folder / "trained.pt", folder, 1, False, max_len_a=2, max_len_b=10)
+    (source, target), pad = bundle.tokenizer.sides, bundle.members[0].network(torch.device("cpu")).pad
 
-        peer = ctranslate2.Translator(str(folder / "ct2"), compute_type=who.split()[1], intra_threads=1)
-        batch = [bundle.tokenizer.source.pieces(ids) for ids in sources]
-        return fastest(lambda: peer.translate_batch(batch, beam_size=BEAM, length_penalty=0.6, max_batch_size=64), 2)
-    options = {"int8": {"precision": "int8"}, "second order": {"estimator": "second_order"}}.get(who, {})
-    decoder = Translator(bundle, "cpu", **options).decoder
-    return fastest(lambda: decoder.translate(sources), 2)
+    def translate(lines: list[str]) -> list[str]:
+        sources, texts = list(map(source.encode, lines)), []
+        for batch in length_batches(list(map(len, sources)), 2048, 64):
+            ids = pad([sources[n][::-1] for n in batch]).flip(1)
+            texts += [target.decode(own[0]["tokens"].tolist()) for own in generate(ids, (ids != PAD).sum(1))]
+        return texts
+
+    return translate
+
+
+def with_ctranslate2(bundle: Bundle, folder: Path, precision: str, batch: int) -> Translate:
+    import ctranslate2
+
+    peer = ctranslate2.Translator(str(folder / "ct2"), compute_type=precision, intra_threads=1)
+    source, target = bundle.tokenizer.sides
+
+    def translate(lines: list[str]) -> list[str]:
+        pieces = [source.pieces(source.encode(line)) for line in lines]
+        found = peer.translate_batch(pieces, beam_size=BEAM, length_penalty=0.6, max_batch_size=batch)
+        return [target.decode(target.piece_ids(own.hypotheses[0])) for own in found]
+
+    return translate
+
+
+def with_ours(bundle: Bundle, precision: str, **decoding: Any) -> Translate:
+    translator = Translator(bundle, "cpu", precision, split=False, markup=False, **decoding)
+    return lambda lines: [row.translation for row in translator.translate(lines)]
+
+
+def speeds(experiment: Path, folder: Path) -> dict[str, tuple[float, int]]:
+    """Each one's least time from raw text to raw text, and its tokens. Taking turns shares out a slow spell."""
+    bundle, lines = Bundle.load(bundle_of(experiment)), text_sets(experiment)[0]["sources"]
+    contenders = {
+        "fairseq": with_fairseq(bundle, folder),
+        **{
+            f"CTranslate2 {precision}, batches of {batch}": with_ctranslate2(bundle, folder, precision, batch)
+            for precision in ("float32", "int8")
+            for batch in (16, 32, 64)
+        },
+        "sampled": with_ours(bundle, "fp32"),
+        "second order": with_ours(bundle, "fp32", estimator="second_order"),
+        "int8": with_ours(bundle, "int8"),
+    }
+    target = bundle.tokenizer.target
+    tokens = {who: sum(len(target.encode(text)) for text in own(lines)) for who, own in contenders.items()}
+    rounds = [{who: fastest(partial(own, lines), 1) for who, own in contenders.items()} for _ in range(ROUNDS)]
+    return {who: (min(own[who] for own in rounds), tokens[who]) for who in contenders}
 
 
 def run(folder: Path, experiment: Path) -> Iterator[Result]:
@@ -73,12 +110,11 @@ def run(folder: Path, experiment: Path) -> Iterator[Result]:
     for name, side in (("source", bundle.tokenizer.source), ("target", bundle.tokenizer.target)):
         write_text(folder / f"dict.{name}.txt", side.fairseq_dictionary())
     isolated(convert, folder / "trained.pt", folder, folder / "ct2")
-    seconds = {}
-    for who in ("fairseq", "CTranslate2 float32", "CTranslate2 int8", "sampled", "second order", "int8"):
-        seconds[who], memory = isolated(speed, experiment, folder, who)
-        yield Result(f"trained: decoding the test set, {who}", seconds[who], "s", peak_memory_mb=memory)
-    best = min(seconds["CTranslate2 float32"], seconds["CTranslate2 int8"])
-    yield Result("trained: int8, over CTranslate2's best", seconds["int8"] / best, "times", "<= 1")
+    found = isolated(speeds, experiment, folder)[0]
+    for who, (seconds, tokens) in found.items():
+        yield Result(f"trained: translating the test set, {who}", seconds, f"s for {tokens} tokens")
+    best = min(seconds for who, (seconds, _) in found.items() if who.startswith("CTranslate2"))
+    yield Result("trained: int8, over CTranslate2's best", found["int8"][0] / best, "times", "<= 1")
     exact, rounded = (isolated(quality, experiment, precision)[0] for precision in ("fp32", "int8"))
     yield Result("trained: BLEU that int8 moves", abs(exact[0] - rounded[0]), "points", "<= 0.3")
-    yield Result("trained: KU AUROC that int8 moves, at most", abs(exact[1] - rounded[1]).max(), "points", "<= 1")
+    yield Result("trained: KU AUROC that int8 moves, at most", abs(exact[1] - rounded[1]).max(), "points", "<= 0.5")
