@@ -16,11 +16,20 @@ static void spread(const Model *m, const Prediction *p, float *logits, float *ra
 #else
 INLINE Size spare_rows(const Model *m) { return 7 + rounded_up(m->samples, 4); }
 
+/* A bit for each of the PAD classes from `first` on that is kept. */
+INLINE uint64_t kept_bits(const Model *m, const float *log_probs, const float *scales, Size first, float log_tail) {
+    uint64_t bits = 0;
+    UNROLLED for (Size i = first; i < first + PAD; i += LANES) {
+        Floats lift = larger(all(0), load(scales + i) * load(m->top_noise + i) - load(m->log_lots + i));
+        bits |= (uint64_t)above(load(log_probs + i) + lift, all(log_tail)) << (i - first);
+    }
+    return bits;
+}
+
 /* Turns `logits` into log-probabilities and `raw` into scales. */
 static void spread(const Model *m, const Prediction *p, float *logits, float *raw, float *spare, float *measures) {
     Size classes = m->output.outputs, padded = rounded_up(classes, PAD), stride = stride_of(&m->output), count = 0;
     const Floats low = all(m->lowest_scale), high = all(m->highest_scale), log_sum = all(p->log_sum);
-    const float log_tail = logf(TAIL), *top_noise = m->top_noise, *log_lots = m->log_lots;
     Floats expanded = all(0);
     for (Size i = classes; i < padded; i++) logits[i] = -INFINITY;
     for (Size i = 0; i < padded; i += LANES) {
@@ -34,23 +43,17 @@ static void spread(const Model *m, const Prediction *p, float *logits, float *ra
     float *mean = spare, *scale = mean + stride, *log_copies = scale + stride, *mean_noise = log_copies + stride;
     float *weights = mean_noise + stride, *probs = weights + stride, *noise = spare + 7 * stride;
     int32_t *ids = (int32_t *)(probs + stride);
-    for (Size first = 0; first < padded; first += PAD) {
-        uint64_t chosen = 0;
-        UNROLLED for (Size i = 0; i < PAD; i += LANES) {
-            Floats own = load(logits + first + i) - log_tail, log_chance = own + load(raw + first + i) * load(top_noise + first + i);
-            chosen |= (uint64_t)above(larger(own, log_chance - load(log_lots + first + i)), all(0)) << i;
+    const float log_tail = logf(TAIL);
+    for (Size first = 0; first < padded; first += PAD)
+        for (uint64_t bits = kept_bits(m, logits, raw, first, log_tail); bits; bits &= bits - 1) {
+            Size id = ids[count] = first + __builtin_ctzll(bits);
+            mean[count] = logits[id], scale[count] = raw[id], mean_noise[count] = m->mean_noise[id];
+            log_copies[count++] = log_tail - logits[id] - raw[id] * m->top_noise[id];
+            _mm_prefetch(m->noise + id * m->samples, _MM_HINT_T0), _mm_prefetch(m->noise + (id + 1) * m->samples - 1, _MM_HINT_T0);
         }
-        for (; chosen; chosen &= chosen - 1) {
-            const float *draws = m->noise + (ids[count++] = first + __builtin_ctzll(chosen)) * m->samples;
-            _mm_prefetch(draws, _MM_HINT_T0), _mm_prefetch(draws + m->samples - 1, _MM_HINT_T0);
-        }
-    }
+    EACH(count, log_copies[i] = mean[i] > log_tail ? 0 : at_least(log_copies[i], 0); mean[i] += log_copies[i])
     Size width = rounded_up(count, LANES);
-    for (Size n = 0; n < width; n++) {
-        Size id = ids[n] = n < count ? ids[n] : 0;
-        log_copies[n] = logits[id] > log_tail ? 0 : at_least(log_tail - logits[id] - raw[id] * top_noise[id], 0);
-        mean[n] = n < count ? logits[id] + log_copies[n] : -1000, scale[n] = (n < count) * raw[id], mean_noise[n] = m->mean_noise[id];
-    }
+    for (Size n = count; n < width; n++) ids[n] = scale[n] = mean_noise[n] = log_copies[n] = 0, mean[n] = -1000;
     for (Size n = 0; n < width; n += 4) {
         const float *draws[4];
         UNROLLED for (int k = 0; k < 4; k++) draws[k] = m->noise + ids[n + k] * m->samples;
