@@ -1,5 +1,6 @@
 """A trained Laplace student, from a finished experiment: its speed against the peers, and what int8 changes."""
 
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -64,10 +65,10 @@ def with_fairseq(bundle: Bundle, folder: Path) -> Translate:
     return translate
 
 
-def with_ctranslate2(bundle: Bundle, folder: Path, precision: str, batch: int) -> Translate:
+def with_ctranslate2(bundle: Bundle, folder: Path, precision: str, batch: int, threads: int) -> Translate:
     import ctranslate2
 
-    peer = ctranslate2.Translator(str(folder / "ct2"), compute_type=precision, intra_threads=1)
+    peer = ctranslate2.Translator(str(folder / "ct2"), compute_type=precision, inter_threads=threads, intra_threads=1)
     source, target = bundle.tokenizer.sides
 
     def translate(lines: list[str]) -> list[str]:
@@ -78,28 +79,30 @@ def with_ctranslate2(bundle: Bundle, folder: Path, precision: str, batch: int) -
     return translate
 
 
-def with_ours(bundle: Bundle, precision: str, **decoding: Any) -> Translate:
-    translator = Translator(bundle, "cpu", precision, split=False, markup=False, **decoding)
+def with_ours(bundle: Bundle, precision: str, threads: int, **decoding: Any) -> Translate:
+    translator = Translator(bundle, "cpu", precision, threads=threads, split=False, markup=False, **decoding)
     return lambda lines: [row.translation for row in translator.translate(lines)]
 
 
-def speeds(experiment: Path, folder: Path) -> dict[str, tuple[float, int]]:
+def speeds(experiment: Path, folder: Path, threads: int) -> dict[str, tuple[float, int]]:
     """Each one's least time from raw text to raw text, and its tokens. Taking turns shares out a slow spell."""
     bundle, lines = Bundle.load(bundle_of(experiment)), text_sets(experiment)[0]["sources"]
     contenders = {
-        "fairseq": with_fairseq(bundle, folder),
+        **({"fairseq": with_fairseq(bundle, folder)} if threads == 1 else {}),
         **{
-            f"CTranslate2 {precision}, batches of {batch}": with_ctranslate2(bundle, folder, precision, batch)
+            f"CTranslate2 {precision}, batches of {batch}": with_ctranslate2(bundle, folder, precision, batch, threads)
             for precision in ("float32", "int8")
             for batch in (16, 32, 64)
         },
-        "sampled": with_ours(bundle, "fp32"),
-        "second order": with_ours(bundle, "fp32", estimator="second_order"),
-        "int8": with_ours(bundle, "int8"),
+        **{
+            f"{precision}, {estimator}": with_ours(bundle, precision, threads, estimator=estimator)
+            for precision in ("fp32", "int8")
+            for estimator in ("sampled", "second_order")
+        },
     }
-    target = bundle.tokenizer.target
+    target, clock = bundle.tokenizer.target, time.process_time if threads == 1 else time.perf_counter
     tokens = {who: sum(len(target.encode(text)) for text in own(lines)) for who, own in contenders.items()}
-    rounds = [{who: fastest(partial(own, lines), 1) for who, own in contenders.items()} for _ in range(ROUNDS)]
+    rounds = [{who: fastest(partial(own, lines), 1, clock) for who, own in contenders.items()} for _ in range(ROUNDS)]
     return {who: (min(own[who] for own in rounds), tokens[who]) for who in contenders}
 
 
@@ -110,11 +113,12 @@ def run(folder: Path, experiment: Path) -> Iterator[Result]:
     for name, side in (("source", bundle.tokenizer.source), ("target", bundle.tokenizer.target)):
         write_text(folder / f"dict.{name}.txt", side.fairseq_dictionary())
     isolated(convert, folder / "trained.pt", folder, folder / "ct2")
-    found = isolated(speeds, experiment, folder)[0]
-    for who, (seconds, tokens) in found.items():
-        yield Result(f"trained: translating the test set, {who}", seconds, f"s for {tokens} tokens")
-    best = min(seconds for who, (seconds, _) in found.items() if who.startswith("CTranslate2"))
-    yield Result("trained: int8, over CTranslate2's best", found["int8"][0] / best, "times", "<= 1")
+    for threads in (1, 2):
+        found, title = isolated(speeds, experiment, folder, threads)[0], f"trained: {threads} thread(s)"
+        for who, (seconds, tokens) in found.items():
+            yield Result(f"{title}, {who}", seconds, f"s for {tokens} tokens")
+        best = min(seconds for who, (seconds, _) in found.items() if who.startswith("CTranslate2"))
+        yield Result(f"{title}, int8, over CTranslate2's best", found["int8, sampled"][0] / best, "times", "<= 1")
     exact, rounded = (isolated(quality, experiment, precision)[0] for precision in ("fp32", "int8"))
     yield Result("trained: BLEU that int8 moves", abs(exact[0] - rounded[0]), "points", "<= 0.3")
     yield Result("trained: KU AUROC that int8 moves, at most", abs(exact[1] - rounded[1]).max(), "points", "<= 0.5")
