@@ -1,5 +1,5 @@
 # The demo: English to German software messages, from the gettext catalogues of six Python packages.
-# It takes about a quarter of an hour on two cores. `spa docs config` explains every key.
+# It takes about 20 minutes on two cores. `spa docs config` explains every key.
 name: demo
 source_lang: en
 target_lang: de
