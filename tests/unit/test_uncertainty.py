@@ -24,6 +24,12 @@ def hypothesis(probabilities, **measures):
     return Hypothesis([5] * (len(probabilities) - 1) + [2], np.log(probabilities).astype(np.float32), arrays)
 
 
+def test_a_mean_is_over_the_positions_given_and_nan_over_none():
+    own = hypothesis([0.5, 0.5, 0.5], TU=[1, 2, 6])
+    assert (own.mean("TU"), own.mean("TU", slice(2)), own.mean("KU")) == (3, 1.5, None)
+    assert math.isnan(own.mean("TU", slice(0)))
+
+
 def test_two_members_by_hand():
     found = ensemble_measures(torch.tensor([[[0.9, 0.1]], [[0.1, 0.9]]]).log())
     data = -(0.9 * math.log(0.9) + 0.1 * math.log(0.1))

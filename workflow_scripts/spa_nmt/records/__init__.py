@@ -34,7 +34,7 @@ class Hypothesis:
         if measure not in self.measures:
             return None
         values = self.measures[measure][positions].tolist()  # numpy is slower at so few
-        return sum(values) / len(values)
+        return sum(values) / len(values) if values else np.nan
 
 
 @dataclass
