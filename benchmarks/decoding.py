@@ -20,29 +20,46 @@ from spa_nmt.translate.translator import Translator
 from spa_nmt.uncertainty.agreement import disagreement
 
 SENTENCES, BEAM, SAMPLES = 16, 4, 10
-ROUNDS, REPEATS = 2, 2  # everyone takes a turn in each round, so that one slow spell of the machine decides nothing
+ROUNDS, REPEATS = (
+    2,
+    2,
+)  # everyone takes a turn in each round, so that one slow spell of the machine decides nothing
 
 
-def fairseq_generator(checkpoint: Path, data: Path, members: int, dropout: bool, **search: Any) -> Any:
+def fairseq_generator(
+    checkpoint: Path, data: Path, members: int, dropout: bool, **search: Any
+) -> Any:
     """As fairseq-generate sets it up."""
     from fairseq import checkpoint_utils
     from fairseq.sequence_generator import SequenceGenerator
 
     os.environ["TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"] = "1"
     overrides = {"data": str(data), "source_lang": "source", "target_lang": "target"}
-    (model,), cfg, task = checkpoint_utils.load_model_ensemble_and_task([str(checkpoint)], overrides)
+    (model,), cfg, task = checkpoint_utils.load_model_ensemble_and_task(
+        [str(checkpoint)], overrides
+    )
     cfg.generation.retain_dropout, cfg.generation.beam = dropout, BEAM
     model.prepare_for_inference_(cfg)
     models = [model, *(copy.deepcopy(model) for _ in range(members - 1))]
-    generator = SequenceGenerator(models, task.target_dictionary, beam_size=BEAM, len_penalty=0.6, **search)
-    return lambda ids, lengths: generator.generate(models, {"net_input": {"src_tokens": ids, "src_lengths": lengths}})
+    generator = SequenceGenerator(
+        models, task.target_dictionary, beam_size=BEAM, len_penalty=0.6, **search
+    )
+    return lambda ids, lengths: generator.generate(
+        models, {"net_input": {"src_tokens": ids, "src_lengths": lengths}}
+    )
 
 
 def fairseq(folder: Path, members: int, runs: int) -> float:
-    generate = fairseq_generator(folder / "categorical.pt", folder, members, runs > 1, max_len_b=LENGTH - 1)
+    generate = fairseq_generator(
+        folder / "categorical.pt", folder, members, runs > 1, max_len_b=LENGTH - 1
+    )
     ids = torch.tensor(sentences(SENTENCES))
-    assert {len(found[0]["tokens"]) for found in generate(ids[:1], torch.tensor([LENGTH]))} == {LENGTH}
-    return runs * fastest(lambda: generate(ids, torch.full((SENTENCES,), LENGTH)), 1 if members > 1 else REPEATS)
+    assert {len(found[0]["tokens"]) for found in generate(ids[:1], torch.tensor([LENGTH]))} == {
+        LENGTH
+    }
+    return runs * fastest(
+        lambda: generate(ids, torch.full((SENTENCES,), LENGTH)), 1 if members > 1 else REPEATS
+    )
 
 
 def convert(checkpoint: Path, data: Path, output: Path) -> None:
@@ -56,7 +73,9 @@ def convert(checkpoint: Path, data: Path, output: Path) -> None:
 def ctranslate(folder: Path, precision: str) -> float:
     import ctranslate2
 
-    translator = ctranslate2.Translator(str(folder / "ct2"), compute_type=precision, intra_threads=1)
+    translator = ctranslate2.Translator(
+        str(folder / "ct2"), compute_type=precision, intra_threads=1
+    )
     source = load_tokenizer(folder).source
     batch = [source.pieces(ids) for ids in sentences(SENTENCES)]
     lengths = {"min_decoding_length": LENGTH, "max_decoding_length": LENGTH}
@@ -64,7 +83,9 @@ def ctranslate(folder: Path, precision: str) -> float:
 
 
 def ours(folder: Path, student: str, measure: bool, options: dict[str, Any]) -> float:
-    bundle = Bundle.assemble([folder / f"{student}.pt"], load_tokenizer(folder), max_len_a=0, max_len_b=LENGTH - 1)
+    bundle = Bundle.assemble(
+        [folder / f"{student}.pt"], load_tokenizer(folder), max_len_a=0, max_len_b=LENGTH - 1
+    )
     decoder, sources = Translator(bundle, "cpu", **options).decoder, sentences(SENTENCES)
     del bundle
     if not options.get("dropout_samples"):
@@ -83,7 +104,11 @@ def multiply_adds() -> int:
     """Of plain decoding's matrix products."""
     count = 0
     for name, shape in ARCHITECTURE.shapes(TYPES, TYPES).items():
-        once = name.startswith("encoder.layers") or "encoder_attn.k_proj" in name or "encoder_attn.v_proj" in name
+        once = (
+            name.startswith("encoder.layers")
+            or "encoder_attn.k_proj" in name
+            or "encoder_attn.v_proj" in name
+        )
         count += shape[0] * shape[1] * (1 if once else BEAM) if len(shape) == 2 else 0
     return SENTENCES * LENGTH * count
 
@@ -91,7 +116,8 @@ def multiply_adds() -> int:
 def int8_limit(folder: Path) -> float:
     """The most multiply-adds a second that this core's instructions reach, with nothing to fetch."""
     subprocess.run(
-        ["cc", "-O2", "-march=native", Path(__file__).with_name("limit.c"), "-o", folder / "limit"], check=True
+        ["cc", "-O2", "-march=native", Path(__file__).with_name("limit.c"), "-o", folder / "limit"],
+        check=True,
     )
     return max(float(subprocess.check_output(folder / "limit")) for _ in range(3))
 
@@ -111,7 +137,10 @@ def run(folder: Path) -> Iterator[Result]:
         "fairseq, ten runs with dropout": (fairseq, 1, SAMPLES),
         "bleu_variance": (ours, "categorical", False, {"dropout_samples": SAMPLES}),
     }
-    rounds = [{name: isolated(own[0], folder, *own[1:]) for name, own in work.items()} for _ in range(ROUNDS)]
+    rounds = [
+        {name: isolated(own[0], folder, *own[1:]) for name, own in work.items()}
+        for _ in range(ROUNDS)
+    ]
     seconds = {}
     for name in work:
         seconds[name], memory = min(turns[name] for turns in rounds)
@@ -132,4 +161,9 @@ def run(folder: Path) -> Iterator[Result]:
         ("plain", "fairseq", ">= 1.4"),
         ("bleu_variance", "fairseq, ten runs with dropout", ">= 1.5"),
     ):
-        yield Result(f"decode: {name}, against {peer}", seconds[peer] / seconds[name], "times as fast", target)
+        yield Result(
+            f"decode: {name}, against {peer}",
+            seconds[peer] / seconds[name],
+            "times as fast",
+            target,
+        )

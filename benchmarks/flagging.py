@@ -19,7 +19,9 @@ def swapped_number(source: str, reference: str) -> str:
     def other(found: re.Match[str]) -> str:
         if found[0].isdecimal():
             return str(int(found[0]) + 1)
-        word = "drei" if found[0].lower() == "zwei" else "zwei"  # the likeliest numbers, so the hardest to notice
+        word = (
+            "drei" if found[0].lower() == "zwei" else "zwei"
+        )  # the likeliest numbers, so the hardest to notice
         return word.capitalize() if found[0].istitle() else word
 
     return re.sub(rf"\b(\d+|{'|'.join(NUMBERS)})\b", other, reference, count=1, flags=re.IGNORECASE)
@@ -38,9 +40,17 @@ DAMAGE: dict[str, Callable[[str, str], str]] = {
 }
 
 
-def cases(text: dict[str, list[str]], damage: Callable[[str, str], str]) -> list[tuple[str, str, str]]:
-    triples = ((s, r, damage(s, r)) for s, r in zip(text["sources"], text["references"], strict=True))
-    return [(source, reference, damaged) for source, reference, damaged in triples if damaged != reference]
+def cases(
+    text: dict[str, list[str]], damage: Callable[[str, str], str]
+) -> list[tuple[str, str, str]]:
+    triples = (
+        (s, r, damage(s, r)) for s, r in zip(text["sources"], text["references"], strict=True)
+    )
+    return [
+        (source, reference, damaged)
+        for source, reference, damaged in triples
+        if damaged != reference
+    ]
 
 
 def run(experiment: Path) -> Iterator[Result]:
@@ -49,13 +59,21 @@ def run(experiment: Path) -> Iterator[Result]:
     for system in SYSTEMS:
         translator = Translator.load(bundle_of(experiment, system))
         for name in (test, *(name for name in FLAGGED if name in sets)):
-            share = 100 * np.mean([bool(row.flagged) for row in translator.translate(sets[name]["sources"])])
+            share = 100 * np.mean(
+                [bool(row.flagged) for row in translator.translate(sets[name]["sources"])]
+            )
             for target in (">= 3", "<= 8") if name == test else (FLAGGED[name],):
                 yield Result(f"flagging: {system} flags {name}", share, "%", target)
         for name, damage in DAMAGE.items():
             sources, *both = zip(*cases(sets[test], damage), strict=True)
-            good, bad = (np.array([row.error_score for row in translator.score(sources, texts)]) for texts in both)
+            good, bad = (
+                np.array([row.error_score for row in translator.score(sources, texts)])
+                for texts in both
+            )
             unit = f"% of {len(sources)}"
             yield Result(
-                f"flagging: {system} ranks the reference above {name}", 100 * (good < bad).mean(), unit, ">= 90"
+                f"flagging: {system} ranks the reference above {name}",
+                100 * (good < bad).mean(),
+                unit,
+                ">= 90",
             )

@@ -22,12 +22,22 @@ from spa_nmt.common.files import atomic
 from spa_nmt.pipeline.stages.devices import device_name
 
 COLUMNS = ("work", "value", "unit", "target", "met", "peak_memory_mb", "hardware")
-WITH_T5 = ("int8-1", "int8-2", "fp32-1", "fp32-2", "accuracy", "waiting", "cycling")  # a number is of threads
+WITH_T5 = (
+    "int8-1",
+    "int8-2",
+    "fp32-1",
+    "fp32-2",
+    "accuracy",
+    "waiting",
+    "cycling",
+)  # a number is of threads
 PARTS = (*WITH_T5, "decode", "train", "store", "trained", "flagging", "text", "scale", "planning")
 
 
 def lacks(part: str, options: argparse.Namespace) -> str | None:
-    if part in WITH_T5 and not (options.test and trained.bundle_of(options.t5, peers.STUDENT).exists()):
+    if part in WITH_T5 and not (
+        options.test and trained.bundle_of(options.t5, peers.STUDENT).exists()
+    ):
         return "--test, and a finished --t5"
     for system in {"trained": (trained.SYSTEM,), "flagging": flagging.SYSTEMS}.get(part, ()):
         if not trained.bundle_of(options.experiment, system).exists():
@@ -36,7 +46,10 @@ def lacks(part: str, options: argparse.Namespace) -> str | None:
 
 
 def with_t5(part: str, folder: Path, options: argparse.Namespace) -> Iterator[Result]:
-    contest, (kind, _, threads) = peers.Contest(folder, options.t5, options.test), part.partition("-")
+    contest, (kind, _, threads) = (
+        peers.Contest(folder, options.t5, options.test),
+        part.partition("-"),
+    )
     if kind == "accuracy":
         return peers.accuracy(contest, trained.text_sets(options.t5)[1])
     if kind == "cycling":
@@ -48,15 +61,29 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="benchmarks/run", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument(
-        "--experiment", type=Path, default=ROOT / "results" / "multi30k", help="a finished run of that preset"
+        "--experiment",
+        type=Path,
+        default=ROOT / "results" / "multi30k",
+        help="a finished run of that preset",
     )
-    parser.add_argument("--t5", type=Path, default=ROOT / "results" / "t5_news", help="a finished run of that preset")
-    parser.add_argument("--test", type=Path, nargs=2, metavar=("ENGLISH", "GERMAN"), help="newstest2014")
-    parser.add_argument("--corpus", type=Path, nargs=2, metavar=("SOURCE", "TARGET"), help="for `text` and `scale`")
+    parser.add_argument(
+        "--t5",
+        type=Path,
+        default=ROOT / "results" / "t5_news",
+        help="a finished run of that preset",
+    )
+    parser.add_argument(
+        "--test", type=Path, nargs=2, metavar=("ENGLISH", "GERMAN"), help="newstest2014"
+    )
+    parser.add_argument(
+        "--corpus", type=Path, nargs=2, metavar=("SOURCE", "TARGET"), help="for `text` and `scale`"
+    )
     parser.add_argument("--output", type=Path, default=ROOT / "results" / "benchmarks.tsv")
     options = parser.parse_args()
     rows = (
-        list(csv.DictReader(options.output.read_text().splitlines(), delimiter="\t")) if options.output.exists() else []
+        list(csv.DictReader(options.output.read_text().splitlines(), delimiter="\t"))
+        if options.output.exists()
+        else []
     )
     with tempfile.TemporaryDirectory() as temporary:
         folder, experiment = Path(temporary), options.experiment.resolve()

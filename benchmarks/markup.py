@@ -19,17 +19,26 @@ from spa_nmt.segments.standins import STYLES
 from spa_nmt.translate.composing import translated
 
 SAMPLE, MOST_WORDS = 200, 30
-WAYS = {"raw": (None,), "left out": (None,), **{own: (own,) for own in ("letter", "number", "code")}, "ours": STYLES}
+WAYS = {
+    "raw": (None,),
+    "left out": (None,),
+    **{own: (own,) for own in ("letter", "number", "code")},
+    "ours": STYLES,
+}
 
 
 def pairs_in(paths: list[Path]) -> list[tuple[str, str]]:
     found = {}
     for path in paths:
         members = zipfile.ZipFile(path).namelist() if path.suffix == ".whl" else [None]
-        for member in (own for own in members if not own or re.search(r"/de(_DE)?/LC_MESSAGES/.*\.mo$", own)):
+        for member in (
+            own for own in members if not own or re.search(r"/de(_DE)?/LC_MESSAGES/.*\.mo$", own)
+        ):
             for entry in gettext_entries(TextFile(path, member)):
                 found[entry.msgid_plural or entry.msgid] = entry.msgstr or entry.msgstr_plural[1]
-    usable = (own for own in found if Masked(Segment(own)).inventory() and len(own.split()) <= MOST_WORDS)
+    usable = (
+        own for own in found if Masked(Segment(own)).inventory() and len(own.split()) <= MOST_WORDS
+    )
     return [(source, found[source]) for source in sorted(usable, key=value_hash)[:SAMPLE]]
 
 
@@ -38,12 +47,25 @@ def main(bundle: str, *paths: str) -> None:
     sources, references = zip(*pairs_in(list(map(Path, paths))), strict=True)
     segments = list(map(Segment, sources))
     for name, styles in WAYS.items():
-        rows = translated(segments, translator.translate, translator.languages, markup=name != "raw", styles=styles)
+        rows = translated(
+            segments,
+            translator.translate,
+            translator.languages,
+            markup=name != "raw",
+            styles=styles,
+        )
         chrf = CHRF().corpus_score([row.translation for row in rows], [references]).score
-        inventories = ([Masked(Segment(text)).inventory() for text in (row.source, row.translation)] for row in rows)
-        lost, guessed = sum(a != b for a, b in inventories), sum("guessed" in str(row.warnings) for row in rows)
+        inventories = (
+            [Masked(Segment(text)).inventory() for text in (row.source, row.translation)]
+            for row in rows
+        )
+        lost, guessed = (
+            sum(a != b for a, b in inventories),
+            sum("guessed" in str(row.warnings) for row in rows),
+        )
         print(
-            f"{name}: chrF {chrf:.1f}; of {len(rows)} strings, {lost} lost markup, {guessed} have a guess", flush=True
+            f"{name}: chrF {chrf:.1f}; of {len(rows)} strings, {lost} lost markup, {guessed} have a guess",
+            flush=True,
         )
 
 

@@ -36,10 +36,16 @@ class Result:
         if not self.target:
             return ""
         relation, bound = self.target.split()
-        return "yes" if (self.value >= float(bound) if relation == ">=" else self.value <= float(bound)) else "no"
+        return (
+            "yes"
+            if (self.value >= float(bound) if relation == ">=" else self.value <= float(bound))
+            else "no"
+        )
 
 
-def fastest(action: Callable[[], Any], repeats: int, clock: Callable[[], float] = time.process_time) -> float:
+def fastest(
+    action: Callable[[], Any], repeats: int, clock: Callable[[], float] = time.process_time
+) -> float:
     """CPU-seconds. The least of several runs is the one that a shared machine disturbed least."""
     times = []
     for _ in range(repeats):

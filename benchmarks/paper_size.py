@@ -23,13 +23,18 @@ IDENTITY = Identity("random", "random", "random")
 
 
 def sentences(count: int, seed: int = 0) -> list[list[int]]:
-    return [[*ids, EOS] for ids in np.random.default_rng(seed).integers(4, TYPES, (count, LENGTH - 1)).tolist()]
+    return [
+        [*ids, EOS]
+        for ids in np.random.default_rng(seed).integers(4, TYPES, (count, LENGTH - 1)).tolist()
+    ]
 
 
 def _random(name: str, shape: tuple[int, ...]) -> torch.Tensor:
     if len(shape) == 2:
         return torch.randn(shape) * shape[1] ** -0.5 * (0.3 if name.startswith(SCALE_HEAD) else 1)
-    return torch.full(shape, -1.0 if name.startswith(SCALE_HEAD) else float(name.endswith("weight")))
+    return torch.full(
+        shape, -1.0 if name.startswith(SCALE_HEAD) else float(name.endswith("weight"))
+    )
 
 
 def prepare(folder: Path) -> None:
@@ -42,8 +47,16 @@ def prepare(folder: Path) -> None:
         ids = np.array(sentences(BATCH_TOKENS // LENGTH, seed), id_type(TYPES))
         ids.tofile(folder / "ids")
         for split in ("train", "valid"):
-            write_binarised(folder / split_prefix(split, side), [folder / "ids"], np.full(len(ids), LENGTH), TYPES)
-    weights = {name: _random(name, shape) for name, shape in ARCHITECTURE.shapes(TYPES, TYPES, True).items()}
+            write_binarised(
+                folder / split_prefix(split, side),
+                [folder / "ids"],
+                np.full(len(ids), LENGTH),
+                TYPES,
+            )
+    weights = {
+        name: _random(name, shape)
+        for name, shape in ARCHITECTURE.shapes(TYPES, TYPES, True).items()
+    }
     save_checkpoint(folder / "laplace.pt", Checkpoint(ARCHITECTURE, weights, "laplace"))
     plain = {name: weight for name, weight in weights.items() if not name.startswith(SCALE_HEAD)}
     save_checkpoint(folder / "categorical.pt", Checkpoint(ARCHITECTURE, plain))
@@ -51,10 +64,17 @@ def prepare(folder: Path) -> None:
 
 def random_store(path: Path, count: int, members: int) -> None:
     """Each member's tail lies among the student's log-probabilities, which is the hard case for the Laplace loss."""
-    rng, record, batch = np.random.default_rng(0), record_type(members, K, TYPES), BATCH_TOKENS // LENGTH
+    rng, record, batch = (
+        np.random.default_rng(0),
+        record_type(members, K, TYPES),
+        BATCH_TOKENS // LENGTH,
+    )
     rows = np.empty(BATCH_TOKENS, record)
     rows["ids"] = rng.integers(0, TYPES // K, rows["ids"].shape) * K + np.arange(K)
-    rows["log_probs"], rows["rest"] = rng.uniform(-6, -3, rows["ids"].shape), rng.uniform(-2, -0.5, rows["rest"].shape)
+    rows["log_probs"], rows["rest"] = (
+        rng.uniform(-6, -3, rows["ids"].shape),
+        rng.uniform(-2, -0.5, rows["rest"].shape),
+    )
     with write_shard(path, IDENTITY, 0, np.full(count, LENGTH), record, TYPES) as write:
         for first in range(0, count, batch):
             write(range(first, min(count, first + batch)), rows)

@@ -21,11 +21,18 @@ LINES, TUNING, SINGLY, OOD = 500, 96, 40, 100
 STUDENT = "spa_head"  # it has the weights of the plain model, so the peer does the same search
 
 
-def turn(who: str, model: Path | str, lines: Path, threads: int = 1, **settings: Any) -> dict[str, Any]:
-    described = json.dumps({"who": who, "model": str(model), "lines": str(lines), "threads": threads, **settings})
+def turn(
+    who: str, model: Path | str, lines: Path, threads: int = 1, **settings: Any
+) -> dict[str, Any]:
+    described = json.dumps(
+        {"who": who, "model": str(model), "lines": str(lines), "threads": threads, **settings}
+    )
     variables = {**os.environ, "OMP_NUM_THREADS": str(threads), "MKL_NUM_THREADS": str(threads)}
     done = subprocess.run(
-        [sys.executable, contenders.__file__, described], capture_output=True, text=True, env=variables
+        [sys.executable, contenders.__file__, described],
+        capture_output=True,
+        text=True,
+        env=variables,
     )
     if done.returncode:
         raise RuntimeError(done.stderr[-2000:])
@@ -58,7 +65,9 @@ class Contest:
     def __init__(self, folder: Path, experiment: Path, test: list[Path]) -> None:
         self.sources, references = (path.read_text().splitlines()[:LINES] for path in test)
         self.bleu, self.folder = Bleu("de", references), folder / "peers"
-        self.plain, self.student = (experiment / "bundles" / name / "seed1" for name in ("standard", STUDENT))
+        self.plain, self.student = (
+            experiment / "bundles" / name / "seed1" for name in ("standard", STUDENT)
+        )
         if not self.folder.exists():
             isolated(convert, self.plain, self.folder)
         self.lines, self.peer = written(self.folder / "lines", self.sources), self.folder / "ct2"
@@ -71,14 +80,35 @@ class Contest:
 def int8(contest: Contest, threads: int) -> Iterator[Result]:
     """The peer's batch size, and its use of two threads, are the best of several on the first lines."""
     part, few = f"int8-{threads}", written(contest.folder / "few", contest.sources[:TUNING])
-    ways = [{"batch": size, "workers": threads} for size in (8, 16, 32)] + [{"batch": 16, "workers": 1}] * (threads > 1)
-    best = min(ways, key=lambda way: turn("ctranslate2", contest.peer, few, threads, **way)["total"])
+    ways = [{"batch": size, "workers": threads} for size in (8, 16, 32)] + [
+        {"batch": 16, "workers": 1}
+    ] * (threads > 1)
+    best = min(
+        ways, key=lambda way: turn("ctranslate2", contest.peer, few, threads, **way)["total"]
+    )
     peer = turn("ctranslate2", contest.peer, contest.lines, threads, **best)
-    yield contest.shown(f"{part}: CTranslate2, batches of {best['batch']}, {best['workers']} at once", peer)
-    for name, bundle, bound in (("TU and words", contest.plain, 0.8), ("student", contest.student, 1)):
-        yield contest.shown(f"{part}: {name}", own := turn("ours", bundle, contest.lines, threads, precision="int8"))
-        yield Result(f"{part}: {name}, over CTranslate2", own["total"] / peer["total"], "times", f"<= {bound}")
-        yield Result(f"{part}: {name}, memory over CTranslate2", own["peak"] / peer["peak"], "times", "<= 1.5")
+    yield contest.shown(
+        f"{part}: CTranslate2, batches of {best['batch']}, {best['workers']} at once", peer
+    )
+    for name, bundle, bound in (
+        ("TU and words", contest.plain, 0.8),
+        ("student", contest.student, 1),
+    ):
+        yield contest.shown(
+            f"{part}: {name}", own := turn("ours", bundle, contest.lines, threads, precision="int8")
+        )
+        yield Result(
+            f"{part}: {name}, over CTranslate2",
+            own["total"] / peer["total"],
+            "times",
+            f"<= {bound}",
+        )
+        yield Result(
+            f"{part}: {name}, memory over CTranslate2",
+            own["peak"] / peer["peak"],
+            "times",
+            "<= 1.5",
+        )
     single = written(contest.folder / "single", contest.sources[:SINGLY])
     theirs = turn("ctranslate2", contest.peer, single, threads, batch=1, singly=True)["seconds"]
     for name, bundle in (("TU and words", contest.plain), ("student", contest.student)):
@@ -90,11 +120,19 @@ def int8(contest: Contest, threads: int) -> Iterator[Result]:
 
 
 def fp32(contest: Contest, threads: int) -> Iterator[Result]:
-    part, peer = f"fp32-{threads}", turn("transformers", contest.folder / "hf", contest.lines, threads, batch=16)
+    part, peer = (
+        f"fp32-{threads}",
+        turn("transformers", contest.folder / "hf", contest.lines, threads, batch=16),
+    )
     own = turn("ours", contest.plain, contest.lines, threads, precision="fp32")
-    yield from (contest.shown(f"{part}: transformers", peer), contest.shown(f"{part}: TU and words", own))
+    yield from (
+        contest.shown(f"{part}: transformers", peer),
+        contest.shown(f"{part}: TU and words", own),
+    )
     yield Result(f"{part}: over transformers", own["total"] / peer["total"], "times", "<= 0.33")
-    same = sum(one.split() == other.split() for one, other in zip(own["text"], peer["text"], strict=True))
+    same = sum(
+        one.split() == other.split() for one, other in zip(own["text"], peer["text"], strict=True)
+    )
     yield Result(f"{part}: lines equal to transformers'", same, "lines")
 
 
@@ -111,12 +149,22 @@ def accuracy(contest: Contest, ood: list[list[str]]) -> Iterator[Result]:
     ]
     exact, rounded = (contest.bleu.score(own["text"][: ends[0]]) for own in both)
     yield Result(
-        "accuracy: BLEU that int8 moves", abs(rounded - exact), f"points, {exact:.2f} to {rounded:.2f}", "<= 0.3"
+        "accuracy: BLEU that int8 moves",
+        abs(rounded - exact),
+        f"points, {exact:.2f} to {rounded:.2f}",
+        "<= 0.3",
     )
     for measure in ("TU", "KU", "ood_score"):
         split = [np.split(np.array(own[measure]), ends[:-1]) for own in both]
-        moved = np.subtract(*([auroc(inside, own) for own in outside] for inside, *outside in split))
-        yield Result(f"accuracy: AUROC of {measure} that int8 moves, at most", abs(moved).max(), "points", "<= 0.5")
+        moved = np.subtract(
+            *([auroc(inside, own) for own in outside] for inside, *outside in split)
+        )
+        yield Result(
+            f"accuracy: AUROC of {measure} that int8 moves, at most",
+            abs(moved).max(),
+            "points",
+            "<= 0.5",
+        )
     ranks = (np.argsort(np.argsort(own["KU"])) for own in both)
     yield Result("accuracy: rank correlation of KU", np.corrcoef(*ranks)[0, 1], "", ">= 0.98")
 
@@ -125,7 +173,10 @@ def waiting(contest: Contest) -> Iterator[Result]:
     def seconds(*arguments: Any) -> float:
         def run() -> None:
             subprocess.run(
-                [sys.executable, *map(str, arguments)], input=b"The house is small.\n", capture_output=True, check=True
+                [sys.executable, *map(str, arguments)],
+                input=b"The house is small.\n",
+                capture_output=True,
+                check=True,
             )
 
         return fastest(run, 3, time.perf_counter)
@@ -134,14 +185,19 @@ def waiting(contest: Contest) -> Iterator[Result]:
     yield Result("waiting: spa --help", seconds("-m", "spa_nmt", "--help"), "s")
     for precision in ("int8", "fp32"):
         first = seconds("-m", "spa_nmt", "translate", "-m", contest.plain, "--precision", precision)
-        yield Result(f"waiting: the first line in {precision}, over import torch", first / bare, "times", "<= 1.3")
+        yield Result(
+            f"waiting: the first line in {precision}, over import torch",
+            first / bare,
+            "times",
+            "<= 1.3",
+        )
     short = [" ".join(line.split()[:5]) for line in contest.sources]
-    program = (
-        "import sys; from spa_nmt.cli.main import main; main(sys.argv[1:]); print(open('/proc/self/status').read())"
-    )
+    program = "import sys; from spa_nmt.cli.main import main; main(sys.argv[1:]); print(open('/proc/self/status').read())"
     peaks = []
     for copies in (1, 10):
-        lines = written(contest.folder / "short", [f"{n} {line}" for n in range(copies) for line in short])
+        lines = written(
+            contest.folder / "short", [f"{n} {line}" for n in range(copies) for line in short]
+        )
         options = [
             "translate",
             "-m",
@@ -153,6 +209,14 @@ def waiting(contest: Contest) -> Iterator[Result]:
             "-o",
             lines.with_suffix(".jsonl"),
         ]
-        status = subprocess.run([sys.executable, "-c", program, *options], capture_output=True, text=True).stdout
+        status = subprocess.run(
+            [sys.executable, "-c", program, *options], capture_output=True, text=True
+        ).stdout
         peaks.append(int(status.split("VmHWM:")[1].split()[0]) / 1024)
-    yield Result("waiting: peak memory at ten times the lines", peaks[1] / peaks[0], "times", "<= 1.1", peaks[1])
+    yield Result(
+        "waiting: peak memory at ten times the lines",
+        peaks[1] / peaks[0],
+        "times",
+        "<= 1.1",
+        peaks[1],
+    )

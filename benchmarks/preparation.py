@@ -18,10 +18,22 @@ def _experiment(folder: Path, corpus: list[Path], copies: int) -> Path:
         with (folder / name).open("w") as out:
             for copy in range(copies):
                 ending = f"{'bdfgklmnp'[copy - 1]}o" if copy else ""
-                out.writelines(re.sub(r"\w{6,}", rf"\g<0>{ending}", line) + "\n" for line in read_lines(path))
+                out.writelines(
+                    re.sub(r"\w{6,}", rf"\g<0>{ending}", line) + "\n" for line in read_lines(path)
+                )
     files = {"source": "source", "target": "target"}
-    data = {"train": files, "valid": {**files, "lines": [1, 100]}, "test": {"test": {**files, "lines": [1, 100]}}}
-    config = {"name": "b", "source_lang": "en", "target_lang": "de", "data": data, "text": {"bpe_merges": 8000}}
+    data = {
+        "train": files,
+        "valid": {**files, "lines": [1, 100]},
+        "test": {"test": {**files, "lines": [1, 100]}},
+    }
+    config = {
+        "name": "b",
+        "source_lang": "en",
+        "target_lang": "de",
+        "data": data,
+        "text": {"bpe_merges": 8000},
+    }
     (folder / "config.yaml").write_text(yaml.safe_dump(config))
     return folder
 
@@ -33,7 +45,8 @@ def _moses_and_bpe(folder: Path, workers: int) -> float:
     seconds = 0.0
     for step in ("tokenise", "binarise"):
         first, last = (
-            [p.stat().st_mtime for p in folder.glob(f"results/b/corpus/{step}-*/{n}.json")] for n in ("job", "done")
+            [p.stat().st_mtime for p in folder.glob(f"results/b/corpus/{step}-*/{n}.json")]
+            for n in ("job", "done")
         )
         seconds += max(last) - min(first)
     return seconds
@@ -42,8 +55,14 @@ def _moses_and_bpe(folder: Path, workers: int) -> float:
 def text(folder: Path, corpus: list[Path]) -> Iterator[Result]:
     usual = _experiment(folder / "workers", corpus, 1)
     one, two = (_moses_and_bpe(usual, workers) for workers in (1, 2))
-    yield Result("text: Moses and BPE on one worker", sum(1 for _ in read_lines(corpus[0])) / one, "pairs a second")
-    yield Result("text: Moses and BPE, two workers against one", one / two, "times as fast", ">= 1.7")
+    yield Result(
+        "text: Moses and BPE on one worker",
+        sum(1 for _ in read_lines(corpus[0])) / one,
+        "pairs a second",
+    )
+    yield Result(
+        "text: Moses and BPE, two workers against one", one / two, "times as fast", ">= 1.7"
+    )
 
 
 def scale(folder: Path, corpus: list[Path]) -> Iterator[Result]:
@@ -52,8 +71,12 @@ def scale(folder: Path, corpus: list[Path]) -> Iterator[Result]:
         seconds[copies], memory = spa(
             _experiment(folder / f"copies{copies}", corpus, copies), "run", "--cores=2", "prepare"
         )
-        yield Result(f"scale: preparing the corpus, {copies} times over", seconds[copies], "CPU-seconds")
-        yield Result(f"scale: its largest process, {copies} times over", memory, "MB", "<= 2000", memory)
+        yield Result(
+            f"scale: preparing the corpus, {copies} times over", seconds[copies], "CPU-seconds"
+        )
+        yield Result(
+            f"scale: its largest process, {copies} times over", memory, "MB", "<= 2000", memory
+        )
     yield Result("scale: time for ten times the corpus", seconds[10] / seconds[1], "times", "<= 11")
 
 

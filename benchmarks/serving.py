@@ -19,7 +19,9 @@ def main(bundle: str, lines: str, *options: str) -> None:
 
         def ask(line: str) -> dict:
             body = json.dumps({"q": line, "target": target}).encode()
-            return json.load(urlopen(Request(f"{address}/translate", body, {"Content-Type": "application/json"})))
+            return json.load(
+                urlopen(Request(f"{address}/translate", body, {"Content-Type": "application/json"}))
+            )
 
         def timed(clients: int, texts: list[str]) -> tuple[list[dict], float]:
             started = time.perf_counter()
@@ -30,11 +32,16 @@ def main(bundle: str, lines: str, *options: str) -> None:
             ask("A sentence to warm up with.")
             texts = Path(lines).read_text().splitlines()[:ALONE]
             # The same sentences for both. A repeat is further from its twin than any batch reaches.
-            (alone, one), (together, many) = timed(1, texts), timed(CLIENTS, texts * (TOGETHER // ALONE))
+            (alone, one), (together, many) = (
+                timed(1, texts),
+                timed(CLIENTS, texts * (TOGETHER // ALONE)),
+            )
         finally:
             server.terminate()
     same = sum(reply == alone[place % ALONE] for place, reply in enumerate(together))
-    print(f"Sentences a second: {one:.1f} with one client, {many:.1f} with {CLIENTS}: {many / one:.2f} times.")
+    print(
+        f"Sentences a second: {one:.1f} with one client, {many:.1f} with {CLIENTS}: {many / one:.2f} times."
+    )
     print(f"No request failed, and {same} of {TOGETHER} replies equal the lone client's.")
 
 

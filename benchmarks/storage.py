@@ -18,7 +18,9 @@ from spa_nmt.students.store.reader import Store
 from spa_nmt.students.store.writer import write_shard
 
 BATCH = 64
-PASSES = 3  # the kernel may drop pages that were read only once, so the first pass is not always warm
+PASSES = (
+    3  # the kernel may drop pages that were read only once, so the first pass is not always warm
+)
 SENTENCES = 115_000  # 2.1 GB with five members
 
 
@@ -50,7 +52,9 @@ def _read_calls() -> int:
 def read(path: Path, count: int) -> tuple[float, float, float]:
     """Million tokens a second from a cold cache, and a CPU-second from a warm one; and reads a sentence."""
     store = Store([path], IDENTITY, count)
-    batches = np.array_split(np.random.default_rng(0).permutation(count), count * LENGTH // BATCH_TOKENS)
+    batches = np.array_split(
+        np.random.default_rng(0).permutation(count), count * LENGTH // BATCH_TOKENS
+    )
     with path.open("rb") as file:
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         some = batches[: len(batches) // 10]
@@ -66,19 +70,29 @@ def read(path: Path, count: int) -> tuple[float, float, float]:
 
 def run(folder: Path) -> Iterator[Result]:
     (forward, stored), memory = isolated(write, folder, 1, 3)
-    yield Result("store: writing, over the bare forward pass", stored / forward, "times", "<= 1.2", memory)
     yield Result(
-        "store: writing memory, ten times the size", isolated(write, folder, 10, 1)[1] / memory, "times", "<= 1.1"
+        "store: writing, over the bare forward pass", stored / forward, "times", "<= 1.2", memory
+    )
+    yield Result(
+        "store: writing memory, ten times the size",
+        isolated(write, folder, 10, 1)[1] / memory,
+        "times",
+        "<= 1.1",
     )
     random_store(path := folder / "store.h5", SENTENCES // 10, 5)
     _, small_memory = isolated(read, path, SENTENCES // 10)
     random_store(path, SENTENCES, 5)
     yield Result(
-        "store: size", path.stat().st_size / (SENTENCES * LENGTH * 5), "bytes a token and member", f"<= {4 * K + 8}"
+        "store: size",
+        path.stat().st_size / (SENTENCES * LENGTH * 5),
+        "bytes a token and member",
+        f"<= {4 * K + 8}",
     )
     (cold, warm, calls), memory = isolated(read, path, SENTENCES)
     yield Result("store: reading, warm", warm, "million tokens a CPU-second", ">= 2", memory)
     yield Result("store: reading, cold", cold, "million tokens a second")
     yield Result("store: reads", round(calls, 3), "a sentence", "<= 1")
-    yield Result("store: reading memory, ten times the size", memory / small_memory, "times", "<= 1.1")
+    yield Result(
+        "store: reading memory, ten times the size", memory / small_memory, "times", "<= 1.1"
+    )
     path.unlink()

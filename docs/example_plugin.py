@@ -29,4 +29,6 @@ def worst_token(record):
 
 @register_metric("length_ratio")
 def length_ratio(sources: list[str], translations: list[str], references: list[str]) -> list[float]:
-    return [len(own) / max(1, len(wanted)) for own, wanted in zip(translations, references, strict=True)]
+    return [
+        len(own) / max(1, len(wanted)) for own, wanted in zip(translations, references, strict=True)
+    ]

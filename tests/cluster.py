@@ -74,7 +74,11 @@ def local_cluster():
     with ExitStack() as stack:
         home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="slurm")))
         home.chmod(0o755)
-        variables = {**os.environ, "PATH": f"{home}/bin:{SYSTEM_PATH}", "SLURM_CONF": f"{home}/slurm.conf"}
+        variables = {
+            **os.environ,
+            "PATH": f"{home}/bin:{SYSTEM_PATH}",
+            "SLURM_CONF": f"{home}/slurm.conf",
+        }
 
         def daemon(*command):
             log = stack.enter_context((home / "daemons.log").open("ab"))
@@ -85,11 +89,15 @@ def local_cluster():
             return process
 
         def ask(*command):
-            return subprocess.run(command, env=variables, capture_output=True, text=True).stdout.split()
+            return subprocess.run(
+                command, env=variables, capture_output=True, text=True
+            ).stdout.split()
 
         for name in ("bin", "state", "spool-cpu1", "spool-gpu1", "spool-gpu2"):
             (home / name).mkdir()
-        (home / "slurm.conf").write_text(CONFIG.format(home=home, host=socket.gethostname().split(".")[0]))
+        (home / "slurm.conf").write_text(
+            CONFIG.format(home=home, host=socket.gethostname().split(".")[0])
+        )
         (home / "gres.conf").write_text(
             f"AutoDetect=off\nNodeName=gpu[1-2] Name=gpu Type=pretend File={home}/gpu[0-1]\n"
         )
@@ -107,10 +115,30 @@ def local_cluster():
                 ("seed-file", "seed"),
             )
         ]
-        munge = daemon("unshare", "--net", "sh", "-c", network, "sh", "munged", "--foreground", "--force", *files)
+        munge = daemon(
+            "unshare",
+            "--net",
+            "sh",
+            "-c",
+            network,
+            "sh",
+            "munged",
+            "--foreground",
+            "--force",
+            *files,
+        )
         wait_for((home / "munge.socket").exists)
         enter = ["nsenter", f"--net=/proc/{munge.pid}/ns/net"]
-        for client in ("sbatch", "srun", "squeue", "scancel", "scontrol", "sinfo", "sacct", "sacctmgr"):
+        for client in (
+            "sbatch",
+            "srun",
+            "squeue",
+            "scancel",
+            "scontrol",
+            "sinfo",
+            "sacct",
+            "sacctmgr",
+        ):
             # Snakemake drops SLURM_* variables before it calls these, so each sets its own.
             real = shutil.which(client, path=SYSTEM_PATH)
             (home / "bin" / client).write_text(

@@ -11,7 +11,13 @@ NOUNS = dict(
     )
 )
 VERBS = {"sees": "sieht", "finds": "findet", "hears": "hört", "greets": "grüßt", "follows": "folgt"}
-ADJECTIVES = {"small": "kleine", "old": "alte", "red": "rote", "well-known": "bekannte", "tired": "müde"}
+ADJECTIVES = {
+    "small": "kleine",
+    "old": "alte",
+    "red": "rote",
+    "well-known": "bekannte",
+    "tired": "müde",
+}
 
 
 def pair(rng):
@@ -69,7 +75,10 @@ def tiny_config(**changes):
         "model": {"dim": 32, "ffn_dim": 64, "heads": 2, "encoder_layers": 1, "decoder_layers": 1},
         "training": {"epochs": 8, "batch_tokens": 300, "lr": 0.015, "average": 1},
         "students": {"epochs": 1, "k": 8},
-        "systems": {name: {"members": 2} for name in ("deep_ensemble", "snapshot_ensemble", "limited_ensemble")},
+        "systems": {
+            name: {"members": 2}
+            for name in ("deep_ensemble", "snapshot_ensemble", "limited_ensemble")
+        },
         "decoding": {"beam": 2, "logit_samples": 4},
         "evaluation": {"bootstrap": 50},
         **changes,
@@ -81,8 +90,15 @@ def write_judged(path, count, seed):
     rng, lines = random.Random(seed), ["source\tmt\trating\tedit\ttags"]
     for source, target in pairs(count, seed):
         spoilt, right = rng.random() < 0.5, target.split()
-        words = [rng.choice(sorted(VERBS.values())) if spoilt and rng.random() < 0.4 else word for word in right]
+        words = [
+            rng.choice(sorted(VERBS.values())) if spoilt and rng.random() < 0.4 else word
+            for word in right
+        ]
         tags = ["OK" if own == word else "BAD" for own, word in zip(words, right, strict=True)]
-        lines.append("\t".join([source, " ".join(words), str(100 - 20 * tags.count("BAD")), target, " ".join(tags)]))
+        lines.append(
+            "\t".join(
+                [source, " ".join(words), str(100 - 20 * tags.count("BAD")), target, " ".join(tags)]
+            )
+        )
     write_lines(path, lines)
     return [line.split("\t") for line in lines[1:]]

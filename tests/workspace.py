@@ -26,11 +26,15 @@ class Workspace:
 
     def configure(self, config):
         self.config = config
-        (self.folder / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+        (self.folder / "config.yaml").write_text(
+            yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
+        )
 
     def start(self, *arguments, **options):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, **options}
-        return subprocess.Popen([self.spa, *map(str, arguments)], cwd=self.folder, env=self.variables, **pipes)
+        return subprocess.Popen(
+            [self.spa, *map(str, arguments)], cwd=self.folder, env=self.variables, **pipes
+        )
 
     def command(self, *arguments, succeeds=True):
         process = self.start(*arguments)
@@ -45,10 +49,14 @@ class Workspace:
         """How many jobs of each rule a run would start."""
         stats = self.run("--dry-run", *targets).split("Job stats:")[1:2]
         counts = re.findall(r"^(\w+) +(\d+)$", "".join(stats).split("\ntotal")[0], re.MULTILINE)
-        return Counter({rule: int(count) for rule, count in counts if rule not in ("all", *targets)})
+        return Counter(
+            {rule: int(count) for rule, count in counts if rule not in ("all", *targets)}
+        )
 
     def trainings(self, *targets):
-        return sum(count for rule, count in self.pending(*targets).items() if rule.startswith("train_"))
+        return sum(
+            count for rule, count in self.pending(*targets).items() if rule.startswith("train_")
+        )
 
     def table(self, name):
         with (self.results / "tables" / f"{name}.tsv").open() as stream:

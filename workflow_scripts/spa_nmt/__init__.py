@@ -22,4 +22,6 @@ def __getattr__(name: str) -> Any:
     try:
         return getattr(import_module(f"spa_nmt.translate.{_LAZY[name]}"), name)
     except ModuleNotFoundError as error:
-        raise ImportError(f'spa_nmt.{name} needs {error.name}: pip install "spa-nmt[translate]"') from error
+        raise ImportError(
+            f'spa_nmt.{name} needs {error.name}: pip install "spa-nmt[translate]"'
+        ) from error

@@ -11,7 +11,9 @@ def length_batches(
     """Places in `lengths`. A batch holds at most `max_tokens` with its padding, or one sentence."""
     batch: list[int] = []
     for place in np.argsort(lengths, kind="stable").tolist():
-        if batch and (len(batch) == max_sentences or (len(batch) + 1) * lengths[place] > max_tokens):
+        if batch and (
+            len(batch) == max_sentences or (len(batch) + 1) * lengths[place] > max_tokens
+        ):
             yield batch
             batch = []
         batch.append(place)

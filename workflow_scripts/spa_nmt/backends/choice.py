@@ -12,7 +12,11 @@ from spa_nmt.models.bundle import Bundle
 from spa_nmt.models.decoding import Decoding
 
 BACKENDS, PRECISIONS = ("auto", "native", "torch"), ("fp32", "bf16", "fp16", "int8")
-_GPU_DRIVERS = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")  # without any of them, torch need not be asked
+_GPU_DRIVERS = (
+    "/dev/nvidiactl",
+    "/dev/dxg",
+    "/dev/kfd",
+)  # without any of them, torch need not be asked
 
 
 def _obstacle(bundle: Bundle, device: str, precision: str, settings: Decoding) -> str | None:
@@ -23,10 +27,11 @@ def _obstacle(bundle: Bundle, device: str, precision: str, settings: Decoding) -
     needs = {
         "a CPU as the device": device in ("auto", "cpu"),
         "fp32 or int8": precision in compiling.PRECISIONS,
-        "a single model without dropout samples": len(bundle.members) == 1 and not settings.dropout_samples,
-        "a plain model, or a categorical, Gaussian or Laplace student": built_in_student(bundle.student).get(
-            "is_native"
-        ),
+        "a single model without dropout samples": len(bundle.members) == 1
+        and not settings.dropout_samples,
+        "a plain model, or a categorical, Gaussian or Laplace student": built_in_student(
+            bundle.student
+        ).get("is_native"),
         f"a model of at most {packing.MOST_POSITIONS:,} positions": packing.fits(bundle.members[0]),
         "Linux on an x86 processor with AVX2, and SPA_KERNELS not 0": processors(),
     }
@@ -52,7 +57,10 @@ def open_backend(
     for kind, value, known in (("backend", name, BACKENDS), ("precision", precision, PRECISIONS)):
         if value not in known:
             raise SpaError(f"Unknown {kind} '{value}'. {nearest(value, known)}")
-    for kind, number, most in (("batch_tokens", batch_tokens, 1_000_000), ("threads", threads, 1024)):
+    for kind, number, most in (
+        ("batch_tokens", batch_tokens, 1_000_000),
+        ("threads", threads, 1024),
+    ):
         check_number(kind, 1 if number is None else number, 1, most, whole=True)
     device = "cpu" if device == "auto" and (precision == "int8" or name == "native") else device
     if name != "torch":
@@ -61,10 +69,18 @@ def open_backend(
             declared = built_in_student(bundle.student)
             _check_scale_head(bundle, declared["has_scale"])
             return NativeDecoder(
-                bundle, code, precision, declared.get("unit_variance"), settings, batch_tokens, threads
+                bundle,
+                code,
+                precision,
+                declared.get("unit_variance"),
+                settings,
+                batch_tokens,
+                threads,
             )
         if name == "native":
-            raise SpaError(f"The native backend needs {obstacle or 'its library'}. Choose the backend auto or torch.")
+            raise SpaError(
+                f"The native backend needs {obstacle or 'its library'}. Choose the backend auto or torch."
+            )
 
     import torch
 

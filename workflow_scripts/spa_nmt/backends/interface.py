@@ -20,7 +20,9 @@ class Backend(ABC):
     token_distance: RelativeDistance | None = None  # with which each record gets one
     _settings: Decoding
 
-    def translate(self, sources: list[Ids], measure: bool = True, texts: int | None = None) -> list[Record]:
+    def translate(
+        self, sources: list[Ids], measure: bool = True, texts: int | None = None
+    ) -> list[Record]:
         """Without `measure`, hypotheses need have log-probabilities alone. Only the best `texts` need a text."""
         records = self._translate(sources, measure, texts)
         for record in records:
@@ -29,7 +31,10 @@ class Backend(ABC):
         return records
 
     def _limit(self, source: Ids) -> int:
-        return min(int(self._settings.max_len_a * len(source) + self._settings.max_len_b), self.max_target - 1)
+        return min(
+            int(self._settings.max_len_a * len(source) + self._settings.max_len_b),
+            self.max_target - 1,
+        )
 
     @abstractmethod
     def _translate(self, sources: list[Ids], measure: bool, texts: int | None) -> list[Record]: ...

@@ -28,7 +28,9 @@ _OPTIONS = {
 def _check_options(options: Namespace) -> None:
     kind = next(kind for kind in _OPTIONS if getattr(options, kind) is not None)
     needed, allowed = _OPTIONS[kind]
-    for name in dict.fromkeys(name for groups in _OPTIONS.values() for group in groups for name in group):
+    for name in dict.fromkeys(
+        name for groups in _OPTIONS.values() for group in groups for name in group
+    ):
         given, flag = getattr(options, name) is not None, f"--{name.replace('_', '-')}"
         if name in needed and not given:
             raise SpaError(f"--{kind} needs {flag} as well.")
@@ -41,17 +43,27 @@ def _from_fairseq(options: Namespace, languages: tuple[str, str]) -> Bundle:
     from spa_nmt.text.fairseq import import_tokenizer
     from spa_nmt.text.moses import TextSettings
 
-    given = {"codes": options.bpe_codes, "spm": options.sentencepiece, "truecase": options.truecase_model}
+    given = {
+        "codes": options.bpe_codes,
+        "spm": options.sentencepiece,
+        "truecase": options.truecase_model,
+    }
     files = {
         "dict": find_dictionaries(options.dictionaries, languages),
         **{k: v for k, v in given.items() if v},
     }
     if max(map(len, files.values())) > 2:
-        raise SpaError("Give one file of codes for both languages, or the source's and then the target's.")
+        raise SpaError(
+            "Give one file of codes for both languages, or the source's and then the target's."
+        )
     settings = TextSettings(
         tokenizer=options.tokenizer or ("none" if options.sentencepiece else "moses"),
         normalize_punctuation=options.normalize_punctuation is not False,
-        escape=(Dictionary.load(files["dict"][0]).is_escaped() if options.escape is None else options.escape)
+        escape=(
+            Dictionary.load(files["dict"][0]).is_escaped()
+            if options.escape is None
+            else options.escape
+        )
         is not False,
         split_hyphens=options.split_hyphens is not False,
         case="lower" if options.lowercase else "truecase" if options.truecase_model else "keep",
@@ -68,7 +80,9 @@ def export(options: Namespace) -> None:
     output, languages = options.output, (options.source_lang, options.target_lang)
     if output.exists() and not (output.is_dir() and not any(output.iterdir())):
         if options.bundle or not (output / MANIFEST).exists():
-            raise SpaError(f"{output} exists{'' if options.bundle else ' and is not a bundle'}. Choose another name.")
+            raise SpaError(
+                f"{output} exists{'' if options.bundle else ' and is not a bundle'}. Choose another name."
+            )
         if not options.force:
             raise SpaError(f"{output} is a bundle already. Add --force to replace it.")
     for path in options.plugin:
@@ -81,6 +95,10 @@ def export(options: Namespace) -> None:
         bundle = _from_fairseq(options, languages)
     else:
         model = HubModel.find(options.huggingface, options.revision)
-        bundle = from_huggingface(model, languages, options.prefix, output, **decoding_options(options))
+        bundle = from_huggingface(
+            model, languages, options.prefix, output, **decoding_options(options)
+        )
         log.info(f"The licence of {model.name} is {model.about()['licence'] or 'not stated'}.")
-    log.info(f"Wrote {output} ({bundle.parameters:,} parameters). For `flagged`, run `spa calibrate` on it.")
+    log.info(
+        f"Wrote {output} ({bundle.parameters:,} parameters). For `flagged`, run `spa calibrate` on it."
+    )

@@ -14,8 +14,9 @@ from spa_nmt.data.labels import Labels, read_labels
 from spa_nmt.data.reader import TextFile
 from spa_nmt.evaluation.agreement import agreement, chance, group_counts, matthews
 from spa_nmt.evaluation.bootstrap import interval
-from spa_nmt.quality.head import QualityHead
-from spa_nmt.quality.risk import CONFIDENCE
+from spa_nmt.review.error_score import error_scorer
+from spa_nmt.review.quality.head import QualityHead
+from spa_nmt.review.quality.risk import CONFIDENCE
 from spa_nmt.tables import agreement as table
 from spa_nmt.tables.figures import save
 from spa_nmt.tables.grids import bracketed, pivot
@@ -23,13 +24,23 @@ from spa_nmt.translate.evaluating import judged_records
 from spa_nmt.uncertainty.sequences import Context
 
 RESAMPLES = 1000
-_LABEL_OPTIONS = ("columns", "word_tags", "post_edits", "lower_is_better", "separator", "quoted", "sheet")
+_LABEL_OPTIONS = (
+    "columns",
+    "word_tags",
+    "post_edits",
+    "lower_is_better",
+    "separator",
+    "quoted",
+    "sheet",
+)
 
 
 def _labels(options: Namespace) -> Labels:
     if not options.columns:
         raise SpaError("--labels needs --columns SOURCE,TRANSLATION,LABEL.")
-    given = {name: value for name in _LABEL_OPTIONS if (value := getattr(options, name)) is not None}
+    given = {
+        name: value for name in _LABEL_OPTIONS if (value := getattr(options, name)) is not None
+    }
     labels = read_labels(TextFile(options.labels, encoding=options.encoding), given)
     labels.bad(options.acceptable)  # refuses one that is off the scale, before any work
     return labels
@@ -40,7 +51,9 @@ def _describe(head: QualityHead, options: Namespace) -> None:
     log.info(f"Wrote {options.model / QUALITY}, from {about['labels']:,} labels.")
     log.info(f"Its cross-validated Pearson is {about['pearson']:.2f}.")
     if head.words:
-        log.info(f"Words have an error_probability, with a Matthews correlation of {about['mcc']:.2f} on unseen rows.")
+        log.info(
+            f"Words have an error_probability, with a Matthews correlation of {about['mcc']:.2f} on unseen rows."
+        )
     if about["acceptable"] is None:
         return
     promise = f"at most {100 * about['max_risk']:g}% of the accepted rows are worse than {about['acceptable']:g}"
@@ -52,16 +65,22 @@ def _describe(head: QualityHead, options: Namespace) -> None:
         )
     else:
         share = f"about {about['accepted_share']:.0%} of all"
-        log.info(f"Rows of quality {about['threshold']:.3g} or more are accepted, {share}: {promise}.")
+        log.info(
+            f"Rows of quality {about['threshold']:.3g} or more are accepted, {share}: {promise}."
+        )
 
 
 def calibrate(options: Namespace) -> None:
     """Each of the two is a file of its own, so fitting one keeps the other."""
     if not options.input and not options.labels:
-        raise SpaError("Give -i with in-domain source text, or --labels with judged translations, or both.")
+        raise SpaError(
+            "Give -i with in-domain source text, or --labels with judged translations, or both."
+        )
     for name in (*_LABEL_OPTIONS, "acceptable"):
         if getattr(options, name) is not None and not options.labels:
-            raise SpaError(f"--{name.replace('_', '-')} goes with --labels. Add that, or remove it.")
+            raise SpaError(
+                f"--{name.replace('_', '-')} goes with --labels. Add that, or remove it."
+            )
     if options.max_risk is not None and options.acceptable is None:
         raise SpaError("--max-risk needs --acceptable, the worst label that will do.")
     labels, translator = options.labels and _labels(options), load_translator(options, fitted=False)
@@ -80,21 +99,48 @@ def calibrate(options: Namespace) -> None:
 
 def evaluate(options: Namespace) -> None:
     path = options.output / "agreement.tsv"
-    if options.output.is_file() or (path.exists() and options.labels.exists() and path.samefile(options.labels)):
-        raise SpaError(f"{options.output} is a file, or holds the labels as {path.name}. Name another folder.")
+    if options.output.is_file() or (
+        path.exists() and options.labels.exists() and path.samefile(options.labels)
+    ):
+        raise SpaError(
+            f"{options.output} is a file, or holds the labels as {path.name}. Name another folder."
+        )
     labels, translator = _labels(options), load_translator(options)
     records, quality, cells = judged_records(translator, labels)
     fitted, (source, target) = translator.calibration, translator.tokenizer.sides
-    context = Context(1.0, fitted.text if fitted else None, fitted, languages=(source.language, target.language))
-    scores = table.label_free_scores(records, context) | ({"quality": -np.array(quality)} if quality else {})
+    context = Context(
+        1.0,
+        fitted.text if fitted else None,
+        fitted,
+        error_score=error_scorer((source.language, target.language)),
+    )
+    scores = table.label_free_scores(records, context) | (
+        {"quality": -np.array(quality)} if quality else {}
+    )
     judged = np.array(labels.quality), labels.bad(options.acceptable)
     counts = group_counts(labels.groups(), RESAMPLES)
-    found = [*agreement([scores | table.lengths(labels)], *judged, counts), *chance(*judged, RESAMPLES)]
-    save(table.figure([table.Row("", options.labels.name, *own) for own in found]), options.output / "agreement")
+    found = [
+        *agreement([scores | table.lengths(labels)], *judged, counts),
+        *chance(*judged, RESAMPLES),
+    ]
+    save(
+        table.figure([table.Row("", options.labels.name, *own) for own in found]),
+        options.output / "agreement",
+    )
     if len(cells):
-        found.append(("error_probability", "mcc", float((values := matthews(counts @ cells))[0]), *interval(values)))
+        found.append(
+            (
+                "error_probability",
+                "mcc",
+                float((values := matthews(counts @ cells))[0]),
+                *interval(values),
+            )
+        )
     with atomic(path) as partial, partial.open("w", encoding="utf-8", newline="") as out:
-        lines = ([measure, metric, *(f"{value:.6g}" for value in values)] for measure, metric, *values in found)
+        lines = (
+            [measure, metric, *(f"{value:.6g}" for value in values)]
+            for measure, metric, *values in found
+        )
         csv.writer(out, delimiter="\t", lineterminator="\n").writerows(
             [["measure", "metric", "value", "ci_low", "ci_high"], *lines]
         )

@@ -12,7 +12,9 @@ from spa_nmt.common.progress import show_on_terminal
 
 
 def parser() -> argparse.ArgumentParser:
-    top = argparse.ArgumentParser(prog="spa", description="Machine translation that knows when it is unsure.")
+    top = argparse.ArgumentParser(
+        prog="spa", description="Machine translation that knows when it is unsure."
+    )
     top.add_argument("--version", action="version", version=f"spa-nmt {__version__}")
     commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
     workflow_commands.add_to(commands)
@@ -31,7 +33,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         options.command(options)
         sys.stdout.flush()
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains as it exits
+        os.dup2(
+            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
+        )  # or Python complains as it exits
         return 141
     except KeyboardInterrupt:
         return 130

@@ -17,7 +17,9 @@ from spa_nmt.server.requests import Limits
 
 def serve(options: Namespace) -> None:
     check_number("--port", options.port, 0, 65535)
-    translators = [load_translator(Namespace(**{**vars(options), "model": path})) for path in options.model]
+    translators = [
+        load_translator(Namespace(**{**vars(options), "model": path})) for path in options.model
+    ]
     key = os.environ.get("SPA_API_KEY") or None
     app = make_app(translators, Limits(options.max_characters, options.max_queue), key)
     try:
@@ -30,7 +32,9 @@ def serve(options: Namespace) -> None:
     listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     host, port = listening.getsockname()[:2]
     if not key and host not in ("127.0.0.1", "::1"):
-        log.warning("Warning: anyone who reaches this machine can use the server. Set SPA_API_KEY to ask for a key.")
+        log.warning(
+            "Warning: anyone who reaches this machine can use the server. Set SPA_API_KEY to ask for a key."
+        )
     signal.signal(
         signal.SIGTERM, lambda *_: sys.exit(0)
     )  # uvicorn raises it again once it has answered all that it accepted

@@ -40,7 +40,11 @@ def load_translator(options: Namespace, fitted: bool = True) -> Translator:
         check_number("--threads", options.threads, 1, 1024)
     for path in options.plugin:
         load_plugin(path)
-    settings = {"device": options.device, "precision": options.precision, "batch_tokens": options.batch_tokens}
+    settings = {
+        "device": options.device,
+        "precision": options.precision,
+        "batch_tokens": options.batch_tokens,
+    }
     settings |= {
         "backend": options.backend,
         "threads": options.threads,
@@ -59,14 +63,24 @@ def input_lines(
     path: Path | None, encoding: str | None = None, invalid: Invalid = "warn", target: bool = False
 ) -> Iterator[str]:
     if path is None or str(path) == "-":
-        return sentences(split_lines(sys.stdin.buffer, "standard input", invalid, encoding), "standard input", target)
+        return sentences(
+            split_lines(sys.stdin.buffer, "standard input", invalid, encoding),
+            "standard input",
+            target,
+        )
     return read_side(TextFile(path, encoding=encoding), invalid, target)
 
 
-def with_bar(items: Iterator[Any], path: Path | None, options: Namespace, shown: bool) -> Iterator[Any]:
+def with_bar(
+    items: Iterator[Any], path: Path | None, options: Namespace, shown: bool
+) -> Iterator[Any]:
     if not (shown and sys.stderr.isatty()):
         return items
-    total = sum(1 for _ in input_lines(path, options.encoding, "replace")) if path and path.is_file() else None
+    total = (
+        sum(1 for _ in input_lines(path, options.encoding, "replace"))
+        if path and path.is_file()
+        else None
+    )
     return iter(tqdm(items, total=total, unit=" lines", smoothing=0))
 
 
@@ -77,13 +91,25 @@ def _format(options: Namespace, default: str) -> str:
 
 def _write(rows: Iterator[Row], options: Namespace, translator: Translator, default: str) -> None:
     output, summary = None if str(options.output) == "-" else options.output, Summary()
-    if (name := _format(options, default)) not in ("text", "words", "shifts") and not translator.calibration:
-        log.info(f"ood_score and flagged are null until you run: spa calibrate -m {options.model} -i IN_DOMAIN")
+    if (name := _format(options, default)) not in (
+        "text",
+        "words",
+        "shifts",
+    ) and not translator.calibration:
+        log.info(
+            f"ood_score and flagged are null until you run: spa calibrate -m {options.model} -i IN_DOMAIN"
+        )
     rows = summary.watch(rows)
     rows = worst_first(rows, options.worst) if options.worst else rows
-    writer = partial(terminal, colour=not output and _coloured()) if name == "words" else FORMATS[name]
+    writer = (
+        partial(terminal, colour=not output and _coloured()) if name == "words" else FORMATS[name]
+    )
     with ExitStack() as stack:
-        out = stack.enter_context(stack.enter_context(atomic(output)).open("wb")) if output else sys.stdout.buffer
+        out = (
+            stack.enter_context(stack.enter_context(atomic(output)).open("wb"))
+            if output
+            else sys.stdout.buffer
+        )
         for piece in writer(rows):
             out.write(piece.encode())
             if not output and name != "html":
@@ -95,9 +121,15 @@ def _write(rows: Iterator[Row], options: Namespace, translator: Translator, defa
 
 
 def _write_lines(
-    rows: Iterator[Row], options: Namespace, translator: Translator, source: Path | None, default: str
+    rows: Iterator[Row],
+    options: Namespace,
+    translator: Translator,
+    source: Path | None,
+    default: str,
 ) -> None:
-    rows = with_bar(rows, source, options, str(options.output or "-") != "-" or not sys.stdout.isatty())
+    rows = with_bar(
+        rows, source, options, str(options.output or "-") != "-" or not sys.stdout.isatty()
+    )
     _write(
         iter(within_budget(rows, options.review_budget)) if options.review_budget else rows,
         options,
@@ -131,7 +163,10 @@ def _check_paths(options: Namespace, *inputs: Path | None) -> None:
         raise SpaError(f"{output} is a folder. Name a file for the output.")
     if is_own_file(output.resolve().name) and (output.resolve().parent / MANIFEST).exists():
         raise SpaError(f"{output} is part of a bundle. Choose another name for the output.")
-    paths = (Path("/dev/stdin") if path is None or str(path) == "-" else path for path in (*inputs, *options.plugin))
+    paths = (
+        Path("/dev/stdin") if path is None or str(path) == "-" else path
+        for path in (*inputs, *options.plugin)
+    )
     if output.is_file() and any(path.exists() and output.samefile(path) for path in paths):
         raise SpaError(f"{output} is also an input. Choose another name for the output.")
 
@@ -147,7 +182,9 @@ def translate(options: Namespace) -> None:
         min(settings["beam"], MOST_HYPOTHESES) if shifts and not settings["dropout_samples"] else 1
     )
     if shifts and nbest > MOST_HYPOTHESES:
-        raise SpaError(f"A Shifts submission has at most {MOST_HYPOTHESES} hypotheses a line. Lower --nbest.")
+        raise SpaError(
+            f"A Shifts submission has at most {MOST_HYPOTHESES} hypotheses a line. Lower --nbest."
+        )
     rows = translator.translate_stream(lines, nbest, options.buffer or (1 if typed else WINDOW))
     _write_lines(rows, options, translator, options.input, "text")
 
@@ -155,7 +192,9 @@ def translate(options: Namespace) -> None:
 def score(options: Namespace) -> None:
     paths = (options.source, options.translation)
     if any(paths) if options.input else not all(paths):
-        raise SpaError("Give either -i with a PO, XLIFF, CSV, TSV or XLSX file, or both --source and --translation.")
+        raise SpaError(
+            "Give either -i with a PO, XLIFF, CSV, TSV or XLSX file, or both --source and --translation."
+        )
     if options.input:
         _check_paths(options, options.input)
         _did_file(options, load_translator(options), True)
@@ -180,8 +219,15 @@ def try_out(options: Namespace) -> None:
     from spa_nmt.data.hub import HubModel
     from spa_nmt.models.exporting import from_huggingface
 
-    model, languages = HubModel.find(options.huggingface, prefer_cache=True), (options.source_lang, options.target_lang)
-    changed = [] if model.revision else [path.stat().st_mtime_ns for path in (*model.small_files(), *model.weights())]
+    model, languages = (
+        HubModel.find(options.huggingface, prefer_cache=True),
+        (options.source_lang, options.target_lang),
+    )
+    changed = (
+        []
+        if model.revision
+        else [path.stat().st_mtime_ns for path in (*model.small_files(), *model.weights())]
+    )
     key = value_hash([__version__, str(model.folder), changed, languages, options.prefix])[:12]
     if not (bundle := cache_root() / "bundles" / key).exists():
         log.info(f"Making a bundle of {model.name} in {bundle} (once)")

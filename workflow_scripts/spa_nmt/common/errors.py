@@ -35,12 +35,18 @@ def explain(error: BaseException) -> str:
 def check_version(what: str, found: object, supported: int) -> None:
     """Refuses a stored format that this release cannot read."""
     if not isinstance(found, int) or found < 1:
-        raise SpaError(f"{what} states no format version: it is damaged, or spa-nmt did not write it.")
+        raise SpaError(
+            f"{what} states no format version: it is damaged, or spa-nmt did not write it."
+        )
     if found > supported:
-        raise SpaError(f"{what} has format version {found}; this release reads up to {supported}. Upgrade spa-nmt.")
+        raise SpaError(
+            f"{what} has format version {found}; this release reads up to {supported}. Upgrade spa-nmt."
+        )
 
 
 def check_number(name: str, value: Any, least: float, most: float, whole: bool = False) -> None:
     suited = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
     if not suited or not least <= value <= most:
-        raise SpaError(f"{name} must be a {'whole ' * whole}number from {least:,} to {most:,}, not {value!r}.")
+        raise SpaError(
+            f"{name} must be a {'whole ' * whole}number from {least:,} to {most:,}, not {value!r}."
+        )

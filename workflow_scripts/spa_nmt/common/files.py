@@ -60,7 +60,11 @@ def atomic_folder(path: Path) -> Iterator[Path]:
         if path.exists():
             for name in (
                 ".",
-                *(own.name for own in partial.iterdir() if (path / own.name).exists() and not own.is_symlink()),
+                *(
+                    own.name
+                    for own in partial.iterdir()
+                    if (path / own.name).exists() and not own.is_symlink()
+                ),
             ):
                 _copy_access(path / name, partial / name)
             path.rename(old)
@@ -84,7 +88,9 @@ def read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
     except ValueError as error:
-        raise SpaError(f"{path} is damaged ({error}). Restore it, or delete it and make it again.") from None
+        raise SpaError(
+            f"{path} is damaged ({error}). Restore it, or delete it and make it again."
+        ) from None
 
 
 def link_or_copy(source: Path, target: Path) -> None:

@@ -24,7 +24,9 @@ def parse(tag: str) -> Tag:
     language, *rest = normalised(tag).split("-")
     language = {**get_global("language_aliases"), "no": "nb"}.get(language, language)
     script = next((part for part in rest if len(part) == 4 and part.isalpha()), "")
-    region = next((part for part in rest if (len(part) == 2 or part.isdecimal()) and part != "xx"), "")
+    region = next(
+        (part for part in rest if (len(part) == 2 or part.isdecimal()) and part != "xx"), ""
+    )
     likely = get_global("likely_subtags")
     usual = likely.get(f"{language}_{region.upper()}") or likely.get(language) or "_"
     return Tag(language, script or usual.split("_")[1].lower(), region)
@@ -35,10 +37,16 @@ def best_match(wanted: str, tags: Iterable[str], any_region: bool = False) -> st
     own = parse(wanted)
 
     def fits(tag: Tag) -> bool:
-        return tag[:2] == own[:2] and (any_region or not own.region or tag.region in ("", own.region))
+        return tag[:2] == own[:2] and (
+            any_region or not own.region or tag.region in ("", own.region)
+        )
 
     def distance(tag: str) -> tuple[bool, ...]:
-        return normalised(tag) != normalised(wanted), parse(tag).region != own.region, bool(parse(tag).region)
+        return (
+            normalised(tag) != normalised(wanted),
+            parse(tag).region != own.region,
+            bool(parse(tag).region),
+        )
 
     return min((tag for tag in tags if fits(parse(tag))), key=distance, default=None)
 
@@ -56,9 +64,14 @@ def named_in(title: str, languages: Iterable[str] = ()) -> str | None:
             names |= {name.casefold(): code for code, name in Locale(language).languages.items()}
     title = re.sub(r"^(source|target|src|tgt|text|translation)[ :_-]+", "", title.casefold())
     first, *bracketed = (part.strip() for part in re.split(r"[()\[\]]", title))
-    refined = bracketed[:1] if not first or (first in names and "-" in title) else []  # but not the UK of English (UK)
+    refined = (
+        bracketed[:1] if not first or (first in names and "-" in title) else []
+    )  # but not the UK of English (UK)
     for tag in (names.get(title, ""), *refined, names.get(first, first)):
-        if re.fullmatch(r"[a-z]{2,3}([-_]\w{2,4}){0,2}", tag) and parse(tag).language in Locale("en").languages:
+        if (
+            re.fullmatch(r"[a-z]{2,3}([-_]\w{2,4}){0,2}", tag)
+            and parse(tag).language in Locale("en").languages
+        ):
             return tag
     return None
 

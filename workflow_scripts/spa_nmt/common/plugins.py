@@ -28,7 +28,11 @@ def _name(node: ast.AST) -> str:
 
 
 def _registrations(tree: ast.AST, kind: str) -> list[ast.Call]:
-    return [node for node in ast.walk(tree) if isinstance(node, ast.Call) and _name(node.func) == f"register_{kind}"]
+    return [
+        node
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Call) and _name(node.func) == f"register_{kind}"
+    ]
 
 
 def registered_names(path: Path) -> dict[str, list[str]]:
@@ -37,15 +41,22 @@ def registered_names(path: Path) -> dict[str, list[str]]:
     for kind, found in names.items():
         for call in _registrations(_parsed(path), kind):
             if not (call.args and isinstance(call.args[0], ast.Constant)):
-                raise SpaError(f"{path}, line {call.lineno}: give register_{kind} its name as a quoted string.")
+                raise SpaError(
+                    f"{path}, line {call.lineno}: give register_{kind} its name as a quoted string."
+                )
             found.append(str(call.args[0].value))
     if not any(names.values()):
-        raise SpaError(f"{path} registers nothing. A plug-in uses @register_student, _measure or _metric.")
+        raise SpaError(
+            f"{path} registers nothing. A plug-in uses @register_student, _measure or _metric."
+        )
     return names
 
 
 def student_abilities(plugins: list[Path]) -> dict[str, dict[str, Any]]:
-    return {name: {key: bool(own[key]) for key in ABILITIES} for name, own in _declared(*plugins).items()}
+    return {
+        name: {key: bool(own[key]) for key in ABILITIES}
+        for name, own in _declared(*plugins).items()
+    }
 
 
 def built_in_student(name: str) -> dict[str, Any]:
@@ -60,18 +71,30 @@ def _declared(*plugins: Path) -> dict[str, dict[str, Any]]:
     for tree in map(_parsed, (*BUILT_IN, *plugins)):
         holders: dict[ast.AST, str] = {}
         for node in (node for node in ast.walk(tree) if isinstance(node, ast.ClassDef)):
-            own = {key: value for base in node.bases[::-1] for key, value in classes.get(_name(base), {}).items()}
-            for line in (line for line in node.body if isinstance(line, ast.Assign | ast.AnnAssign)):
-                for name in map(_name, line.targets if isinstance(line, ast.Assign) else [line.target]):
+            own = {
+                key: value
+                for base in node.bases[::-1]
+                for key, value in classes.get(_name(base), {}).items()
+            }
+            for line in (
+                line for line in node.body if isinstance(line, ast.Assign | ast.AnnAssign)
+            ):
+                for name in map(
+                    _name, line.targets if isinstance(line, ast.Assign) else [line.target]
+                ):
                     if isinstance(line.value, ast.Constant):
                         own[name] = line.value.value
             classes[node.name] = own
             holders |= dict.fromkeys(node.decorator_list, node.name)
         holders |= {
-            node.func: _name(node.args[0]) for node in ast.walk(tree) if isinstance(node, ast.Call) and node.args
+            node.func: _name(node.args[0])
+            for node in ast.walk(tree)
+            if isinstance(node, ast.Call) and node.args
         }
         for call in _registrations(tree, "student"):
-            students[str(ast.literal_eval(call.args[0]))] = classes["Student"] | classes.get(holders.get(call, ""), {})
+            students[str(ast.literal_eval(call.args[0]))] = classes["Student"] | classes.get(
+                holders.get(call, ""), {}
+            )
     return students
 
 

@@ -19,7 +19,9 @@ def id_type(vocabulary: int) -> np.dtype:
     return np.dtype("<u2" if vocabulary <= 2**16 else "<u4")
 
 
-def write_binarised(prefix: Path, parts: Sequence[Path], sizes: np.ndarray, vocabulary: int) -> None:
+def write_binarised(
+    prefix: Path, parts: Sequence[Path], sizes: np.ndarray, vocabulary: int
+) -> None:
     """Joins files of raw ids, whose sentences have `sizes` tokens."""
     dtype = id_type(vocabulary)
     with atomic(Path(f"{prefix}.bin")) as partial, partial.open("wb") as out:

@@ -30,7 +30,9 @@ def text_fault(source: str, target: str | None, drop_copies: bool) -> str | None
     return "copy" if drop_copies and source.strip() == target.strip() else None
 
 
-def length_fault(source_words: int, target_words: int, max_words: int, max_ratio: float) -> str | None:
+def length_fault(
+    source_words: int, target_words: int, max_words: int, max_ratio: float
+) -> str | None:
     """After tokenisation, as Moses's clean-corpus-n."""
     shorter, longer = sorted((source_words, target_words))
     if shorter == 0:
@@ -54,22 +56,33 @@ class Tally:
         if fault in UNUSABLE:
             self._unusable[fault] += 1
             if len(self._examples) < 3:
-                self._examples.append(f"  pair {number}, {source[:70]!r} / {(target or '')[:70]!r}, {UNUSABLE[fault]}")
+                self._examples.append(
+                    f"  pair {number}, {source[:70]!r} / {(target or '')[:70]!r}, {UNUSABLE[fault]}"
+                )
 
     def check(self, most: float) -> None:
         count = self._unusable.total()
         told = "\n".join(
-            [f"{self._name}: {count:,} of {self._pairs:,} pairs cannot be used. For example:", *self._examples]
+            [
+                f"{self._name}: {count:,} of {self._pairs:,} pairs cannot be used. For example:",
+                *self._examples,
+            ]
         )
         if count > most * self._pairs:
             share = math.ceil(100 * count / self._pairs) / 100
-            raise SpaError(f"{told}\nThat is over {most:.0%}. To train without them, set `text.max_dropped: {share}`.")
+            raise SpaError(
+                f"{told}\nThat is over {most:.0%}. To train without them, set `text.max_dropped: {share}`."
+            )
         if count:
             log.warning(f"Warning: {told}")
 
 
 def filter_warnings(kept: int, dropped: Mapping[str, int], most: float) -> list[str]:
-    keys = {"too_long": "text.max_words", "length_ratio": "text.max_ratio", "copy": "text.drop_copies"}
+    keys = {
+        "too_long": "text.max_words",
+        "length_ratio": "text.max_ratio",
+        "copy": "text.drop_copies",
+    }
     total = kept + sum(dropped.values())
     return [
         f"WARNING: the filter {name} dropped {count:,} of {total:,} training pairs ({count / total:.0%}). "

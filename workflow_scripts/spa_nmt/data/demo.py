@@ -46,9 +46,18 @@ def _messages(wheel: Path) -> dict[str, dict[str, str]]:
         if not match or (match[3] == "mo" and f"{name[:-2]}po" in names):
             continue
         for entry in gettext_entries(TextFile(wheel, name)):
-            default = _DEFAULT.search(getattr(entry, "comment", None) or "")  # Plone's ids are not English
-            english, translated = one_line(default[1] if default else entry.msgid), one_line(entry.msgstr)
-            if _usable(english) and not _MARKUP.search(translated) and translated not in ("", english):
+            default = _DEFAULT.search(
+                getattr(entry, "comment", None) or ""
+            )  # Plone's ids are not English
+            english, translated = (
+                one_line(default[1] if default else entry.msgid),
+                one_line(entry.msgstr),
+            )
+            if (
+                _usable(english)
+                and not _MARKUP.search(translated)
+                and translated not in ("", english)
+            ):
                 found[match[1]].setdefault(english, translated)
     return found
 
@@ -71,7 +80,9 @@ def near_duplicate_groups(sentences: Iterable[str]) -> list[list[str]]:
         for index in group:
             own = words[index]
             # A near-duplicate lacks at most 1 - NEAR of these words, so it has one of any larger share.
-            rarest = sorted(own, key=lambda word: len(holders[word]))[: int((1 - NEAR) * len(own)) + 1]
+            rarest = sorted(own, key=lambda word: len(holders[word]))[
+                : int((1 - NEAR) * len(own)) + 1
+            ]
             for other in sorted({other for word in rarest for other in holders[word]} - seen):
                 if len(own & words[other]) >= NEAR * len(own | words[other]):
                     seen.add(other)
@@ -88,7 +99,11 @@ def _licence_sentences(wheels: Iterable[Path]) -> list[str]:
                 if re.search(r"(^|/)(LICENSE|COPYING)[^/]*$", name):
                     prose = one_line(archive.read(name).decode(errors="ignore"))
                     sentences.update(re.split(r"(?<=[.;:]) (?=[A-Z])", prose))
-    return [s for s in sentences if _usable(s) and len(s.split()) >= 6 and re.search("[a-z]{3} [a-z]{3}", s)]
+    return [
+        s
+        for s in sentences
+        if _usable(s) and len(s.split()) >= 6 and re.search("[a-z]{3} [a-z]{3}", s)
+    ]
 
 
 def _sample(sentences: Iterable[str]) -> list[str]:
@@ -110,12 +125,18 @@ def build_demo(wheels: Mapping[str, Path], folder: Path) -> None:
         own = [sentence for sentence in group if sentence in german]
         if not own:
             unseen.append(group[0])
-        elif len(own) <= 3 and (short := [part for part in ("test", "valid") if len(parts[part]) < SET_SIZE]):
+        elif len(own) <= 3 and (
+            short := [part for part in ("test", "valid") if len(parts[part]) < SET_SIZE]
+        ):
             parts[short[0]].append(own[0])  # the rest of its group is used nowhere
         else:
             parts["train"] += own
-    sets = {part: [(english, german[english]) for english in chosen] for part, chosen in parts.items()}
-    sets["dutch"] = [(dutch[english], german[english]) for english in parts["test"] if english in dutch]
+    sets = {
+        part: [(english, german[english]) for english in chosen] for part, chosen in parts.items()
+    }
+    sets["dutch"] = [
+        (dutch[english], german[english]) for english in parts["test"] if english in dutch
+    ]
     sets["held_out"] = [(english, held_out[english]) for english in _sample(unseen)]
     sets["licences"] = [(sentence, "") for sentence in _sample(_licence_sentences(wheels.values()))]
     for part, pairs in sets.items():

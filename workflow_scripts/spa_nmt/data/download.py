@@ -50,7 +50,14 @@ class Downloader:
             try:
                 transfer = partial(_resumed, Path(f"{target}{PARTIAL}")) if url else _pip_download
                 return Path(
-                    pooch.retrieve(url or name, checksum and ":".join(checksum), name, target.parent, None, transfer)
+                    pooch.retrieve(
+                        url or name,
+                        checksum and ":".join(checksum),
+                        name,
+                        target.parent,
+                        None,
+                        transfer,
+                    )
                 )
             except OSError as error:
                 cause = f"could not be downloaded: {error}\nRun `spa fetch` with a network, or use downloads.folder."
@@ -61,10 +68,17 @@ class Downloader:
     def _in_folder(self, name: str, checksum: Checksum | None) -> Path | None:
         """Any depth will do, because several corpora have an archive of the same name."""
         found = (
-            sorted(Path(root, name) for root, _, files in os.walk(self.folder) if name in files) if self.folder else []
+            sorted(Path(root, name) for root, _, files in os.walk(self.folder) if name in files)
+            if self.folder
+            else []
         )
         match = next(
-            (path for path in found if not checksum or file_hash(path, checksum[0]) == checksum[1].lower()), None
+            (
+                path
+                for path in found
+                if not checksum or file_hash(path, checksum[0]) == checksum[1].lower()
+            ),
+            None,
         )
         if found and not match:
             log.warning(f"{found[0]} does not have the checksum {checksum}, so it is not used.")
@@ -77,13 +91,18 @@ def _resumed(kept: Path, url: str, output: str, _: object) -> None:
         with kept.open("ab") as out:
 
             def start_again_if_refused(response: Any, **_: Any) -> None:
-                if response.status_code in (HTTPStatus.OK, HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE):
+                if response.status_code in (
+                    HTTPStatus.OK,
+                    HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE,
+                ):
                     out.truncate(0)
 
             headers = {"Accept-Encoding": "identity", "Range": f"bytes={out.tell()}-"}
             hooks = {"response": start_again_if_refused}
             try:
-                pooch.HTTPDownloader(sys.stderr.isatty(), 1 << 14, headers=headers, hooks=hooks)(url, out, None)
+                pooch.HTTPDownloader(sys.stderr.isatty(), 1 << 14, headers=headers, hooks=hooks)(
+                    url, out, None
+                )
                 break
             except OSError:
                 if not attempts_left:
@@ -93,8 +112,23 @@ def _resumed(kept: Path, url: str, output: str, _: object) -> None:
 
 def _pip_download(name: str, output: str, _: object) -> None:
     with tempfile.TemporaryDirectory(dir=Path(output).parent) as folder:
-        options = ["--no-deps", "--only-binary", ":all:", "--python-version", "3.13", "--dest", folder]
-        command = [sys.executable, "-m", "pip", "download", *options, "==".join(name.split("-")[:2])]
+        options = [
+            "--no-deps",
+            "--only-binary",
+            ":all:",
+            "--python-version",
+            "3.13",
+            "--dest",
+            folder,
+        ]
+        command = [
+            sys.executable,
+            "-m",
+            "pip",
+            "download",
+            *options,
+            "==".join(name.split("-")[:2]),
+        ]
         done = subprocess.run(command, capture_output=True, text=True)
         if not Path(folder, name).exists():
             raise OSError(done.stderr.strip()[-300:])

@@ -26,11 +26,15 @@ def downloader_for(config: dict[str, Any]) -> Downloader:
     return Downloader(Path(folder) if folder else None, config["downloads"].get("mirror"))
 
 
-def localise(source: dict[str, Any], languages: tuple[str, str], downloader: Downloader) -> dict[str, Any]:
+def localise(
+    source: dict[str, Any], languages: tuple[str, str], downloader: Downloader
+) -> dict[str, Any]:
     local = dict(source)
     for key in set(FILE_KEYS) & set(source):
         if "url" in (file := source[key]):
-            checksum = next(((kind, file[kind]) for kind in ("sha256", "md5") if kind in file), None)
+            checksum = next(
+                ((kind, file[kind]) for kind in ("sha256", "md5") if kind in file), None
+            )
             local[key] = {**file, "path": str(downloader.url(file["url"], checksum))}
     if "demo" in source:
         folder = _once(["demo", demo.VERSION], lambda out: _demo(out, downloader))
@@ -38,10 +42,18 @@ def localise(source: dict[str, Any], languages: tuple[str, str], downloader: Dow
     elif "sacrebleu" in source:
         pair = source.get("pair", "-".join(languages))
         name = source["sacrebleu"]
-        stem = _once(["sacrebleu", name, pair], lambda out: _sacrebleu(name, pair, out, downloader)) / "text"
+        stem = (
+            _once(["sacrebleu", name, pair], lambda out: _sacrebleu(name, pair, out, downloader))
+            / "text"
+        )
     elif "mtdata" in source:
         name = source["mtdata"]
-        stem = _once(["mtdata", name, languages], lambda out: _mtdata(name, languages, out, downloader)) / "text"
+        stem = (
+            _once(
+                ["mtdata", name, languages], lambda out: _mtdata(name, languages, out, downloader)
+            )
+            / "text"
+        )
     else:
         return local
     sides = {side: stem.with_suffix(f".{side}") for side in ("source", "target")}
@@ -60,7 +72,9 @@ def _once(key: list[Any], build: Callable[[Path], None]) -> Path:
 
 
 def _demo(folder: Path, downloader: Downloader) -> None:
-    demo.build_demo({name: downloader.wheel(name, sha256) for name, sha256 in demo.WHEELS.items()}, folder)
+    demo.build_demo(
+        {name: downloader.wheel(name, sha256) for name, sha256 in demo.WHEELS.items()}, folder
+    )
 
 
 def _sacrebleu(name: str, pair: str, folder: Path, downloader: Downloader) -> None:
@@ -72,13 +86,17 @@ def _sacrebleu(name: str, pair: str, folder: Path, downloader: Downloader) -> No
         raise SpaError(f"sacreBLEU has no test set '{name}'. {nearest(name, DATASETS)}")
     dataset = copy.copy(DATASETS[name])
     if pair not in dataset.langpairs:
-        raise SpaError(f"sacreBLEU's {name} has no pair '{pair}'. Set `pair`. {nearest(pair, dataset.langpairs)}")
+        raise SpaError(
+            f"sacreBLEU's {name} has no pair '{pair}'. Set `pair`. {nearest(pair, dataset.langpairs)}"
+        )
     dataset._outdir, dataset._rawdir = str(folder), str(folder / "raw")
     for url, md5 in zip(dataset.data or [], dataset.md5 or [], strict=True):
         archive = downloader.url(url, ("md5", md5))
         link_or_copy(archive, folder / "raw" / dataset._get_tarball_filename(url))
         # Its checksum is the one that sacreBLEU lists, so its content is known.
-        extract_tarball(str(folder / "raw" / dataset._get_tarball_filename(url)), str(folder / "raw"))
+        extract_tarball(
+            str(folder / "raw" / dataset._get_tarball_filename(url)), str(folder / "raw")
+        )
     link_or_copy(Path(dataset.get_source_file(pair)), folder / "text.source")
     link_or_copy(Path(dataset.get_reference_files(pair)[0]), folder / "text.target")
 
@@ -110,7 +128,8 @@ def _mtdata(name: str, languages: tuple[str, str], folder: Path, downloader: Dow
         def get_local_in_paths(self, path: Path, entry: Any) -> Any:
             if tarfile.is_tarfile(path):  # mtdata would unpack all of it, links included
                 return [
-                    _copy_member(path, pattern, folder / "members" / str(n)) for n, pattern in enumerate(entry.in_paths)
+                    _copy_member(path, pattern, folder / "members" / str(n))
+                    for n, pattern in enumerate(entry.in_paths)
                 ]
             return super().get_local_in_paths(path, entry)
 
@@ -123,7 +142,10 @@ def _mtdata(name: str, languages: tuple[str, str], folder: Path, downloader: Dow
     wanted = [bcp47(language).lang for language in languages]
     first = codes.index(wanted[0]) if wanted[0] in codes else int(codes[0] == wanted[1])
     paths = OurDownloads(cache_root() / "mtdata").get_entry(entry)
-    with (folder / "text.source").open("wb") as source, (folder / "text.target").open("wb") as target:
+    with (
+        (folder / "text.source").open("wb") as source,
+        (folder / "text.target").open("wb") as target,
+    ):
         for row in Parser(paths, ext=entry.in_ext or None, ent=entry).read_segs(show_pbar=False):
             sides = [*row, "", ""][:2]
             source.write(f"{one_line(sides[first] or '')}\n".encode())

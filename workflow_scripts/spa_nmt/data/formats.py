@@ -7,15 +7,19 @@ from itertools import chain, zip_longest
 from typing import TypeVar
 
 from spa_nmt.common.errors import SpaError
-from spa_nmt.data.markup import read_sgml, read_wmt_xml
 from spa_nmt.data.reader import Invalid, TextFile, read_lines
+from spa_nmt.data.xml_corpora import read_sgml, read_wmt_xml
 
 T = TypeVar("T")
 Pair = tuple[str, str | None]
-_MARKUP = re.compile(r"\s*<(\?xml|(srcset|refset|tstset|mteval|dataset|tmx)(\s+\w+=|>\s*($|<)))", re.IGNORECASE)
+_MARKUP = re.compile(
+    r"\s*<(\?xml|(srcset|refset|tstset|mteval|dataset|tmx)(\s+\w+=|>\s*($|<)))", re.IGNORECASE
+)
 
 
-def aligned(sources: Iterable[T], targets: Iterable[T], names: tuple[object, object]) -> Iterator[tuple[T, T]]:
+def aligned(
+    sources: Iterable[T], targets: Iterable[T], names: tuple[object, object]
+) -> Iterator[tuple[T, T]]:
     """Pairs two sides, and refuses them if one is longer."""
     pairs = zip_longest(sources, targets)
     for count, (source, target) in enumerate(pairs):
@@ -30,7 +34,11 @@ def aligned(sources: Iterable[T], targets: Iterable[T], names: tuple[object, obj
 
 
 def sentences(
-    lines: Iterator[str], name: object, target: bool = False, language: str | None = None, translator: str | None = None
+    lines: Iterator[str],
+    name: object,
+    target: bool = False,
+    language: str | None = None,
+    translator: str | None = None,
 ) -> Iterator[str]:
     """Plain lines as they are, or the segments of a WMT or IWSLT file: its sources, or its `target` references."""
     if (first := next(lines, None)) is None:
@@ -44,13 +52,23 @@ def sentences(
     if kind in ("srcset", "refset", "tstset", "mteval"):
         yield from read_sgml(name, text, target, translator)
     elif kind == "dataset":
-        pairs = list(read_wmt_xml(name, io.StringIO(text), (None, language if target else None), translator))
+        pairs = list(
+            read_wmt_xml(name, io.StringIO(text), (None, language if target else None), translator)
+        )
         if target and any(reference is None for _, reference in pairs):
-            raise SpaError(f"{name} lacks a reference for some sentences. Check the language and `translator`.")
+            raise SpaError(
+                f"{name} lacks a reference for some sentences. Check the language and `translator`."
+            )
         yield from (pair[target] or "" for pair in pairs)
     else:
-        remedy = "In a config, give it under `tmx`" if kind == "tmx" else "Give its text, a sentence a line"
-        raise SpaError(f"{name} is an XML file of <{kind}>, not plain text or a WMT test set. {remedy}.")
+        remedy = (
+            "In a config, give it under `tmx`"
+            if kind == "tmx"
+            else "Give its text, a sentence a line"
+        )
+        raise SpaError(
+            f"{name} is an XML file of <{kind}>, not plain text or a WMT test set. {remedy}."
+        )
 
 
 def read_side(

@@ -32,7 +32,9 @@ class Labels:
     def groups(self) -> np.ndarray:
         """A number for each distinct source. Its translations are alike, so splits and resamples join them."""
         numbers: dict[str, int] = {}
-        return np.array([numbers.setdefault(" ".join(source.split()), len(numbers)) for source in self.sources])
+        return np.array(
+            [numbers.setdefault(" ".join(source.split()), len(numbers)) for source in self.sources]
+        )
 
     def bad(self, acceptable: float | None) -> np.ndarray:
         """Those worse than `acceptable`, on the labels' own scale; by default, the worst fifth as far as ties allow."""
@@ -69,7 +71,9 @@ def _edited(place: str, translation: str, post_edit: str) -> tuple[float, list[b
     """The edit rate (HTER, at most 1), and the words that did not stay."""
     before, after = translation.split(), post_edit.split()
     if max(len(before), len(after)) > MOST_WORDS:
-        raise SpaError(f"{place}: over {MOST_WORDS} words. Put a sentence or a short paragraph in a row.")
+        raise SpaError(
+            f"{place}: over {MOST_WORDS} words. Put a sentence or a short paragraph in a row."
+        )
     blocks = SequenceMatcher(None, before, after, autojunk=False).get_matching_blocks()
     kept = {start + n for start, _, size in blocks for n in range(size)}
     rate = TER(case_sensitive=True).sentence_score(translation, [post_edit]).score / 100
@@ -93,18 +97,30 @@ def read_labels(file: TextFile, options: dict[str, Any]) -> Labels:
         raise SpaError(
             f"{file} has {len(rows)} row(s), and at least {LEAST} labels are needed. 200 or more are useful."
         )
-    start, places = find_columns(file, [row for _, row in rows[:SAMPLE]], ("", ""), {**options, "columns": columns})
-    labels = Labels([], [], [], -1 if options.get("post_edits") or options.get("lower_is_better") else 1)
+    start, places = find_columns(
+        file, [row for _, row in rows[:SAMPLE]], ("", ""), {**options, "columns": columns}
+    )
+    labels = Labels(
+        [], [], [], -1 if options.get("post_edits") or options.get("lower_is_better") else 1
+    )
     marks, bad_words = dict[str, str](), []
     for number, row in rows[start:]:
         place = f"{file}, line {number}"
         if start and "".join(row[len(rows[start - 1][1]) :]).strip():
-            raise SpaError(f"{place}: more cells than the header has. Quote a cell that holds the separator.")
-        source, translation, label, *tags = (row[column].strip() if column < len(row) else "" for column in places)
+            raise SpaError(
+                f"{place}: more cells than the header has. Quote a cell that holds the separator."
+            )
+        source, translation, label, *tags = (
+            row[column].strip() if column < len(row) else "" for column in places
+        )
         if not source or not label:
-            raise SpaError(f"{place}: the {'label' if source else 'source'} is missing. Fill it in, or remove the row.")
+            raise SpaError(
+                f"{place}: the {'label' if source else 'source'} is missing. Fill it in, or remove the row."
+            )
         value, edited = (
-            _edited(place, translation, label) if options.get("post_edits") else (_number(place, label, marks), [])
+            _edited(place, translation, label)
+            if options.get("post_edits")
+            else (_number(place, label, marks), [])
         )
         labels.sources.append(source)
         labels.translations.append(translation)

@@ -51,7 +51,9 @@ class _Guarded(io.RawIOBase):
         with _damage_named(self._file):
             self._left -= (size := self._stream.readinto1(buffer))
         if self._left < 0 and self._file.path.is_file():
-            raise SpaError(f"{self._file} expands to over {MAX_EXPANSION} times its size. If it is text, unpack it.")
+            raise SpaError(
+                f"{self._file} expands to over {MAX_EXPANSION} times its size. If it is text, unpack it."
+            )
         return size
 
 
@@ -62,14 +64,20 @@ def _damage_named(file: TextFile) -> Iterator[None]:
     except Exception as error:  # each decompressor has errors of its own
         if isinstance(error, SpaError) or getattr(error, "errno", None) not in (None, errno.EINVAL):
             raise
-        raise SpaError(f"{file} is damaged or cut short ({error}). Copy or download it again.") from None
+        raise SpaError(
+            f"{file} is damaged or cut short ({error}). Copy or download it again."
+        ) from None
 
 
 def _member(file: TextFile, stream: Any) -> Any:
     head, names = stream.peek(512), []
     if head.startswith(b"PK\x03\x04"):
         archive = zipfile.ZipFile(file.path)
-        names = [n for n in archive.namelist() if not n.endswith(("/", ".DS_Store")) and "__MACOSX/" not in n]
+        names = [
+            n
+            for n in archive.namelist()
+            if not n.endswith(("/", ".DS_Store")) and "__MACOSX/" not in n
+        ]
         if file.member in names or (file.member is None and len(names) == 1):
             return archive.open(file.member or names[0])
     elif head[257:263] in (b"ustar\0", b"ustar "):
@@ -81,10 +89,16 @@ def _member(file: TextFile, stream: Any) -> Any:
     elif file.member is None:
         return None
     if "xl/workbook.xml" in names:
-        raise SpaError(f"{file} is a workbook. In a config, give it under `xlsx`; otherwise save it as text.")
+        raise SpaError(
+            f"{file} is a workbook. In a config, give it under `xlsx`; otherwise save it as text."
+        )
     if file.member is None:
-        raise SpaError(f"{file} is an archive. Write {{path: ..., member: ...}} with one of {names[:20]}.")
-    raise SpaError(f"{file.path} has no member '{file.member}'. {nearest(file.member, names[:2000])}")
+        raise SpaError(
+            f"{file} is an archive. Write {{path: ..., member: ...}} with one of {names[:20]}."
+        )
+    raise SpaError(
+        f"{file.path} has no member '{file.member}'. {nearest(file.member, names[:2000])}"
+    )
 
 
 @contextmanager
@@ -109,23 +123,31 @@ def _lines(text: io.TextIOWrapper, name: str) -> Iterator[str]:
     first = text.readline(MAX_LINE + 2)
     if "\r" in first and not first.endswith("\n"):
         if len(first) > MAX_LINE:
-            raise SpaError(f"{name} ends its lines with CR alone. Save it with LF or CRLF line ends.")
+            raise SpaError(
+                f"{name} ends its lines with CR alone. Save it with LF or CRLF line ends."
+            )
         return iter(first.removesuffix("\r").split("\r"))
     return chain([first] * bool(first), iter(lambda: text.readline(MAX_LINE + 2), ""))
 
 
-def split_lines(stream: Any, name: str, invalid: Invalid = "refuse", encoding: str | None = None) -> Iterator[str]:
+def split_lines(
+    stream: Any, name: str, invalid: Invalid = "refuse", encoding: str | None = None
+) -> Iterator[str]:
     """The lines of a buffered binary stream, in NFC, without their LF or CRLF. Unicode needs no `encoding`."""
     encoding = encoding or json.detect_encoding(stream.peek(4)[:4])
     try:
         text = io.TextIOWrapper(stream, encoding, "surrogateescape", newline="\n")
     except LookupError:
-        raise SpaError(f"{name}: there is no encoding '{encoding}'. Name one such as utf-8 or cp1252.") from None
+        raise SpaError(
+            f"{name}: there is no encoding '{encoding}'. Name one such as utf-8 or cp1252."
+        ) from None
     remedy = f"not {encoding.upper().removesuffix('-SIG')}. Save it as UTF-8, or name its `encoding`, such as cp1252."
     try:
         for number, line in enumerate(_lines(text, name), 1):
             if len(line) > MAX_LINE + 1:
-                raise SpaError(f"{name}, line {number}: over {MAX_LINE:,} characters. Put one sentence on a line.")
+                raise SpaError(
+                    f"{name}, line {number}: over {MAX_LINE:,} characters. Put one sentence on a line."
+                )
             line = line.removeprefix("\ufeff").removesuffix("\n").removesuffix("\r")
             try:
                 line.encode()

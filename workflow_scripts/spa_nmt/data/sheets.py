@@ -35,10 +35,14 @@ def _workbook_rows(file: TextFile, sheet: str | None) -> Iterator[Row]:
     except SpaError:
         raise
     except Exception as error:  # openpyxl passes on whatever zip and XML raise
-        raise SpaError(f"{file} is not a workbook that can be read ({error}). Save it as .xlsx again.") from None
+        raise SpaError(
+            f"{file} is not a workbook that can be read ({error}). Save it as .xlsx again."
+        ) from None
 
 
-def _quoted_rows(name: object, lines: Iterable[str], separator: str, strict: bool = True) -> Iterator[Row]:
+def _quoted_rows(
+    name: object, lines: Iterable[str], separator: str, strict: bool = True
+) -> Iterator[Row]:
     reader = csv.reader(
         (line.replace("\r", " ").replace("\0", " ") + "\n" for line in lines),
         delimiter=separator,
@@ -58,14 +62,21 @@ def _plain_rows(name: object, lines: Iterable[str], separator: str, width: int) 
     """Quotes are text, but for a whole cell with doubled ones. A short row with half a quotation is ambiguous."""
     for number, line in enumerate(lines, 1):
         row = line.split(separator)
-        if len(row) < width and line.count('"') % 2 and (row[-1].startswith('"') or row[0].endswith('"')):
+        if (
+            len(row) < width
+            and line.count('"') % 2
+            and (row[-1].startswith('"') or row[0].endswith('"'))
+        ):
             raise SpaError(
                 f"{name}, line {number}: a quoted cell seems to span lines. "
                 "Set `quoted: true` if a spreadsheet wrote the file, or `quoted: false` if its quotes are text."
             )
         yield (
             number,
-            [cell[1:-1].replace('""', '"') if '""' in cell and _QUOTED.fullmatch(cell) else cell for cell in row],
+            [
+                cell[1:-1].replace('""', '"') if '""' in cell and _QUOTED.fullmatch(cell) else cell
+                for cell in row
+            ],
         )
 
 
@@ -74,24 +85,36 @@ def _separator(name: object, sample: list[str]) -> str:
 
     def alike(mark: str) -> int:
         return max(
-            Counter(len(row) for _, row in _quoted_rows(name, sample, mark, False) if row[1:]).values(), default=0
+            Counter(
+                len(row) for _, row in _quoted_rows(name, sample, mark, False) if row[1:]
+            ).values(),
+            default=0,
         )
 
     (best, count), (_, second) = Counter({mark: alike(mark) for mark in ",;|"}).most_common(2)
     if count == second or 2 * count <= sum(map(bool, sample)):
-        raise SpaError(f"{name} has no tabs, and it is unclear what else divides its columns. Set `separator`.")
+        raise SpaError(
+            f"{name} has no tabs, and it is unclear what else divides its columns. Set `separator`."
+        )
     return best
 
 
 def dialect(file: object, sample: list[str], options: dict[str, Any]) -> tuple[str, bool]:
     """From a table's first lines: its separator, and whether its quotes are a spreadsheet's."""
     filled = [line for line in sample if line.strip()]
-    tabs, as_csv = sum("\t" in line for line in filled), "csv" in options or ".csv" in str(file).lower()
-    tabbed = not filled or (2 * tabs > len(filled) if as_csv else tabs or options.get("columns") == [1])
+    tabs, as_csv = (
+        sum("\t" in line for line in filled),
+        "csv" in options or ".csv" in str(file).lower(),
+    )
+    tabbed = not filled or (
+        2 * tabs > len(filled) if as_csv else tabs or options.get("columns") == [1]
+    )
     separator = options.get("separator") or ("\t" if tabbed else _separator(file, sample))
     separator = "\t" if len(separator) > 1 else separator
     rows = [line.split(separator) for line in filled]
-    all_quoted = len(rows) > 1 and all(_QUOTED.fullmatch(cell) for row in rows[:20] for cell in row if cell)
+    all_quoted = len(rows) > 1 and all(
+        _QUOTED.fullmatch(cell) for row in rows[:20] for cell in row if cell
+    )
     quoted_header = len(rows) > 1 and all(re.fullmatch(r'"[\w-]+"', cell) for cell in rows[0])
     return separator, options.get("quoted", separator != "\t" or all_quoted or quoted_header)
 
@@ -105,7 +128,10 @@ def _text_rows(file: TextFile, options: dict[str, Any], invalid: Invalid) -> Ite
     if "quoted" in options:
         return enumerate((line.split(separator) for line in lines), 1)
     return _plain_rows(
-        file, lines, separator, max((line.count(separator) + 1 for line in sample if line.strip()), default=0)
+        file,
+        lines,
+        separator,
+        max((line.count(separator) + 1 for line in sample if line.strip()), default=0),
     )
 
 
@@ -113,12 +139,20 @@ def _is_workbook(file: TextFile, options: dict[str, Any]) -> bool:
     return "xlsx" in options or str(file).lower().endswith((".xlsx", ".xlsm"))
 
 
-def table_rows(file: TextFile, options: dict[str, Any], invalid: Invalid = "refuse") -> Iterator[Row]:
+def table_rows(
+    file: TextFile, options: dict[str, Any], invalid: Invalid = "refuse"
+) -> Iterator[Row]:
     workbook = _is_workbook(file, options)
-    return _workbook_rows(file, options.get("sheet")) if workbook else _text_rows(file, options, invalid)
+    return (
+        _workbook_rows(file, options.get("sheet"))
+        if workbook
+        else _text_rows(file, options, invalid)
+    )
 
 
-def read_sheet(file: TextFile, languages: tuple[str, str], options: dict[str, Any], invalid: Invalid) -> Iterator[Pair]:
+def read_sheet(
+    file: TextFile, languages: tuple[str, str], options: dict[str, Any], invalid: Invalid
+) -> Iterator[Pair]:
     """A row may lack cells that are not read. Unless faults are refused, a row that cannot be read has no target."""
     workbook, rows = _is_workbook(file, options), table_rows(file, options, invalid)
     top = list(islice(rows, SAMPLE))

@@ -34,14 +34,24 @@ class Review:
 
     @classmethod
     def of(cls, rows: list[Row]) -> "Review":
-        worst, reasons = max(rows, key=lambda row: row.doubt), (own for row in rows for own in row.review_reasons)
-        return cls(any(row.needs_review for row in rows), (*dict.fromkeys(reasons),), worst.error_score, worst.quality)
+        worst, reasons = (
+            max(rows, key=lambda row: row.doubt),
+            (own for row in rows for own in row.review_reasons),
+        )
+        return cls(
+            any(row.needs_review for row in rows),
+            (*dict.fromkeys(reasons),),
+            worst.error_score,
+            worst.quality,
+        )
 
     @property
     def note(self) -> str:
         """One line, or nothing for a unit without reasons."""
         figures = [
-            f"{name} {value:.2f}" for name in ("error_score", "quality") if (value := getattr(self, name)) is not None
+            f"{name} {value:.2f}"
+            for name in ("error_score", "quality")
+            if (value := getattr(self, name)) is not None
         ]
         text = "; ".join([*self.reasons, *figures]) if self.reasons else ""
         return "".join(letter if letter.isprintable() else " " for letter in text)

@@ -13,8 +13,16 @@ from spa_nmt.common.languages import best_match
 from spa_nmt.documents.base import TOOL, Document, Review, Unit
 from spa_nmt.segments.masking import Segment
 
-_SAMPLES = (1, *range(23, 120), *range(2, 23), 0, 1_000_000)  # a small number would be written as a word
-_PRINTF_FLAG = re.compile(r"(?<!no-)\b(c|objc|python|php|perl|javascript|ruby|java-printf|awk|lua|tcl)-format")
+_SAMPLES = (
+    1,
+    *range(23, 120),
+    *range(2, 23),
+    0,
+    1_000_000,
+)  # a small number would be written as a word
+_PRINTF_FLAG = re.compile(
+    r"(?<!no-)\b(c|objc|python|php|perl|javascript|ruby|java-printf|awk|lua|tcl)-format"
+)
 
 
 def _locale(language: str) -> str:
@@ -41,19 +49,32 @@ class Catalogue(Document):
             ) from None
         header = self._file.parseheader()
         self.declared = None, header.get("Language") or None
-        stated = re.fullmatch(r"\s*nplurals\s*=\s*\d\s*;\s*plural\s*=.+", header.get("Plural-Forms", ""))
-        ours = not self.declared[1] or best_match(target, [self.declared[1].partition("@")[0]], any_region=True)
-        entries = [entry for entry in self._file.units if entry.istranslatable() and not entry.isobsolete()]
+        stated = re.fullmatch(
+            r"\s*nplurals\s*=\s*\d\s*;\s*plural\s*=.+", header.get("Plural-Forms", "")
+        )
+        ours = not self.declared[1] or best_match(
+            target, [self.declared[1].partition("@")[0]], any_region=True
+        )
+        entries = [
+            entry for entry in self._file.units if entry.istranslatable() and not entry.isobsolete()
+        ]
         plural = any(entry.hasplural() for entry in entries)
         self._rule = stated[0] if stated and ours else _usual_rule(target) if plural else None
         self._numbers, self.units = self._form_numbers(name) if plural else [], []
         for group, entry in enumerate(entries):
-            sources, targets = (list(map(str, getattr(own, "strings", [own]))) for own in (entry.source, entry.target))
+            sources, targets = (
+                list(map(str, getattr(own, "strings", [own])))
+                for own in (entry.source, entry.target)
+            )
             label = "|".join(filter(None, (entry.getcontext(), sources[0])))
             for form, number in enumerate(self._numbers if entry.hasplural() else [None]):
-                singular = number == 1 and ("%" in sources[0] or "{" in sources[0] or not self._serves_many(form))
+                singular = number == 1 and (
+                    "%" in sources[0] or "{" in sources[0] or not self._serves_many(form)
+                )
                 source = Segment(sources[0 if singular else -1], number=number)
-                self.units.append(Unit(label, source, "".join(targets[form : form + 1]), (entry, form), group))
+                self.units.append(
+                    Unit(label, source, "".join(targets[form : form + 1]), (entry, form), group)
+                )
 
     def _form_numbers(self, name: str) -> list[Any]:
         """For each plural form, a number that takes it."""
@@ -62,8 +83,13 @@ class Catalogue(Document):
             self._form_of = gettext.c2py(rule.strip())
             numbers = {self._form_of(number): number for number in reversed(_SAMPLES)}
         except (ValueError, ArithmeticError) as error:
-            raise SpaError(f"{name}: its Plural-Forms cannot be read ({error}). Check it with msgfmt.") from None
-        return [_SAMPLES[1] if count.strip() == "1" else numbers.get(form, _SAMPLES[1]) for form in range(int(count))]
+            raise SpaError(
+                f"{name}: its Plural-Forms cannot be read ({error}). Check it with msgfmt."
+            ) from None
+        return [
+            _SAMPLES[1] if count.strip() == "1" else numbers.get(form, _SAMPLES[1])
+            for form in range(int(count))
+        ]
 
     def _serves_many(self, form: int) -> bool:
         """As Russian's first form does 21, so that it needs the number, which an English singular may lack."""
@@ -74,19 +100,27 @@ class Catalogue(Document):
         source = str(entry.source)
         if _PRINTF_FLAG.search("".join(entry.typecomments)) and "%" not in unit.source.text:
             translation = re.sub("%%?", "%%", translation)
-        if source.endswith("\n") != translation.endswith("\n") or source.startswith("\n") != translation.startswith(
+        if source.endswith("\n") != translation.endswith("\n") or source.startswith(
             "\n"
-        ):
-            translation = "\n" * source.startswith("\n") + translation.strip("\n") + "\n" * source.endswith("\n")
+        ) != translation.startswith("\n"):
+            translation = (
+                "\n" * source.startswith("\n")
+                + translation.strip("\n")
+                + "\n" * source.endswith("\n")
+            )
         if entry.hasplural():
-            forms = [*map(str, getattr(entry.target, "strings", [])), *[""] * len(self._numbers)][: len(self._numbers)]
+            forms = [*map(str, getattr(entry.target, "strings", [])), *[""] * len(self._numbers)][
+                : len(self._numbers)
+            ]
             entry.target = [*forms[:form], translation, *forms[form + 1 :]]
         else:
             entry.target = translation
 
     def mark(self, unit: Unit, review: Review, machine: bool) -> None:
         entry = unit.place[0]
-        entry.othercomments = [line for line in entry.othercomments if not line.startswith(f"# {TOOL}:")]
+        entry.othercomments = [
+            line for line in entry.othercomments if not line.startswith(f"# {TOOL}:")
+        ]
         entry.addnote(review.note and f"{TOOL}: {review.note}", "translator")
         if machine or review.needed:
             entry.markfuzzy(review.needed)
@@ -101,7 +135,11 @@ class Catalogue(Document):
             del fields["Language"]
         if "charset=" not in header.get("Content-Type", "").replace("charset=CHARSET", ""):
             fields["Content-Type"] = "text/plain; charset=UTF-8"
-        if changed := {key.replace("-", "_"): own for key, own in fields.items() if own and header.get(key) != own}:
+        if changed := {
+            key.replace("-", "_"): own
+            for key, own in fields.items()
+            if own and header.get(key) != own
+        }:
             self._file.updateheader(add=True, **changed)
 
     def to_bytes(self) -> bytes:

@@ -18,7 +18,9 @@ SUB_STATE = "spa:needs-review"
 
 
 def _parsed(content: bytes | str, strip_cdata: bool = True) -> Any:
-    parser = etree.XMLParser(resolve_entities=False, no_network=True, load_dtd=False, strip_cdata=strip_cdata)
+    parser = etree.XMLParser(
+        resolve_entities=False, no_network=True, load_dtd=False, strip_cdata=strip_cdata
+    )
     return etree.fromstring(content, parser)
 
 
@@ -53,7 +55,13 @@ class _Xliff(Document):
             copied = given == text and state in ("new", "needs-translation", "initial")
             blank = not re.sub(r"</?(\w+:)?mrk\b[^>]*>|\s", "", given)
             self.units.append(
-                Unit(label, Segment(text, xml=True), "" if copied or blank else given, holder, len(self.units))
+                Unit(
+                    label,
+                    Segment(text, xml=True),
+                    "" if copied or blank else given,
+                    holder,
+                    len(self.units),
+                )
             )
 
     @abstractmethod
@@ -66,13 +74,23 @@ class _Xliff(Document):
     def _translatable(self, name: str) -> Iterator[Any]:
         for element in self._root.iter(self._space + name):
             wishes = (own.get("translate") for own in (element, *element.iterancestors()))
-            if next(filter(None, wishes), "yes") != "no" and self._child(element, "source") is not None:
+            if (
+                next(filter(None, wishes), "yes") != "no"
+                and self._child(element, "source") is not None
+            ):
                 yield element
 
     def fill(self, unit: Unit, translation: str) -> None:
         holder = unit.place
-        sources = [own for name in ("source", "seg-source") if (own := self._child(holder, name)) is not None]
-        spaces = "".join(f' xmlns{f":{prefix}" if prefix else ""}="{uri}"' for prefix, uri in sources[-1].nsmap.items())
+        sources = [
+            own
+            for name in ("source", "seg-source")
+            if (own := self._child(holder, name)) is not None
+        ]
+        spaces = "".join(
+            f' xmlns{f":{prefix}" if prefix else ""}="{uri}"'
+            for prefix, uri in sources[-1].nsmap.items()
+        )
         try:
             new = _parsed(f"<target{spaces}>{_ILLEGAL.sub('', translation)}</target>")
         except etree.XMLSyntaxError as error:
@@ -93,7 +111,9 @@ class _Xliff(Document):
     def to_bytes(self) -> bytes:
         tree = self._root.getroottree()
         standalone = tree.docinfo.standalone or None
-        return etree.tostring(tree, encoding=tree.docinfo.encoding, xml_declaration=True, standalone=standalone)
+        return etree.tostring(
+            tree, encoding=tree.docinfo.encoding, xml_declaration=True, standalone=standalone
+        )
 
 
 class _Xliff1(_Xliff):
@@ -104,7 +124,11 @@ class _Xliff1(_Xliff):
                 self._child(unit, "seg-source"),
             )
             self.declared = file.get("source-language"), file.get("target-language")
-            yield unit.get("id", ""), unit, self._child(unit, "source") if segmented is None else segmented
+            yield (
+                unit.get("id", ""),
+                unit,
+                self._child(unit, "source") if segmented is None else segmented,
+            )
 
     def mark(self, unit: Unit, review: Review, machine: bool) -> None:
         target = self._child(unit.place, "target")
@@ -135,10 +159,18 @@ class _Xliff2(_Xliff):
         for segment in self._translatable("segment"):
             unit = segment.getparent()
             place = unit.findall(segment.tag).index(segment) + 1
-            yield f"{unit.get('id')}/{segment.get('id', place)}", segment, self._child(segment, "source")
+            yield (
+                f"{unit.get('id')}/{segment.get('id', place)}",
+                segment,
+                self._child(segment, "source"),
+            )
 
     def mark(self, unit: Unit, review: Review, machine: bool) -> None:
-        segment, parent, label = unit.place, unit.place.getparent(), f"Segment {unit.id.rpartition('/')[2]}: "
+        segment, parent, label = (
+            unit.place,
+            unit.place.getparent(),
+            f"Segment {unit.id.rpartition('/')[2]}: ",
+        )
         notes = self._child(parent, "notes")
         for note in parent.findall(f"{self._space}notes/{self._space}note[@category='{TOOL}']"):
             if (note.text or "").startswith(label):
@@ -148,12 +180,16 @@ class _Xliff2(_Xliff):
                 first = next(parent.iterchildren(f"{self._space}*"))
                 first.addprevious(notes := parent.makeelement(f"{self._space}notes"))
                 notes.tail = parent.text
-            etree.SubElement(notes, f"{self._space}note", category=TOOL, appliesTo="target").text = label + review.note
+            etree.SubElement(
+                notes, f"{self._space}note", category=TOOL, appliesTo="target"
+            ).text = label + review.note
         elif notes is not None and not len(notes):
             _remove(notes)
         if machine or review.needed:
             segment.attrib.pop("subState", None)
-            segment.attrib.update({"state": "translated", **({"subState": SUB_STATE} if review.needed else {})})
+            segment.attrib.update(
+                {"state": "translated", **({"subState": SUB_STATE} if review.needed else {})}
+            )
 
     def declare(self, language: str) -> None:
         self._relabel(self._root, "trgLang", language)
@@ -163,11 +199,19 @@ def open_xliff(name: str, content: bytes) -> Document:
     try:
         root = _parsed(content, strip_cdata=False)
     except etree.XMLSyntaxError as error:
-        raise SpaError(f"{name} is not XML that can be read ({error.msg}). Repair it, or export it again.") from None
+        raise SpaError(
+            f"{name} is not XML that can be read ({error.msg}). Repair it, or export it again."
+        ) from None
     declared = root.getroottree().docinfo.internalDTD
-    if (declared is not None and declared.entities()) or next(root.iter(etree.Entity), None) is not None:
-        raise SpaError(f"{name} has XML entities of its own, which are never expanded. Write out their text.")
+    if (declared is not None and declared.entities()) or next(
+        root.iter(etree.Entity), None
+    ) is not None:
+        raise SpaError(
+            f"{name} has XML entities of its own, which are never expanded. Write out their text."
+        )
     kind, major = etree.QName(root).localname, root.get("version", "")[:2]
     if kind != "xliff" or major not in ("1.", "2."):
-        raise SpaError(f"{name} is not XLIFF 1.2 or 2.x: it starts with <{kind}>, of version {root.get('version')}.")
+        raise SpaError(
+            f"{name} is not XLIFF 1.2 or 2.x: it starts with <{kind}>, of version {root.get('version')}."
+        )
     return (_Xliff1 if major == "1." else _Xliff2)(name, root)

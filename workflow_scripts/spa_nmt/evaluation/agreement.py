@@ -23,7 +23,9 @@ def pearson(first: np.ndarray, second: np.ndarray, counts: np.ndarray) -> np.nda
     return (counts * x * y).sum(1) / np.where(spread > 1e-12, spread, np.inf)
 
 
-def resampled_rejection_ratio(quality: np.ndarray, doubt: np.ndarray, counts: np.ndarray) -> np.ndarray:
+def resampled_rejection_ratio(
+    quality: np.ndarray, doubt: np.ndarray, counts: np.ndarray
+) -> np.ndarray:
     """`retention.rejection_ratio`: the mean place of the copies of a sentence stands for each of them."""
 
     def area(order: np.ndarray) -> np.ndarray:
@@ -52,7 +54,9 @@ def confusion(bad: np.ndarray, marked: np.ndarray) -> np.ndarray:
     return np.bincount(2 * np.asarray(bad, int) + marked, minlength=4)
 
 
-def metrics(quality: np.ndarray, bad: np.ndarray, doubt: np.ndarray, counts: np.ndarray) -> dict[str, np.ndarray]:
+def metrics(
+    quality: np.ndarray, bad: np.ndarray, doubt: np.ndarray, counts: np.ndarray
+) -> dict[str, np.ndarray]:
     """Correlations are of certainty with quality, so that higher is better for every metric."""
     return {
         "pearson": pearson(-doubt, quality, counts),
@@ -78,5 +82,12 @@ def chance(quality: np.ndarray, bad: np.ndarray, orders: int) -> Iterator[Found]
     rng, whole = np.random.default_rng(0), np.ones((1, len(quality)))
     draws = [metrics(quality, bad, rng.random(len(quality)), whole) for _ in range(orders + 1)]
     for metric in draws[0]:
-        expected = float(metric.removeprefix("caught_")) / 100 if metric.startswith("caught") else 0.0
-        yield "chance", metric, expected, *interval(np.concatenate([draw[metric] for draw in draws]))
+        expected = (
+            float(metric.removeprefix("caught_")) / 100 if metric.startswith("caught") else 0.0
+        )
+        yield (
+            "chance",
+            metric,
+            expected,
+            *interval(np.concatenate([draw[metric] for draw in draws])),
+        )

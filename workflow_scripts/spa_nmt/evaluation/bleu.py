@@ -12,12 +12,16 @@ ORDER = 4
 def bleu_metric(language: str) -> BLEU:
     """sacreBLEU's defaults, but by character for the languages where it would need MeCab."""
     language = language.split("-")[0]
-    return BLEU(trg_lang=language, tokenize="char" if language in ("ja", "ko") else None, force=True)
+    return BLEU(
+        trg_lang=language, tokenize="char" if language in ("ja", "ko") else None, force=True
+    )
 
 
 def pairwise_bleu(texts: list[str], metric: BLEU) -> np.ndarray:
     """Smoothed sentence BLEU in 0..1 of text i against text j. Each distinct text's n-grams are counted once."""
-    counted = {text: extract_all_word_ngrams(metric.tokenizer(text), 1, ORDER) for text in set(texts)}
+    counted = {
+        text: extract_all_word_ngrams(metric.tokenizer(text), 1, ORDER) for text in set(texts)
+    }
     scores = {(text, text): 1.0 for text in counted}
     for text, (ngrams, length) in counted.items():
         totals = [max(0, length - order) for order in range(ORDER)]
@@ -26,7 +30,9 @@ def pairwise_bleu(texts: list[str], metric: BLEU) -> np.ndarray:
                 matches = [0] * ORDER
                 for ngram, count in (ngrams & other_ngrams).items():
                     matches[len(ngram) - 1] += count
-                bleu = BLEU.compute_bleu(matches, totals, length, other_length, "exp", effective_order=True)
+                bleu = BLEU.compute_bleu(
+                    matches, totals, length, other_length, "exp", effective_order=True
+                )
                 scores[text, other] = bleu.score / 100
     return np.array([[scores[text, other] for other in texts] for text in texts])
 
@@ -47,9 +53,16 @@ class Bleu:
     def statistics(self, translations: list[str]) -> np.ndarray:
         """For each sentence: its length, the reference's, the matches of each order, and the n-grams of each."""
         if len(translations) != len(self._references):
-            raise ValueError(f"{len(translations)} translations for {len(self._references)} references")
-        scores = (self._metric.corpus_score([t], [[r]]) for t, r in zip(translations, self._references, strict=True))
-        return np.array([[score.sys_len, score.ref_len, *score.counts, *score.totals] for score in scores])
+            raise ValueError(
+                f"{len(translations)} translations for {len(self._references)} references"
+            )
+        scores = (
+            self._metric.corpus_score([t], [[r]])
+            for t, r in zip(translations, self._references, strict=True)
+        )
+        return np.array(
+            [[score.sys_len, score.ref_len, *score.counts, *score.totals] for score in scores]
+        )
 
     def score(self, translations: list[str]) -> float:
         return float(from_sums(self.statistics(translations).sum(0, keepdims=True))[0])
@@ -58,7 +71,9 @@ class Bleu:
 def from_sums(sums: np.ndarray) -> np.ndarray:
     """BLEU for each row of summed statistics."""
     rows = sums.round().astype(int).tolist()
-    return np.array([BLEU.compute_bleu(r[2 : 2 + ORDER], r[2 + ORDER :], r[0], r[1], "exp").score for r in rows])
+    return np.array(
+        [BLEU.compute_bleu(r[2 : 2 + ORDER], r[2 + ORDER :], r[0], r[1], "exp").score for r in rows]
+    )
 
 
 def cross_bleu(language: str, members: list[list[str]]) -> float:
@@ -70,4 +85,6 @@ def cross_bleu(language: str, members: list[list[str]]) -> float:
 
 def sentence_chrf(translations: list[str], references: list[str]) -> np.ndarray:
     metric = CHRF()
-    return np.array([metric.sentence_score(t, [r]).score for t, r in zip(translations, references, strict=True)])
+    return np.array(
+        [metric.sentence_score(t, [r]).score for t, r in zip(translations, references, strict=True)]
+    )

@@ -19,7 +19,9 @@ def resampled_auroc(
 
 
 def auroc(inside: np.ndarray, outside: np.ndarray) -> float:
-    return float(resampled_auroc(inside, outside, np.ones((1, len(inside))), np.ones((1, len(outside))))[0])
+    return float(
+        resampled_auroc(inside, outside, np.ones((1, len(inside))), np.ones((1, len(outside))))[0]
+    )
 
 
 def fpr_at_95_tpr(inside: np.ndarray, outside: np.ndarray) -> float:
@@ -34,5 +36,7 @@ def match_lengths(inside: list[int], outside: list[int]) -> tuple[np.ndarray, np
     for side, lengths in enumerate((inside, outside)):
         for place in np.random.default_rng(side).permutation(len(lengths)):
             places[lengths[place]][side].append(place)
-    pairs = np.array([pair for both in places.values() for pair in zip(*both, strict=False)], int).reshape(-1, 2)
+    pairs = np.array(
+        [pair for both in places.values() for pair in zip(*both, strict=False)], int
+    ).reshape(-1, 2)
     return np.sort(pairs[:, 0]), np.sort(pairs[:, 1])

@@ -21,11 +21,15 @@ def register_metric(name: str) -> Callable[[Metric], Metric]:
     return register
 
 
-def sentence_scores(name: str, sources: list[str], translations: list[str], references: list[str]) -> np.ndarray:
+def sentence_scores(
+    name: str, sources: list[str], translations: list[str], references: list[str]
+) -> np.ndarray:
     try:
         scores = np.array(_METRICS[name](sources, translations, references), float)
     except Exception as error:  # the user's code can raise anything
         raise SpaError(f"The metric {name} failed: {explain(error)}") from error
     if scores.shape != (len(sources),) or not np.isfinite(scores).all():
-        raise SpaError(f"The metric {name} must give one finite number for each of {len(sources):,} sentences.")
+        raise SpaError(
+            f"The metric {name} must give one finite number for each of {len(sources):,} sentences."
+        )
     return scores

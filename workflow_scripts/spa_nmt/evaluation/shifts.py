@@ -30,5 +30,9 @@ def retention_auc(errors: np.ndarray, doubt: np.ndarray) -> float:
 def f1_figures(errors: np.ndarray, doubt: np.ndarray) -> tuple[float, float]:
     """F1-AUC and F1@95, from the F1 of the k most certain rows against the acceptable ones."""
     acceptable = errors[most_certain_first(doubt)] <= ACCEPTABLE_ERROR
-    curve = np.append(0, 2 * acceptable.cumsum() / (np.arange(1, len(errors) + 1) + acceptable.sum()))
-    return float((curve[1:] + curve[:-1]).sum() / 2 / len(curve)), float(curve[int(0.95 * len(curve))])
+    curve = np.append(
+        0, 2 * acceptable.cumsum() / (np.arange(1, len(errors) + 1) + acceptable.sum())
+    )
+    return float((curve[1:] + curve[:-1]).sum() / 2 / len(curve)), float(
+        curve[int(0.95 * len(curve))]
+    )

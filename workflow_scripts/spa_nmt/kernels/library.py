@@ -27,15 +27,28 @@ def _processor() -> list[str]:
     """A cluster's nodes share a home folder, but not their instruction sets."""
     described = Path("/proc/cpuinfo")
     lines = described.read_text().splitlines() if described.exists() else []
-    return [platform.machine(), *sorted({line for line in lines if line.startswith(("flags", "Features"))})]
+    return [
+        platform.machine(),
+        *sorted({line for line in lines if line.startswith(("flags", "Features"))}),
+    ]
 
 
 def _compile(path: Path) -> None:
     compiler = shlex.split(os.environ.get("CC") or "cc")
     with atomic(path) as partial:
         for optional in OPTIONAL_FLAGS:
-            command = [*compiler, *FLAGS, *optional, *map(str, sorted(FOLDER.glob("*.c"))), "-o", str(partial), "-lm"]
-            if not (done := subprocess.run(command, capture_output=True, text=True, errors="replace")).returncode:
+            command = [
+                *compiler,
+                *FLAGS,
+                *optional,
+                *map(str, sorted(FOLDER.glob("*.c"))),
+                "-o",
+                str(partial),
+                "-lm",
+            ]
+            if not (
+                done := subprocess.run(command, capture_output=True, text=True, errors="replace")
+            ).returncode:
                 return
         raise OSError(f"{compiler[0]} failed: {done.stderr.strip()[-200:]}")
 
@@ -80,9 +93,17 @@ def _converted(value: Argument) -> Any:
     if isinstance(value, list):
         return (ctypes.c_void_p * len(value))(*map(_converted, value))
     if isinstance(value, Tensor):
-        assert value.is_cpu and value.is_contiguous() and value.dtype in (torch.float32, torch.int64)
+        assert (
+            value.is_cpu and value.is_contiguous() and value.dtype in (torch.float32, torch.int64)
+        )
         return ctypes.c_void_p(value.data_ptr())
-    return None if value is None else ctypes.c_int64(value) if isinstance(value, int) else ctypes.c_double(value)
+    return (
+        None
+        if value is None
+        else ctypes.c_int64(value)
+        if isinstance(value, int)
+        else ctypes.c_double(value)
+    )
 
 
 def call(name: str, *arguments: Argument) -> None:

@@ -26,13 +26,17 @@ def choose_device(name: str) -> torch.device:
             "or choose the CPU (engine.device: cpu in a config, --device cpu for a command)."
         )
     if int(name.partition(":")[2] or -1) >= torch.cuda.device_count():
-        raise SpaError(f"There is no {name}: this machine shows {torch.cuda.device_count()} GPU(s), counted from 0.")
+        raise SpaError(
+            f"There is no {name}: this machine shows {torch.cuda.device_count()} GPU(s), counted from 0."
+        )
     return torch.device(name)
 
 
 def device_clock(device: torch.device) -> float:
     """Seconds of the device's time. A CPU's are its busy seconds for each thread, so waiting does not count."""
-    return time.process_time() / torch.get_num_threads() if device.type == "cpu" else time.monotonic()
+    return (
+        time.process_time() / torch.get_num_threads() if device.type == "cpu" else time.monotonic()
+    )
 
 
 def spans(count: int, size: int) -> Iterator[slice]:

@@ -50,7 +50,11 @@ class Architecture:
             "normalize_before": model["norm"] == "pre",
         }
         return cls(
-            **{f"{side}_{name}": value for side in ("encoder", "decoder") for name, value in both.items()},
+            **{
+                f"{side}_{name}": value
+                for side in ("encoder", "decoder")
+                for name, value in both.items()
+            },
             encoder_layers=model["encoder_layers"],
             decoder_layers=model["decoder_layers"],
             share_all_embeddings=model["share_embeddings"] == "all",
@@ -61,7 +65,11 @@ class Architecture:
 
     def described(self) -> dict[str, Any]:
         """For a file. One that names no network means fairseq's."""
-        return asdict(self) if type(self) is Architecture else {"network": self.network, **asdict(self)}
+        return (
+            asdict(self)
+            if type(self) is Architecture
+            else {"network": self.network, **asdict(self)}
+        )
 
     def of(self, side: str, name: str) -> Any:
         return getattr(self, f"{side}_{name}")
@@ -84,7 +92,11 @@ class Architecture:
         return {name: shape for name, shape in shapes.items() if name not in self.ties()}
 
     def _side(self, side: str, size: int) -> Shapes:
-        dim, ffn, decoder = self.of(side, "embed_dim"), self.of(side, "ffn_embed_dim"), side == "decoder"
+        dim, ffn, decoder = (
+            self.of(side, "embed_dim"),
+            self.of(side, "ffn_embed_dim"),
+            side == "decoder",
+        )
         shapes: Shapes = {f"{side}.embed_tokens.weight": (size, dim)}
         if self.of(side, "learned_pos"):
             positions = self.max_target_positions if decoder else self.max_source_positions
@@ -113,7 +125,9 @@ class EarlyFairseq(Architecture):
 
     def _side(self, side: str, size: int) -> Shapes:
         return {
-            name: own for name, own in super()._side(side, size).items() if not name.startswith("encoder.layer_norm.")
+            name: own
+            for name, own in super()._side(side, size).items()
+            if not name.startswith("encoder.layer_norm.")
         }
 
 
@@ -132,7 +146,9 @@ class Bart(Architecture):
         return inputs if self.share_input_embeddings else super().ties()
 
     def shapes(self, source_size: int, target_size: int, scale_head: bool = False) -> Shapes:
-        bias: Shapes = {"decoder.output_projection.bias": (target_size,)} if self.output_bias else {}
+        bias: Shapes = (
+            {"decoder.output_projection.bias": (target_size,)} if self.output_bias else {}
+        )
         return super().shapes(source_size, target_size, scale_head) | bias
 
 
@@ -154,7 +170,11 @@ class T5(Bart):
         shapes: Shapes = {f"{side}.relative_bias.weight": (self.buckets, heads)}
         for name, shape in super()._side(side, size).items():
             if name.endswith("_proj.weight"):
-                shape = (dim, heads * self.head_dim) if "out_proj" in name else (heads * self.head_dim, dim)
+                shape = (
+                    (dim, heads * self.head_dim)
+                    if "out_proj" in name
+                    else (heads * self.head_dim, dim)
+                )
             if self.gated and name.endswith("fc1.weight"):
                 shapes[name.replace("fc1", "fc1_linear")] = shape
             if name.endswith("weight"):
@@ -165,7 +185,9 @@ class T5(Bart):
 def architecture_of(described: dict[str, Any]) -> Architecture:
     """From a file, so each value is checked."""
     values = dict(described)
-    kind = {own.network: own for own in (Architecture, EarlyFairseq, Bart, T5)}[values.pop("network", "fairseq")]
+    kind = {own.network: own for own in (Architecture, EarlyFairseq, Bart, T5)}[
+        values.pop("network", "fairseq")
+    ]
     found = kind(**values)
     for field in fields(found):
         value = getattr(found, field.name)
@@ -175,7 +197,8 @@ def architecture_of(described: dict[str, Any]) -> Architecture:
         elif value not in ((*ACTIVATIONS, "silu") if field.type is str else (False, True)):
             raise SpaError(f"{field.name} cannot be {value!r}.")
     if kind is not T5 and any(
-        found.of(side, "embed_dim") % found.of(side, "attention_heads") for side in ("encoder", "decoder")
+        found.of(side, "embed_dim") % found.of(side, "attention_heads")
+        for side in ("encoder", "decoder")
     ):
         raise SpaError("A width is no multiple of its number of heads.")
     return found

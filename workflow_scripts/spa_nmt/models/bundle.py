@@ -44,8 +44,14 @@ def _carry_over(old: Path, new: Path, hashes: dict[str, str], replaceable: Colle
             shutil.copy2(path, new, follow_symlinks=False)
     for path in (old / name for name in (CALIBRATION, QUALITY) if (old / name).exists()):
         if (digest := file_hash(path)) not in replaceable:
-            same = all((old / name).exists() and file_hash(old / name) == own for name, own in hashes.items())
-            shutil.copy2(path, kept := new / (path.name if same else f"{path.stem}.{digest[:8]}{path.suffix}"))
+            same = all(
+                (old / name).exists() and file_hash(old / name) == own
+                for name, own in hashes.items()
+            )
+            shutil.copy2(
+                path,
+                kept := new / (path.name if same else f"{path.stem}.{digest[:8]}{path.suffix}"),
+            )
             if not same:
                 log.warning(
                     f"Warning: the model in {old} has changed, so your {path.name} is now {kept.name}. "
@@ -70,7 +76,11 @@ class Bundle:
 
     @property
     def parameters(self) -> int:
-        return sum(math.prod(shape) for member in self.members for shape in shapes_of(member.weights).values())
+        return sum(
+            math.prod(shape)
+            for member in self.members
+            for shape in shapes_of(member.weights).values()
+        )
 
     @classmethod
     def assemble(
@@ -87,7 +97,10 @@ class Bundle:
         from spa_nmt.students import get_student
 
         bundle = cls(
-            [load_checkpoint(one, tokenizer.sizes) if isinstance(one, Path) else one for one in checkpoints],
+            [
+                load_checkpoint(one, tokenizer.sizes) if isinstance(one, Path) else one
+                for one in checkpoints
+            ],
             tokenizer,
             Decoding(**decoding),
         )
@@ -108,9 +121,12 @@ class Bundle:
             if self.training_text:
                 self.training_text.save(partial / TRAINING_TEXT)
             manifest: dict[str, Any] = {
-                "version": 1 if all(member.architecture.network == "fairseq" for member in self.members) else VERSION,
+                "version": 1
+                if all(member.architecture.network == "fairseq" for member in self.members)
+                else VERSION,
                 "written_by": f"spa-nmt {__version__}",
-                "about": self.about | ({"model": self.tokenizer.model} if self.tokenizer.model else {}),
+                "about": self.about
+                | ({"model": self.tokenizer.model} if self.tokenizer.model else {}),
                 "student": self.student,
                 "members": [member.architecture.described() for member in self.members],
                 "decoding": asdict(self.decoding),
@@ -127,18 +143,26 @@ class Bundle:
     @classmethod
     def load(cls, folder: Path, calibration: bool = True) -> "Bundle":
         if not (folder / MANIFEST).is_file():
-            raise SpaError(f"{folder} is not a bundle: it has no {MANIFEST}. `spa export` makes one from a checkpoint.")
+            raise SpaError(
+                f"{folder} is not a bundle: it has no {MANIFEST}. `spa export` makes one from a checkpoint."
+            )
         manifest = read_json(folder / MANIFEST)
         try:
             check_version(f"The bundle {folder}", manifest.get("version"), VERSION)
             bundle = cls._verified(folder, manifest)
         except (KeyError, TypeError, AttributeError, ValueError, OSError) as error:
-            raise SpaError(f"{folder / MANIFEST} is damaged ({error!r}). Copy the bundle again.") from None
+            raise SpaError(
+                f"{folder / MANIFEST} is damaged ({error!r}). Copy the bundle again."
+            ) from None
         if calibration and (folder / CALIBRATION).exists():
-            bundle.calibration = fitted = Calibration.load(folder / CALIBRATION, bundle.training_text)
+            bundle.calibration = fitted = Calibration.load(
+                folder / CALIBRATION, bundle.training_text
+            )
             sizes = bundle.members[0].architecture.encoder_embed_dim, bundle.tokenizer.sizes[0]
             if (len(fitted.text.encoder.mean), len(fitted.text.unigrams)) != sizes:
-                raise SpaError(f"{folder / CALIBRATION} belongs to another model. Run `spa calibrate` again.")
+                raise SpaError(
+                    f"{folder / CALIBRATION} belongs to another model. Run `spa calibrate` again."
+                )
         return bundle
 
     @classmethod
@@ -146,24 +170,39 @@ class Bundle:
         listed = manifest["sha256"]
         for name, digest in listed.items():
             if Path(name).name != name or not (folder / name).is_file():
-                raise SpaError(f"The bundle {folder} is incomplete: {name} is not in it. Copy it again.")
+                raise SpaError(
+                    f"The bundle {folder} is incomplete: {name} is not in it. Copy it again."
+                )
             if file_hash(folder / name) != digest:
-                raise SpaError(f"The bundle {folder} is damaged: {name} does not match its checksum. Copy it again.")
+                raise SpaError(
+                    f"The bundle {folder} is damaged: {name} does not match its checksum. Copy it again."
+                )
         tokenizer, members = load_tokenizer(folder), []
         try:
-            architectures, decoding = list(map(architecture_of, manifest["members"])), Decoding(**manifest["decoding"])
+            architectures, decoding = (
+                list(map(architecture_of, manifest["members"])),
+                Decoding(**manifest["decoding"]),
+            )
         except SpaError as error:
-            raise SpaError(f"{folder / MANIFEST}: {error} Correct it, or copy the bundle again.") from None
+            raise SpaError(
+                f"{folder / MANIFEST}: {error} Correct it, or copy the bundle again."
+            ) from None
         if not isinstance(manifest["student"], str) or not isinstance(manifest["about"], dict):
             raise TypeError("`student` must be a name, and `about` a mapping")
         for number, architecture in enumerate(architectures, 1):
             path = folder / f"member{number}.safetensors"
-            members.append(Checkpoint(architecture, StoredWeights(path), manifest["student"], tokenizer.special))
+            members.append(
+                Checkpoint(
+                    architecture, StoredWeights(path), manifest["student"], tokenizer.special
+                )
+            )
             check_weights(path, architecture, members[-1].weights, tokenizer.sizes)
         special, sizes = tokenizer.special, tokenizer.sizes
         targets = (special.pad, special.end, special.unknown, *special.target_start)
         known = all(
-            0 <= own < size for ids, size in zip((special.source_prefix, targets), sizes, strict=True) for own in ids
+            0 <= own < size
+            for ids, size in zip((special.source_prefix, targets), sizes, strict=True)
+            for own in ids
         )
         if not known or not special.target_start:
             raise ValueError("special tokens that the model lacks")

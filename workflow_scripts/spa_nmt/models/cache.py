@@ -20,7 +20,9 @@ History = Callable[[int, Tensor, Tensor], tuple[Tensor, Tensor]]
 class BeamCache:
     def __init__(self, decode: Callable[..., Tensor], memory: Memory, beam: int) -> None:
         self._decode, self._memory, self._beam = decode, memory, beam
-        self._layers = [x.new_empty(*x.shape[:3], _FIRST_STEPS * beam, x.shape[4]) for x in memory.keys_values]
+        self._layers = [
+            x.new_empty(*x.shape[:3], _FIRST_STEPS * beam, x.shape[4]) for x in memory.keys_values
+        ]
         self._own = memory.mask.new_full((beam, beam), -torch.inf).fill_diagonal_(0)
         self._ancestors = memory.mask.new_empty(len(memory.mask), beam, 0)  # [B, K, steps * K]
 
@@ -37,7 +39,9 @@ class BeamCache:
             return layer[0, :, :, :end], layer[1, :, :, :end]
 
         mask, memory = self._ancestors[:, None, : tokens.shape[1]], self._memory
-        return self._decode(tokens, slice(position, position + 1), mask, memory.dropout, memory, history)
+        return self._decode(
+            tokens, slice(position, position + 1), mask, memory.dropout, memory, history
+        )
 
     def reorder(self, parents: Tensor) -> None:
         self._ancestors = self._ancestors.gather(1, parents[..., None].expand_as(self._ancestors))

@@ -36,7 +36,9 @@ def load_checkpoint(path: Path, sizes: tuple[int, int] | None = None) -> Checkpo
     else:
         (architecture, stored), special = import_state(path, state), SPECIAL_IDS
     stored |= ours["weights"]
-    weights = {name: weight.float() for name, weight in stored.items() if name not in architecture.ties()}
+    weights = {
+        name: weight.float() for name, weight in stored.items() if name not in architecture.ties()
+    }
     if sizes:
         check_weights(path, architecture, weights, sizes)
     return Checkpoint(architecture, weights, ours["student"], special)
@@ -55,7 +57,11 @@ def _for_fairseq(checkpoint: Checkpoint) -> dict[str, Any]:
     head = {name: weights.pop(name) for name in list(weights) if name.startswith(SCALE_HEAD)}
     for side in ("encoder", "decoder"):
         weights[f"{side}.version"] = torch.tensor([3.0])  # without it fairseq drops the final norm
-    flags = asdict(checkpoint.architecture) | {"arch": "transformer", "task": "translation", "data": ""}
+    flags = asdict(checkpoint.architecture) | {
+        "arch": "transformer",
+        "task": "translation",
+        "data": "",
+    }
     history = {
         "criterion_name": "",
         "optimizer_name": "",
@@ -75,7 +81,10 @@ def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
     if checkpoint.architecture.network == "fairseq":
         state = _for_fairseq(checkpoint)
     else:
-        ours = {"architecture": checkpoint.architecture.described(), "special": asdict(checkpoint.special)}
+        ours = {
+            "architecture": checkpoint.architecture.described(),
+            "special": asdict(checkpoint.special),
+        }
         state = {
             "model": dict(checkpoint.weights),
             "spa": {"version": VERSION, "student": checkpoint.student, "weights": {}, **ours},

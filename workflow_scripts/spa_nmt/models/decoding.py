@@ -29,11 +29,19 @@ class Decoding:
 
     def __post_init__(self) -> None:
         for name, (least, most) in LIMITS.items():
-            check_number(name, getattr(self, name), least, most, whole=name in ("beam", "dropout_samples", "seed"))
+            check_number(
+                name,
+                getattr(self, name),
+                least,
+                most,
+                whole=name in ("beam", "dropout_samples", "seed"),
+            )
         if self.dropout_samples == 1:
             raise SpaError("dropout_samples must be 0, or at least 2: one sample has no spread.")
         if self.beam * self.dropout_samples > MOST_BEAMS:
-            raise SpaError(f"beam times dropout_samples may be at most {MOST_BEAMS:,}. Lower one of them.")
+            raise SpaError(
+                f"beam times dropout_samples may be at most {MOST_BEAMS:,}. Lower one of them."
+            )
         if self.estimator not in ("sampled", "second_order"):
             raise SpaError(f"Unknown estimator '{self.estimator}'. Choose sampled or second_order.")
 

@@ -23,8 +23,14 @@ class Masks:
         """Whether each unit is kept, [N, at least `positions`, width]."""
         table = self._tables.get(site)
         if table is None or table.shape[1] < positions:
-            streams = [[self._seed, zlib.crc32(site.encode()), block] for block in range(-(-positions // _BLOCK))]
-            draws = [np.random.default_rng(s).random((self.samples, _BLOCK, width)) >= rate for s in streams]
+            streams = [
+                [self._seed, zlib.crc32(site.encode()), block]
+                for block in range(-(-positions // _BLOCK))
+            ]
+            draws = [
+                np.random.default_rng(s).random((self.samples, _BLOCK, width)) >= rate
+                for s in streams
+            ]
             table = self._tables[site] = torch.from_numpy(np.concatenate(draws, 1)).to(self._device)
         return table
 

@@ -18,7 +18,11 @@ def from_huggingface(
     """Its architecture and languages are checked before its weights are downloaded."""
     read_architecture(model)
     with tempfile.TemporaryDirectory() as folder:
-        tokenizer = huggingface.import_tokenizer(Path(folder), model.small_files(), languages, prefix, model.about())
-        bundle = Bundle.assemble([import_weights(model, tokenizer)], tokenizer, **HUGGINGFACE_SEARCH | decoding)
+        tokenizer = huggingface.import_tokenizer(
+            Path(folder), model.small_files(), languages, prefix, model.about()
+        )
+        bundle = Bundle.assemble(
+            [import_weights(model, tokenizer)], tokenizer, **HUGGINGFACE_SEARCH | decoding
+        )
         bundle.save(output)
     return bundle

@@ -35,9 +35,13 @@ def _settings(state: dict[str, Any]) -> dict[str, Any]:
     for section in (config.get("task"), config.get("model")):
         for key, value in (section or {}).items():
             nested = (
-                {f"{key}_{name}": item for name, item in value.items()} if isinstance(value, dict) else {key: value}
+                {f"{key}_{name}": item for name, item in value.items()}
+                if isinstance(value, dict)
+                else {key: value}
             )
-            flat |= {k: v for k, v in nested.items() if v is not None and not str(v).startswith("${")}
+            flat |= {
+                k: v for k, v in nested.items() if v is not None and not str(v).startswith("${")
+            }
     if not flat.get("activation_dropout"):
         flat["activation_dropout"] = flat.get("relu_dropout", 0.0)
     if "max_positions" in flat and "max_source_positions" not in flat:
@@ -48,14 +52,18 @@ def _settings(state: dict[str, Any]) -> dict[str, Any]:
 def _architecture(path: Path, settings: dict[str, Any]) -> Architecture:
     def refuse(name: str) -> SpaError:
         flag = name.replace("_", "-")
-        return SpaError(f"{path} was trained with --{flag} {settings.get(name)}, which spa-nmt cannot run.")
+        return SpaError(
+            f"{path} was trained with --{flag} {settings.get(name)}, which spa-nmt cannot run."
+        )
 
     if "encoder_attention_heads" not in settings or "decoder_layers" not in settings:
         raise refuse("arch" if "arch" in settings else "_name")
     for name in _UNSUPPORTED.split():
         if settings.get(name):
             raise refuse(name)
-    architecture = Architecture(**{f.name: settings[f.name] for f in fields(Architecture) if f.name in settings})
+    architecture = Architecture(
+        **{f.name: settings[f.name] for f in fields(Architecture) if f.name in settings}
+    )
     if architecture.activation_fn not in ACTIVATIONS:
         raise refuse("activation_fn")
     for name in ("decoder_input_dim", "decoder_output_dim"):
@@ -69,11 +77,19 @@ def _current_names(stored: Weights) -> Weights:
     weights: Weights = {}
     for name, weight in stored.items():
         if numbered := re.search(r"layer_norms\.([012])", name):
-            norms = ("self_attn", *(["encoder_attn"] if name.startswith("decoder") else []), "final", "other")
+            norms = (
+                "self_attn",
+                *(["encoder_attn"] if name.startswith("decoder") else []),
+                "final",
+                "other",
+            )
             name = name.replace(numbered[0], f"{norms[int(numbered[1])]}_layer_norm")
         name = name.replace("decoder.embed_out", "decoder.output_projection.weight")
         if ".in_proj_" in name:
-            weights |= {name.replace("in_proj_", f"{p}_proj."): w for p, w in zip("qkv", weight.chunk(3), strict=True)}
+            weights |= {
+                name.replace("in_proj_", f"{p}_proj."): w
+                for p, w in zip("qkv", weight.chunk(3), strict=True)
+            }
         elif not name.endswith(_BUFFERS):
             weights[name] = weight
     return weights
@@ -86,8 +102,14 @@ def import_state(path: Path, state: dict[str, Any]) -> tuple[Architecture, Weigh
 
     def lacks_final_norm(side: str, up_to_version: int) -> bool:
         old = float(state["model"].get(f"{side}.version", [1])[0]) <= up_to_version
-        return old and architecture.of(side, "normalize_before") and f"{side}.layer_norm.weight" not in weights
+        return (
+            old
+            and architecture.of(side, "normalize_before")
+            and f"{side}.layer_norm.weight" not in weights
+        )
 
     if lacks_final_norm("decoder", 2):
         architecture = replace(architecture, no_decoder_final_norm=True)
-    return EarlyFairseq(**asdict(architecture)) if lacks_final_norm("encoder", 1) else architecture, weights
+    return EarlyFairseq(**asdict(architecture)) if lacks_final_norm(
+        "encoder", 1
+    ) else architecture, weights

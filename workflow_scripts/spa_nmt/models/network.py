@@ -29,7 +29,9 @@ class Memory:
 
     def keep(self, rows: Tensor) -> "Memory":
         layers = [layer[:, rows] for layer in self.keys_values]
-        return Memory(self.mean[rows], layers, self.mask[rows], self.dropout and self.dropout.keep(rows))
+        return Memory(
+            self.mean[rows], layers, self.mask[rows], self.dropout and self.dropout.keep(rows)
+        )
 
 
 class Steps(Protocol):

@@ -46,15 +46,21 @@ class _Unpickler(pickle.Unpickler):
 
 def unpickle(path: Path) -> Any:
     module = types.ModuleType("restricted_pickle")
-    vars(module).update(Unpickler=_Unpickler, load=lambda file, **options: _Unpickler(file, **options).load())
+    vars(module).update(
+        Unpickler=_Unpickler, load=lambda file, **options: _Unpickler(file, **options).load()
+    )
     try:
         zipped = zipfile.is_zipfile(path)
         if zipped:
             with zipfile.ZipFile(path) as archive:
                 if any(name.endswith("/constants.pkl") for name in archive.namelist()):
                     raise ValueError("it is a TorchScript program")
-        return torch.load(str(path), map_location="cpu", pickle_module=module, weights_only=False, mmap=zipped)
+        return torch.load(
+            str(path), map_location="cpu", pickle_module=module, weights_only=False, mmap=zipped
+        )
     except FileNotFoundError:
         raise SpaError(f"{path} does not exist. Check the path.") from None
     except Exception as error:  # a damaged pickle can raise anything
-        raise SpaError(f"{path} is not a whole torch checkpoint ({error}). Copy it again.") from None
+        raise SpaError(
+            f"{path} is not a whole torch checkpoint ({error}). Copy it again."
+        ) from None

@@ -17,8 +17,15 @@ def relative_buckets(gaps: Tensor, both_ways: bool, buckets: int, max_distance: 
     """For key minus query positions: a bucket for each small distance, then logarithmically wider ones."""
     buckets //= 1 + both_ways
     distance, exact = gaps.abs() if both_ways else (-gaps).clamp_min(0), buckets // 2
-    far = exact + ((distance.float() / exact).log() / math.log(max_distance / exact) * (buckets - exact)).long()
-    return torch.where(distance < exact, distance, far.clamp_max(buckets - 1)) + both_ways * buckets * (gaps > 0)
+    far = (
+        exact
+        + (
+            (distance.float() / exact).log() / math.log(max_distance / exact) * (buckets - exact)
+        ).long()
+    )
+    return torch.where(
+        distance < exact, distance, far.clamp_max(buckets - 1)
+    ) + both_ways * buckets * (gaps > 0)
 
 
 class T5Network(Transformer):
@@ -32,7 +39,9 @@ class T5Network(Transformer):
         normed = x * (x.square().mean(-1, keepdim=True) + self.architecture.epsilon).rsqrt()
         return normed.to(self.dtype) * self._weights[f"{name}.weight"]
 
-    def _embed(self, side: str, tokens: Tensor, positions: slice, dropout: Dropout | None) -> Tensor:
+    def _embed(
+        self, side: str, tokens: Tensor, positions: slice, dropout: Dropout | None
+    ) -> Tensor:
         x = functional.embedding(tokens, self._weights[f"{side}.embed_tokens.weight"]).float()
         return dropout(x, side, self.architecture.dropout, positions) if dropout else x
 
@@ -59,7 +68,9 @@ class T5Network(Transformer):
             keys = keys.repeat_interleave(mask.shape[-1] // positions.stop)
         gaps = keys - torch.arange(positions.start, positions.stop, device=self.device)[:, None]
         buckets = relative_buckets(gaps, side == "encoder", settings.buckets, settings.max_distance)
-        bias = functional.embedding(buckets, self._weights[f"{side}.relative_bias.weight"]).permute(2, 0, 1)[None]
+        bias = functional.embedding(buckets, self._weights[f"{side}.relative_bias.weight"]).permute(
+            2, 0, 1
+        )[None]
         mask = bias.masked_fill(gaps > 0, -torch.inf) if mask is None else bias + mask
         states = super()._stack(tokens, positions, mask.contiguous(), dropout, memory, history)
         return dropout(states, f"{side}.output", settings.dropout, positions) if dropout else states

@@ -27,7 +27,9 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 
 def sinusoids(count: int, dim: int, marian: bool) -> Tensor:
     half = dim // 2
-    frequencies = torch.exp(torch.arange(half, dtype=torch.float) * -(math.log(10000) / (half if marian else half - 1)))
+    frequencies = torch.exp(
+        torch.arange(half, dtype=torch.float) * -(math.log(10000) / (half if marian else half - 1))
+    )
     angles = torch.arange(count, dtype=torch.float)[:, None] * frequencies
     return functional.pad(torch.cat([angles.sin(), angles.cos()], 1), (0, dim % 2))
 
@@ -49,12 +51,19 @@ class Transformer(Network):
         device: torch.device,
         precision: str,
     ) -> None:
-        self.architecture, self.special, self.device, self._precision = architecture, special, device, precision
+        self.architecture, self.special, self.device, self._precision = (
+            architecture,
+            special,
+            device,
+            precision,
+        )
         self.dtype = PRECISIONS.get(precision) or weights["encoder.embed_tokens.weight"].dtype
         self.max_source = architecture.max_source_positions - len(special.source_prefix)
         self.max_target = architecture.max_target_positions - len(special.target_start) + 1
         self.has_dropout = bool(architecture.dropout)
-        self._weights = {name: weight.to(device, self._dtype_of(name)) for name, weight in weights.items()}
+        self._weights = {
+            name: weight.to(device, self._dtype_of(name)) for name, weight in weights.items()
+        }
         self._weights |= {name: self._weights[twin] for name, twin in architecture.ties().items()}
         self.has_scale = f"{SCALE_HEAD}.weight" in weights
         self.vocabulary_size = len(self._weights[f"{OUTPUT}.weight"])
@@ -68,27 +77,49 @@ class Transformer(Network):
         if name + parts not in self._linears:
             names = [f"{name}.{part}_proj" for part in parts] or [name]
             weights = [self._weights.pop(f"{name}.weight") for name in names]
-            biases = [self._weights.pop(f"{name}.bias") for name in names if f"{name}.bias" in self._weights]
+            biases = [
+                self._weights.pop(f"{name}.bias")
+                for name in names
+                if f"{name}.bias" in self._weights
+            ]
             weight = torch.cat(weights) if len(weights) > 1 else weights[0]
-            self._linears[name + parts] = make_linear(weight, torch.cat(biases) if biases else None, self._precision)
+            self._linears[name + parts] = make_linear(
+                weight, torch.cat(biases) if biases else None, self._precision
+            )
         return self._linears[name + parts](x)
 
     def _norm(self, name: str, x: Tensor) -> Tensor:
         """The layer norm `name`, if the architecture has it."""
         weight = self._weights.get(f"{name}.weight")
-        return x if weight is None else functional.layer_norm(x, weight.shape, weight, self._weights[f"{name}.bias"])
+        return (
+            x
+            if weight is None
+            else functional.layer_norm(x, weight.shape, weight, self._weights[f"{name}.bias"])
+        )
 
     def _heads(self, side: str, x: Tensor, parts: int) -> Tensor:
         """[B, T, parts * d] -> [parts, B, H, T, d / H]."""
-        return x.unflatten(2, (parts, self.architecture.of(side, "attention_heads"), -1)).permute(2, 0, 3, 1, 4)
+        return x.unflatten(2, (parts, self.architecture.of(side, "attention_heads"), -1)).permute(
+            2, 0, 3, 1, 4
+        )
 
-    def _embed(self, side: str, tokens: Tensor, positions: slice, dropout: Dropout | None) -> Tensor:
+    def _embed(
+        self, side: str, tokens: Tensor, positions: slice, dropout: Dropout | None
+    ) -> Tensor:
         x = functional.embedding(tokens, self._weights[f"{side}.embed_tokens.weight"])
         if not self.architecture.no_scale_embedding:
             x *= math.sqrt(x.shape[-1])
-        marian, name = getattr(self.architecture, "marian_positions", False), f"{side}.embed_positions.weight"
-        first, last = (position + (0 if marian else 2) for position in (positions.start, positions.stop))
-        if not self.architecture.of(side, "learned_pos") and len(self._weights.get(name, ())) < last:
+        marian, name = (
+            getattr(self.architecture, "marian_positions", False),
+            f"{side}.embed_positions.weight",
+        )
+        first, last = (
+            position + (0 if marian else 2) for position in (positions.start, positions.stop)
+        )
+        if (
+            not self.architecture.of(side, "learned_pos")
+            and len(self._weights.get(name, ())) < last
+        ):
             self._weights[name] = sinusoids(2 * last, x.shape[-1], marian).to(x)
         x = self._norm(f"{side}.layernorm_embedding", x.add_(self._weights[name][first:last]))
         return dropout(x, side, self.architecture.dropout, positions) if dropout else x
@@ -110,9 +141,16 @@ class Transformer(Network):
         settings, side = self.architecture, "decoder" if memory else "encoder"
         before = settings.of(side, "normalize_before")
 
-        def attend(name: str, query: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:
-            rate, scale = settings.attention_dropout if dropout and dropout.in_attention else 0.0, self.attention_scale
-            mixed = functional.scaled_dot_product_attention(query, keys, values, mask, rate, mask is None, scale=scale)
+        def attend(
+            name: str, query: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None
+        ) -> Tensor:
+            rate, scale = (
+                settings.attention_dropout if dropout and dropout.in_attention else 0.0,
+                self.attention_scale,
+            )
+            mixed = functional.scaled_dot_product_attention(
+                query, keys, values, mask, rate, mask is None, scale=scale
+            )
             return self._linear(f"{name}.out_proj", mixed.transpose(1, 2).flatten(2))
 
         def self_attention(index: int, name: str, x: Tensor) -> Tensor:
@@ -123,7 +161,9 @@ class Transformer(Network):
         def source_attention(index: int, name: str, x: Tensor) -> Tensor:
             assert memory is not None
             keys, values = memory.keys_values[index]
-            return attend(name, self._heads(side, self._linear(name, x, "q"), 1)[0], keys, values, memory.mask)
+            return attend(
+                name, self._heads(side, self._linear(name, x, "q"), 1)[0], keys, values, memory.mask
+            )
 
         def feed_forward(index: int, name: str, x: Tensor) -> Tensor:
             x = self._inner(f"{side}.layers.{index}", x)
@@ -131,7 +171,11 @@ class Transformer(Network):
                 x = dropout(x, f"{name}.activation", settings.activation_dropout, positions)
             return self._linear(f"{side}.layers.{index}.fc2", x.to(self._dtype_of("fc2")))
 
-        sublayers = {"self_attn": self_attention, "encoder_attn": source_attention, "final": feed_forward}
+        sublayers = {
+            "self_attn": self_attention,
+            "encoder_attn": source_attention,
+            "final": feed_forward,
+        }
         if memory is None:
             del sublayers["encoder_attn"]
         x = self._embed(side, tokens, positions, dropout)
@@ -139,17 +183,28 @@ class Transformer(Network):
             for kind, sublayer in sublayers.items():
                 name = f"{side}.layers.{index}.{kind}"
                 change = sublayer(index, name, self._norm(f"{name}_layer_norm", x) if before else x)
-                x = (dropout(change, name, settings.dropout, positions) if dropout else change).to(x.dtype).add_(x)
+                x = (
+                    (dropout(change, name, settings.dropout, positions) if dropout else change)
+                    .to(x.dtype)
+                    .add_(x)
+                )
                 x = x if before else self._norm(f"{name}_layer_norm", x)
         return self._norm(f"{side}.layer_norm", x)
 
     def encode(self, sources: Tensor, dropout: Dropout | None = None) -> Memory:
-        sources, prefix = _after(self.special.source_prefix, sources), len(self.special.source_prefix)
+        sources, prefix = (
+            _after(self.special.source_prefix, sources),
+            len(self.special.source_prefix),
+        )
         real = sources != self.special.pad  # [B, S]
-        mask = torch.zeros_like(real, dtype=self.dtype).masked_fill_(~real, -torch.inf)[:, None, None]
+        mask = torch.zeros_like(real, dtype=self.dtype).masked_fill_(~real, -torch.inf)[
+            :, None, None
+        ]
         states = self._stack(sources, slice(0, sources.shape[1]), mask, dropout)
         layers = [
-            self._heads("decoder", self._linear(f"decoder.layers.{index}.encoder_attn", states, "kv"), 2).contiguous()
+            self._heads(
+                "decoder", self._linear(f"decoder.layers.{index}.encoder_attn", states, "kv"), 2
+            ).contiguous()
             for index in range(self.architecture.decoder_layers)
         ]
         states, real = states[:, prefix:], real[:, prefix:]
@@ -157,12 +212,17 @@ class Transformer(Network):
         return Memory(mean, layers, mask, dropout, states)
 
     def search_bytes(self, source: int, steps: int, beam: int) -> int:
-        settings, entries = self.architecture, 2 * max(steps, 32) * beam  # the cache grows by doubling
+        settings, entries = (
+            self.architecture,
+            2 * max(steps, 32) * beam,
+        )  # the cache grows by doubling
         heads = settings.decoder_attention_heads
         width = heads * getattr(settings, "head_dim", settings.decoder_embed_dim // heads)
         layers = 2 * settings.decoder_layers * width * (entries + source)
         masks = (heads + 2) * beam * steps * beam
-        return (2 * layers + masks + 2 * steps * beam * settings.decoder_embed_dim) * self.dtype.itemsize  # copies too
+        return (
+            2 * layers + masks + 2 * steps * beam * settings.decoder_embed_dim
+        ) * self.dtype.itemsize  # copies too
 
     def begin(self, memory: Memory, beam: int) -> BeamCache:
         cache = BeamCache(self._stack, memory, beam)

@@ -25,7 +25,9 @@ class StoredWeights(Mapping[str, "torch.Tensor"]):
     def __init__(self, path: Path) -> None:
         self._path = path.absolute()
         with safe_open(path, "np") as file:
-            self.shapes: Shapes = {name: tuple(file.get_slice(name).get_shape()) for name in list(file.keys())}
+            self.shapes: Shapes = {
+                name: tuple(file.get_slice(name).get_shape()) for name in list(file.keys())
+            }
 
     def array(self, name: str, rows: slice | None = None) -> np.ndarray:
         with safe_open(self._path, "np") as file:
@@ -50,7 +52,9 @@ class StoredWeights(Mapping[str, "torch.Tensor"]):
 
 def shapes_of(weights: Mapping[str, "torch.Tensor"]) -> Shapes:
     return (
-        weights.shapes if isinstance(weights, StoredWeights) else {name: (*own.shape,) for name, own in weights.items()}
+        weights.shapes
+        if isinstance(weights, StoredWeights)
+        else {name: (*own.shape,) for name, own in weights.items()}
     )
 
 
@@ -80,14 +84,24 @@ class Checkpoint:
 
 
 def check_weights(
-    name: object, architecture: Architecture, weights: Mapping[str, "torch.Tensor"], sizes: tuple[int, int]
+    name: object,
+    architecture: Architecture,
+    weights: Mapping[str, "torch.Tensor"],
+    sizes: tuple[int, int],
 ) -> None:
     """Refuses weights that are not exactly the architecture's, for dictionaries of these sizes."""
-    expected, found = architecture.shapes(*sizes, scale_head=f"{SCALE_HEAD}.weight" in weights), shapes_of(weights)
+    expected, found = (
+        architecture.shapes(*sizes, scale_head=f"{SCALE_HEAD}.weight" in weights),
+        shapes_of(weights),
+    )
     if odd := sorted(set(expected) ^ set(weights)):
         verb = "lacks" if odd[0] in expected else "has"
-        raise SpaError(f"{name} {verb} the weight {odd[0]}, so it is not a transformer that spa-nmt can run.")
+        raise SpaError(
+            f"{name} {verb} the weight {odd[0]}, so it is not a transformer that spa-nmt can run."
+        )
     for key, shape in expected.items():
         if found[key] != shape:
-            hint = " Give the dictionaries that it was trained with." if "embed_tokens" in key else ""
+            hint = (
+                " Give the dictionaries that it was trained with." if "embed_tokens" in key else ""
+            )
             raise SpaError(f"{name}: {key} has the shape {found[key]}, not {shape}.{hint}")

@@ -81,12 +81,17 @@ def save_records(path: Path, records: list[Record], about: dict[str, Any]) -> No
         for record in records
     ]
     names = list(hypotheses[0].measures)
-    described = json.dumps({"version": VERSION, "about": about, "measures": names, "sentences": sentences})
+    described = json.dumps(
+        {"version": VERSION, "about": about, "measures": names, "sentences": sentences}
+    )
     arrays: dict[str, Any] = {
         "json": np.frombuffer(described.encode(), np.uint8),
         "encoder_mean": np.stack([record.encoder_mean for record in records]),
         "log_probs": np.concatenate([h.log_probs for h in hypotheses]),
-        **{f"token_{name}": np.concatenate([h.measures[name] for h in hypotheses]) for name in names},
+        **{
+            f"token_{name}": np.concatenate([h.measures[name] for h in hypotheses])
+            for name in names
+        },
     }
     with atomic(path) as partial, partial.open("wb") as out:
         np.savez_compressed(out, **arrays)
@@ -106,7 +111,11 @@ def load_records(path: Path) -> list[Record]:
         for hypothesis in sentence["hypotheses"]:
             span = slice(start, start := start + len(hypothesis["ids"]))
             measures = {name: arrays[f"token_{name}"][span] for name in described["measures"]}
-            hypotheses.append(Hypothesis(hypothesis["ids"], arrays["log_probs"][span], measures, hypothesis["text"]))
+            hypotheses.append(
+                Hypothesis(
+                    hypothesis["ids"], arrays["log_probs"][span], measures, hypothesis["text"]
+                )
+            )
         dropout = sentence["dropout"] and DropoutSamples(**sentence["dropout"])
         records.append(
             Record(

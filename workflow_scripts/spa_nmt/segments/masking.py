@@ -21,14 +21,22 @@ class Segment(NamedTuple):
 # A value stands for words, a break divides sentences, and the rest take no room in one.
 MOST_MARKS = 0x3000  # of each kind
 _FIRST = dict(
-    zip(("value", "emoji", "open", "close", "void", "break"), range(0xF0000, 0x102000, MOST_MARKS), strict=True)
+    zip(
+        ("value", "emoji", "open", "close", "void", "break"),
+        range(0xF0000, 0x102000, MOST_MARKS),
+        strict=True,
+    )
 )
-VALUE, EMOJI, OPEN, CLOSE, VOID, BREAK = (f"{chr(first)}-{chr(first + MOST_MARKS - 1)}" for first in _FIRST.values())
+VALUE, EMOJI, OPEN, CLOSE, VOID, BREAK = (
+    f"{chr(first)}-{chr(first + MOST_MARKS - 1)}" for first in _FIRST.values()
+)
 TAG, MARK = OPEN + CLOSE + VOID, "\U000f0000-\U0010ffff"  # all for use in a character class
 
 _PARTS, _LETTER = regex.compile(f"[{MARK}]|[^{MARK}]+"), regex.compile(r"\p{L}")
 _ATTRIBUTES = r"""(?:\s(?:"[^"]{0,2000}+"|'[^']{0,2000}+'|[^<>]){0,500}+)?"""
-_UNTRANSLATED = r"""\s[^<>]{0,500}?(?:translate=["']no|mtype=["']protected|class=["'][^"'<>]*notranslate)"""
+_UNTRANSLATED = (
+    r"""\s[^<>]{0,500}?(?:translate=["']no|mtype=["']protected|class=["'][^"'<>]*notranslate)"""
+)
 _WHOLE = rf"(?P<whole>code|kbd|script|style|ph|it|bpt|ept|(?:mrk|span|g|pc)(?={_UNTRANSLATED}))"
 _TAG = (
     rf"<!--.{{0,2000}}?-->|<[?!][A-Za-z][^<>]*+>|<{_WHOLE}{_ATTRIBUTES}(?<!/)>.{{0,5000}}?</(?P=whole)>"
@@ -70,7 +78,15 @@ _BLOCKS = """address article aside blockquote body br button caption dd div dl d
 h5 h6 head header hr html li main nav ol option p pre script section select style table tbody td th thead title tr ul
 """.split()
 _STANDS_FOR_WORDS = {"x", "ph", "img", "input", "code", "kbd", "mrk", "span", "g", "pc"}
-_HALVES = {"sc": "open", "ec": "close", "bx": "open", "ex": "close", "bpt": "open", "ept": "close", "sm": "open"}
+_HALVES = {
+    "sc": "open",
+    "ec": "close",
+    "bx": "open",
+    "ex": "close",
+    "bpt": "open",
+    "ept": "close",
+    "sm": "open",
+}
 _ACCELERATOR = regex.compile(
     r"(?<![&\p{Lu}])&(?=\w)|(?<=\p{Lu})&(?=\p{Ll})|(?<=^\p{Lu}[\p{L} ]{0,30})_(?=\p{L})|^_(?=\p{Lu})"
 )
@@ -91,8 +107,14 @@ class Mark:
 
 class Masked:
     def __init__(self, segment: Segment, markup: bool = True) -> None:
-        self.segment, self.marks, self._counts = segment, dict[str, Mark](), dict.fromkeys(_FIRST, 0)
-        self._outer: list[tuple[str, bool]] = []  # the open elements, and whether each divides sentences
+        self.segment, self.marks, self._counts = (
+            segment,
+            dict[str, Mark](),
+            dict.fromkeys(_FIRST, 0),
+        )
+        self._outer: list[
+            tuple[str, bool]
+        ] = []  # the open elements, and whether each divides sentences
         self.accelerator = ""  # the sign and its letter
         self.text = segment.text
         if markup or segment.xml:
@@ -131,11 +153,20 @@ class Masked:
             own = found[0]
             if inside and own in self.marks:
                 return own
-            if inside and regex.search(f"[{OPEN}{CLOSE}{BREAK}]", own) and not _CHOICE.fullmatch(own):
-                return own[0] + self._plain(own[1:], inside)  # or half an element might move by itself
+            if (
+                inside
+                and regex.search(f"[{OPEN}{CLOSE}{BREAK}]", own)
+                and not _CHOICE.fullmatch(own)
+            ):
+                return own[0] + self._plain(
+                    own[1:], inside
+                )  # or half an element might move by itself
             spelt = self.unmasked(own) if inside else self.written(own)
             if found["line"]:
-                before, after = text[max(0, found.start() - 3) : found.start()].rstrip(), text[found.end() :][:1]
+                before, after = (
+                    text[max(0, found.start() - 3) : found.start()].rstrip(),
+                    text[found.end() :][:1],
+                )
                 wrapped = own.count("\n") == 1 and after.islower() and before[-1:] not in ".:!?"
                 return self._add("void" if wrapped else "break", spelt)
             if found["entity"] and ((letter := html.unescape(own)).isalpha() or letter in "'’"):
@@ -143,8 +174,12 @@ class Masked:
             if found["tag"]:
                 return self._tag(own, spelt, bool(found["whole"]))
             if choice := _CHOICE.fullmatch(own):
-                return self._add("value", spelt, branches=self._branches(own, choice.spans("branch"), inside))
-            return self._add("emoji" if found["emoji"] else "void" if own == "&nbsp;" else "value", spelt)
+                return self._add(
+                    "value", spelt, branches=self._branches(own, choice.spans("branch"), inside)
+                )
+            return self._add(
+                "emoji" if found["emoji"] else "void" if own == "&nbsp;" else "value", spelt
+            )
 
         return _FOUND.sub(masked, text)
 
@@ -161,17 +196,27 @@ class Masked:
     def _tag(self, tag: str, spelt: str, whole: bool) -> str:
         named = regex.match(r"</?(?:[\w.-]+:)?([\w.-]+)", tag)
         name, empty = named[1].lower() if named else "", whole or tag.endswith("/>")
-        angular = regex.search(r"""\b(?:id|equiv)=["'](START|CLOSE|LINE_BREAK)""", tag) if empty else None
+        angular = (
+            regex.search(r"""\b(?:id|equiv)=["'](START|CLOSE|LINE_BREAK)""", tag) if empty else None
+        )
         if name in _BLOCKS or (angular and angular[1] == "LINE_BREAK"):
             return self._add("break", spelt)
         if angular or name in _HALVES or (name == "em" and empty):
-            kind = {"START": "open", "CLOSE": "close"}[angular[1]] if angular else _HALVES.get(name, "close")
+            kind = (
+                {"START": "open", "CLOSE": "close"}[angular[1]]
+                if angular
+                else _HALVES.get(name, "close")
+            )
             return self._add(kind, spelt, "/")
         if empty or not name or name in ("img", "input"):
             return self._add("value" if name in _STANDS_FOR_WORDS else "void", spelt)
         if not tag.startswith("</"):
             self._outer.append((name, divides := bool(regex.search("""mtype=["']seg["']""", tag))))
-            if not divides and f"</{named[0][1:]}" not in self.segment.text and f"&lt;/{name}" not in self.segment.text:
+            if (
+                not divides
+                and f"</{named[0][1:]}" not in self.segment.text
+                and f"&lt;/{name}" not in self.segment.text
+            ):
                 self._outer.pop()
                 return self._add("value", spelt)  # as in "open <file> first"
             return self._add("break" if divides else "open", spelt, name)
@@ -189,10 +234,16 @@ class Masked:
                 else words <= 4 and not regex.search(r"\b\p{Ll}\w*_|\p{Lu}_\p{Lu}", self.text)
             )
             if label and self.text.replace("&&", "").count(sign) == 1:
-                self.accelerator, self.text = self.text[at : at + 2], self.text[:at] + self.text[at + 1 :]
+                self.accelerator, self.text = (
+                    self.text[at : at + 2],
+                    self.text[:at] + self.text[at + 1 :],
+                )
 
     def unmasked(self, text: str) -> str:
-        return "".join(self.marks[part].text if part in self.marks else self.written(part) for part in parts_of(text))
+        return "".join(
+            self.marks[part].text if part in self.marks else self.written(part)
+            for part in parts_of(text)
+        )
 
     def flattened(self, text: str) -> str:
         """With each plural or select opened up."""
@@ -203,8 +254,14 @@ class Masked:
 
     def inventory(self) -> list[str]:
         """What a translation must have as well."""
-        found = (self.marks[part].text for part in parts_of(self.flattened(self.text)) if part in self.marks)
-        return sorted([*(text for text in found if text.strip() and text != "&nbsp;"), *self.accelerator[:1]])
+        found = (
+            self.marks[part].text
+            for part in parts_of(self.flattened(self.text))
+            if part in self.marks
+        )
+        return sorted(
+            [*(text for text in found if text.strip() and text != "&nbsp;"), *self.accelerator[:1]]
+        )
 
 
 def parts_of(text: str) -> list[str]:

@@ -35,7 +35,10 @@ def _likeness(one: str, other: str) -> float:
     """Dice's coefficient on pairs of letters, and nothing if their values differ."""
     if sorted(regex.findall(f"[{MARK}]", one)) != sorted(regex.findall(f"[{MARK}]", other)):
         return 0.0
-    first, second = (Counter(zip(f" {text.casefold()}", f"{text.casefold()} ", strict=False)) for text in (one, other))
+    first, second = (
+        Counter(zip(f" {text.casefold()}", f"{text.casefold()} ", strict=False))
+        for text in (one, other)
+    )
     return 2 * (first & second).total() / (first.total() + second.total())
 
 
@@ -63,15 +66,25 @@ class Placer:
             at = source.index(cluster)
             ends = [0, *(word.end() for word in regex.finditer(r"\S*[^\s.,;:!?]", target))]
             share = at / max(1, len(source.rstrip(".!?")) - len(cluster))
-            target = _inserted(target, min(ends, key=lambda end: abs(end - share * ends[-1])), cluster)
+            target = _inserted(
+                target, min(ends, key=lambda end: abs(end - share * ends[-1])), cluster
+            )
         self.guessed += doubtful
         marks = self._masked.marks
-        expected, found = ([own for own in text if own in marks and marks[own].in_order] for text in (source, target))
+        expected, found = (
+            [own for own in text if own in marks and marks[own].in_order]
+            for text in (source, target)
+        )
         self.guessed += [own for own, other in zip(expected, found, strict=True) if own != other]
         return target.translate(dict(zip(map(ord, found), expected, strict=True)))
 
-    def _span(self, source: str, node: Span, target: str, tokens: list[Span], taken: list[Span]) -> Span:
-        phrase, rest = bare(self._masked, source[node[0] + 1 : node[1]]), source[: node[0]] + source[node[1] + 1 :]
+    def _span(
+        self, source: str, node: Span, target: str, tokens: list[Span], taken: list[Span]
+    ) -> Span:
+        phrase, rest = (
+            bare(self._masked, source[node[0] + 1 : node[1]]),
+            source[: node[0]] + source[node[1] + 1 :],
+        )
         if (
             not taken
             and not regex.search(rf"[\w{VALUE}]", rest)
@@ -79,18 +92,36 @@ class Placer:
         ):
             return (words[0][0], words[-1][1]) if rest.strip() else (0, len(target))
         wanted = {phrase, self._phrases.get(phrase, phrase)}
-        shares = [len(bare(self._masked, source[:at])) / max(1, len(bare(self._masked, source))) for at in node]
+        shares = [
+            len(bare(self._masked, source[:at])) / max(1, len(bare(self._masked, source)))
+            for at in node
+        ]
 
         def distance(span: Span) -> float:
-            return sum(abs(at / len(target) - share) for at, share in zip(span, shares, strict=True)) / 2
+            return (
+                sum(abs(at / len(target) - share) for at, share in zip(span, shares, strict=True))
+                / 2
+            )
 
         longest = max(len(_TOKEN.findall(own)) for own in wanted) + 2
-        spans = [(first, last) for n, (first, _) in enumerate(tokens) for _, last in tokens[n : n + longest]]
-        free = sorted((s for s in spans if all(s[1] <= a or b <= s[0] for a, b in taken)), key=distance)[:MOST_SPANS]
-        scores = {span: max(_likeness(target[slice(*span)], own) for own in wanted) for span in free if phrase}
+        spans = [
+            (first, last)
+            for n, (first, _) in enumerate(tokens)
+            for _, last in tokens[n : n + longest]
+        ]
+        free = sorted(
+            (s for s in spans if all(s[1] <= a or b <= s[0] for a, b in taken)), key=distance
+        )[:MOST_SPANS]
+        scores = {
+            span: max(_likeness(target[slice(*span)], own) for own in wanted)
+            for span in free
+            if phrase
+        }
         # A likeness this low is chance.
         best = max(
-            scores, key=lambda s: scores[s] * (scores[s] > 0.3) - PLACE_WEIGHT * distance(s), default=(len(target),) * 2
+            scores,
+            key=lambda s: scores[s] * (scores[s] > 0.3) - PLACE_WEIGHT * distance(s),
+            default=(len(target),) * 2,
         )
         self.guessed += [source[node[0]]] * (scores.get(best, 0) < SURE)
         return best
@@ -115,14 +146,23 @@ class Placer:
         """`target` translates `source` without its tags. A single tag goes where it stood, and no pair crosses it."""
         tokens, parts, read, done = [token.span() for token in _TOKEN.finditer(target)], [], 0, 0
         for at in (first for first, last in _nodes(self._masked, source) if first == last):
-            spaced, wrap = source[at - 1 : at].isspace(), self._masked.marks[source[at]].text.isspace()
-            edges = [edge for edge in (0, *(token[not spaced] for token in tokens), len(target)) if edge >= done] or [
-                done
-            ]
+            spaced, wrap = (
+                source[at - 1 : at].isspace(),
+                self._masked.marks[source[at]].text.isspace(),
+            )
+            edges = [
+                edge
+                for edge in (0, *(token[not spaced] for token in tokens), len(target))
+                if edge >= done
+            ] or [done]
             edges = [edge for edge in edges if wrap and target[edge : edge + 1] == " "] or edges
-            edge = min(edges, key=lambda edge: abs(edge - at / max(1, len(source) - 1) * len(target)))
+            edge = min(
+                edges, key=lambda edge: abs(edge - at / max(1, len(source) - 1) * len(target))
+            )
             parts += [self._pairs(source[read:at], target[done:edge]), source[at]]
-            parts += [" "] * (spaced and source[at + 1 : at + 2] == " " and target[edge - 1 : edge] == " ")
+            parts += [" "] * (
+                spaced and source[at + 1 : at + 2] == " " and target[edge - 1 : edge] == " "
+            )
             read, done = at + 1, edge + (wrap and target[edge : edge + 1] == " ")
             self.guessed += [source[at]] * (not wrap and 0 < at < len(source) - 1)
         return "".join([*parts, self._pairs(source[read:], target[done:])])

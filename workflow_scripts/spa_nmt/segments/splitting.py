@@ -32,7 +32,9 @@ def _is_loose(masked: Masked, letter: str) -> bool:
 
 def _core(masked: Masked, text: str, first: int, last: int) -> tuple[int, int]:
     """Without the spaces, tags and emoji around it, and without a list of arguments after a colon."""
-    pairs = {first + one: first + other for one, other in partners(masked, text[first:last]).items()}
+    pairs = {
+        first + one: first + other for one, other in partners(masked, text[first:last]).items()
+    }
     while first < last:
         if first not in pairs and _is_loose(masked, text[first]):
             first += 1

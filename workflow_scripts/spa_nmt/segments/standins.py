@@ -11,9 +11,12 @@ from spa_nmt.segments.masking import BREAK, EMOJI, MARK, TAG, VALUE, VOID, Maske
 STYLES = ("letter", "number")  # in the order in which they are tried
 _ANY = VALUE + EMOJI
 # Values that touch each other or a unit go as one: %s.%s, %dkB.
-_CLUSTER = regex.compile(rf"(?:\b[A-Za-z]{{1,3}})?[{_ANY}](?:[^\s\p{{L}}{MARK}]*[{_ANY}])*(?:[A-Za-z]{{1,3}}\b)?")
+_CLUSTER = regex.compile(
+    rf"(?:\b[A-Za-z]{{1,3}})?[{_ANY}](?:[^\s\p{{L}}{MARK}]*[{_ANY}])*(?:[A-Za-z]{{1,3}}\b)?"
+)
 _NUMBER = regex.compile(
-    r"#|%[^a-zA-Z(]*(?:\(\w*\))?[^a-zA-Z]*l*[diufg]|.*(?:count|num|total|amount|\bn\b).*", regex.IGNORECASE
+    r"#|%[^a-zA-Z(]*(?:\(\w*\))?[^a-zA-Z]*l*[diufg]|.*(?:count|num|total|amount|\bn\b).*",
+    regex.IGNORECASE,
 )
 
 
@@ -21,7 +24,8 @@ def _supply(style: str) -> Iterator[str]:
     if style == "letter":
         yield from "XYZQKW"
     yield from (
-        f"X{n}" if style == "code" else str(n) for n in count(1 if style == "code" else 23, 1 if style == "code" else 4)
+        f"X{n}" if style == "code" else str(n)
+        for n in count(1 if style == "code" else 23, 1 if style == "code" else 4)
     )
 
 
@@ -52,7 +56,9 @@ class StandIns:
     tokens: dict[str, str]  # by cluster; empty for one that is left out
 
     @classmethod
-    def choose(cls, masked: Masked, text: str, style: str | None, first_try: bool = False) -> "StandIns":
+    def choose(
+        cls, masked: Masked, text: str, style: str | None, first_try: bool = False
+    ) -> "StandIns":
         """At the first try, a count gets a number that suits its plural form. With no style, values are left out."""
         tokens: dict[str, str] = {}
         supplies = {name: _supply(name) for name in (style or "", "number")}
@@ -63,11 +69,17 @@ class StandIns:
 
         for cluster in every:
             spelt = masked.unmasked(cluster)
-            counts = first_try and (bool(_NUMBER.fullmatch(spelt)) or (number is not None and len(every) == 1))
+            counts = first_try and (
+                bool(_NUMBER.fullmatch(spelt)) or (number is not None and len(every) == 1)
+            )
             wishes = [str(number)] * (counts and number is not None)
             wishes += ["&"] * (first_try and spelt == "&amp;")
             supply = supplies["number" if counts else style or ""]
-            tokens[cluster] = (next(filter(is_free, wishes), "") or next(filter(is_free, supply))) if style else ""
+            tokens[cluster] = (
+                (next(filter(is_free, wishes), "") or next(filter(is_free, supply)))
+                if style
+                else ""
+            )
         return cls(tokens)
 
     def shown(self, text: str) -> str:

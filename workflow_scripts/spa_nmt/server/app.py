@@ -25,18 +25,29 @@ _POLICY = "default-src 'none'; connect-src 'self'; img-src data:; script-src 'un
 
 class _Service:
     def __init__(self, translators: list[Translator], limits: Limits, key: str | None) -> None:
-        self.models, self.limits, self._key, self._in_hand = list(map(Batcher, translators)), limits, key, 0
+        self.models, self.limits, self._key, self._in_hand = (
+            list(map(Batcher, translators)),
+            limits,
+            key,
+            0,
+        )
         if len({model.languages for model in self.models}) < len(self.models):
-            raise SpaError("Two of the bundles have the same languages, so a request could not choose. Leave one out.")
+            raise SpaError(
+                "Two of the bundles have the same languages, so a request could not choose. Leave one out."
+            )
 
     async def admitted(self, request: Request) -> AsyncIterator[Fields]:
         fields = await Fields.of(request)
-        given = fields.get("api_key", str, "") or request.headers.get("authorization", "").removeprefix("Bearer ")
+        given = fields.get("api_key", str, "") or request.headers.get(
+            "authorization", ""
+        ).removeprefix("Bearer ")
         if self._key and not hmac.compare_digest(given.encode(), self._key.encode()):
             raise HTTPException(403, "Invalid API key")
         if self._in_hand >= self.limits.queue:
             raise HTTPException(
-                429, f"{self.limits.queue:,} requests are in hand. Try again soon.", {"Retry-After": "1"}
+                429,
+                f"{self.limits.queue:,} requests are in hand. Try again soon.",
+                {"Retry-After": "1"},
             )
         self._in_hand += 1
         try:
@@ -46,15 +57,22 @@ class _Service:
 
     def model(self, fields: Fields) -> Batcher:
         """`auto` will do where only one model has the target."""
-        source, target, found = fields.get("source", str, "auto"), fields.get("target", str), self.models
+        source, target, found = (
+            fields.get("source", str, "auto"),
+            fields.get("target", str),
+            self.models,
+        )
         for side, wanted in ((0, source), (1, target)):
             if side or wanted.lower() != "auto":
-                tag = best_match(wanted or "und", [model.languages[side] for model in found], any_region=True)
+                tag = best_match(
+                    wanted or "und", [model.languages[side] for model in found], any_region=True
+                )
                 found = [model for model in found if model.languages[side] == tag]
         if len(found) != 1:
             pairs = ", ".join(" to ".join(model.languages) for model in self.models)
             raise HTTPException(
-                400, f"{source} to {target} is {'ambiguous' if found else 'not supported'}. There are: {pairs}."
+                400,
+                f"{source} to {target} is {'ambiguous' if found else 'not supported'}. There are: {pairs}.",
             )
         return found[0]
 
@@ -65,7 +83,13 @@ class _Service:
             content = base64.b64decode(fields.get("file", str), validate=True)
         except ValueError:
             raise HTTPException(400, "Invalid request: file must be in base64") from None
-        return model, name, await asyncio.to_thread(open_document, name, content, model.languages, {"columns": columns})
+        return (
+            model,
+            name,
+            await asyncio.to_thread(
+                open_document, name, content, model.languages, {"columns": columns}
+            ),
+        )
 
 
 async def _encoded(document: Document) -> str:
@@ -86,7 +110,11 @@ def make_app(translators: list[Translator], limits: Limits, key: str | None = No
 
     @app.get("/")
     async def page() -> HTMLResponse:
-        text = "".join(render("serve.html", pairs=[model.languages for model in service.models], keyed=bool(key)))
+        text = "".join(
+            render(
+                "serve.html", pairs=[model.languages for model in service.models], keyed=bool(key)
+            )
+        )
         return HTMLResponse(text, headers={"Content-Security-Policy": _POLICY})
 
     @app.get("/health")
@@ -118,7 +146,9 @@ def make_app(translators: list[Translator], limits: Limits, key: str | None = No
         if not wish.isdecimal() or len(wish) > 4:
             raise HTTPException(400, "Invalid request: alternatives must be a small whole number")
         settings = model.translator.settings
-        rows = await model.rows(segments, 1 if settings["dropout_samples"] else min(int(wish) + 1, settings["beam"]))
+        rows = await model.rows(
+            segments, 1 if settings["dropout_samples"] else min(int(wish) + 1, settings["beam"])
+        )
         reply: dict[str, list[Any]] = {
             "translatedText": [row.translation for row in rows],
             "rows": [row.to_dict() for row in rows],
@@ -126,32 +156,53 @@ def make_app(translators: list[Translator], limits: Limits, key: str | None = No
         reply["needsReview"] = [row.needs_review for row in rows]
         if int(wish):
             others = (
-                [own["translation"] for own in row.nbest if own["translation"] not in ("", row.translation)]
+                [
+                    own["translation"]
+                    for own in row.nbest
+                    if own["translation"] not in ("", row.translation)
+                ]
                 for row in rows
             )
             reply["alternatives"] = [list(dict.fromkeys(own)) for own in others]
         if fields.get("source", str, "auto").lower() == "auto":
-            reply["detectedLanguage"] = [{"language": model.languages[0], "confidence": 0}] * len(rows)
+            reply["detectedLanguage"] = [{"language": model.languages[0], "confidence": 0}] * len(
+                rows
+            )
         single = isinstance(fields.get("q", object), str)
-        return JSONResponse({name: own[0] if single and name != "rows" else own for name, own in reply.items()})
+        return JSONResponse(
+            {name: own[0] if single and name != "rows" else own for name, own in reply.items()}
+        )
 
     @app.post("/score")
     async def score(fields: Admitted) -> JSONResponse:
-        sources, translations, model = fields.segments("q"), fields.segments("translation"), service.model(fields)
+        sources, translations, model = (
+            fields.segments("q"),
+            fields.segments("translation"),
+            service.model(fields),
+        )
         limits.check(sources + translations)
         if len(sources) != len(translations):
-            raise HTTPException(400, f"There are {len(sources)} texts in q, but {len(translations)} in translation.")
+            raise HTTPException(
+                400, f"There are {len(sources)} texts in q, but {len(translations)} in translation."
+            )
         rows = await model.rows(list(zip(sources, translations, strict=True)), 0)
         marks = [row.needs_review for row in rows]
         single = isinstance(fields.get("q", object), str)
-        return JSONResponse({"rows": [row.to_dict() for row in rows], "needsReview": marks[0] if single else marks})
+        return JSONResponse(
+            {"rows": [row.to_dict() for row in rows], "needsReview": marks[0] if single else marks}
+        )
 
     @app.post("/files/review")
     async def review(fields: Admitted) -> JSONResponse:
-        (model, name, document), task = await service.document(fields), fields.get("task", str, "translate")
+        (model, name, document), task = (
+            await service.document(fields),
+            fields.get("task", str, "translate"),
+        )
         if task not in ("translate", "overwrite", "score"):
             raise HTTPException(400, "Invalid request: task must be translate, overwrite or score")
-        units = chosen_units(name, document, model.languages, scoring := task == "score", task == "overwrite")
+        units = chosen_units(
+            name, document, model.languages, scoring := task == "score", task == "overwrite"
+        )
         limits.check([unit.source for unit in units], file=True)
         items = [(unit.source, unit.given) if scoring else unit.source for unit in units]
         rows = await model.rows(items, not scoring)

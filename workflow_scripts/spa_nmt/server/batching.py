@@ -43,7 +43,11 @@ class Batcher:
             waiting, deadline = [self._queue.get()], time.monotonic() + GATHER
             with suppress(Empty):
                 while True:
-                    waiting.append(self._queue.get(len(waiting) < expected, max(0.0, deadline - time.monotonic())))
+                    waiting.append(
+                        self._queue.get(
+                            len(waiting) < expected, max(0.0, deadline - time.monotonic())
+                        )
+                    )
             groups = defaultdict[int, list[_Work]](list)
             for work in filter(lambda work: work.result.set_running_or_notify_cancel(), waiting):
                 groups[work.nbest].append(work)
@@ -56,7 +60,9 @@ class Batcher:
         items, nbest = [item for work in group for item in work.items], group[0].nbest
         try:
             rows = (
-                self.translator.translate(items, nbest) if nbest else self.translator.score(*zip(*items, strict=True))
+                self.translator.translate(items, nbest)
+                if nbest
+                else self.translator.score(*zip(*items, strict=True))
             )
         except Exception as error:  # whatever it is, its request is told
             for work in group:

@@ -20,7 +20,10 @@ class Limits:
     def check(self, segments: list[Segment], file: bool = False) -> None:
         most = self.characters * (FILE_SHARE if file else 1)
         if (size := sum(max(1, len(segment.text)) for segment in segments)) > most:
-            raise HTTPException(413, f"The text has {size:,} characters, and the limit is {most:,}. Send it in parts.")
+            raise HTTPException(
+                413,
+                f"The text has {size:,} characters, and the limit is {most:,}. Send it in parts.",
+            )
 
 
 class Fields:
@@ -33,7 +36,9 @@ class Fields:
         async for chunk in request.stream():
             body += chunk
             if len(body) > MOST_BYTES:
-                raise HTTPException(413, f"A request has at most {MOST_BYTES:,} bytes. Send it in parts.")
+                raise HTTPException(
+                    413, f"A request has at most {MOST_BYTES:,} bytes. Send it in parts."
+                )
 
         async def again() -> dict[str, Any]:
             return {"type": "http.request", "body": bytes(body)}

@@ -55,17 +55,24 @@ class Student:
 
     def term(self, outputs: Outputs, teachers: Teachers, summary: Summary) -> Term | None:
         """DD averaged over members, by autograd. Override it to give the gradient in closed form."""
-        leaves = [outputs.logits.detach().requires_grad_(), outputs.log_scale.detach().requires_grad_()]
+        leaves = [
+            outputs.logits.detach().requires_grad_(),
+            outputs.log_scale.detach().requires_grad_(),
+        ]
         values = []
         for teacher in teachers.members():
             with torch.enable_grad():
-                loss = self.member_loss(Outputs(leaves[0], leaves[0].log_softmax(-1), leaves[1]), teacher)
+                loss = self.member_loss(
+                    Outputs(leaves[0], leaves[0].log_softmax(-1), leaves[1]), teacher
+                )
                 loss.backward()
             values.append(loss.detach())
         gradients = (None if leaf.grad is None else leaf.grad / len(values) for leaf in leaves)
         return Term(torch.stack(values).mean(), *gradients)
 
-    def spread_term(self, centre: Tensor, log_scale: Tensor, teachers: Teachers, summary: Summary) -> Term:
+    def spread_term(
+        self, centre: Tensor, log_scale: Tensor, teachers: Teachers, summary: Summary
+    ) -> Term:
         """For a refit: DD about the members' own mean. Its value is for each class, or the mean of those."""
         log_scale, values = log_scale.detach().requires_grad_(), []
         for teacher in teachers.members():
@@ -76,7 +83,9 @@ class Student:
         assert log_scale.grad is not None
         return Term(torch.stack(values).mean() / centre.numel(), None, log_scale.grad / len(values))
 
-    def noise(self, samples: int, vocabulary_size: int, generator: torch.Generator) -> Tensor | None:
+    def noise(
+        self, samples: int, vocabulary_size: int, generator: torch.Generator
+    ) -> Tensor | None:
         """A [samples, V] table of draws at scale 1, which is kept with the bundle."""
         return None
 
@@ -86,10 +95,15 @@ class Student:
             return {"TU": entropy(outputs.log_probs)}
         return sampled_measures(outputs.log_probs, outputs.log_scale.exp(), noise)
 
-    def measure_chunk(self, logits: Tensor, raw_scale: Tensor | None, noise: Tensor | None) -> Measures:
+    def measure_chunk(
+        self, logits: Tensor, raw_scale: Tensor | None, noise: Tensor | None
+    ) -> Measures:
         """`measures` for the heads' raw outputs, a few rows at a time."""
         blocks = spans(len(logits), block_rows(logits.shape[1], logits.device))
-        outputs = (Outputs.of(logits[rows], None if raw_scale is None else raw_scale[rows]) for rows in blocks)
+        outputs = (
+            Outputs.of(logits[rows], None if raw_scale is None else raw_scale[rows])
+            for rows in blocks
+        )
         return joined([self.measures(own, noise) for own in outputs])
 
 
@@ -108,5 +122,7 @@ def register_student(name: str) -> Callable[[type[Student]], type[Student]]:
 
 def get_student(name: str) -> Student:
     if name not in _STUDENTS:
-        raise SpaError(f"The student distribution '{name}' comes from a plug-in. Name its file with --plugin.")
+        raise SpaError(
+            f"The student distribution '{name}' comes from a plug-in. Name its file with --plugin."
+        )
     return _STUDENTS[name]()

@@ -9,14 +9,21 @@ from torch import Tensor
 from spa_nmt import kernels
 from spa_nmt.students.base import LOG_SCALE_RANGE, Outputs, Student, Term, register_student
 from spa_nmt.students.teachers import Summary, Teachers
-from spa_nmt.uncertainty.tokens import Measures, dirichlet_measures, sampled_measures, second_order_measures
+from spa_nmt.uncertainty.tokens import (
+    Measures,
+    dirichlet_measures,
+    sampled_measures,
+    second_order_measures,
+)
 
 LOG_ALPHA_LIMIT = 30.0  # far inside -90 and 89, where fp32 gives infinite gradients
 
 
 @register_student("categorical")
 class Categorical(Student):
-    is_native = True  # whether the native decoder has its measures; a subclass does not inherit that
+    is_native = (
+        True  # whether the native decoder has its measures; a subclass does not inherit that
+    )
     has_distribution_loss = False
     is_sampled = False
 
@@ -53,16 +60,24 @@ class LogitDistribution(Student, ABC):
     unit_variance: float  # the variance at scale 1
 
     @abstractmethod
-    def likelihood(self, location: Tensor, log_scale: Tensor, summary: Summary) -> tuple[Tensor, Tensor, Tensor]:
+    def likelihood(
+        self, location: Tensor, log_scale: Tensor, summary: Summary
+    ) -> tuple[Tensor, Tensor, Tensor]:
         """The members' mean negative log-likelihood for each class, and its derivatives by m and by u."""
 
     def term(self, outputs: Outputs, teachers: Teachers, summary: Summary) -> Term:
-        loss, d_location, d_log_scale = self.likelihood(outputs.log_probs, outputs.log_scale, summary)
+        loss, d_location, d_log_scale = self.likelihood(
+            outputs.log_probs, outputs.log_scale, summary
+        )
         # Through the log-softmax: dz = dm - p * sum(dm).
-        d_logits = d_location.addcmul_(outputs.log_probs.exp(), d_location.sum(-1, keepdim=True), value=-1)
+        d_logits = d_location.addcmul_(
+            outputs.log_probs.exp(), d_location.sum(-1, keepdim=True), value=-1
+        )
         return Term(loss.sum(), d_logits, d_log_scale)
 
-    def spread_term(self, centre: Tensor, log_scale: Tensor, teachers: Teachers, summary: Summary) -> Term:
+    def spread_term(
+        self, centre: Tensor, log_scale: Tensor, teachers: Teachers, summary: Summary
+    ) -> Term:
         about = teachers.summary(centre=centre) if self.needs_deviation else summary
         loss, _, d_log_scale = self.likelihood(centre, log_scale, about)
         return Term(loss, None, d_log_scale)
@@ -74,16 +89,29 @@ class LogitDistribution(Student, ABC):
             return {name.removesuffix("_second_order"): values for name, values in expanded.items()}
         return sampled_measures(outputs.log_probs, scale, noise) | expanded
 
-    def measure_chunk(self, logits: Tensor, raw_scale: Tensor | None, noise: Tensor | None) -> Measures:
+    def measure_chunk(
+        self, logits: Tensor, raw_scale: Tensor | None, noise: Tensor | None
+    ) -> Measures:
         assert raw_scale is not None
         inherited = type(self).measures is LogitDistribution.measures
-        if not inherited or not kernels.fusable(logits, raw_scale, *(() if noise is None else (noise,))):
+        if not inherited or not kernels.fusable(
+            logits, raw_scale, *(() if noise is None else (noise,))
+        ):
             return super().measure_chunk(logits, raw_scale, noise)
         (rows, vocabulary_size), values = logits.shape, logits.new_empty(len(logits), 5)
-        assert raw_scale.shape == logits.shape and (noise is None or noise.shape[1] == vocabulary_size)
+        assert raw_scale.shape == logits.shape and (
+            noise is None or noise.shape[1] == vocabulary_size
+        )
         samples = (0, None, None) if noise is None else (len(noise), noise, noise.mean(0))
         inputs = (logits, raw_scale, *LOG_SCALE_RANGE, float(self.unit_variance), *samples)
-        kernels.call("logit_measures", rows, vocabulary_size, *inputs, kernels.scratch(4, vocabulary_size), values)
+        kernels.call(
+            "logit_measures",
+            rows,
+            vocabulary_size,
+            *inputs,
+            kernels.scratch(4, vocabulary_size),
+            values,
+        )
         if noise is None:
             return {"TU": values[:, 3], "KU": values[:, 4]}
         names = ("TU", "KU", "RMI", "TU_second_order", "KU_second_order")
@@ -96,7 +124,9 @@ class Gaussian(LogitDistribution):
     is_native = True
     unit_variance = 1.0
 
-    def likelihood(self, location: Tensor, log_scale: Tensor, summary: Summary) -> tuple[Tensor, Tensor, Tensor]:
+    def likelihood(
+        self, location: Tensor, log_scale: Tensor, summary: Summary
+    ) -> tuple[Tensor, Tensor, Tensor]:
         """(t - m)^2 / (2 s^2) + ln s + ln(2 pi) / 2."""
         precision = (-2 * log_scale).exp_()
         gap = location - summary.mean
@@ -114,7 +144,9 @@ class Laplace(LogitDistribution):
     is_native = True
     unit_variance = 2.0
 
-    def likelihood(self, location: Tensor, log_scale: Tensor, summary: Summary) -> tuple[Tensor, Tensor, Tensor]:
+    def likelihood(
+        self, location: Tensor, log_scale: Tensor, summary: Summary
+    ) -> tuple[Tensor, Tensor, Tensor]:
         """|t - m| / b + ln(2 b)."""
         inverse = (-log_scale).exp_()
         ratio = summary.deviation * inverse

@@ -25,11 +25,16 @@ class Projection(NamedTuple):
     bias: Tensor | None = None
 
 
-def chunked_loss(projections: Sequence[Projection], loss: BlockLoss, in_blocks: bool = True) -> tuple[Tensor, Tensor]:
+def chunked_loss(
+    projections: Sequence[Projection], loss: BlockLoss, in_blocks: bool = True
+) -> tuple[Tensor, Tensor]:
     """The differentiable loss (the first that `loss` returns), and all that it returns, summed over rows."""
     wanted = torch.is_grad_enabled()
     leaves = {
-        id(x): x for projection in projections for x in projection if x is not None and x.requires_grad and wanted
+        id(x): x
+        for projection in projections
+        for x in projection
+        if x is not None and x.requires_grad and wanted
     }
     with torch.no_grad():
         exact = torch.promote_types(projections[0].states.dtype, torch.float32)
@@ -64,13 +69,19 @@ def _accumulate(
     return torch.stack(values).sum(0)
 
 
-def _propagate(projection: Projection, chunk: slice, gradient: Tensor, gradients: dict[int, Tensor]) -> None:
+def _propagate(
+    projection: Projection, chunk: slice, gradient: Tensor, gradients: dict[int, Tensor]
+) -> None:
     states, weight, bias = projection
     if id(bias) in gradients:
         gradients[id(bias)] += gradient.sum(0)
     reduced = gradient.dtype != states.dtype
     if reduced:
-        scale = _half_scale(gradient, states[chunk], weight) if states.dtype == torch.float16 else gradient.new_ones(1)
+        scale = (
+            _half_scale(gradient, states[chunk], weight)
+            if states.dtype == torch.float16
+            else gradient.new_ones(1)
+        )
         gradient = gradient.mul_(scale).to(states.dtype)
     for leaf, rows, left, right in (
         (states, chunk, gradient, weight),
@@ -86,7 +97,8 @@ def _half_scale(gradient: Tensor, states: Tensor, weight: Tensor) -> Tensor:
     """A scale at which neither product can overflow. fairseq's loss scale comes in after them, too late to help."""
     norm = torch.linalg.vector_norm
     bounds = [
-        norm(gradient, 1, dim).max() * norm(other, torch.inf).clamp_min(1) for dim, other in enumerate((states, weight))
+        norm(gradient, 1, dim).max() * norm(other, torch.inf).clamp_min(1)
+        for dim, other in enumerate((states, weight))
     ]
     return (HALF_LIMIT / torch.maximum(*bounds)).clamp_max(HALF_GRADIENT_SCALE).view(1)
 

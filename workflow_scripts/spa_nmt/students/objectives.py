@@ -9,7 +9,14 @@ from torch import Tensor
 
 from spa_nmt import kernels
 from spa_nmt.students.base import LOG_SCALE_RANGE, Outputs, Student
-from spa_nmt.students.builtin import LOG_ALPHA_LIMIT, Categorical, Dirichlet, Gaussian, Laplace, dirichlet_cross_entropy
+from spa_nmt.students.builtin import (
+    LOG_ALPHA_LIMIT,
+    Categorical,
+    Dirichlet,
+    Gaussian,
+    Laplace,
+    dirichlet_cross_entropy,
+)
 from spa_nmt.students.chunked import Projection, chunked_loss
 from spa_nmt.students.teachers import StoredTeachers, Teachers
 from spa_nmt.uncertainty.tokens import ensemble_measures
@@ -34,7 +41,9 @@ class Objective(ABC):
         """The loss, and a detached pair: the loss and the plain negative log-likelihood."""
 
 
-def smoothed_nll(log_probs: Tensor, targets: Tensor, smoothing: float, out: Tensor) -> tuple[Tensor, Tensor]:
+def smoothed_nll(
+    log_probs: Tensor, targets: Tensor, smoothing: float, out: Tensor
+) -> tuple[Tensor, Tensor]:
     """Cross-entropy against 1 - eps on the target and eps / (V - 1) elsewhere, and the plain NLL.
 
     The gradient by the logits, p minus that distribution, goes to `out`.
@@ -67,9 +76,15 @@ class Likelihood(Objective):
 
     def __call__(self, batch: Batch) -> tuple[Tensor, Tensor]:
         def block(rows: slice, logits: list[Tensor]) -> Tensor:
-            return torch.stack(smoothed_nll(logits[0].log_softmax(-1), batch.targets[rows], self.smoothing, logits[0]))
+            return torch.stack(
+                smoothed_nll(
+                    logits[0].log_softmax(-1), batch.targets[rows], self.smoothing, logits[0]
+                )
+            )
 
-        return chunked_loss([Projection(batch.states, batch.output_weight, batch.output_bias)], block)
+        return chunked_loss(
+            [Projection(batch.states, batch.output_weight, batch.output_bias)], block
+        )
 
 
 @dataclass
@@ -100,9 +115,21 @@ class Distillation(Objective):
     def _fused(self, logits: list[Tensor], targets: Tensor, teachers: Teachers) -> Tensor:
         assert isinstance(teachers, StoredTeachers)
         (rows, vocabulary_size), stored = logits[0].shape, teachers.arrays()
-        outputs = (FUSED_STUDENTS.index(type(self.student)), logits[0], logits[1] if self.student.has_scale else None)
+        outputs = (
+            FUSED_STUDENTS.index(type(self.student)),
+            logits[0],
+            logits[1] if self.student.has_scale else None,
+        )
         settings = map(float, (self.smoothing, self.nll_weight, self.mu, self.temperature))
-        inputs = (*outputs, targets, *stored[0].shape[1:], *stored, *settings, *LOG_SCALE_RANGE, LOG_ALPHA_LIMIT)
+        inputs = (
+            *outputs,
+            targets,
+            *stored[0].shape[1:],
+            *stored,
+            *settings,
+            *LOG_SCALE_RANGE,
+            LOG_ALPHA_LIMIT,
+        )
         kernels.call(
             "distil",
             rows,
@@ -128,7 +155,9 @@ class Distillation(Objective):
             _through_clamp(logits[1], outputs.log_scale, term.d_log_scale, soft * self.mu)
         elif student.has_scale:
             logits[1].zero_()
-        return torch.stack([self.nll_weight * hard + soft * (kl + self.mu * (term.value if term else 0)), nll])
+        return torch.stack(
+            [self.nll_weight * hard + soft * (kl + self.mu * (term.value if term else 0)), nll]
+        )
 
 
 @dataclass
@@ -157,7 +186,9 @@ class Refit(Objective):
             _through_clamp(raw[0], log_scale, term.d_log_scale.mul_(weights), 1.0)
             return torch.stack([(term.value * weights).sum(), nll])
 
-        return chunked_loss([Projection(batch.states.detach(), *batch.scale_head)], block, every.in_blocks)
+        return chunked_loss(
+            [Projection(batch.states.detach(), *batch.scale_head)], block, every.in_blocks
+        )
 
 
 @dataclass
@@ -170,17 +201,32 @@ class SelfDistribution(Objective):
     noise: float
 
     def __call__(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        noisy = [batch.states * (1 + self.noise * torch.randn_like(batch.states)) for _ in range(self.samples)]
-        projections = [Projection(states, batch.output_weight, batch.output_bias) for states in (batch.states, *noisy)]
+        noisy = [
+            batch.states * (1 + self.noise * torch.randn_like(batch.states))
+            for _ in range(self.samples)
+        ]
+        projections = [
+            Projection(states, batch.output_weight, batch.output_bias)
+            for states in (batch.states, *noisy)
+        ]
         fused = kernels.fusable(batch.states)
         block = self._fused if fused else self._block
-        return chunked_loss(projections, lambda rows, logits: block(logits, batch.targets[rows]), not fused)
+        return chunked_loss(
+            projections, lambda rows, logits: block(logits, batch.targets[rows]), not fused
+        )
 
     def _fused(self, logits: list[Tensor], targets: Tensor) -> Tensor:
         (rows, vocabulary_size), values = logits[0].shape, logits[0].new_empty(len(targets), 2)
         settings = (float(self.smoothing), float(self.mu), RMI_FLOOR, PROXY_FLOOR, LOG_ALPHA_LIMIT)
         inputs = (self.samples, logits, targets, *settings)
-        kernels.call("self_distil", rows, vocabulary_size, *inputs, kernels.scratch(3, vocabulary_size), values)
+        kernels.call(
+            "self_distil",
+            rows,
+            vocabulary_size,
+            *inputs,
+            kernels.scratch(3, vocabulary_size),
+            values,
+        )
         return values.sum(0)
 
     def _block(self, logits: list[Tensor], targets: Tensor) -> Tensor:

@@ -38,7 +38,9 @@ class Teachers(ABC):
     def members(self) -> Iterator[Tensor]:
         """Each member's [n, V] log-probabilities in turn."""
 
-    def summary(self, temperature: float | None = None, moments: bool = False, centre: Tensor | None = None) -> Summary:
+    def summary(
+        self, temperature: float | None = None, moments: bool = False, centre: Tensor | None = None
+    ) -> Summary:
         """One pass over the members."""
         sums: dict[str, Tensor] = {}
         count = 0
@@ -48,7 +50,9 @@ class Teachers(ABC):
                 terms["probs"] = (member / temperature).softmax(-1)
             if moments:
                 if not count:
-                    origin = member  # moments about one member do not cancel, as those about zero would
+                    origin = (
+                        member  # moments about one member do not cancel, as those about zero would
+                    )
                 terms["mean"] = member - origin
                 terms["variance"] = terms["mean"].square()
             if centre is not None:
@@ -68,7 +72,9 @@ class LiveTeachers(Teachers):
 
     in_blocks = False
 
-    def __init__(self, states: Sequence[Tensor], outputs: Sequence[Callable[[Tensor], Tensor]]) -> None:
+    def __init__(
+        self, states: Sequence[Tensor], outputs: Sequence[Callable[[Tensor], Tensor]]
+    ) -> None:
         self._states, self._outputs = states, outputs
 
     def __getitem__(self, rows: slice) -> "LiveTeachers":
@@ -87,11 +93,18 @@ class StoredTeachers(Teachers):
     """
 
     def __init__(self, ids: Tensor, log_probs: Tensor, rest: Tensor, vocabulary_size: int) -> None:
-        self._ids, self._top, self._rest, self._vocabulary_size = ids, log_probs, rest, vocabulary_size
+        self._ids, self._top, self._rest, self._vocabulary_size = (
+            ids,
+            log_probs,
+            rest,
+            vocabulary_size,
+        )
         self._others = vocabulary_size - ids.shape[2]
 
     def __getitem__(self, rows: slice) -> "StoredTeachers":
-        return StoredTeachers(self._ids[rows], self._top[rows], self._rest[rows], self._vocabulary_size)
+        return StoredTeachers(
+            self._ids[rows], self._top[rows], self._rest[rows], self._vocabulary_size
+        )
 
     def _tail(self) -> Tensor:
         return self._rest[..., None] - math.log(self._others)  # [n, M, 1]
@@ -99,11 +112,15 @@ class StoredTeachers(Teachers):
     def arrays(self) -> tuple[Tensor, Tensor, Tensor]:
         """The ids, the log-probabilities and each member's constant, for a kernel, which checks no bounds."""
         if self._ids.min() < 0 or self._ids.max() >= self._vocabulary_size:
-            raise SpaError("The store names a class outside the vocabulary. Delete its folder and run again.")
+            raise SpaError(
+                "The store names a class outside the vocabulary. Delete its folder and run again."
+            )
         return self._ids.contiguous(), self._top.contiguous(), self._tail().contiguous()
 
     def members(self) -> Iterator[Tensor]:
-        for ids, top, tail in zip(*(x.unbind(1) for x in (self._ids, self._top, self._tail())), strict=True):
+        for ids, top, tail in zip(
+            *(x.unbind(1) for x in (self._ids, self._top, self._tail())), strict=True
+        ):
             yield tail.repeat(1, self._vocabulary_size).scatter_(1, ids, top)
 
     def _corrected(self, dense: Tensor, top: Tensor, tail: Tensor) -> Tensor:
@@ -111,14 +128,22 @@ class StoredTeachers(Teachers):
         return dense.scatter_add_(1, self._ids.flatten(1), (top - tail).flatten(1) / top.shape[1])
 
     def _mean(self, top: Tensor, tail: Tensor) -> Tensor:
-        return self._corrected(tail.mean(1).expand(-1, self._vocabulary_size).contiguous(), top, tail)
+        return self._corrected(
+            tail.mean(1).expand(-1, self._vocabulary_size).contiguous(), top, tail
+        )
 
-    def summary(self, temperature: float | None = None, moments: bool = False, centre: Tensor | None = None) -> Summary:
+    def summary(
+        self, temperature: float | None = None, moments: bool = False, centre: Tensor | None = None
+    ) -> Summary:
         top, tail = self._top, self._tail()
         parts = {}
         if temperature:
-            probs = torch.cat([top / temperature, tail / temperature + math.log(self._others)], -1).softmax(-1)
-            parts["probs"] = self._mean(probs[..., :-1], probs[..., -1:] / self._others).clamp_min_(0)
+            probs = torch.cat(
+                [top / temperature, tail / temperature + math.log(self._others)], -1
+            ).softmax(-1)
+            parts["probs"] = self._mean(probs[..., :-1], probs[..., -1:] / self._others).clamp_min_(
+                0
+            )
         if moments:
             origin = tail.mean(1, keepdim=True)
             mean = self._mean(top - origin, tail - origin)
@@ -128,8 +153,12 @@ class StoredTeachers(Teachers):
         if centre is not None:
             deviation, sign = _deviation_from_constants(centre, tail[..., 0])
             at_top = centre.gather(1, self._ids.flatten(1)).view_as(top)
-            parts["deviation"] = self._corrected(deviation, (at_top - top).abs(), (at_top - tail).abs())
-            parts["sign"] = self._corrected(sign, (at_top - top).sign(), torch.where(at_top > tail, 1.0, -1.0))
+            parts["deviation"] = self._corrected(
+                deviation, (at_top - top).abs(), (at_top - tail).abs()
+            )
+            parts["sign"] = self._corrected(
+                sign, (at_top - top).sign(), torch.where(at_top > tail, 1.0, -1.0)
+            )
         return Summary(**parts)
 
 

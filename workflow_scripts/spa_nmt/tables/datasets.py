@@ -27,13 +27,21 @@ def rows(task: Task) -> Iterator[Row]:
         counts = task.result(ref)
         size, source, target = counts["sentences"], counts["source_tokens"], counts["target_tokens"]
         unknown = counts["source_unknown"] / max(1, source)
-        yield Row(name, size, source / size, target and target / size, unknown, counts.get("in_training"))
+        yield Row(
+            name, size, source / size, target and target / size, unknown, counts.get("in_training")
+        )
 
 
 def layout(rows: list[Row]) -> list[Grid]:
     def line(row: Row) -> dict[str, str]:
-        lengths = {"Source tokens": number(row.source_tokens), "Target tokens": number(row.target_tokens)}
-        faults = {"Unknown": f"{row.unknown_rate:.2%}", "Also in training": number(row.in_training, 0)}
+        lengths = {
+            "Source tokens": number(row.source_tokens),
+            "Target tokens": number(row.target_tokens),
+        }
+        faults = {
+            "Unknown": f"{row.unknown_rate:.2%}",
+            "Also in training": number(row.in_training, 0),
+        }
         return {"Set": row.dataset, "Sentences": f"{row.sentences:,}"} | lengths | faults
 
     return [listed("Data, with subwords a sentence", list(map(line, rows)))]

@@ -10,7 +10,12 @@ import numpy as np
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.progress import log
 from spa_nmt.evaluation.bootstrap import resample_counts, two_std
-from spa_nmt.evaluation.detection import LEAST_MATCHED, fpr_at_95_tpr, match_lengths, resampled_auroc
+from spa_nmt.evaluation.detection import (
+    LEAST_MATCHED,
+    fpr_at_95_tpr,
+    match_lengths,
+    resampled_auroc,
+)
 from spa_nmt.tables.detectors import (
     TRIVIAL,
     AllScores,
@@ -50,17 +55,32 @@ class Row:
 def inputs(experiment: Experiment) -> Inputs:
     if not experiment.ood:
         raise SpaError("Detection needs out-of-domain text. Add a set under data.ood.")
-    scores = score_inputs(experiment, {name: experiment.data.sets[name] for name in experiment.tests + experiment.ood})
-    return {"in_domain": experiment.tests, "ood": experiment.ood, **scores, **experiment.evaluation("match_lengths")}
+    scores = score_inputs(
+        experiment, {name: experiment.data.sets[name] for name in experiment.tests + experiment.ood}
+    )
+    return {
+        "in_domain": experiment.tests,
+        "ood": experiment.ood,
+        **scores,
+        **experiment.evaluation("match_lengths"),
+    }
 
 
-def _compared(scores: AllScores, sets: tuple[str, str], places: Sequence[np.ndarray], resamples: int) -> Iterator[Row]:
+def _compared(
+    scores: AllScores, sets: tuple[str, str], places: Sequence[np.ndarray], resamples: int
+) -> Iterator[Row]:
     counts = [resample_counts(len(own), resamples, stream) for stream, own in enumerate(places)]
     results = {}
     for system, runs in scores.items():
         for measure in shared_measures(runs, sets):
-            pairs = [[run[key][measure][own] for key, own in zip(sets, places, strict=True)] for run in runs]
-            results[system, measure] = pairs, np.array([resampled_auroc(*pair, *counts) for pair in pairs])
+            pairs = [
+                [run[key][measure][own] for key, own in zip(sets, places, strict=True)]
+                for run in runs
+            ]
+            results[system, measure] = (
+                pairs,
+                np.array([resampled_auroc(*pair, *counts) for pair in pairs]),
+            )
     means = {key: aurocs.mean(0) for key, (_, aurocs) in results.items()}
     for key, (pairs, aurocs) in results.items():
         yield Row(
@@ -85,10 +105,13 @@ def rows(task: Task) -> Iterator[Row]:
             if len(matched[0]) >= LEAST_MATCHED:
                 views[f"{outside}:matched"] = matched
             else:
-                log.warning(f"Warning: {outside} and {inside} share too few lengths to be compared at equal length.")
+                log.warning(
+                    f"Warning: {outside} and {inside} share too few lengths to be compared at equal length."
+                )
         for name, places in views.items():
             yield from (
-                replace(row, ood=name) for row in _compared(scores, (inside, outside), places, task["bootstrap"])
+                replace(row, ood=name)
+                for row in _compared(scores, (inside, outside), places, task["bootstrap"])
             )
 
 
@@ -98,16 +121,29 @@ def layout(rows: list[Row]) -> list[Grid]:
 
     grids, both = [], ["System", "Measure"]
     for inside, own in grouped(rows, "in_domain"):
-        ordered = (row for _, one in grouped(own, "ood") for name in MAIN_MEASURES for row in where(one, measure=name))
+        ordered = (
+            row
+            for _, one in grouped(own, "ood")
+            for name in MAIN_MEASURES
+            for row in where(one, measure=name)
+        )
         main = (((r.system,), f"{r.ood} {r.measure}", cell(r)) for r in ordered)
-        others = (((r.system, r.measure), r.ood, cell(r)) for r in own if r.measure not in MAIN_MEASURES)
+        others = (
+            ((r.system, r.measure), r.ood, cell(r)) for r in own if r.measure not in MAIN_MEASURES
+        )
         leads = (
-            ((r.system, r.measure), r.ood, versus(r)) for r in own if r.measure in ("KU", "ood_score") and versus(r)
+            ((r.system, r.measure), r.ood, versus(r))
+            for r in own
+            if r.measure in ("KU", "ood_score") and versus(r)
         )
         grids += [
             pivot(f"AUROC against {inside}", ["System"], main),
             pivot(f"AUROC of the other detectors against {inside}", both, others),
-            pivot(f"AUROC minus that of the deep ensemble's KU, against {inside} (95% interval)", both, leads),
+            pivot(
+                f"AUROC minus that of the deep ensemble's KU, against {inside} (95% interval)",
+                both,
+                leads,
+            ),
         ]
     return [grid for grid in grids if grid.rows]
 

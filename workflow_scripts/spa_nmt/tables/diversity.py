@@ -26,10 +26,14 @@ def inputs(experiment: Experiment) -> Inputs:
     systems = {name: experiment.systems[name] for name in experiment.compare}
     students = (name for name, system in systems.items() if system["kind"] == "student")
     teachers = {
-        name: systems[name]["teacher"] for name in students if not experiment.can(name, "has_distribution_loss")
+        name: systems[name]["teacher"]
+        for name in students
+        if not experiment.can(name, "has_distribution_loss")
     }
     if not teachers:
-        raise SpaError("`diversity` compares teachers with categorical students. Add one to `compare`.")
+        raise SpaError(
+            "`diversity` compares teachers with categorical students. Add one to `compare`."
+        )
     runs = {name: translation_inputs(experiment, name) for name in [*teachers.values(), *teachers]}
     return {"references": experiment.references(), "teachers": teachers, "systems": runs}
 
@@ -37,7 +41,9 @@ def inputs(experiment: Experiment) -> Inputs:
 def rows(task: Task) -> Iterator[Row]:
     for test_set, bleu in scorers(task).items():
         scores = {
-            system: float(np.mean([bleu.score(translations(task, run["records"][test_set])) for run in runs]))
+            system: float(
+                np.mean([bleu.score(translations(task, run["records"][test_set])) for run in runs])
+            )
             for system, runs in task["systems"].items()
         }
         for student, teacher in task["teachers"].items():
@@ -52,11 +58,19 @@ def rows(task: Task) -> Iterator[Row]:
 def layout(rows: list[Row]) -> list[Grid]:
     def line(row: Row) -> dict[str, str]:
         names = {"Teacher": row.teacher, "Student": row.student}
-        bleus = {"Teacher BLEU": number(row.teacher_bleu, 2), "Student BLEU": number(row.student_bleu, 2)}
-        return names | bleus | {"Difference": f"{row.difference:+.2f}", "CrossBLEU": number(row.cross_bleu)}
+        bleus = {
+            "Teacher BLEU": number(row.teacher_bleu, 2),
+            "Student BLEU": number(row.student_bleu, 2),
+        }
+        return (
+            names
+            | bleus
+            | {"Difference": f"{row.difference:+.2f}", "CrossBLEU": number(row.cross_bleu)}
+        )
 
     return [
-        listed(f"Teachers and students on {name}", list(map(line, own)), 2) for name, own in grouped(rows, "test_set")
+        listed(f"Teachers and students on {name}", list(map(line, own)), 2)
+        for name, own in grouped(rows, "test_set")
     ]
 
 

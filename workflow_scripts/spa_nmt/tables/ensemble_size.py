@@ -22,11 +22,15 @@ class Row:
 
 def inputs(experiment: Experiment) -> Inputs:
     points, config = {}, experiment.config
-    for name in swept_systems(experiment, TABLE.name, ("ensemble", "snapshots"), "snapshot_ensemble"):
+    for name in swept_systems(
+        experiment, TABLE.name, ("ensemble", "snapshots"), "snapshot_ensemble"
+    ):
         most = config[TABLE.name]["members"]
         if "pretrained" in config and experiment.systems[name]["kind"] == "ensemble":
             most = min(most, len(config["pretrained"]["checkpoints"]))
-        points[name] = {count: [experiment.models.model(name, 1, members=count)] for count in range(1, most + 1)}
+        points[name] = {
+            count: [experiment.models.model(name, 1, members=count)] for count in range(1, most + 1)
+        }
     return sweep_inputs(experiment, points)
 
 
@@ -45,11 +49,20 @@ def figure(rows: list[Row], _: Task) -> Any:
     for axes, (metric, dataset) in zip(every, subjects, strict=True):
         for n, system in enumerate(distinct(rows, "system")):
             own = where(rows, system=system, metric=metric, dataset=dataset)
-            axes.plot([row.members for row in own], [row.value for row in own], "o-", ms=3, color=f"C{n}", label=system)
+            axes.plot(
+                [row.members for row in own],
+                [row.value for row in own],
+                "o-",
+                ms=3,
+                color=f"C{n}",
+                label=system,
+            )
         axes.set(title=dataset, xlabel="Members", ylabel=metric.upper().replace("_", " of "))
         axes.xaxis.get_major_locator().set_params(integer=True)
     return drawn
 
 
-TABLE: Table[Row] = Table("ensemble_size", Row, inputs, rows, layout, {"ensemble_size": figure}, on_request=True)
+TABLE: Table[Row] = Table(
+    "ensemble_size", Row, inputs, rows, layout, {"ensemble_size": figure}, on_request=True
+)
 TABLE.options, TABLE.defaults = {"members": {"$ref": "count"}, "systems": SYSTEMS}, {"members": 10}

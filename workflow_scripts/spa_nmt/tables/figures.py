@@ -22,15 +22,32 @@ COLOURS = {
 
 def save(figure: Any, stem: Path) -> None:
     """With one legend for all panels."""
-    entries = {name: mark for axes in figure.axes for mark, name in zip(*axes.get_legend_handles_labels(), strict=True)}
+    entries = {
+        name: mark
+        for axes in figure.axes
+        for mark, name in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
     if entries:
-        figure.legend(entries.values(), entries, loc="outside lower center", ncols=min(5, len(entries)), frameon=False)
+        figure.legend(
+            entries.values(),
+            entries,
+            loc="outside lower center",
+            ncols=min(5, len(entries)),
+            frameon=False,
+        )
     for suffix in FIGURE_FORMATS:
         with atomic(stem.with_suffix(f".{suffix}")) as partial:
-            figure.savefig(partial, format=suffix, dpi=130, metadata={"CreationDate": None} if suffix == "pdf" else {})
+            figure.savefig(
+                partial,
+                format=suffix,
+                dpi=130,
+                metadata={"CreationDate": None} if suffix == "pdf" else {},
+            )
 
 
-def panels(count: int, columns: int = 4, height: float = 2.4, **options: Any) -> tuple[Any, list[Any]]:
+def panels(
+    count: int, columns: int = 4, height: float = 2.4, **options: Any
+) -> tuple[Any, list[Any]]:
     from matplotlib import rcParams
     from matplotlib.figure import Figure
 

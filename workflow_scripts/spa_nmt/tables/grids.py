@@ -18,8 +18,12 @@ class Grid:
     labels: int = 1  # how many columns, from the left, are names
 
     def _drawn(self, style: str, escaped: Callable[[str], str]) -> str:
-        header, *rows = ([escaped(" ".join(cell.split())) for cell in row] for row in (self.header, *self.rows))
-        align = ["left" if n < self.labels else "right" for n in range(len(header))] if rows else None
+        header, *rows = (
+            [escaped(" ".join(cell.split())) for cell in row] for row in (self.header, *self.rows)
+        )
+        align = (
+            ["left" if n < self.labels else "right" for n in range(len(header))] if rows else None
+        )
         return tabulate(rows, header, style, disable_numparse=True, colalign=align)
 
     def markdown(self) -> str:
@@ -30,7 +34,9 @@ class Grid:
 
     def latex(self) -> str:
         """A `tabular` that needs no package, to \\input in a `table`."""
-        body = self._drawn("latex", str).translate({ord("["): "{[}", ord("|"): "$|$", ord("±"): r"$\pm$"})
+        body = self._drawn("latex", str).translate(
+            {ord("["): "{[}", ord("|"): "$|$", ord("±"): r"$\pm$"}
+        )
         return f"% {' '.join(self.title.split())}\n{body}\n"
 
 
@@ -39,7 +45,11 @@ def distinct(rows: Iterable[Any], column: str) -> list[Any]:
 
 
 def where(rows: Iterable[R], **wanted: Any) -> list[R]:
-    return [row for row in rows if all(getattr(row, column) == value for column, value in wanted.items())]
+    return [
+        row
+        for row in rows
+        if all(getattr(row, column) == value for column, value in wanted.items())
+    ]
 
 
 def grouped(rows: Sequence[R], column: str) -> list[tuple[Any, list[R]]]:
@@ -47,7 +57,11 @@ def grouped(rows: Sequence[R], column: str) -> list[tuple[Any, list[R]]]:
 
 
 def number(value: float | None, digits: int = 1, spread: float | None = None) -> str:
-    return "" if value is None else f"{value:.{digits}f}" + ("" if spread is None else f" ± {spread:.{digits}f}")
+    return (
+        ""
+        if value is None
+        else f"{value:.{digits}f}" + ("" if spread is None else f" ± {spread:.{digits}f}")
+    )
 
 
 def amount(value: float, units: tuple[str, ...] = ("", "k", "M", "B")) -> str:
@@ -61,7 +75,11 @@ def bracketed(style: str, value: float | None, low: float | None, high: float | 
 
 def listed(title: str, lines: list[dict[str, str]], labels: int = 1) -> Grid:
     """From each line's cells by their headings. Columns that would be empty are left out."""
-    header = [name for name in dict.fromkeys(n for line in lines for n in line) if any(x.get(name) for x in lines)]
+    header = [
+        name
+        for name in dict.fromkeys(n for line in lines for n in line)
+        if any(x.get(name) for x in lines)
+    ]
     return Grid(title, header, [[line.get(name, "") for name in header] for line in lines], labels)
 
 
@@ -71,5 +89,8 @@ def pivot(title: str, down: list[str], cells: Iterable[tuple[tuple[Any, ...], st
     columns = {}
     for names, column, text in cells:
         lines.setdefault(names, {})[column] = columns[column] = text
-    body = [[*map(str, names), *(own.get(column, "") for column in columns)] for names, own in lines.items()]
+    body = [
+        [*map(str, names), *(own.get(column, "") for column in columns)]
+        for names, own in lines.items()
+    ]
     return Grid(title, [*down, *columns], body, len(down))

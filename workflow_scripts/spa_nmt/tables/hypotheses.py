@@ -27,7 +27,9 @@ def write(task: Task) -> None:
         for file in task["files"]:
             name = f"{file['system']}/seed{file['seed']}/{file['set']}.txt"
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            lines = (f"{' '.join(text.splitlines())}\n" for text in translations(task, file["records"]))
+            lines = (
+                f"{' '.join(text.splitlines())}\n" for text in translations(task, file["records"])
+            )
             (folder / name).write_text("".join(lines), "utf-8")
             index.append(f"{file['system']}\t{file['seed']}\t{file['set']}\t{name}")
         (folder / "index.tsv").write_text("\n".join([*index, ""]), "utf-8")

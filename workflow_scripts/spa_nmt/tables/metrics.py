@@ -27,7 +27,9 @@ class Row:
 
 def inputs(experiment: Experiment) -> Inputs:
     if not (plugins := [plugin for plugin in experiment.config["plugins"] if plugin["metric"]]):
-        raise SpaError("`metrics` needs a plug-in with @register_metric. `spa docs extending` has one for COMET.")
+        raise SpaError(
+            "`metrics` needs a plug-in with @register_metric. `spa docs extending` has one for COMET."
+        )
     return {
         "references": experiment.references(),
         "systems": {
@@ -48,9 +50,19 @@ def rows(task: Task) -> Iterator[Row]:
         for (system, runs), metric in product(task["systems"].items(), task["metrics"]):
             made = (translations(task, run[name]) for run in runs)
             means = np.array(
-                [weights @ sentence_scores(metric, text["sources"], own, text["references"]) for own in made]
+                [
+                    weights @ sentence_scores(metric, text["sources"], own, text["references"])
+                    for own in made
+                ]
             )
-            yield Row(system, name, metric, float(means[:, 0].mean()), two_std(means[:, 0]), *interval(means.mean(0)))
+            yield Row(
+                system,
+                name,
+                metric,
+                float(means[:, 0].mean()),
+                two_std(means[:, 0]),
+                *interval(means.mean(0)),
+            )
 
 
 def layout(rows: list[Row]) -> list[Grid]:

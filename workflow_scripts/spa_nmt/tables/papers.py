@@ -41,7 +41,10 @@ def beside_ours(paper: str, tables: dict[str, list[Any]]) -> Grid:
 
     detected = any(aurocs for _, _, aurocs in PUBLISHED[paper].values())
     subjects = [
-        (n, name, m, measure) for n, name in enumerate(OOD_SETS) for m, measure in enumerate(("TU", "KU")) if detected
+        (n, name, m, measure)
+        for n, name in enumerate(OOD_SETS)
+        for m, measure in enumerate(("TU", "KU"))
+        if detected
     ]
     lines = []
     for system, (bleu, time, aurocs) in PUBLISHED[paper].items():
@@ -49,6 +52,13 @@ def beside_ours(paper: str, tables: dict[str, list[Any]]) -> Grid:
         lines.append([system, both(quality, "bleu", bleu), both(quality, "training_time", time)])
         for n, name, m, measure in subjects:
             ours = where(tables.get("detection", []), system=system, ood=name, measure=measure)
-            lines[-1].append(both(ours, "auroc", aurocs[n][m] if aurocs and m < len(aurocs[n]) else None))
-    header = ["System", "BLEU", "Training time", *(f"{name} {measure}" for _, name, _, measure in subjects)]
+            lines[-1].append(
+                both(ours, "auroc", aurocs[n][m] if aurocs and m < len(aurocs[n]) else None)
+            )
+    header = [
+        "System",
+        "BLEU",
+        "Training time",
+        *(f"{name} {measure}" for _, name, _, measure in subjects),
+    ]
     return Grid(f"Ours / published ({paper})", header, lines)

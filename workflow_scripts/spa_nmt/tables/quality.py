@@ -48,7 +48,9 @@ def translation_inputs(experiment: Experiment, system: str) -> Runs:
         {
             "checkpoints": model.checkpoints,
             "records": experiment.records(model, experiment.scored),
-            "members": [experiment.records(member, experiment.scored) for member in model.members()],
+            "members": [
+                experiment.records(member, experiment.scored) for member in model.members()
+            ],
         }
         for model in experiment.runs(system)
     ]
@@ -61,7 +63,9 @@ def inputs(experiment: Experiment) -> Inputs:
         "systems": {name: translation_inputs(experiment, name) for name in experiment.compare},
         "k": {name: experiment.systems[name].get("k") for name in experiment.compare},
         "standard": [model.checkpoints[0] for model in experiment.runs("standard")],
-        "columns": [column.name for column in fields(Row)],  # so that a table that lacks one is made again
+        "columns": [
+            column.name for column in fields(Row)
+        ],  # so that a table that lacks one is made again
         **experiment.evaluation("bootstrap"),
     }
 
@@ -71,15 +75,23 @@ def translations(task: Task, ref: str) -> list[str]:
 
 
 def scorers(task: Task) -> dict[str, Bleu]:
-    return {name: Bleu(task["language"], task.text_set(ref)["references"]) for name, ref in task["references"].items()}
+    return {
+        name: Bleu(task["language"], task.text_set(ref)["references"])
+        for name, ref in task["references"].items()
+    }
 
 
 def resampled_bleu(task: Task, test_set: str, bleu: Bleu) -> dict[str, np.ndarray]:
     """For each system, [seeds, 1 + resamples]."""
-    counts = resample_counts(len(task.text_set(task["references"][test_set])["references"]), task["bootstrap"])
+    counts = resample_counts(
+        len(task.text_set(task["references"][test_set])["references"]), task["bootstrap"]
+    )
     return {
         system: np.array(
-            [from_sums(counts @ bleu.statistics(translations(task, r["records"][test_set]))) for r in runs]
+            [
+                from_sums(counts @ bleu.statistics(translations(task, r["records"][test_set])))
+                for r in runs
+            ]
         )
         for system, runs in task["systems"].items()
     }
@@ -96,11 +108,19 @@ def _training_time(task: Task, system: str, runs: Runs) -> dict[str, Any]:
 
     own = [task.spent(run["checkpoints"]) for run in runs]
     standard = [task.spent([ref]) for ref in task["standard"]]
-    devices = sorted({name for spent in (*own, *standard) for cost in spent.values() for name in cost["devices"]})
+    devices = sorted(
+        {name for spent in (*own, *standard) for cost in spent.values() for name in cost["devices"]}
+    )
     if len(devices) > 1:
-        log.warning(f"Warning: the training_time of {system} mixes kinds of device: {'; '.join(devices)}.")
+        log.warning(
+            f"Warning: the training_time of {system} mixes kinds of device: {'; '.join(devices)}."
+        )
     mean, unit = np.mean(list(map(seconds, own))), np.mean(list(map(seconds, standard)))
-    return {"training_time": mean / unit if unit else None, "device_hours": mean / 3600, "devices": "; ".join(devices)}
+    return {
+        "training_time": mean / unit if unit else None,
+        "device_hours": mean / 3600,
+        "devices": "; ".join(devices),
+    }
 
 
 def rows(task: Task) -> Iterator[Row]:
@@ -110,7 +130,10 @@ def rows(task: Task) -> Iterator[Row]:
         metric = CHRF(references=[task.text_set(task["references"][test_set])["references"]])
         for system, runs in task["systems"].items():
             low, high = interval(mean := scores[system].mean(0))
-            chrf = [metric.corpus_score(translations(task, run["records"][test_set]), None).score for run in runs]
+            chrf = [
+                metric.corpus_score(translations(task, run["records"][test_set]), None).score
+                for run in runs
+            ]
             yield Row(
                 system=system,
                 test_set=test_set,
@@ -122,7 +145,11 @@ def rows(task: Task) -> Iterator[Row]:
                 signature=bleu.signature,
                 ci_low=low,
                 ci_high=high,
-                **(paired(mean, scores[BASELINE].mean(0)) if BASELINE in scores and system != BASELINE else {}),
+                **(
+                    paired(mean, scores[BASELINE].mean(0))
+                    if BASELINE in scores and system != BASELINE
+                    else {}
+                ),
                 seeds=len(runs),
                 in_training=task.result(task["counts"][test_set])["in_training"],
                 **times[system],
@@ -150,7 +177,10 @@ def layout(rows: list[Row]) -> list[Grid]:
             "CrossBLEU": number(row.cross_bleu),
         }
 
-    return [listed(f"Quality on {name}", list(map(line, own))) for name, own in grouped(rows, "test_set")]
+    return [
+        listed(f"Quality on {name}", list(map(line, own)))
+        for name, own in grouped(rows, "test_set")
+    ]
 
 
 TABLE = Table("quality", Row, inputs, rows, layout)

@@ -43,21 +43,35 @@ def _error(record: Record, reference: str, temperature: float) -> float:
 
 def rows(task: Task) -> Iterator[Row]:
     scores, (inside, *shifted) = all_scores(task), task["sets"]
-    references = {name: own for name, ref in task["sets"].items() if (own := task.text_set(ref)["references"])}
+    references = {
+        name: own for name, ref in task["sets"].items() if (own := task.text_set(ref)["references"])
+    }
 
     def errors_of(ref: str, wanted: list[str]) -> list[float]:
-        return [_error(*pair, task["beam_temperature"]) for pair in zip(task.records(ref), wanted, strict=True)]
+        return [
+            _error(*pair, task["beam_temperature"])
+            for pair in zip(task.records(ref), wanted, strict=True)
+        ]
 
     for system, runs in task["systems"].items():
-        errors = [{name: errors_of(run["records"][name], own) for name, own in references.items()} for run in runs]
+        errors = [
+            {name: errors_of(run["records"][name], own) for name, own in references.items()}
+            for run in runs
+        ]
         for outside in shifted:
             for measure in shared_measures(scores[system], (inside, outside)):
                 seeds = []
                 for own, error in zip(scores[system], errors, strict=True):
-                    seeds.append([auroc(*(doubts := [own[inside][measure], own[outside][measure]]))])
+                    seeds.append(
+                        [auroc(*(doubts := [own[inside][measure], own[outside][measure]]))]
+                    )
                     if {inside, outside} <= error.keys():
                         both = np.array(error[inside] + error[outside]), np.concatenate(doubts)
-                        seeds[-1] += [100 - both[0].mean(), retention_auc(*both), *f1_figures(*both)]
+                        seeds[-1] += [
+                            100 - both[0].mean(),
+                            retention_auc(*both),
+                            *f1_figures(*both),
+                        ]
                 yield Row(system, inside, outside, measure, *np.mean(seeds, 0).tolist())
 
 

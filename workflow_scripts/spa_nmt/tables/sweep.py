@@ -18,10 +18,16 @@ from spa_nmt.tables.table import Experiment, Inputs, Task
 SYSTEMS = {"$ref": "names"}
 
 
-def swept_systems(experiment: Experiment, table: str, kinds: tuple[str, ...], fallback: str) -> list[str]:
+def swept_systems(
+    experiment: Experiment, table: str, kinds: tuple[str, ...], fallback: str
+) -> list[str]:
     """Those that the table's `systems` key names, or else the suitable ones in `compare`."""
     usual = [name for name in experiment.compare if experiment.systems[name]["kind"] in kinds]
-    usual = [n for n in usual if experiment.systems[n].get("teacher", "snapshot_ensemble") == "snapshot_ensemble"]
+    usual = [
+        n
+        for n in usual
+        if experiment.systems[n].get("teacher", "snapshot_ensemble") == "snapshot_ensemble"
+    ]
     names = experiment.config[table].get("systems") or usual or [fallback]
     for name in names:
         if experiment.systems[name]["kind"] not in kinds:
@@ -34,24 +40,37 @@ def sweep_inputs(experiment: Experiment, points: dict[str, dict[Any, list[Any]]]
     sets = list(dict.fromkeys([*experiment.scored, experiment.tests[0], *experiment.ood]))
 
     def point(value: Any, models: list[Any]) -> Inputs:
-        return {"value": value, "runs": [{"records": experiment.records(m, sets), "stores": m.stores} for m in models]}
+        return {
+            "value": value,
+            "runs": [{"records": experiment.records(m, sets), "stores": m.stores} for m in models],
+        }
 
     systems = {name: [point(*item) for item in values.items()] for name, values in points.items()}
-    detection = {"in_domain": experiment.tests[0], "ood": experiment.ood, **experiment.evaluation("beam_temperature")}
+    detection = {
+        "in_domain": experiment.tests[0],
+        "ood": experiment.ood,
+        **experiment.evaluation("beam_temperature"),
+    }
     return {"references": experiment.references(), "systems": systems, **detection}
 
 
 def sweep(task: Task) -> Iterator[tuple[str, dict[str, Any], tuple[str, str, float, float | None]]]:
     """A system, a point, and there a set, a metric, and its mean and 2std over seeds."""
     bleus = scorers(task)
-    for system, point in ((system, point) for system, points in task["systems"].items() for point in points):
+    for system, point in (
+        (system, point) for system, points in task["systems"].items() for point in points
+    ):
         values = defaultdict(list)
         for run in point["runs"]:
             for name, bleu in bleus.items():
                 values[name, "bleu"].append(bleu.score(translations(task, run["records"][name])))
             inside = (scores := run_scores(task, run))[task["in_domain"]]
-            for name, measure in product(task["ood"], [measure for measure in ("TU", "KU") if measure in inside]):
-                values[name, f"auroc_{measure}"].append(auroc(inside[measure], scores[name][measure]))
+            for name, measure in product(
+                task["ood"], [measure for measure in ("TU", "KU") if measure in inside]
+            ):
+                values[name, f"auroc_{measure}"].append(
+                    auroc(inside[measure], scores[name][measure])
+                )
         for (name, metric), seeds in values.items():
             yield system, point, (name, metric, float(np.mean(seeds)), two_std(seeds))
 

@@ -23,7 +23,9 @@ Inputs = dict[str, Any]
 class Table(Generic[R]):
     name: str
     row: type[R]  # a dataclass, whose fields are the columns
-    inputs: Callable[[Experiment], Inputs]  # plans the jobs that it reads; raises SpaError if the config cannot give it
+    inputs: Callable[
+        [Experiment], Inputs
+    ]  # plans the jobs that it reads; raises SpaError if the config cannot give it
     rows: Callable[[Task], Iterable[R]]  # the task holds those inputs
     layout: Callable[[list[R]], list[Grid]]
     figures: Mapping[str, Callable[[list[R], Task], Any]] = field(default_factory=dict)
@@ -47,7 +49,10 @@ class Table(Generic[R]):
             writer = csv.writer(out, delimiter="\t", lineterminator="\n")
             writer.writerow(["experiment", *self._columns()])
             for row in rows:
-                cells = (f"{cell:.6g}" if isinstance(cell, float) else cell for cell in asdict(row).values())
+                cells = (
+                    f"{cell:.6g}" if isinstance(cell, float) else cell
+                    for cell in asdict(row).values()
+                )
                 writer.writerow([task["experiment"], *cells])
 
     def _columns(self) -> dict[str, Any]:
@@ -57,6 +62,11 @@ class Table(Generic[R]):
     def read(self, root: Path) -> list[R]:
         with (root / self.files()[0]).open(encoding="utf-8", newline="") as stream:
             return [
-                self.row(**{name: kind(cells[name]) if cells[name] else None for name, kind in self._columns().items()})
+                self.row(
+                    **{
+                        name: kind(cells[name]) if cells[name] else None
+                        for name, kind in self._columns().items()
+                    }
+                )
                 for cells in csv.DictReader(stream, delimiter="\t")
             ]

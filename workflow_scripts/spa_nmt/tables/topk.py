@@ -20,22 +20,37 @@ class Row:
 
 
 def inputs(experiment: Experiment) -> Inputs:
-    names, values = swept_systems(experiment, "topk", ("student",), "spa_laplace"), experiment.config["topk"]["k"]
-    return sweep_inputs(experiment, {name: {k: experiment.runs(name, k=k) for k in values} for name in names})
+    names, values = (
+        swept_systems(experiment, "topk", ("student",), "spa_laplace"),
+        experiment.config["topk"]["k"],
+    )
+    return sweep_inputs(
+        experiment, {name: {k: experiment.runs(name, k=k) for k in values} for name in names}
+    )
 
 
 def rows(task: Task) -> Iterator[Row]:
     for system, point, found in sweep(task):
-        stored = sum(sum(task.result(shard)["files"].values()) for shard in point["runs"][0]["stores"])
+        stored = sum(
+            sum(task.result(shard)["files"].values()) for shard in point["runs"][0]["stores"]
+        )
         yield Row(system, point["value"], stored, *found)
 
 
 def layout(rows: list[Row]) -> list[Grid]:
     units = (" B", " kB", " MB", " GB", " TB")
-    cells = (((r.system, r.k, amount(r.store_bytes, units) if r.store_bytes else "none"), *sweep_cell(r)) for r in rows)
-    return [pivot("BLEU and AUROC by the number of stored classes", ["System", "k", "Store"], cells)]
+    cells = (
+        ((r.system, r.k, amount(r.store_bytes, units) if r.store_bytes else "none"), *sweep_cell(r))
+        for r in rows
+    )
+    return [
+        pivot("BLEU and AUROC by the number of stored classes", ["System", "k", "Store"], cells)
+    ]
 
 
 TABLE = Table("topk", Row, inputs, rows, layout, title="Stored classes", on_request=True)
-TABLE.options = {"k": {"type": "array", "items": {"$ref": "k"}, "minItems": 1, "uniqueItems": True}, "systems": SYSTEMS}
+TABLE.options = {
+    "k": {"type": "array", "items": {"$ref": "k"}, "minItems": 1, "uniqueItems": True},
+    "systems": SYSTEMS,
+}
 TABLE.defaults = {"k": [32, 128, "full"]}

@@ -21,7 +21,10 @@ class Dictionary:
     @classmethod
     def from_counts(cls, counts: Mapping[str, int], size: int | None = None) -> "Dictionary":
         """As fairseq-preprocess: the commonest first, at most `size` in all, padded to a multiple of 8."""
-        entries = sorted((item for item in counts.items() if item[0] not in SPECIALS), key=lambda e: (-e[1], e[0]))
+        entries = sorted(
+            (item for item in counts.items() if item[0] not in SPECIALS),
+            key=lambda e: (-e[1], e[0]),
+        )
         if size:
             entries = entries[: size - len(SPECIALS)]
         entries += [(f"madeupword{n:04d}", 0) for n in range(-(len(entries) + len(SPECIALS)) % 8)]
@@ -31,9 +34,13 @@ class Dictionary:
     def parse(cls, text: str, name: object) -> "Dictionary":
         entries = []
         for number, line in enumerate(text.removeprefix("\ufeff").rstrip("\r\n").split("\n"), 1):
-            symbol, _, count = line.rstrip("\r ").removesuffix(" #fairseq:overwrite").rpartition(" ")
+            symbol, _, count = (
+                line.rstrip("\r ").removesuffix(" #fairseq:overwrite").rpartition(" ")
+            )
             if not symbol or not count.isdecimal():
-                raise SpaError(f"{name}, line {number}: expected '<symbol> <count>', as in fairseq's dict.*.txt.")
+                raise SpaError(
+                    f"{name}, line {number}: expected '<symbol> <count>', as in fairseq's dict.*.txt."
+                )
             entries.append((symbol, int(count)))
         return cls(entries)
 
@@ -44,7 +51,9 @@ class Dictionary:
     def is_escaped(self) -> bool | None:
         """Whether its text had Moses's escapes, if its quotation marks show that."""
         escaped, raw = (
-            sum(count + 1 for symbol, count in self.entries if any(mark in symbol for mark in marks))
+            sum(
+                count + 1 for symbol, count in self.entries if any(mark in symbol for mark in marks)
+            )
             for marks in (("&apos;", "&quot;"), ("'", '"'))
         )
         return escaped > raw if escaped or raw else None
@@ -65,7 +74,9 @@ def read_verbatim(path: Path) -> str:
     try:
         return path.read_bytes().decode()
     except UnicodeDecodeError as error:
-        raise SpaError(f"{path}: byte {error.start + 1} is not UTF-8. Is it the right file?") from None
+        raise SpaError(
+            f"{path}: byte {error.start + 1} is not UTF-8. Is it the right file?"
+        ) from None
 
 
 def find_dictionaries(folder: Path, languages: tuple[str, str]) -> list[Path]:
@@ -75,8 +86,14 @@ def find_dictionaries(folder: Path, languages: tuple[str, str]) -> list[Path]:
     present = {path.name.lower().replace("_", "-"): path for path in folder.glob("dict*.txt")}
     paths = []
     for language, side in zip(languages, SIDES, strict=True):
-        path = present.get(f"dict.{language}.txt") or present.get(f"dict.{side}.txt") or present.get("dict.txt")
+        path = (
+            present.get(f"dict.{language}.txt")
+            or present.get(f"dict.{side}.txt")
+            or present.get("dict.txt")
+        )
         if not path:
-            raise SpaError(f"{folder} has no dict.{language}.txt; it has {sorted(present)}. Check the languages.")
+            raise SpaError(
+                f"{folder} has no dict.{language}.txt; it has {sorted(present)}. Check the languages."
+            )
         paths.append(path)
     return paths

@@ -18,7 +18,11 @@ class FairseqSide(Side):
     """Its files are `<side>.dict`, and where used `.codes`, `.spm` and `.truecase`."""
 
     def __init__(self, stem: Path, language: str, settings: TextSettings) -> None:
-        self._stem, self._settings, self._dictionary = stem, settings, Dictionary.load(stem.with_suffix(".dict"))
+        self._stem, self._settings, self._dictionary = (
+            stem,
+            settings,
+            Dictionary.load(stem.with_suffix(".dict")),
+        )
         self.language, self.symbols = language, self._dictionary.symbols
         self.counts = [0] * len(SPECIALS) + [count for _, count in self._dictionary.entries]
 
@@ -31,7 +35,11 @@ class FairseqSide(Side):
     def _subwords(self) -> Subwords:
         if (codes := self._stem.with_suffix(".codes")).exists():
             return BytePairs(codes)
-        return SentencePieces(model) if (model := self._stem.with_suffix(".spm")).exists() else Subwords()
+        return (
+            SentencePieces(model)
+            if (model := self._stem.with_suffix(".spm")).exists()
+            else Subwords()
+        )
 
     def words(self, text: str) -> list[str]:
         return self._moses.words(text)
@@ -46,10 +54,15 @@ class FairseqSide(Side):
         return self._dictionary.dumps()
 
     def decode(self, ids: list[int]) -> str:
-        return self._moses.text([word for word, _ in self._subwords.join(self._dictionary.decode(ids)) if word])
+        return self._moses.text(
+            [word for word, _ in self._subwords.join(self._dictionary.decode(ids)) if word]
+        )
 
     def spellings(self, ids: list[int]) -> list[tuple[str, int]]:
-        return [(self._moses.surface(word), count) for word, count in self._subwords.join(self.pieces(ids))]
+        return [
+            (self._moses.surface(word), count)
+            for word, count in self._subwords.join(self.pieces(ids))
+        ]
 
 
 def load_tokenizer(folder: Path) -> Tokenizer:
@@ -60,7 +73,10 @@ def load_tokenizer(folder: Path) -> Tokenizer:
 
 
 def write_settings(folder: Path, languages: tuple[str, str], settings: TextSettings) -> None:
-    write_json(folder / SETTINGS, {**dict(zip(SIDES, languages, strict=True)), "settings": asdict(settings)})
+    write_json(
+        folder / SETTINGS,
+        {**dict(zip(SIDES, languages, strict=True)), "settings": asdict(settings)},
+    )
 
 
 def import_tokenizer(
@@ -70,11 +86,15 @@ def import_tokenizer(
     for kind, paths in files.items():
         for side, path in zip(SIDES, [paths[0], paths[-1]], strict=True):
             # Opened under the user's name first, so that an error names that file.
-            {"dict": Dictionary.load, "codes": BytePairs, "spm": SentencePieces}.get(kind, Path.stat)(Path(path))
+            {"dict": Dictionary.load, "codes": BytePairs, "spm": SentencePieces}.get(
+                kind, Path.stat
+            )(Path(path))
             shutil.copyfile(path, folder / f"{side}.{kind}")
     escaped = Dictionary.load(folder / "source.dict").is_escaped()
     if settings.tokenizer == "moses" and escaped not in (None, settings.escape):
-        spelling, flag = ("&apos; and &quot;", "--escape") if escaped else ("' and \"", "--no-escape")
+        spelling, flag = (
+            ("&apos; and &quot;", "--escape") if escaped else ("' and \"", "--no-escape")
+        )
         log.warning(
             f"Warning: {files['dict'][0]} spells quotes as {spelling}, so with these settings they will be unknown. "
             f"Use {flag}, or `text.escape: {str(escaped).lower()}`."

@@ -21,7 +21,9 @@ _M2M = (
 
 
 def m2m_tags(which: str | None) -> list[str]:
-    return [f"__{code}__" for code in ("en ha is ja cs ru zh de".split() if which == "wmt21" else _M2M)]
+    return [
+        f"__{code}__" for code in ("en ha is ja cs ru zh de".split() if which == "wmt21" else _M2M)
+    ]
 
 
 def _tags(symbols: Collection[str], pattern: str) -> dict[str, str]:
@@ -31,17 +33,30 @@ def _tags(symbols: Collection[str], pattern: str) -> dict[str, str]:
 
 def _chosen(name: str, direction: str, wanted: str, tags: dict[str, str]) -> str:
     if not (code := best_match(wanted, tags, any_region=True)):
-        raise SpaError(f"{name} does not translate {direction} '{wanted}'. It has: {', '.join(sorted(tags))}.")
+        raise SpaError(
+            f"{name} does not translate {direction} '{wanted}'. It has: {', '.join(sorted(tags))}."
+        )
     return tags[code]
 
 
-def _t5(name: str, config: dict[str, Any], symbols: Collection[str], languages: tuple[str, str]) -> str:
-    if tags := _tags(symbols, r"<2([a-z]{2,3}(?:[-_]\w+)*)>"):  # MADLAD, which works out the source's language
+def _t5(
+    name: str, config: dict[str, Any], symbols: Collection[str], languages: tuple[str, str]
+) -> str:
+    if tags := _tags(
+        symbols, r"<2([a-z]{2,3}(?:[-_]\w+)*)>"
+    ):  # MADLAD, which works out the source's language
         return _chosen(name, "into", languages[1], tags)
     tasks = config.get("task_specific_params") or {}
-    pairs = {key: key.removeprefix("translation_").split("_to_") for key in tasks if key.startswith("translation_")}
+    pairs = {
+        key: key.removeprefix("translation_").split("_to_")
+        for key in tasks
+        if key.startswith("translation_")
+    }
     for key, codes in pairs.items():
-        if all(best_match(wanted, [code], any_region=True) for wanted, code in zip(languages, codes, strict=False)):
+        if all(
+            best_match(wanted, [code], any_region=True)
+            for wanted, code in zip(languages, codes, strict=False)
+        ):
             return tasks[key].get("prefix", "")
     known = ", ".join(" to ".join(codes) for codes in pairs.values()) or "none"
     raise SpaError(
@@ -50,10 +65,15 @@ def _t5(name: str, config: dict[str, Any], symbols: Collection[str], languages: 
     )
 
 
-def _marian(name: str, settings: dict[str, Any], symbols: Collection[str], languages: tuple[str, str]) -> str:
+def _marian(
+    name: str, settings: dict[str, Any], symbols: Collection[str], languages: tuple[str, str]
+) -> str:
     """A model may state a family of languages, which cannot be checked."""
     stated = [(settings.get(f"{side}_lang") or "").split("+") for side in ("source", "target")]
-    fits = [best_match(wanted, codes, any_region=True) for wanted, codes in zip(languages, stated, strict=True)]
+    fits = [
+        best_match(wanted, codes, any_region=True)
+        for wanted, codes in zip(languages, stated, strict=True)
+    ]
     tags = _tags(symbols, ">>(.+)<<")
     for fit, codes in list(zip(fits, stated, strict=True))[: 1 if tags else 2]:
         if not fit and all(parse(code).script for code in codes):
@@ -78,10 +98,18 @@ def prefixes(
         if given is not None:
             return given, ""
         return (
-            _marian(name, settings, symbols, languages) if family == "marian" else _t5(name, config, symbols, languages)
+            _marian(name, settings, symbols, languages)
+            if family == "marian"
+            else _t5(name, config, symbols, languages)
         ), ""
     kind = settings.get("tokenizer_class") or config.get("tokenizer_class") or "MBartTokenizer"
     if settings.get("legacy_behaviour") or (family == "mbart" and "50" not in kind):
-        raise SpaError(f"{name} puts its language tags last ({kind}), which spa-nmt cannot run. Use mBART-50 or NLLB.")
-    tags = _tags(symbols, r"__([a-z]{2,3})__") or _tags(symbols, r"([a-z]{3}_[A-Z][a-z]{3}|[a-z]{2}_[A-Z]{2})")
-    return f"{_chosen(name, 'from', languages[0], tags)} {given or ''}", _chosen(name, "into", languages[1], tags)
+        raise SpaError(
+            f"{name} puts its language tags last ({kind}), which spa-nmt cannot run. Use mBART-50 or NLLB."
+        )
+    tags = _tags(symbols, r"__([a-z]{2,3})__") or _tags(
+        symbols, r"([a-z]{3}_[A-Z][a-z]{3}|[a-z]{2}_[A-Z]{2})"
+    )
+    return f"{_chosen(name, 'from', languages[0], tags)} {given or ''}", _chosen(
+        name, "into", languages[1], tags
+    )

@@ -29,7 +29,9 @@ class TextSettings:
 
 
 class Moses:
-    def __init__(self, language: str, settings: TextSettings, truecase_model: Path | None = None) -> None:
+    def __init__(
+        self, language: str, settings: TextSettings, truecase_model: Path | None = None
+    ) -> None:
         language = language.split("-")[0]
         self._settings = settings
         self._normalizer = MosesPunctNormalizer(language)
@@ -43,7 +45,9 @@ class Moses:
         if settings.tokenizer == "moses":
             if settings.normalize_punctuation:
                 text = self._normalizer.normalize(text)
-            text = self._tokenizer.tokenize(text, settings.split_hyphens, return_str=True, escape=settings.escape)
+            text = self._tokenizer.tokenize(
+                text, settings.split_hyphens, return_str=True, escape=settings.escape
+            )
         if settings.case == "lower":
             text = text.lower()
         elif self._truecaser and text:

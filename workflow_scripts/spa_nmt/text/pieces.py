@@ -16,7 +16,11 @@ def runs(pieces: list[str]) -> list[tuple[str, int]]:
     found = []
     for of_bytes, group in groupby(pieces, lambda piece: bool(_BYTE.fullmatch(piece))):
         own = list(group)
-        texts = [(bytes(int(piece[1:-1], 16) for piece in own).decode(errors="replace"), len(own))] if of_bytes else []
+        texts = (
+            [(bytes(int(piece[1:-1], 16) for piece in own).decode(errors="replace"), len(own))]
+            if of_bytes
+            else []
+        )
         found += texts or [(piece, 1) for piece in own]
     return [(text.replace(WORD_START, " "), count) for text, count in found]
 

@@ -36,24 +36,38 @@ class Subwords:
 
 class BytePairs(Subwords):
     def __init__(self, codes: Path) -> None:
-        lines = read_verbatim(codes).removeprefix("\ufeff").replace("\r\n", "\n").rstrip("\n").split("\n")
+        lines = (
+            read_verbatim(codes)
+            .removeprefix("\ufeff")
+            .replace("\r\n", "\n")
+            .rstrip("\n")
+            .split("\n")
+        )
         header = lines.pop(0) if lines[0].startswith("#version:") else None
         merges = [line.strip(" ").split(" ") for line in lines]
         fast = header is None and bool(merges) and len(merges[0]) == 3  # fastBPE adds a count
         for number, merge in enumerate(merges or [[]], 2 if header else 1):
             if len(merge) != (3 if fast else 2):
-                raise SpaError(f"{codes}, line {number}: not a BPE merge. Give subword-nmt's or fastBPE's codes.")
+                raise SpaError(
+                    f"{codes}, line {number}: not a BPE merge. Give subword-nmt's or fastBPE's codes."
+                )
         header = header or ("#version: 0.2" if fast else "#version: 0.1")
-        self._bpe = BPE(io.StringIO("\n".join([header, *(f"{merge[0]} {merge[1]}" for merge in merges)])))
+        self._bpe = BPE(
+            io.StringIO("\n".join([header, *(f"{merge[0]} {merge[1]}" for merge in merges)]))
+        )
 
     def split(self, words: list[str]) -> list[str]:
         if len(self._bpe.cache) > _MAX_CACHED_WORDS:
             self._bpe.cache.clear()
         pieces = []
         for word in words:
-            *parts, last = (word[start : start + MAX_WORD] for start in range(0, len(word) or 1, MAX_WORD))
+            *parts, last = (
+                word[start : start + MAX_WORD] for start in range(0, len(word) or 1, MAX_WORD)
+            )
             # No merge holds a NUL, so it ends each part alone, and leaves the pieces before it joined to the next.
-            pieces += [piece for part in parts for piece in self._bpe.segment_tokens([f"{part}\0"])[:-1]]
+            pieces += [
+                piece for part in parts for piece in self._bpe.segment_tokens([f"{part}\0"])[:-1]
+            ]
             pieces += self._bpe.segment_tokens([last])
         return pieces
 
@@ -68,7 +82,9 @@ class SentencePieces(Subwords):
     def join(self, pieces: list[str]) -> list[tuple[str, int]]:
         words: list[tuple[str, int]] = []
         for piece, length in runs(pieces):
-            text, count = words.pop() if words and not (piece.startswith(" ") and words[-1][0]) else ("", 0)
+            text, count = (
+                words.pop() if words and not (piece.startswith(" ") and words[-1][0]) else ("", 0)
+            )
             words.append((text + "".join(piece.split()), count + length))
         return words
 

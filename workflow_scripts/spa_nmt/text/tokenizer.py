@@ -28,7 +28,13 @@ class SpecialIds:
 
     @classmethod
     def of(cls, saved: dict[str, Any]) -> "SpecialIds":
-        return cls(saved["pad"], saved["end"], saved["unknown"], (*saved["target_start"],), (*saved["source_prefix"],))
+        return cls(
+            saved["pad"],
+            saved["end"],
+            saved["unknown"],
+            (*saved["target_start"],),
+            (*saved["source_prefix"],),
+        )
 
 
 class Side(ABC):
@@ -80,8 +86,14 @@ class Side(ABC):
             position += count
         written = "".join(text.split())
         if len(written) != len(letters) and owners:
-            edits = SequenceMatcher(None, written[: 2 * len(letters)], letters, autojunk=False).get_opcodes()
-            places = [j + (k - i) * (j2 - j) // (i2 - i) for _, i, i2, j, j2 in edits for k in range(i, i2)]
+            edits = SequenceMatcher(
+                None, written[: 2 * len(letters)], letters, autojunk=False
+            ).get_opcodes()
+            places = [
+                j + (k - i) * (j2 - j) // (i2 - i)
+                for _, i, i2, j, j2 in edits
+                for k in range(i, i2)
+            ]
             owners = [owners[min(place, len(owners) - 1)] for place in places]
         spans, offset = [], 0
         for word in text.split():
@@ -111,7 +123,9 @@ class Tokenizer:
 
     def copy_to(self, folder: Path) -> None:
         for path in (
-            path for name in (SETTINGS, "source.*", "target.*", f"{KEPT}*") for path in self.folder.glob(name)
+            path
+            for name in (SETTINGS, "source.*", "target.*", f"{KEPT}*")
+            for path in self.folder.glob(name)
         ):
             shutil.copyfile(path, folder / path.name)
 

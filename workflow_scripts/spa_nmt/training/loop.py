@@ -36,7 +36,9 @@ class Progress:
     first_epoch: int = 1
     epochs: int = 0
     seconds: float = 0.0
-    updates: list[list[float]] = field(default_factory=list)  # its number from 0, its rate, its loss
+    updates: list[list[float]] = field(
+        default_factory=list
+    )  # its number from 0, its rate, its loss
     validation: list[list[float]] = field(default_factory=list)  # updates so far, NLL
     devices: list[str] = field(default_factory=list)  # a resumed job may get another kind
     version: int = STATE_VERSION
@@ -49,16 +51,22 @@ class Loop:
         self.leader = self.trainer.data_parallel_rank == 0
         self.accumulated = self.trainer.cfg.optimization.update_freq[0]
         self.progress, self.batches = self._restore()
-        self.epoch_updates = math.ceil(len(self.batches) * run.schedule.get("epoch_share", 1) / self.accumulated)
+        self.epoch_updates = math.ceil(
+            len(self.batches) * run.schedule.get("epoch_share", 1) / self.accumulated
+        )
         self.schedule = Schedule.of(run.schedule, run.schedule["epochs"] * self.epoch_updates)
-        self.trainer.lr_scheduler.rate = lambda update: self.schedule(update - self.progress.first_update)
+        self.trainer.lr_scheduler.rate = lambda update: self.schedule(
+            update - self.progress.first_update
+        )
         self.trainer.lr_step_update()
         self._saved = time.monotonic()
         self._tick = Ticker()
         # After a kill, TensorBoard drops what was logged since the last save.
         first = self.trainer.get_num_updates() + 1
         self._events = (
-            SummaryWriter(run.events, purge_step=first, flush_secs=15) if self.leader and run.events else None
+            SummaryWriter(run.events, purge_step=first, flush_secs=15)
+            if self.leader and run.events
+            else None
         )
 
     def _restore(self) -> tuple[Progress, Any]:
@@ -80,7 +88,9 @@ class Loop:
             before = trainer.load_checkpoint(self.run.continues)["spa"]
             progress.first_update = trainer.get_num_updates()
             progress.first_epoch = before["first_epoch"] + before["epochs"]
-        batches = trainer.get_train_iterator(progress.first_epoch + progress.epochs, load_dataset=False)
+        batches = trainer.get_train_iterator(
+            progress.first_epoch + progress.epochs, load_dataset=False
+        )
         if place:
             batches.load_state_dict(place)
         return progress, batches
@@ -89,7 +99,9 @@ class Loop:
         self.trainer.consolidate_optimizer()
         if self.leader:
             state = self.trainer.state_dict()
-            state["extra_state"].update(train_iterator=self.batches.state_dict(), spa=asdict(self.progress))
+            state["extra_state"].update(
+                train_iterator=self.batches.state_dict(), spa=asdict(self.progress)
+            )
             with atomic(self.folder / STATE) as partial, partial.open("wb") as out:
                 torch.save(state, out)
         self._saved = time.monotonic()
@@ -124,7 +136,9 @@ class Loop:
                 raise FloatingPointError
         except (FloatingPointError, StopIteration) as error:
             # fairseq's search for the first NaN fails on a current torch, with StopIteration.
-            if not isinstance(error, FloatingPointError) and not isinstance(error.__context__, FloatingPointError):
+            if not isinstance(error, FloatingPointError) and not isinstance(
+                error.__context__, FloatingPointError
+            ):
                 raise
             (self.folder / "crash.pt").unlink(missing_ok=True)
             raise SpaError(
@@ -132,7 +146,9 @@ class Loop:
                 "Lower lr, max_lr or mu, or lengthen the warm-up."
             ) from None
         except torch.cuda.OutOfMemoryError:
-            raise SpaError("The GPU is out of memory. Lower training.max_tokens; the effective batch stays.") from None
+            raise SpaError(
+                "The GPU is out of memory. Lower training.max_tokens; the effective batch stays."
+            ) from None
         self.progress.updates.append([number, rate, float(stats["loss"])])
         self._log(number + 1, {"train/loss": float(stats["loss"]), "train/learning_rate": rate})
         if self.leader:
@@ -144,19 +160,25 @@ class Loop:
             )
 
     def _epoch(self) -> None:
-        batches = self.batches.next_epoch_itr(shuffle=True).take(self.epoch_updates * self.accumulated)
+        batches = self.batches.next_epoch_itr(shuffle=True).take(
+            self.epoch_updates * self.accumulated
+        )
         groups = GroupedIterator(batches, self.accumulated)
         self.trainer.begin_epoch(self.batches.epoch)
         self.progress.devices = sorted({*self.progress.devices, self.run.device_name})
         clock = device_clock(self.trainer.device)
         for samples in groups:
             self._update(samples)
-            self.progress.seconds += (device_clock(self.trainer.device) - clock) * self.progress.ranks
+            self.progress.seconds += (
+                device_clock(self.trainer.device) - clock
+            ) * self.progress.ranks
             if groups.has_next():
                 self._save_if_due()
             clock = device_clock(self.trainer.device)
         self.progress.epochs += 1
-        self.progress.validation.append([updates := self.trainer.get_num_updates(), loss := self._validate()])
+        self.progress.validation.append(
+            [updates := self.trainer.get_num_updates(), loss := self._validate()]
+        )
         self._log(updates, {"valid/loss": loss})
         if self.leader:
             epochs = f"{self.progress.epochs}/{self.run.schedule['epochs']}"
@@ -170,13 +192,17 @@ class Loop:
     def _kept_epoch(self) -> int:
         """The last; or with `patience`, the best so far on the validation set."""
         losses = [loss for _, loss in self.progress.validation]
-        return losses.index(min(losses)) + 1 if losses and "patience" in self.run.schedule else len(losses)
+        return (
+            losses.index(min(losses)) + 1
+            if losses and "patience" in self.run.schedule
+            else len(losses)
+        )
 
     def _is_finished(self) -> bool:
         epochs = self.progress.epochs
-        return epochs == self.run.schedule["epochs"] or epochs - self._kept_epoch() >= self.run.schedule.get(
-            "patience", 1
-        )
+        return epochs == self.run.schedule[
+            "epochs"
+        ] or epochs - self._kept_epoch() >= self.run.schedule.get("patience", 1)
 
     def _validate(self) -> float:
         with metrics.aggregate(new_root=True) as totals:
@@ -191,7 +217,11 @@ class Loop:
 
     def _save_weights(self, path: Path) -> None:
         named = self.trainer.get_model().named_parameters()
-        weights = {name: parameter.detach().float().cpu() for name, parameter in named if parameter.requires_grad}
+        weights = {
+            name: parameter.detach().float().cpu()
+            for name, parameter in named
+            if parameter.requires_grad
+        }
         save_checkpoint(path, replace(self._frozen, weights={**self._frozen.weights, **weights}))
 
     def train(self) -> None:
@@ -199,7 +229,9 @@ class Loop:
         schedule, counts = self.run.schedule, sorted({1, *self.run.schedule["average"]})
         while not self._is_finished():
             self._epoch()
-            if self.leader and ("patience" in schedule or self.progress.epochs > schedule["epochs"] - counts[-1]):
+            if self.leader and (
+                "patience" in schedule or self.progress.epochs > schedule["epochs"] - counts[-1]
+            ):
                 self._save_weights(self._epoch_file(self.progress.epochs))
             self._save_state()
             for epoch in range(1, self._kept_epoch() - counts[-1] + 1):
@@ -208,9 +240,13 @@ class Loop:
                 self._save_if_due()
         if self.leader:
             if (kept := self._kept_epoch()) < schedule["epochs"]:
-                log.info(f"{self.run.label}: keeping epoch {kept}, the best of {self.progress.epochs}")
+                log.info(
+                    f"{self.run.label}: keeping epoch {kept}, the best of {self.progress.epochs}"
+                )
             for count in counts:
-                files = [self._epoch_file(epoch) for epoch in range(max(1, kept - count + 1), kept + 1)]
+                files = [
+                    self._epoch_file(epoch) for epoch in range(max(1, kept - count + 1), kept + 1)
+                ]
                 save_checkpoint(self.folder / averaged(count), average_checkpoints(files))
             ending = {"final_rate": self.trainer.get_lr(), "kept_epoch": kept}
             write_json(self.folder / CURVES, asdict(self.progress) | ending)

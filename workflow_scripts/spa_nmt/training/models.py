@@ -43,7 +43,9 @@ class NetworkModel(BaseFairseqModel):
             module.register_parameter(last, torch.nn.Parameter(weight.clone()))
 
     def forward(self, sources: Tensor, targets: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
-        network = replace(self._start, weights=dict(self.named_parameters())).network(sources.device, "live")
+        network = replace(self._start, weights=dict(self.named_parameters())).network(
+            sources.device, "live"
+        )
         memory = network.encode(sources, _RandomDropout() if self.training else None)
         return network.force(memory, targets), *network.output_layer()
 
@@ -55,24 +57,34 @@ def last_states(
     if not hasattr(model.decoder, "extract_features"):
         return model(sources, sample["target"])
     inputs = {**sample["net_input"], "src_tokens": sources}
-    states = model(**inputs, features_only=True, return_all_hiddens=False, alignment_layer=-1)[0][real]
+    states = model(**inputs, features_only=True, return_all_hiddens=False, alignment_layer=-1)[0][
+        real
+    ]
     return states, model.decoder.output_projection.weight, None
 
 
 def build_model(cfg: Any, task: Any, student: Student, start: Checkpoint | None) -> Any:
     utils.set_torch_seed(cfg.common.seed)
     if start and start.architecture.network != "fairseq":
-        model = NetworkModel(replace(start, weights={n: w for n, w in start.weights.items() if SCALE_HEAD not in n}))
+        model = NetworkModel(
+            replace(start, weights={n: w for n, w in start.weights.items() if SCALE_HEAD not in n})
+        )
     else:
         model = task.build_model(cfg.model)
     if cfg.common.cpu:
         use_quick_dropout(model)
     if student.has_scale:
-        dim = start.architecture.decoder_embed_dim if start else model.decoder.output_projection.in_features
+        dim = (
+            start.architecture.decoder_embed_dim
+            if start
+            else model.decoder.output_projection.in_features
+        )
         model.decoder.scale_head = torch.nn.Linear(dim, len(task.target_dictionary))
         torch.nn.init.zeros_(model.decoder.scale_head.weight)
         torch.nn.init.constant_(model.decoder.scale_head.bias, INITIAL_LOG_SCALE)
     if start:
         own = model.state_dict()
-        model.load_state_dict(own | {name: w for name, w in fairseq_weights(start).items() if name in own})
+        model.load_state_dict(
+            own | {name: w for name, w in fairseq_weights(start).items() if name in own}
+        )
     return model

@@ -16,7 +16,7 @@ from spa_nmt.students.objectives import Batch, Likelihood, Objective
 from spa_nmt.students.store.reader import Store, widen
 from spa_nmt.students.teachers import LiveTeachers, StoredTeachers, Teachers
 from spa_nmt.training.models import last_states
-from spa_nmt.training.shifts import Shifts
+from spa_nmt.training.unusual_sources import Shifts
 
 
 @register_lr_scheduler("spa", dataclass=FairseqDataclass)
@@ -48,12 +48,24 @@ class SpaCriterion(FairseqCriterion):
     """Hands the last decoder states to an objective. Validation is always by plain likelihood."""
 
     def __init__(
-        self, task: Any, objective: Objective, teachers: Sequence[Network], frozen: bool, shifts: Shifts
+        self,
+        task: Any,
+        objective: Objective,
+        teachers: Sequence[Network],
+        frozen: bool,
+        shifts: Shifts,
     ) -> None:
         super().__init__(task)
-        self._objective, self._teachers, self._frozen, self._shifts = objective, teachers, frozen, shifts
+        self._objective, self._teachers, self._frozen, self._shifts = (
+            objective,
+            teachers,
+            frozen,
+            shifts,
+        )
 
-    def forward(self, model: Any, sample: dict[str, Any], reduce: bool = True) -> tuple[Tensor, int, dict[str, Any]]:
+    def forward(
+        self, model: Any, sample: dict[str, Any], reduce: bool = True
+    ) -> tuple[Tensor, int, dict[str, Any]]:
         sources, real = sample["net_input"]["src_tokens"], sample["target"] != self.padding_idx
         if self.training:
             sources = self._shifts(sources, sample["target"])
@@ -62,7 +74,14 @@ class SpaCriterion(FairseqCriterion):
         states, weight, bias = last_states(model, sample, sources, real)
         head = getattr(model.decoder, "scale_head", None)
         teachers = self._predictions(sample, sources) if self.training else None
-        batch = Batch(states, sample["target"][real], weight, head and (head.weight, head.bias), teachers, bias)
+        batch = Batch(
+            states,
+            sample["target"][real],
+            weight,
+            head and (head.weight, head.bias),
+            teachers,
+            bias,
+        )
         loss, (value, nll) = (self._objective if self.training else Likelihood(0.0))(batch)
         tokens = sample["ntokens"]
         sizes = {"ntokens": tokens, "sample_size": tokens, "nsentences": sample["nsentences"]}
@@ -74,7 +93,10 @@ class SpaCriterion(FairseqCriterion):
         if not self._teachers:
             return None
         with torch.no_grad():
-            states = [teacher.force(teacher.encode(sources), sample["target"]) for teacher in self._teachers]
+            states = [
+                teacher.force(teacher.encode(sources), sample["target"])
+                for teacher in self._teachers
+            ]
         return LiveTeachers(states, [teacher.logits for teacher in self._teachers])
 
     @staticmethod

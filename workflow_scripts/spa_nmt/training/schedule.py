@@ -26,7 +26,9 @@ class Schedule:
     def __call__(self, update: int) -> float:
         """The rate after `update` updates. A triangle is one cycle, back at `start` after the last."""
         if self.kind == "triangular":
-            return self.start + (self.peak - self.start) * max(0, 1 - abs(2 * update / self.updates - 1))
+            return self.start + (self.peak - self.start) * max(
+                0, 1 - abs(2 * update / self.updates - 1)
+            )
         if update < self.warmup:
             return self.start + (self.peak - self.start) * update / self.warmup
         if self.kind == "linear":

@@ -22,9 +22,11 @@ from spa_nmt.text.dictionary import SPECIAL_IDS
 from spa_nmt.training.models import build_model
 from spa_nmt.training.plugin import SpaCriterion, WithPredictions
 from spa_nmt.training.run import Run
-from spa_nmt.training.shifts import Shifts
+from spa_nmt.training.unusual_sources import Shifts
 
-MU_TIMES_VOCABULARY = 2e-6 * 32768  # DD is a sum over the vocabulary, so `mu: auto` keeps mu * V at the paper's
+MU_TIMES_VOCABULARY = (
+    2e-6 * 32768
+)  # DD is a sum over the vocabulary, so `mu: auto` keeps mu * V at the paper's
 
 
 def split_batch(batch_tokens: int, max_tokens: int, ranks: int) -> tuple[int, int]:
@@ -70,7 +72,9 @@ def fairseq_config(run: Run, architecture: Architecture) -> Any:
     try:
         parsed = options.parse_args_and_arch(parser, [*arguments, *optimiser["fairseq_args"]])
     except SystemExit:
-        raise SpaError(f"training.fairseq_args: fairseq does not accept {optimiser['fairseq_args']}.") from None
+        raise SpaError(
+            f"training.fairseq_args: fairseq does not accept {optimiser['fairseq_args']}."
+        ) from None
     parsed.left_pad_source = False  # as live teachers read it; the result is the same
     parsed.tpu = False  # which fairseq infers from --bf16
     parsed.device_id = int(os.environ.get("LOCAL_RANK", 0))
@@ -82,8 +86,14 @@ def student_name(objective: dict[str, Any]) -> str:
     return objective.get("student", "dirichlet" if objective["kind"] == "s2d" else "categorical")
 
 
-def make_objective(settings: dict[str, Any], student: Student, smoothing: float, vocabulary_size: int) -> Objective:
-    mu = MU_TIMES_VOCABULARY / vocabulary_size if settings.get("mu", "auto") == "auto" else settings["mu"]
+def make_objective(
+    settings: dict[str, Any], student: Student, smoothing: float, vocabulary_size: int
+) -> Objective:
+    mu = (
+        MU_TIMES_VOCABULARY / vocabulary_size
+        if settings.get("mu", "auto") == "auto"
+        else settings["mu"]
+    )
     if settings["kind"] == "distil":
         return Distillation(student, smoothing, settings["lambda"], mu, settings["temperature"])
     if settings["kind"] == "s2d":
@@ -99,7 +109,9 @@ def build_trainer(run: Run) -> tuple[Trainer, Checkpoint]:
     architecture = start.architecture if start else Architecture(**run.architecture or {})
     special = start.special if start else SPECIAL_IDS
     cfg = fairseq_config(run, architecture if architecture.network == "fairseq" else Architecture())
-    device = torch.device("cpu" if run.device == "cpu" else f"cuda:{cfg.distributed_training.device_id}")
+    device = torch.device(
+        "cpu" if run.device == "cpu" else f"cuda:{cfg.distributed_training.device_id}"
+    )
     if device.type == "cuda":
         torch.cuda.set_device(device)
         torch.backends.cuda.matmul.allow_tf32 = True
@@ -107,7 +119,11 @@ def build_trainer(run: Run) -> tuple[Trainer, Checkpoint]:
         torch.distributed.init_process_group(cfg.distributed_training.distributed_backend)
     task = tasks.setup_task(cfg.task)
     for known in (task.source_dictionary, task.target_dictionary):
-        known.pad_index, known.eos_index, known.unk_index = special.pad, special.end, special.unknown
+        known.pad_index, known.eos_index, known.unk_index = (
+            special.pad,
+            special.end,
+            special.unknown,
+        )
     for split in ("train", "valid"):
         task.load_dataset(split)
     train = task.datasets["train"]
@@ -119,16 +135,22 @@ def build_trainer(run: Run) -> tuple[Trainer, Checkpoint]:
         )
     if run.store:
         shards = [Path(shard) for shard in run.store["shards"]]
-        task.datasets["train"] = WithPredictions(train, Store(shards, Identity(**run.store["identity"]), len(train)))
+        task.datasets["train"] = WithPredictions(
+            train, Store(shards, Identity(**run.store["identity"]), len(train))
+        )
     student, frozen = get_student(student_name(run.objective)), run.objective["kind"] == "refit"
     if frozen and start:  # scales that fitted the student's own error are a worse start than none
-        start = replace(start, weights={n: w for n, w in start.weights.items() if not n.startswith(SCALE_HEAD)})
+        start = replace(
+            start, weights={n: w for n, w in start.weights.items() if not n.startswith(SCALE_HEAD)}
+        )
     model = build_model(cfg, task, student, start)
     for name, parameter in model.named_parameters():
         parameter.requires_grad_(not frozen or name.startswith(SCALE_HEAD))
     checkpoints = (load_checkpoint(Path(path)) for path in run.teachers)
     teachers = [c.network(device, run.optimiser["precision"]) for c in checkpoints]
-    objective = make_objective(run.objective, student, run.optimiser["label_smoothing"], len(task.target_dictionary))
+    objective = make_objective(
+        run.objective, student, run.optimiser["label_smoothing"], len(task.target_dictionary)
+    )
     shifts = Shifts(
         special,
         len(task.source_dictionary),
@@ -137,4 +159,6 @@ def build_trainer(run: Run) -> tuple[Trainer, Checkpoint]:
     )
     criterion = SpaCriterion(task, objective, teachers, frozen, shifts)
     kept = start.weights if frozen and start else {}
-    return Trainer(cfg, task, model, criterion), Checkpoint(architecture, kept, student_name(run.objective), special)
+    return Trainer(cfg, task, model, criterion), Checkpoint(
+        architecture, kept, student_name(run.objective), special
+    )

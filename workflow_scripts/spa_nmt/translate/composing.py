@@ -25,7 +25,9 @@ class _Phrase:
     masked: Masked
     text: str
     shouted: bool
-    tries: list[tuple[int, Row, StandIns]] = field(default_factory=list)  # each with its number of doubtful values
+    tries: list[tuple[int, Row, StandIns]] = field(
+        default_factory=list
+    )  # each with its number of doubtful values
 
     def stand_ins(self, style: str | None) -> StandIns:
         return StandIns.choose(self.masked, self.text, style, not self.tries)
@@ -37,9 +39,13 @@ class _Phrase:
     def restored(self, translation: str) -> tuple[str, list[str]]:
         if self.masked.marks or self.masked.accelerator:
             foreign = "".join(
-                sign for sign in _SYNTAX if sign not in self.text and sign not in self.best[1].tokens.values()
+                sign
+                for sign in _SYNTAX
+                if sign not in self.text and sign not in self.best[1].tokens.values()
             )
-            translation = " ".join(regex.sub(f"[{regex.escape(foreign)}{MARK}]", "", translation).split())
+            translation = " ".join(
+                regex.sub(f"[{regex.escape(foreign)}{MARK}]", "", translation).split()
+            )
         return self.best[1].restored(translation.upper() if self.shouted else translation)
 
 
@@ -54,17 +60,23 @@ def ordinary(text: str, language: str) -> str:
 class _Job:
     """One segment on its way."""
 
-    def __init__(self, segment: Segment, languages: tuple[str, str], split: bool, markup: bool) -> None:
+    def __init__(
+        self, segment: Segment, languages: tuple[str, str], split: bool, markup: bool
+    ) -> None:
         self.masked, self._languages = Masked(segment, markup), languages
         self._shouted = markup and ordinary(self.masked.text, "") != self.masked.text
         self._language = languages[0] if split else None
-        self._accelerator = self._last = ""  # one that is still to be placed, and the last sentence that can take it
+        self._accelerator = self._last = (
+            ""  # one that is still to be placed, and the last sentence that can take it
+        )
         self._spans: dict[str, list[tuple[int, int]]] = {}
         self.phrases: dict[str, _Phrase] = {}
         for text in self._sentences(self.masked.text, split or markup):
             for own in (bare(self.masked, text), *held_phrases(self.masked, text)):
                 self.phrases[own] = _Phrase(
-                    self.masked, ordinary(own, languages[0]) if self._shouted else own, self._shouted
+                    self.masked,
+                    ordinary(own, languages[0]) if self._shouted else own,
+                    self._shouted,
                 )
 
     def _sentences(self, text: str, divided: bool = True) -> Iterator[str]:
@@ -79,7 +91,11 @@ class _Job:
         """With each sentence's hypothesis of this rank. It adds their rows to `rows`."""
         runs, done = [], 0
         for first, last in self._spans[text]:
-            touching = done and not regex.sub(f"[{MARK}]", "", text[done:first]) and text[done - 1] in "。！？"
+            touching = (
+                done
+                and not regex.sub(f"[{MARK}]", "", text[done:first])
+                and text[done - 1] in "。！？"
+            )
             runs += [*self._expanded([(text[done:first], None)], rank, rows)]
             runs += [(" ", None)] * bool(touching and self._languages[1] not in _UNSPACED)
             runs += self._sentence(text[first:last], rank, rows)
@@ -105,20 +121,28 @@ class _Job:
             own: self.phrases[own].restored(self.phrases[own].best[0].translation)[0]
             for own in held_phrases(masked, source)
         }
-        placer = Placer(masked, {key: own.rstrip(".") if "." not in key else own for key, own in held.items()})
+        placer = Placer(
+            masked, {key: own.rstrip(".") if "." not in key else own for key, own in held.items()}
+        )
         text = placer.tags(source, placer.values(phrase.text, text, doubtful))
         notes = [masked.unmasked(own) for own in dict.fromkeys(placer.guessed)]
         if self._accelerator and (self._accelerator[1] in source or source == self._last):
             text, sure = with_accelerator(text, self._accelerator)
             notes, self._accelerator = notes + [self._accelerator] * (not sure), ""
         rows.append(row := Row(**{**vars(plain), **hypothesis}))
-        runs = self._expanded(runs_of(text, plain.words if not rank else [], phrase.best[1].shown), rank, rows)
-        recheck(row, masked.unmasked(source), "".join(own for own, _ in runs), self._languages, notes)
+        runs = self._expanded(
+            runs_of(text, plain.words if not rank else [], phrase.best[1].shown), rank, rows
+        )
+        recheck(
+            row, masked.unmasked(source), "".join(own for own, _ in runs), self._languages, notes
+        )
         return runs
 
     def row(self, nbest: int) -> Row:
         text, xml, _ = self.masked.segment
-        if text in self.phrases and not (self.masked.marks or xml or self._shouted):  # one plain sentence
+        if text in self.phrases and not (
+            self.masked.marks or xml or self._shouted
+        ):  # one plain sentence
             plain = self.phrases[text].best[0]
             plain.sentences = [Sentence.of(plain)]
             return plain
@@ -132,10 +156,18 @@ class _Job:
             runs = self._composed(self.masked.text, rank, rows) if self.phrases else []
             found.append(joined(self.masked.segment.text, runs, rows))
         if nbest > 1 and self.phrases:
-            names = ("translation", "tokens", "log_prob", "total_uncertainty", "knowledge_uncertainty")
+            names = (
+                "translation",
+                "tokens",
+                "log_prob",
+                "total_uncertainty",
+                "knowledge_uncertainty",
+            )
             found[0].nbest = [{name: getattr(row, name) for name in names} for row in found]
         elif nbest > 1 and found[0].translation:
-            found[0].nbest = [{**padded(Row(0, ""), 2).nbest[0], "translation": found[0].translation}]
+            found[0].nbest = [
+                {**padded(Row(0, ""), 2).nbest[0], "translation": found[0].translation}
+            ]
         return padded(found[0], nbest)
 
 
@@ -160,7 +192,9 @@ def translated(
     return [job.row(nbest) for job in jobs]
 
 
-def shown_sentences(segment: Segment, languages: tuple[str, str], split: bool, markup: bool) -> list[str]:
+def shown_sentences(
+    segment: Segment, languages: tuple[str, str], split: bool, markup: bool
+) -> list[str]:
     """What the model is first given of a segment."""
     phrases = _Job(segment, languages, split, markup).phrases.values()
     return [own.stand_ins(STYLES[0]).shown(own.text) for own in phrases if has_words(own.text)]

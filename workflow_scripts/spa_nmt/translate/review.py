@@ -32,11 +32,17 @@ def within_budget(rows: Iterable[Row], budget: str) -> list[Row]:
     A row that does not fit keeps its reasons.
     """
     every, by_words = list(rows), not budget.endswith("%")
-    whole = left = int(budget.removesuffix("words")) if by_words else int(len(every) * float(budget[:-1]) / 100 + 1e-9)
+    whole = left = (
+        int(budget.removesuffix("words"))
+        if by_words
+        else int(len(every) * float(budget[:-1]) / 100 + 1e-9)
+    )
     for row in sorted(every, key=lambda row: (row.needs_review, row.doubt), reverse=True):
         cost = words_in(row) if by_words else 1
         row.needs_review = (
-            (row.needs_review or row.error_score is not None) and cost <= whole and (left := left - cost) >= 0
+            (row.needs_review or row.error_score is not None)
+            and cost <= whole
+            and (left := left - cost) >= 0
         )
         row.review_reasons = row.review_reasons or [IN_BUDGET] * row.needs_review
     return every
@@ -55,11 +61,15 @@ class Summary:
     def watch(self, rows: Iterable[Row]) -> Iterator[Row]:
         for row in rows:
             self._totals.update(
-                rows=1, words=(words := words_in(row)), marked=row.needs_review, marked_words=words * row.needs_review
+                rows=1,
+                words=(words := words_in(row)),
+                marked=row.needs_review,
+                marked_words=words * row.needs_review,
             )
             self._totals["unmarked"] += bool(row.review_reasons) and not row.needs_review
             for kind in dict.fromkeys(
-                re.sub(r"(?s)^\d+ |:.*| (to|at its limit of) \d+.*", "", own) for own in row.review_reasons
+                re.sub(r"(?s)^\d+ |:.*| (to|at its limit of) \d+.*", "", own)
+                for own in row.review_reasons
             ):
                 self._counts[kind] += 1
                 self._lines[kind] += [row.line] * (self._counts[kind] <= _LISTED)
@@ -68,7 +78,9 @@ class Summary:
     def warnings(self) -> Iterator[str]:
         """Each kind of reason, with its first lines."""
         for kind, lines in self._lines.items():
-            more = f" and {self._counts[kind] - len(lines):,} more" * (self._counts[kind] > len(lines))
+            more = f" and {self._counts[kind] - len(lines):,} more" * (
+                self._counts[kind] > len(lines)
+            )
             if kind != IN_BUDGET:
                 yield f"Warning: {kind}: line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}{more}."
 
@@ -76,5 +88,9 @@ class Summary:
         totals = self._totals
         told = f"{totals['rows']:,} segments, {totals['words']:,} words."
         told += f" {totals['marked']:,} need review ({totals['marked_words']:,} words)."
-        told += f" {totals['unmarked']:,} more have faults, but do not fit the budget." * bool(totals["unmarked"])
-        return "\n".join([told, *(f"  {count:,}: {kind}" for kind, count in self._counts.most_common())])
+        told += f" {totals['unmarked']:,} more have faults, but do not fit the budget." * bool(
+            totals["unmarked"]
+        )
+        return "\n".join(
+            [told, *(f"  {count:,}: {kind}" for kind, count in self._counts.most_common())]
+        )

@@ -5,9 +5,10 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 from spa_nmt.records import Hypothesis, Record
+from spa_nmt.review.checks.mistakes import defects, mismatches
+from spa_nmt.review.error_score import error_scorer
 from spa_nmt.text.tokenizer import Side, Tokenizer
 from spa_nmt.uncertainty.calibration import Calibration
-from spa_nmt.uncertainty.mistakes import defects, mismatches
 from spa_nmt.uncertainty.sequences import MEASURES, Context, measures_of
 
 
@@ -95,26 +96,41 @@ def _summary(hypothesis: Hypothesis, target: Side) -> dict[str, Any]:
 
 
 def make_row(
-    line: int, record: Record, tokenizer: Tokenizer, calibration: Calibration | None, searched: bool, nbest: int = 1
+    line: int,
+    record: Record,
+    tokenizer: Tokenizer,
+    calibration: Calibration | None,
+    searched: bool,
+    nbest: int = 1,
 ) -> Row:
-    best, target, languages = record.best, tokenizer.target, (tokenizer.source.language, tokenizer.target.language)
+    best, target, languages = (
+        record.best,
+        tokenizer.target,
+        (tokenizer.source.language, tokenizer.target.language),
+    )
     row, log_probs = Row(line, record.source, **_summary(best, target)), best.log_probs.tolist()
     for text, start, stop in target.word_spans(best.ids, best.text):
         span = slice(start, stop)
-        row.words.append(Word(text, sum(log_probs[span]), best.mean("TU", span), best.mean("KU", span)))
+        row.words.append(
+            Word(text, sum(log_probs[span]), best.mean("TU", span), best.mean("KU", span))
+        )
     row.warnings = [
         *record.warnings,
         *mismatches(record.source, best.text, languages),
         *defects(record.source, best.text),
     ]
     if searched and (unknown := best.ids.count(tokenizer.special.unknown)):
-        row.warnings.append(f"the translation lacks text that the model cannot spell: {unknown} token(s)")
-    context = Context(calibration=calibration, languages=languages)
+        row.warnings.append(
+            f"the translation lacks text that the model cannot spell: {unknown} token(s)"
+        )
+    context = Context(calibration=calibration, error_score=error_scorer(languages))
     for name, measure in measures_of("decoding", "score").items():
         if hasattr(row, name):
             setattr(row, name, measure.compute(record, context))
     for name, measure in measures_of("plugin").items():
-        row.measures[name] = None if (value := measure.compute(record, context)) is None else float(value)
+        row.measures[name] = (
+            None if (value := measure.compute(record, context)) is None else float(value)
+        )
     if calibration and row.ood_score is not None:
         row.flagged = row.ood_score > calibration.threshold
     if searched:
@@ -129,5 +145,7 @@ def padded(row: Row, nbest: int) -> Row:
     """With as many hypotheses as were asked for, so that output stays in step with input."""
     if nbest > 1:
         scores = dict.fromkeys(("log_prob", "total_uncertainty", "knowledge_uncertainty"))
-        row.nbest += [{"translation": "", "tokens": [], **scores} for _ in range(nbest - len(row.nbest))]
+        row.nbest += [
+            {"translation": "", "tokens": [], **scores} for _ in range(nbest - len(row.nbest))
+        ]
     return row

@@ -24,9 +24,9 @@ from spa_nmt.data.formats import aligned
 from spa_nmt.data.labels import Labels
 from spa_nmt.data.reader import REPLACEMENT
 from spa_nmt.models.bundle import Bundle
-from spa_nmt.quality.features import Features, features
-from spa_nmt.quality.head import QualityHead, check_request
 from spa_nmt.records import Record
+from spa_nmt.review.quality.features import Features, features
+from spa_nmt.review.quality.head import QualityHead, check_request
 from spa_nmt.segments.masking import Segment
 from spa_nmt.text.tokenizer import warn_of_unknowns
 from spa_nmt.text.visible import cleaned
@@ -39,7 +39,11 @@ from spa_nmt.uncertainty.encoder_fit import EncoderFit
 from spa_nmt.uncertainty.sequences import measures_of
 
 WINDOW = 512  # lines read ahead, to batch those of similar length
-HEAD_SETTINGS = ("precision", "dropout_samples", "estimator")  # those that change what a quality head reads
+HEAD_SETTINGS = (
+    "precision",
+    "dropout_samples",
+    "estimator",
+)  # those that change what a quality head reads
 MOST_WINDOW = 1_000_000
 CHARACTERS_PER_TOKEN = 30  # text beyond this many for each position is cut before Moses sees it
 Text = str | Segment
@@ -63,23 +67,44 @@ class Translator:
         **decoding: Any,
     ) -> None:
         for name in decoding.keys() - asdict(bundle.decoding).keys():
-            raise SpaError(f"Unknown decoding setting '{name}'. {nearest(name, asdict(bundle.decoding))}")
+            raise SpaError(
+                f"Unknown decoding setting '{name}'. {nearest(name, asdict(bundle.decoding))}"
+            )
         self._decoding = replace(
-            bundle.decoding, **{name: value for name, value in decoding.items() if value is not None}
+            bundle.decoding,
+            **{name: value for name, value in decoding.items() if value is not None},
         )
         self.settings = {**asdict(self._decoding), "precision": precision}
         self._source, self._target = bundle.tokenizer.sides
-        self.tokenizer, self._split, self._markup, self._lock = bundle.tokenizer, split, markup, RLock()
-        self.languages = parse(self._source.language).language, parse(self._target.language).language
+        self.tokenizer, self._split, self._markup, self._lock = (
+            bundle.tokenizer,
+            split,
+            markup,
+            RLock(),
+        )
+        self.languages = (
+            parse(self._source.language).language,
+            parse(self._target.language).language,
+        )
         self._unknown = bundle.tokenizer.special.unknown
         self._folder, self._training_text = bundle.tokenizer.folder, bundle.training_text
-        self.decoder = open_backend(bundle, backend, device, precision, self._decoding, batch_tokens, threads)
+        self.decoder = open_backend(
+            bundle, backend, device, precision, self._decoding, batch_tokens, threads
+        )
         self.calibration = bundle.calibration
-        self._recipe = "combined" if bundle.members[0].architecture.network == "fairseq" else "encoder"
-        self.quiet = False  # whether the warning about unknown tokens has been given, or is not wanted
+        self._recipe = (
+            "combined" if bundle.members[0].architecture.network == "fairseq" else "encoder"
+        )
+        self.quiet = (
+            False  # whether the warning about unknown tokens has been given, or is not wanted
+        )
         self.quality_head: QualityHead | None = None
         fitted = self.calibration.decoding if self.calibration else {}
-        if changed := [f"{name} {value}" for name, value in fitted.items() if self.settings.get(name, value) != value]:
+        if changed := [
+            f"{name} {value}"
+            for name, value in fitted.items()
+            if self.settings.get(name, value) != value
+        ]:
             log.warning(
                 f"Warning: the calibration was made with {', '.join(changed)}, so its false-alarm rate may not hold. "
                 "Run `spa calibrate` with the settings that you use."
@@ -110,13 +135,21 @@ class Translator:
         translator = cls(model, device, precision, **decoding)
         if (path := Path(bundle, QUALITY)).exists():
             widths = model.members[0].architecture
-            translator._use(QualityHead.load(path, widths.encoder_embed_dim + 2 * widths.decoder_embed_dim))
+            translator._use(
+                QualityHead.load(path, widths.encoder_embed_dim + 2 * widths.decoder_embed_dim)
+            )
         return translator
 
     def _use(self, head: QualityHead) -> None:
         self.quality_head, self.decoder.keeps_states, fitted = head, True, head.about["decoding"]
-        if changed := [f"{name} {fitted[name]}" for name in HEAD_SETTINGS if fitted[name] != self.settings[name]]:
-            log.warning(f"Warning: the quality head was fitted with {', '.join(changed)}, so its figures may not hold.")
+        if changed := [
+            f"{name} {fitted[name]}"
+            for name in HEAD_SETTINGS
+            if fitted[name] != self.settings[name]
+        ]:
+            log.warning(
+                f"Warning: the quality head was fitted with {', '.join(changed)}, so its figures may not hold."
+            )
 
     def translate(self, lines: Iterable[Text], nbest: int = 1) -> list[Row]:
         """One row for each line, in order. With `nbest` above 1, each row lists that many hypotheses."""
@@ -126,19 +159,29 @@ class Translator:
         """The same rows for translations made by anyone."""
         return list(self.score_stream(sources, translations))
 
-    def translate_stream(self, lines: Iterable[Text], nbest: int = 1, window: int = WINDOW) -> Iterator[Row]:
+    def translate_stream(
+        self, lines: Iterable[Text], nbest: int = 1, window: int = WINDOW
+    ) -> Iterator[Row]:
         """As `translate`, holding only `window` lines at a time."""
         most = 1 if self._decoding.dropout_samples else self._decoding.beam
         if not 1 <= nbest <= most:
-            raise SpaError(f"nbest must lie between 1 and {most}: at most the beam, and 1 with dropout samples.")
+            raise SpaError(
+                f"nbest must lie between 1 and {most}: at most the beam, and 1 with dropout samples."
+            )
         numbers, decode = count(1), partial(self._rows, nbest=nbest)
         for segments in _windows(_segments(lines), window):
             with self._lock:
-                rows = translated(segments, decode, self.languages, self._split, self._markup, nbest)
+                rows = translated(
+                    segments, decode, self.languages, self._split, self._markup, nbest
+                )
             yield from _numbered(rows, numbers)
 
     def score_stream(
-        self, sources: Iterable[Text], translations: Iterable[Text], window: int = WINDOW, tokens: bool = False
+        self,
+        sources: Iterable[Text],
+        translations: Iterable[Text],
+        window: int = WINDOW,
+        tokens: bool = False,
     ) -> Iterator[Row]:
         """As `score`, holding only `window` lines. With `tokens`, a translation is subwords with spaces between."""
         numbers, score = count(1), partial(self._scored_rows, tokens=tokens)
@@ -159,7 +202,9 @@ class Translator:
         found = self._translate([texts[n] for n in real], [sources[n] for n in real], read)
         records = dict(zip(real, found, strict=True))
         return [
-            self._row(records[place], True, nbest) if place in records else padded(Row(0, text), nbest)
+            self._row(records[place], True, nbest)
+            if place in records
+            else padded(Row(0, text), nbest)
             for place, text in enumerate(texts)
         ]
 
@@ -172,7 +217,11 @@ class Translator:
         ]
 
     def scored_records(
-        self, sources: Iterable[str], translations: Iterable[str], window: int = WINDOW, tokens: bool = False
+        self,
+        sources: Iterable[str],
+        translations: Iterable[str],
+        window: int = WINDOW,
+        tokens: bool = False,
     ) -> Iterator[Record]:
         """Of the texts as they are, markup and all."""
         for pairs in _windows(aligned(_texts(sources), _texts(translations), _SIDES), window):
@@ -188,12 +237,18 @@ class Translator:
             else self._target.encode(cleaned(text[: CHARACTERS_PER_TOKEN * most]))
             for _, text in pairs
         ]
-        records = self.decoder.score(self._fitted(encoded), [truncated(ids, most) for ids in targets])
-        for record, (source, text), source_ids, ids in zip(records, pairs, encoded, targets, strict=True):
+        records = self.decoder.score(
+            self._fitted(encoded), [truncated(ids, most) for ids in targets]
+        )
+        for record, (source, text), source_ids, ids in zip(
+            records, pairs, encoded, targets, strict=True
+        ):
             self._annotate(record, source, source_ids)
             record.best.text = record.best.text if tokens else text
             if len(ids) > most or len(text) > CHARACTERS_PER_TOKEN * most:
-                record.warnings.append(f"translation truncated to {len(record.best.ids)} tokens for scoring")
+                record.warnings.append(
+                    f"translation truncated to {len(record.best.ids)} tokens for scoring"
+                )
         return records
 
     def records(self, lines: Iterable[str]) -> Iterator[Record]:
@@ -213,7 +268,11 @@ class Translator:
         self.decoder.token_distance = fitted.encoder.tokens if fitted and fitted.encoder else None
 
     def calibrate(
-        self, lines: Iterable[str], false_alarm_rate: float = 0.05, save: bool = True, recipe: str | None = None
+        self,
+        lines: Iterable[str],
+        false_alarm_rate: float = 0.05,
+        save: bool = True,
+        recipe: str | None = None,
     ) -> Calibration:
         """Fits `ood_score` and `flagged` on in-domain source sentences, and with `save` keeps that in the bundle.
 
@@ -226,10 +285,14 @@ class Translator:
         lines = (own for segment in _segments(lines) for own in shown_sentences(segment, *options))
         if recipe == "encoder":
             with self._lock:
-                fitted = Calibration.of_encoder(self.fit_encoder(lines), false_alarm_rate, self.settings, counts)
+                fitted = Calibration.of_encoder(
+                    self.fit_encoder(lines), false_alarm_rate, self.settings, counts
+                )
         else:
             records = list(self.records(lines))
-            fitted = Calibration.fit(records, false_alarm_rate, self.settings, self._training_text, counts)
+            fitted = Calibration.fit(
+                records, false_alarm_rate, self.settings, self._training_text, counts
+            )
         if save:
             fitted.save(self._folder / CALIBRATION)
         self.calibration = fitted
@@ -237,21 +300,33 @@ class Translator:
 
     def fit_encoder(self, lines: Iterable[str]) -> EncoderFit:
         special = self.tokenizer.special
-        ordinary = np.setdiff1d(np.arange(self.tokenizer.sizes[0]), [special.pad, special.end, special.unknown])
+        ordinary = np.setdiff1d(
+            np.arange(self.tokenizer.sizes[0]), [special.pad, special.end, special.unknown]
+        )
         return EncoderFit.fit(
-            self._fitted(list(map(self._encode, _texts(lines)))), self.decoder.encoder_states, ordinary
+            self._fitted(list(map(self._encode, _texts(lines)))),
+            self.decoder.encoder_states,
+            ordinary,
         )
 
-    def fit_quality(self, labels: Labels, acceptable: float | None = None, max_risk: float = 0.1) -> QualityHead:
+    def fit_quality(
+        self, labels: Labels, acceptable: float | None = None, max_risk: float = 0.1
+    ) -> QualityHead:
         """Fits the quality head, and keeps it in the bundle."""
         check_request(labels, acceptable, max_risk)
         self.decoder.keeps_states, found, tick = True, [], Ticker()
         for record in self.scored_records(labels.sources, labels.translations):
             sentence, words = features(record, self.tokenizer)
-            found.append(Features(sentence, words[: None if labels.bad_words else 0].astype(np.float16)))
+            found.append(
+                Features(sentence, words[: None if labels.bad_words else 0].astype(np.float16))
+            )
             tick(f"Read {len(found):,} of {len(labels):,} labelled translations")
         head = QualityHead.fit(
-            found, labels, {name: self.settings[name] for name in HEAD_SETTINGS}, acceptable, max_risk
+            found,
+            labels,
+            {name: self.settings[name] for name in HEAD_SETTINGS},
+            acceptable,
+            max_risk,
         )
         head.save(self._folder / QUALITY)
         self._use(head)
@@ -264,7 +339,9 @@ class Translator:
             row.quality = head.quality(found.sentence)
             row.accepted = head.accepts(row.quality)
             for word, own in zip(
-                row.words, head.words.probabilities(found.words).tolist() if head.words else (), strict=False
+                row.words,
+                head.words.probabilities(found.words).tolist() if head.words else (),
+                strict=False,
             ):
                 word.error_probability = own
         return row
@@ -277,12 +354,20 @@ class Translator:
         self.quiet = self.quiet or warn_of_unknowns("the input", unknown, tokens)
         return [truncated(ids, self.decoder.max_source) for ids in sources]
 
-    def _translate(self, texts: list[str], sources: list[list[int]], read: int | None = None) -> list[Record]:
+    def _translate(
+        self, texts: list[str], sources: list[list[int]], read: int | None = None
+    ) -> list[Record]:
         """A repeated line is translated once. Only the best `read` hypotheses get their texts."""
         fitted = list(map(tuple, self._fitted(sources)))
         distinct = list(dict.fromkeys(fitted))
         found, counts = (
-            dict(zip(distinct, self.decoder.translate(list(map(list, distinct)), texts=read), strict=True)),
+            dict(
+                zip(
+                    distinct,
+                    self.decoder.translate(list(map(list, distinct)), texts=read),
+                    strict=True,
+                )
+            ),
             Counter(fitted),
         )
         records = [deepcopy(found[ids]) if counts[ids] > 1 else found[ids] for ids in fitted]
@@ -294,7 +379,10 @@ class Translator:
 
     def _annotate(self, record: Record, text: str, ids: list[int]) -> None:
         record.source = text
-        if len(ids) > self.decoder.max_source or len(text) > CHARACTERS_PER_TOKEN * self.decoder.max_source:
+        if (
+            len(ids) > self.decoder.max_source
+            or len(text) > CHARACTERS_PER_TOKEN * self.decoder.max_source
+        ):
             record.warnings.append(f"source truncated to {len(record.source_ids)} tokens")
         if REPLACEMENT in text:
             record.warnings.append("the source holds bytes that are not UTF-8")
@@ -305,7 +393,10 @@ class Translator:
 def _segments(lines: Iterable[Text]) -> Iterator[Segment]:
     if isinstance(lines, str | bytes | Segment):
         raise TypeError("Give a list of sentences, not one string.")
-    return (own if isinstance(own, Segment) else Segment(own.removesuffix("\n").removesuffix("\r")) for own in lines)
+    return (
+        own if isinstance(own, Segment) else Segment(own.removesuffix("\n").removesuffix("\r"))
+        for own in lines
+    )
 
 
 def _texts(lines: Iterable[str]) -> Iterator[str]:

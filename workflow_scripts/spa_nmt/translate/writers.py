@@ -28,7 +28,9 @@ _LATER_COLUMNS = [
     "review_reasons",
     "id",
 ]  # after `rank`, so that no released column moves
-TSV_COLUMNS = [f.name for f in fields(Row) if f.name not in ("words", "nbest", "measures", *_LATER_COLUMNS)]
+TSV_COLUMNS = [
+    f.name for f in fields(Row) if f.name not in ("words", "nbest", "measures", *_LATER_COLUMNS)
+]
 TSV_COLUMNS += ["rank", *_LATER_COLUMNS]
 _LINE_BREAKS = "\x85\u2028\u2029"  # some readers split at these, too
 _SHADES = ((0.15, "1;4;31"), (0.4, "4;33"))  # under these probabilities a word is red, and yellow
@@ -44,23 +46,33 @@ def worst_first(rows: Iterable[Row], portion: str = "100%") -> Iterator[Row]:
             scores.append(row.doubt)
             offsets.append(spool.tell())
             spool.write(json.dumps(row.to_dict()).encode() + b"\n")
-        count = math.ceil(len(scores) * float(portion[:-1]) / 100) if portion.endswith("%") else int(portion)
+        count = (
+            math.ceil(len(scores) * float(portion[:-1]) / 100)
+            if portion.endswith("%")
+            else int(portion)
+        )
         for rank, place in enumerate(np.argsort(-np.array(scores), kind="stable")[:count], 1):
             spool.seek(offsets[place])
             saved = json.loads(spool.readline())
             saved |= {
-                name: [kind(**own) for own in saved[name]] for name, kind in (("words", Word), ("sentences", Sentence))
+                name: [kind(**own) for own in saved[name]]
+                for name, kind in (("words", Word), ("sentences", Sentence))
             }
             yield Row(**{**saved, "worst_rank": rank})
 
 
 def _text(rows: Iterable[Row]) -> Iterator[str]:
     for row in rows:
-        yield from (f"{one['translation'].translate(_SPACES)}\n" for one in row.nbest or [vars(row)])
+        yield from (
+            f"{one['translation'].translate(_SPACES)}\n" for one in row.nbest or [vars(row)]
+        )
 
 
 def _jsonl(rows: Iterable[Row]) -> Iterator[str]:
-    return (json.dumps(row.to_dict(), ensure_ascii=False).translate(_JSON_ESCAPES) + "\n" for row in rows)
+    return (
+        json.dumps(row.to_dict(), ensure_ascii=False).translate(_JSON_ESCAPES) + "\n"
+        for row in rows
+    )
 
 
 def _json(rows: Iterable[Row]) -> Iterator[str]:
@@ -72,7 +84,13 @@ def _json(rows: Iterable[Row]) -> Iterator[str]:
 def _cell(value: Any, separator: str) -> str:
     """One cell on one line. Quoted as CSV readers expect, and never a formula to a spreadsheet."""
     if not isinstance(value, str):
-        return "" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value).lower()
+        return (
+            ""
+            if value is None
+            else f"{value:.6g}"
+            if isinstance(value, float)
+            else str(value).lower()
+        )
     text = no_formula(value.translate(_SPACES))
     return '"' + text.replace('"', '""') + '"' if '"' in text or separator in text else text
 
@@ -82,11 +100,14 @@ def _table(separator: str, rows: Iterable[Row]) -> Iterator[str]:
     yield separator.join(_cell(column, separator) for column in columns) + "\n"
     for row in rows:
         others = [
-            {"line": row.line, "source": row.source, "worst_rank": row.worst_rank, **one} for one in row.nbest[1:]
+            {"line": row.line, "source": row.source, "worst_rank": row.worst_rank, **one}
+            for one in row.nbest[1:]
         ]
         added: dict[str, Any] = {f"measures.{name}": value for name, value in row.measures.items()}
         added |= {name: "; ".join(getattr(row, name)) for name in ("warnings", "review_reasons")}
-        for rank, cells in enumerate([{**vars(row), **added, "sentences": len(row.sentences)}, *others], 1):
+        for rank, cells in enumerate(
+            [{**vars(row), **added, "sentences": len(row.sentences)}, *others], 1
+        ):
             cells |= {"tokens": " ".join(cells["tokens"]), "rank": rank}
             yield separator.join(_cell(cells.get(column), separator) for column in columns) + "\n"
 
@@ -98,30 +119,51 @@ def terminal(rows: Iterable[Row], colour: bool = False) -> Iterator[str]:
         return re.sub("[\x00-\x1f\x7f-\x9f]", " ", text)
 
     def shown(word: Word) -> str:
-        shade = next((code for level, code in _SHADES if colour and word.log_prob < math.log(level)), None)
+        shade = next(
+            (code for level, code in _SHADES if colour and word.log_prob < math.log(level)), None
+        )
         return f"\x1b[{shade}m{plain(word.text)}\x1b[0m" if shade else plain(word.text)
 
     for row in rows:
         doubtful = [word for word in row.words if word.log_prob < math.log(_SHADES[-1][0])]
         listed = ", ".join(f"{word.text} ({math.exp(word.log_prob):.0%})" for word in doubtful)
-        notes = [f"doubtful: {listed}"] * bool(doubtful) + ["flagged: unlike the training text"] * bool(row.flagged)
-        yield " ".join(map(shown, row.words)) + "\n" + "".join(f"  {plain(note)}\n" for note in notes + row.warnings)
+        notes = [f"doubtful: {listed}"] * bool(doubtful) + [
+            "flagged: unlike the training text"
+        ] * bool(row.flagged)
+        yield (
+            " ".join(map(shown, row.words))
+            + "\n"
+            + "".join(f"  {plain(note)}\n" for note in notes + row.warnings)
+        )
 
 
 def _html(rows: Iterable[Row]) -> Iterator[str]:
     ranked = worst_first(rows)
     first = list(islice(ranked, 1))
-    return render("review.html", rows=chain(first, ranked), judged=bool(first) and first[0].quality is not None)
+    return render(
+        "review.html",
+        rows=chain(first, ranked),
+        judged=bool(first) and first[0].quality is not None,
+    )
 
 
 def _shifts(rows: Iterable[Row]) -> Iterator[str]:
     """A submission to the Shifts challenge. A blank line is certainly blank."""
     for row in rows:
         listed = row.nbest or [vars(row)]
-        weights = confidences([own["log_prob"] for own in listed if own["log_prob"] is not None] or [0.0]).tolist()
+        weights = confidences(
+            [own["log_prob"] for own in listed if own["log_prob"] is not None] or [0.0]
+        ).tolist()
         weights += [0.0] * (len(listed) - len(weights))
-        hypos = [{"text": own["translation"], "confidence": w} for own, w in zip(listed, weights, strict=True)]
-        doubt = row.total_uncertainty if row.beam_total_uncertainty is None else row.beam_total_uncertainty
+        hypos = [
+            {"text": own["translation"], "confidence": w}
+            for own, w in zip(listed, weights, strict=True)
+        ]
+        doubt = (
+            row.total_uncertainty
+            if row.beam_total_uncertainty is None
+            else row.beam_total_uncertainty
+        )
         yield json.dumps({"id": row.line - 1, "uncertainty": doubt or 0.0, "hypos": hypos}) + "\n"
 
 
@@ -135,4 +177,8 @@ FORMATS: dict[str, Callable[..., Iterator[str]]] = {
     "words": terminal,
     "shifts": _shifts,
 }
-SUFFIXES = {f".{name}": name for name in FORMATS} | {".htm": "html", ".ndjson": "jsonl", ".tab": "tsv"}
+SUFFIXES = {f".{name}": name for name in FORMATS} | {
+    ".htm": "html",
+    ".ndjson": "jsonl",
+    ".tab": "tsv",
+}

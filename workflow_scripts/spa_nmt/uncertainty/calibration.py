@@ -20,7 +20,9 @@ from spa_nmt.uncertainty.encoder_fit import FEATURES, EncoderFit
 VERSION = 2  # only for the `encoder` recipe; a `combined` one stays at 1
 RECIPES = ("combined", "encoder")
 WEIGHTS = {"TU": 1.0, "KU": 1.0, "mahalanobis": 1.0, "unigram_surprisal": 1.0}
-LENGTH_ADJUSTED = ("mahalanobis",)  # a mean over more tokens lies nearer the centre, whatever they are
+LENGTH_ADJUSTED = (
+    "mahalanobis",
+)  # a mean over more tokens lies nearer the centre, whatever they are
 LEAST_TO_FIT = 20
 
 
@@ -55,7 +57,9 @@ def _features(record: Record, text: TrainingText) -> dict[str, float]:
         "unigram_surprisal": unigram_surprisal(record.source_ids, text.unigrams),
     }
     logs = {name: math.log(max(value, 1e-8)) for name, value in values.items() if value is not None}
-    return logs if record.token_distance is None else logs | {"token_distance": record.token_distance}
+    return (
+        logs if record.token_distance is None else logs | {"token_distance": record.token_distance}
+    )
 
 
 def conformal_threshold(scores: list[float], false_alarm_rate: float) -> float:
@@ -65,7 +69,9 @@ def conformal_threshold(scores: list[float], false_alarm_rate: float) -> float:
 
 def check_rate(rate: float) -> None:
     if not 1e-6 <= rate < 1:
-        raise SpaError(f"The false-alarm rate must lie between 0 and 1, as 0.05 does; {rate} does not.")
+        raise SpaError(
+            f"The false-alarm rate must lie between 0 and 1, as 0.05 does; {rate} does not."
+        )
 
 
 def least_sentences(false_alarm_rate: float) -> int:
@@ -99,35 +105,52 @@ class Calibration:
     ) -> "Calibration":
         """One random half of the distinct sentences fits the score, and the other sets the threshold."""
         check_rate(rate)
-        distinct = list({tuple(record.source_ids): record for record in records if len(record.source_ids) > 1}.values())
+        distinct = list(
+            {
+                tuple(record.source_ids): record for record in records if len(record.source_ids) > 1
+            }.values()
+        )
         if len(distinct) < least_sentences(rate):
             raise SpaError(
                 f"A false-alarm rate of {rate} needs at least {least_sentences(rate)} distinct sentences, "
                 f"and there are {len(distinct)}. A thousand or more give a steady rate."
             )
-        shuffled = [distinct[place] for place in np.random.default_rng(0).permutation(len(distinct))]
+        shuffled = [
+            distinct[place] for place in np.random.default_rng(0).permutation(len(distinct))
+        ]
         fitting, held_out = shuffled[: len(shuffled) // 2], shuffled[len(shuffled) // 2 :]
         if text:
             values = [_features(record, text) for record in fitting]
         else:
             # A Gaussian finds its own sentences too near, so each is measured by one fitted without it.
-            folds = [_text_of([r for n, r in enumerate(fitting) if n % 5 != fold], unigrams) for fold in range(5)]
+            folds = [
+                _text_of([r for n, r in enumerate(fitting) if n % 5 != fold], unigrams)
+                for fold in range(5)
+            ]
             values = [_features(record, folds[n % 5]) for n, record in enumerate(fitting)]
         weights = {name: weight for name, weight in WEIGHTS.items() if name in values[0]}
         features = {}
         lengths = np.log([len(record.source_ids) for record in fitting])
         for name, weight in weights.items():
             column = np.array([own[name] for own in values])
-            slope = np.polyfit(lengths, column, 1)[0] if name in LENGTH_ADJUSTED and np.ptp(lengths) else 0.0
+            slope = (
+                np.polyfit(lengths, column, 1)[0]
+                if name in LENGTH_ADJUSTED and np.ptp(lengths)
+                else 0.0
+            )
             column -= slope * lengths
             features[name] = {"slope": slope, "mean": column.mean(), "std": max(column.std(), 1e-6)}
             features[name]["weight"] = weight / sum(weights.values())
         used = text or _text_of(fitting, unigrams)
-        threshold = conformal_threshold([_combined(record, used, features) for record in held_out], rate)
+        threshold = conformal_threshold(
+            [_combined(record, used, features) for record in held_out], rate
+        )
         return cls(features, threshold, rate, len(held_out), decoding, used, text is None)
 
     @classmethod
-    def of_encoder(cls, fit: EncoderFit, rate: float, decoding: dict[str, Any], unigrams: np.ndarray) -> "Calibration":
+    def of_encoder(
+        cls, fit: EncoderFit, rate: float, decoding: dict[str, Any], unigrams: np.ndarray
+    ) -> "Calibration":
         check_rate(rate)
         if len(fit.held_out) < math.ceil(1 / rate):
             raise SpaError(
@@ -138,8 +161,20 @@ class Calibration:
             name: {"slope": 0.0, "mean": mean, "std": std, "weight": 1 / len(FEATURES)}
             for name, (mean, std) in zip(FEATURES, fit.scaling.T.tolist(), strict=True)
         }
-        threshold, text = conformal_threshold(fit.held_out.tolist(), rate), TrainingText(fit.sentence, unigrams)
-        return cls(features, threshold, rate, len(fit.held_out), {"precision": decoding["precision"]}, text, True, fit)
+        threshold, text = (
+            conformal_threshold(fit.held_out.tolist(), rate),
+            TrainingText(fit.sentence, unigrams),
+        )
+        return cls(
+            features,
+            threshold,
+            rate,
+            len(fit.held_out),
+            {"precision": decoding["precision"]},
+            text,
+            True,
+            fit,
+        )
 
     def _checked(self) -> "Calibration":
         numbers = {"threshold": self.threshold}
@@ -149,22 +184,40 @@ class Calibration:
             for key in ("slope", "mean", "std", "weight")
         }
         for name, value in numbers.items():
-            if type(value) not in (int, float) or not math.isfinite(value) or (name.endswith("std") and value <= 0):
+            if (
+                type(value) not in (int, float)
+                or not math.isfinite(value)
+                or (name.endswith("std") and value <= 0)
+            ):
                 raise ValueError(f"{name} cannot be {value!r}")
         known = set(FEATURES if self.encoder else WEIGHTS)
-        if not self.features or not self.features.keys() <= known or not isinstance(self.decoding, dict):
+        if (
+            not self.features
+            or not self.features.keys() <= known
+            or not isinstance(self.decoding, dict)
+        ):
             raise ValueError("its `features` or `decoding` are not ours")
         mean, whitening = self.text.encoder.mean, self.text.encoder.whitening
-        finite = np.isfinite(mean).all() and np.isfinite(whitening).all() and self.text.unigrams.min() >= 0
+        finite = (
+            np.isfinite(mean).all()
+            and np.isfinite(whitening).all()
+            and self.text.unigrams.min() >= 0
+        )
         if not finite or whitening.shape != mean.shape * 2 or self.text.unigrams.ndim != 1:
             raise ValueError("its `text` is not whole")
         return self
 
     def save(self, path: Path) -> None:
-        fields = {name: value for name, value in vars(self).items() if name not in ("text", "own_text", "encoder")}
+        fields = {
+            name: value
+            for name, value in vars(self).items()
+            if name not in ("text", "own_text", "encoder")
+        }
         if self.encoder:
             fields |= {"encoder": base64.b64encode(self.encoder.to_bytes()).decode()}
-            write_json(path, {"version": VERSION, **fields, "unigrams": self.text.unigrams.tolist()})
+            write_json(
+                path, {"version": VERSION, **fields, "unigrams": self.text.unigrams.tolist()}
+            )
             return
         arrays = {**vars(self.text.encoder), "unigrams": self.text.unigrams}
         own = {name: array.tolist() for name, array in arrays.items()} if self.own_text else None
@@ -181,28 +234,48 @@ class Calibration:
                 return cls(**saved, text=text, own_text=True, encoder=fit)._checked()
             if own := saved.pop("text"):
                 text = TrainingText(
-                    EncoderGaussian(np.array(own["mean"], float), np.array(own["whitening"], float)),
+                    EncoderGaussian(
+                        np.array(own["mean"], float), np.array(own["whitening"], float)
+                    ),
                     np.array(own["unigrams"], np.int64),
                 )
             if text is None:
                 raise SpaError(f"{path} belongs to another bundle. Run `spa calibrate` again.")
             return cls(**saved, text=text, own_text=bool(own))._checked()
-        except (KeyError, TypeError, AttributeError, ValueError, OverflowError, SafetensorError) as error:
-            raise SpaError(f"{path} is damaged ({error!r}). Delete it, and run `spa calibrate` again.") from None
+        except (
+            KeyError,
+            TypeError,
+            AttributeError,
+            ValueError,
+            OverflowError,
+            SafetensorError,
+        ) as error:
+            raise SpaError(
+                f"{path} is damaged ({error!r}). Delete it, and run `spa calibrate` again."
+            ) from None
 
 
 def load_fitted(folder: Path) -> tuple[TrainingText, Calibration | None]:
     """What a calibration job leaves. There is no calibration if the validation set was too small."""
     text = TrainingText.load(folder / TRAINING_TEXT)
-    return text, Calibration.load(folder / CALIBRATION, text) if (folder / CALIBRATION).exists() else None
+    return text, Calibration.load(folder / CALIBRATION, text) if (
+        folder / CALIBRATION
+    ).exists() else None
 
 
 def _text_of(records: list[Record], unigrams: np.ndarray) -> TrainingText:
-    return TrainingText(EncoderGaussian.fit(np.stack([record.encoder_mean for record in records])), unigrams)
+    return TrainingText(
+        EncoderGaussian.fit(np.stack([record.encoder_mean for record in records])), unigrams
+    )
 
 
 def _combined(record: Record, text: TrainingText, features: dict[str, dict[str, float]]) -> float:
     """A feature that other decoding settings do not give counts as typical."""
     values, length = _features(record, text), math.log(len(record.source_ids))
     present = ((values[name], feature) for name, feature in features.items() if name in values)
-    return float(sum(f["weight"] * (value - f["slope"] * length - f["mean"]) / f["std"] for value, f in present))
+    return float(
+        sum(
+            f["weight"] * (value - f["slope"] * length - f["mean"]) / f["std"]
+            for value, f in present
+        )
+    )

@@ -37,4 +37,6 @@ class RelativeDistance:
 
     def mean(self, states: np.ndarray) -> float:
         """The mean difference of the squared distances, over one sentence's [n, d] states."""
-        return float((self.own.distance(states) ** 2 - self.background.distance(states) ** 2).mean())
+        return float(
+            (self.own.distance(states) ** 2 - self.background.distance(states) ** 2).mean()
+        )

@@ -18,5 +18,7 @@ def doubts(records: list[Record], context: Context, *kinds: str) -> Scores:
         if None not in values:
             scores[name] = np.array(values, float)
             if not (finite := np.isfinite(scores[name])).all():
-                raise SpaError(f"The measure {name} is not finite for sentence {finite.argmin() + 1}. Check it.")
+                raise SpaError(
+                    f"The measure {name} is not finite for sentence {finite.argmin() + 1}. Check it."
+                )
     return scores

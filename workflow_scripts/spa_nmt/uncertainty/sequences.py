@@ -9,7 +9,6 @@ import numpy as np
 from spa_nmt.common.errors import SpaError
 from spa_nmt.records import Record
 from spa_nmt.uncertainty.calibration import Calibration, TrainingText, unigram_surprisal
-from spa_nmt.uncertainty.mistakes import UNKNOWN_LANGUAGES, Languages, error_score
 
 Function = TypeVar("Function", bound=Callable[[Record], float | None])
 CURVES = ("oracle", "random")  # the names of the retention table's two reference orders
@@ -24,7 +23,7 @@ class Context:
     calibration: Calibration | None = None
     unigrams: np.ndarray | None = None  # how often each source id occurs in the training text
     unknown: int = -1  # the id of the unknown token
-    languages: Languages = UNKNOWN_LANGUAGES
+    error_score: Callable[[Record], float] | None = None  # from `review.error_score`
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,9 @@ class Measure:
     compute: Callable[[Record, Context], float | None]  # None where it does not apply
     kind: Literal["token", "decoding", "plugin", "score", "trivial"]  # in the tables' order
     confidence: bool = False  # whether higher is more certain
-    of_plain_translation: bool = False  # whether, with dropout samples, it judges the translation made without them
+    of_plain_translation: bool = (
+        False  # whether, with dropout samples, it judges the translation made without them
+    )
 
     def doubt(self, record: Record, context: Context) -> float | None:
         """Higher for less certain."""
@@ -67,38 +68,62 @@ def sequence_probability(record: Record, _: Context) -> float | None:
     if not record.dropout:
         return None
     samples = record.dropout.sample_log_probs
-    return float((np.logaddexp.reduce(samples) - np.log(len(samples))) / length_penalty(record.dropout.plain_length))
+    return float(
+        (np.logaddexp.reduce(samples) - np.log(len(samples)))
+        / length_penalty(record.dropout.plain_length)
+    )
 
 
 def token_measure(name: str) -> Measure:
-    return Measure(lambda record, context: beam_weighted(record, name, context.temperature), "token")
+    return Measure(
+        lambda record, context: beam_weighted(record, name, context.temperature), "token"
+    )
 
 
 MEASURES = {
-    **{name: token_measure(name) for name in ("TU", "KU", "RMI", "TU_second_order", "KU_second_order", "DU")},
+    **{
+        name: token_measure(name)
+        for name in ("TU", "KU", "RMI", "TU_second_order", "KU_second_order", "DU")
+    },
     "beam_score": Measure(beam_score, "decoding", confidence=True, of_plain_translation=True),
-    "sequence_probability": Measure(sequence_probability, "decoding", confidence=True, of_plain_translation=True),
-    "bleu_variance": Measure(lambda r, _: r.dropout.bleu_variance if r.dropout else None, "decoding"),
-    "error_score": Measure(lambda r, c: error_score(r, c.languages), "score"),
+    "sequence_probability": Measure(
+        sequence_probability, "decoding", confidence=True, of_plain_translation=True
+    ),
+    "bleu_variance": Measure(
+        lambda r, _: r.dropout.bleu_variance if r.dropout else None, "decoding"
+    ),
+    "error_score": Measure(lambda r, c: c.error_score(r) if c.error_score else None, "score"),
     "ood_score": Measure(lambda r, c: c.calibration.score(r) if c.calibration else None, "score"),
-    "mahalanobis": Measure(lambda r, c: float(c.text.encoder.distance(r.encoder_mean)) if c.text else None, "score"),
+    "mahalanobis": Measure(
+        lambda r, c: float(c.text.encoder.distance(r.encoder_mean)) if c.text else None, "score"
+    ),
     "token_distance": Measure(lambda r, _: r.token_distance, "score"),
     "source_length": Measure(lambda r, _: len(r.source_ids) - 1, "trivial"),
-    "unknown_rate": Measure(lambda r, c: r.source_ids[:-1].count(c.unknown) / max(1, len(r.source_ids) - 1), "trivial"),
+    "unknown_rate": Measure(
+        lambda r, c: r.source_ids[:-1].count(c.unknown) / max(1, len(r.source_ids) - 1), "trivial"
+    ),
     "unigram_surprisal": Measure(
-        lambda r, c: None if c.unigrams is None else unigram_surprisal(r.source_ids, c.unigrams), "trivial"
+        lambda r, c: None if c.unigrams is None else unigram_surprisal(r.source_ids, c.unigrams),
+        "trivial",
     ),
 }
 
 
 def measures_of(*kinds: str) -> dict[str, Measure]:
-    return {name: measure for kind in kinds for name, measure in MEASURES.items() if measure.kind == kind}
+    return {
+        name: measure
+        for kind in kinds
+        for name, measure in MEASURES.items()
+        if measure.kind == kind
+    }
 
 
 def register_measure(name: str, confidence: bool = False) -> Callable[[Function], Function]:
     """Adds a measure to the tables and to translated rows. Higher is less certain, unless it is a `confidence`."""
     if name in MEASURES or name in CURVES:
-        raise SpaError(f"A measure called '{name}' exists already. Register yours under another name.")
+        raise SpaError(
+            f"A measure called '{name}' exists already. Register yours under another name."
+        )
 
     def register(function: Function) -> Function:
         MEASURES[name] = Measure(lambda record, _: function(record), "plugin", confidence)

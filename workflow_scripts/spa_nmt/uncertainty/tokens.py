@@ -42,7 +42,9 @@ def ensemble_measures(members: Iterable[Tensor]) -> Measures:
         log_probs = member.clamp_min(LOG_ZERO)
         probs = log_probs.exp()
         terms = [probs, log_probs, -(probs * log_probs).sum(-1)]
-        sums = [total.add_(term) for total, term in zip(sums, terms, strict=True)] if count else terms
+        sums = (
+            [total.add_(term) for total, term in zip(sums, terms, strict=True)] if count else terms
+        )
         count += 1
     return _from_means(*(total / count for total in sums))
 
@@ -67,7 +69,9 @@ def sampled_measures(mean: Tensor, scale: Tensor, noise: Tensor, shifted: bool =
     log_sums = sums.log()
     if not shifted and not log_sums.abs().max() < _UNSHIFTED_LIMIT:
         return sampled_measures(mean, scale, noise, shifted=True)
-    log_probs = torch.addcmul(mean, scale, noise.mean(0)) - (log_sums + shifts).mean(-1, keepdim=True)
+    log_probs = torch.addcmul(mean, scale, noise.mean(0)) - (log_sums + shifts).mean(
+        -1, keepdim=True
+    )
     return _from_means(probs.div_(samples), log_probs, (log_sums - moments / sums).mean(-1))
 
 
@@ -94,4 +98,8 @@ def dirichlet_measures(log_alpha: Tensor) -> Measures:
     precision = alpha.sum(-1)
     log_probs = log_alpha.log_softmax(-1)
     knowledge = (log_probs.exp() * _digamma_gap(alpha)).sum(-1) - _digamma_gap(precision)
-    return {"TU": entropy(log_probs), "KU": knowledge, "RMI": (alpha.shape[-1] - 1) / precision - knowledge}
+    return {
+        "TU": entropy(log_probs),
+        "KU": knowledge,
+        "RMI": (alpha.shape[-1] - 1) / precision - knowledge,
+    }

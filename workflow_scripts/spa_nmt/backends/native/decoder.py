@@ -23,7 +23,13 @@ ROWS, TOKENS = 96, 2048  # beams, and source tokens, in one thread's batch
 REFILL = 8  # a batch is refilled when one in so many of its sentences has finished
 MOST_HELPERS = 3
 ENCODED_AT_ONCE = 512
-_SAMPLED = {"TU": 1, "KU": 2, "RMI": 3, "TU_second_order": 4, "KU_second_order": 5}  # rows of a sentence's values
+_SAMPLED = {
+    "TU": 1,
+    "KU": 2,
+    "RMI": 3,
+    "TU_second_order": 4,
+    "KU_second_order": 5,
+}  # rows of a sentence's values
 T = TypeVar("T")
 
 
@@ -44,15 +50,24 @@ def _room(size: int) -> tuple[np.ndarray, int]:
 class _Job:
     """A sentence in a batch, with the arrays that the C code fills."""
 
-    def __init__(self, decoder: "NativeDecoder", place: int, source: Ids, limit: int, forced: Ids | None) -> None:
+    def __init__(
+        self, decoder: "NativeDecoder", place: int, source: Ids, limit: int, forced: Ids | None
+    ) -> None:
         model = decoder.packed.model
         beam, self.place = 1 if forced else model.beam, place
-        self.source, self.forced = np.array([*decoder.prefix, *source], np.int32), np.array(forced or [], np.int32)
+        self.source, self.forced = (
+            np.array([*decoder.prefix, *source], np.int32),
+            np.array(forced or [], np.int32),
+        )
         self.encoded = np.empty((len(self.source), model.encoder.dim), np.float32)
         self.lengths, self.ids = np.empty(beam, np.int32), np.empty(beam * (limit + 1), np.int32)
         self.values = np.empty((1 + len(_SAMPLED), len(self.ids)), np.float32)
         self.states = np.empty((decoder.keeps_states * (limit + 1), model.decoder.dim), np.float32)
-        arrays = {name: own.ctypes.data for name, own in vars(self).items() if isinstance(own, np.ndarray) and own.size}
+        arrays = {
+            name: own.ctypes.data
+            for name, own in vars(self).items()
+            if isinstance(own, np.ndarray) and own.size
+        }
         self.own = Sentence(len(self.source), limit, **arrays)
         self._space, self.own.space = _room(decoder.library.sentence_bytes(model, self.own))
         self.pointer = pointer(self.own)
@@ -74,14 +89,23 @@ class NativeDecoder(Backend):
         """`unit_variance` is that of a student's noise, if it has a scale."""
         (member,) = bundle.members
         self.library, self._settings, self._target = library, settings, bundle.tokenizer.target
-        self._most_tokens, self._threads, self.prefix = batch_tokens or TOKENS, threads, member.special.source_prefix
+        self._most_tokens, self._threads, self.prefix = (
+            batch_tokens or TOKENS,
+            threads,
+            member.special.source_prefix,
+        )
         self.max_source = member.architecture.max_source_positions - len(self.prefix)
-        self.max_target = member.architecture.max_target_positions - len(member.special.target_start) + 1
+        self.max_target = (
+            member.architecture.max_target_positions - len(member.special.target_start) + 1
+        )
         self.packed = Packed(member, library, precision, unit_variance is not None)
         model, self._measures = self.packed.model, {"TU": 4}
         model.beam, model.lenpen = settings.beam, settings.lenpen
         if unit_variance is not None:
-            model.unit_variance, (model.lowest_scale, model.highest_scale) = unit_variance, LOG_SCALE_RANGE
+            model.unit_variance, (model.lowest_scale, model.highest_scale) = (
+                unit_variance,
+                LOG_SCALE_RANGE,
+            )
             self._measures["KU"] = 5
             if bundle.noise is not None and settings.estimator == "sampled":
                 self._hold_noise(bundle.noise, precision)
@@ -90,50 +114,89 @@ class NativeDecoder(Backend):
     def _hold_noise(self, noise: np.ndarray, precision: str) -> None:
         """Multiples of the golden ratio give lots that are spread evenly over any run of classes."""
         model, lots = self.packed.model, np.arange(1, noise.shape[1] + 1) * (5**0.5 - 1) / 2 % 1
-        tables = noise.T if precision == "int8" else noise, noise.mean(0), noise.max(0), np.log(lots, dtype="f")
+        tables = (
+            noise.T if precision == "int8" else noise,
+            noise.mean(0),
+            noise.max(0),
+            np.log(lots, dtype="f"),
+        )
         padded = (np.pad(own.ravel(), (0, PAD)) for own in tables)
-        model.noise, model.mean_noise, model.top_noise, model.log_lots = map(self.packed.hold, padded)
+        model.noise, model.mean_noise, model.top_noise, model.log_lots = map(
+            self.packed.hold, padded
+        )
         model.samples = len(noise)
 
     def _translate(self, sources: list[Ids], measure: bool, texts: int | None) -> list[Record]:
-        return self._run(sources, list(map(self._limit, sources)), None, lambda job: self._record(job, texts))
+        return self._run(
+            sources, list(map(self._limit, sources)), None, lambda job: self._record(job, texts)
+        )
 
     def score(self, sources: list[Ids], targets: list[Ids]) -> list[Record]:
         return self._run(sources, [len(ids) - 1 for ids in targets], targets, self._record)
 
     def encoder_states(self, sources: list[Ids]) -> Iterator[np.ndarray]:
-        for some in (sources[first : first + ENCODED_AT_ONCE] for first in range(0, len(sources), ENCODED_AT_ONCE)):
+        for some in (
+            sources[first : first + ENCODED_AT_ONCE]
+            for first in range(0, len(sources), ENCODED_AT_ONCE)
+        ):
             ends = [[self.packed.model.end]] * len(some)
-            yield from self._run(some, [0] * len(some), ends, lambda job: job.encoded[len(self.prefix) :])
+            yield from self._run(
+                some, [0] * len(some), ends, lambda job: job.encoded[len(self.prefix) :]
+            )
 
     def _run(
-        self, sources: list[Ids], limits: list[int], forced: list[Ids] | None, read: Callable[[_Job], T]
+        self,
+        sources: list[Ids],
+        limits: list[int],
+        forced: list[Ids] | None,
+        read: Callable[[_Job], T],
     ) -> list[T]:
         if not sources:
             return []
-        model, threads, found = self.packed.model, self._threads or default_threads(), dict[int, T]()
+        model, threads, found = (
+            self.packed.model,
+            self._threads or default_threads(),
+            dict[int, T](),
+        )
         queue = deque(sorted(range(len(sources)), key=lambda place: -len(sources[place])))
         workers, beam = min(threads, len(sources)), 1 if forced else model.beam
         room = max(1, min(ROWS // beam, -(-len(sources) // workers)))
-        sizes = room * beam, max(len(sources[queue[0]]) + len(self.prefix), max(limits) + model.starts)
+        sizes = (
+            room * beam,
+            max(len(sources[queue[0]]) + len(self.prefix), max(limits) + model.starts),
+        )
         teams = [Team(size=min(threads // workers, 1 + MOST_HELPERS)) for _ in range(workers)]
 
         def work(team: Any) -> None:
             try:
-                (_space, address), batch = _room(self.library.work_bytes(model, *sizes)), list[_Job]()
+                (_space, address), batch = (
+                    _room(self.library.work_bytes(model, *sizes)),
+                    list[_Job](),
+                )
                 while not team.dismissed:
-                    while len(batch) < room and sum(len(job.source) for job in batch) < self._most_tokens:
+                    while (
+                        len(batch) < room
+                        and sum(len(job.source) for job in batch) < self._most_tokens
+                    ):
                         try:
                             place = queue.popleft()
                         except IndexError:
                             break
                         batch.append(
-                            _Job(self, place, sources[place], limits[place], forced[place] if forced else None)
+                            _Job(
+                                self,
+                                place,
+                                sources[place],
+                                limits[place],
+                                forced[place] if forced else None,
+                            )
                         )
                     if not batch:
                         return
                     listed = (POINTER(Sentence) * len(batch))(*(job.pointer for job in batch))
-                    self.library.advance(model, team, address, *sizes, listed, len(batch), -(-len(batch) // REFILL))
+                    self.library.advance(
+                        model, team, address, *sizes, listed, len(batch), -(-len(batch) // REFILL)
+                    )
                     found.update((job.place, read(job)) for job in batch if job.own.done)
                     batch = [job for job in batch if not job.own.done]
             finally:
@@ -142,7 +205,11 @@ class NativeDecoder(Backend):
         with ThreadPoolExecutor(threads) as pool:
             try:
                 others = [pool.submit(work, team) for team in teams[1:]]
-                others += [pool.submit(self.library.assist, team) for team in teams for _ in range(team.size - 1)]
+                others += [
+                    pool.submit(self.library.assist, team)
+                    for team in teams
+                    for _ in range(team.size - 1)
+                ]
                 work(teams[0])
                 for other in others:
                     other.result()
@@ -153,18 +220,34 @@ class NativeDecoder(Backend):
 
     def _record(self, job: _Job, texts: int | None = None) -> Record:
         if not job.own.found:
-            raise SpaError("The model gives probabilities that are not numbers: its training has diverged.")
+            raise SpaError(
+                "The model gives probabilities that are not numbers: its training has diverged."
+            )
         ends = job.lengths[: job.own.found].cumsum().tolist()
         ids, values = job.ids[: ends[-1]].tolist(), job.values[:, : ends[-1]].copy()
-        hypotheses = [Hypothesis(ids[span], values[0, span]) for span in map(slice, [0, *ends], ends)]
+        hypotheses = [
+            Hypothesis(ids[span], values[0, span]) for span in map(slice, [0, *ends], ends)
+        ]
         for hypothesis in hypotheses[:texts]:
             hypothesis.text = self._target.decode(hypothesis.ids)
         measures = {name: values[row] for name, row in self._measures.items()}
-        distribute(hypotheses, measures | ({"DU": measures["TU"] - measures["KU"]} if "KU" in measures else {}))
+        distribute(
+            hypotheses,
+            measures | ({"DU": measures["TU"] - measures["KU"]} if "KU" in measures else {}),
+        )
         if len(job.states):
-            embeddings = self.packed.table("decoder.embed_tokens")[ids[: ends[0]]].astype(np.float32)
+            embeddings = self.packed.table("decoder.embed_tokens")[ids[: ends[0]]].astype(
+                np.float32
+            )
             hypotheses[0].states = job.states[: ends[0]].copy()
-            hypotheses[0].embeddings = embeddings / np.linalg.norm(embeddings, axis=1, keepdims=True).clip(1e-12)
+            hypotheses[0].embeddings = embeddings / np.linalg.norm(
+                embeddings, axis=1, keepdims=True
+            ).clip(1e-12)
         states = job.encoded[len(self.prefix) :]
         distance = self.token_distance.mean(states) if self.token_distance else None
-        return Record(job.source[len(self.prefix) :].tolist(), states.mean(0), hypotheses, token_distance=distance)
+        return Record(
+            job.source[len(self.prefix) :].tolist(),
+            states.mean(0),
+            hypotheses,
+            token_distance=distance,
+        )

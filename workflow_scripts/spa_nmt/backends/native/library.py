@@ -21,11 +21,17 @@ def processors() -> list[str]:
     """The builds that run here, best first. SPA_CPU=avx2 leaves out the others."""
     if (chosen := os.environ.get("SPA_CPU", "").lower()) not in ("", *PROCESSORS):
         raise SpaError(f"SPA_CPU is '{chosen}'. Choose {' or '.join(PROCESSORS)}, or unset it.")
-    if (platform.system(), platform.machine()) != ("Linux", "x86_64") or os.environ.get("SPA_KERNELS") == "0":
+    if (platform.system(), platform.machine()) != ("Linux", "x86_64") or os.environ.get(
+        "SPA_KERNELS"
+    ) == "0":
         return []
     with open("/proc/cpuinfo") as lines:
         flags = set(next((line for line in lines if line.startswith("flags")), "").split())
-    return [name for name, needed in PROCESSORS.items() if flags.issuperset(needed) and chosen in ("", name)]
+    return [
+        name
+        for name, needed in PROCESSORS.items()
+        if flags.issuperset(needed) and chosen in ("", name)
+    ]
 
 
 def _opened(folder: Path, processor: str, precision: str) -> ctypes.CDLL:

@@ -12,7 +12,10 @@ def _structure(*groups: tuple[Any, str]) -> Any:
 Linear = _structure((c_int64, "outputs inputs"), (c_void_p, "weights bias scales offsets"))
 Team = _structure((c_int64, "size dismissed waiting done"), (c_int64 * 6, "product"))
 Norm = _structure((c_void_p, "weight bias"))
-Layer = _structure((Linear, "own own_out query source source_out up down"), (Norm, "own_norm source_norm final_norm"))
+Layer = _structure(
+    (Linear, "own own_out query source source_out up down"),
+    (Norm, "own_norm source_norm final_norm"),
+)
 Stack = _structure(
     (c_int64, "dim heads head_dim depth norm_first reach"),
     (c_double, "embedding_scale"),

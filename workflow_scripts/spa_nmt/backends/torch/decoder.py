@@ -44,16 +44,27 @@ class Decoder(Backend):
         settings: Decoding,
         batch_tokens: int | None = None,
     ) -> None:
-        self._networks, self._student, self._target, self._settings = networks, student, target, settings
+        self._networks, self._student, self._target, self._settings = (
+            networks,
+            student,
+            target,
+            settings,
+        )
         self._device, self._pad = networks[0].device, networks[0].pad
-        self._noise = noise.to(self._device) if noise is not None and settings.estimator == "sampled" else None
+        self._noise = (
+            noise.to(self._device)
+            if noise is not None and settings.estimator == "sampled"
+            else None
+        )
         self.max_source = min(network.max_source for network in networks)
         self.max_target = min(network.max_target for network in networks)
         self._masks = Masks(settings.dropout_samples, settings.seed, self._device)
         self._most_tokens = BATCH[self._device.type][0] if batch_tokens is None else batch_tokens
         self._bleu = bleu_metric(target.language)
         if settings.dropout_samples and (len(networks) > 1 or not networks[0].has_dropout):
-            raise SpaError("Dropout samples need a single model that was trained with dropout. Leave them out.")
+            raise SpaError(
+                "Dropout samples need a single model that was trained with dropout. Leave them out."
+            )
 
     def _bytes(self, length: int) -> int:
         """That one sentence needs, under every member or dropout sample."""
@@ -65,14 +76,18 @@ class Decoder(Backend):
     def _budget(self) -> int:
         if self._device.type == "cpu":
             return CPU_BUDGET
-        unused = torch.cuda.memory_reserved(self._device) - torch.cuda.memory_allocated(self._device)
+        unused = torch.cuda.memory_reserved(self._device) - torch.cuda.memory_allocated(
+            self._device
+        )
         return int(GPU_SHARE * (torch.cuda.mem_get_info(self._device)[0] + unused))
 
     def _batched(self, lengths: list[int], work: Callable[[list[int]], list[T]]) -> list[T]:
         """Batches fit the memory that is free. One that runs out even so is halved, and so are those after it."""
         share, budget, records = max(1, self._masks.samples // 4), self._budget(), dict[int, T]()
         pending = list(
-            length_batches(lengths, self._most_tokens // share, max(1, BATCH[self._device.type][1] // share))
+            length_batches(
+                lengths, self._most_tokens // share, max(1, BATCH[self._device.type][1] // share)
+            )
         )[::-1]
         while pending:
             batch = pending.pop()
@@ -93,18 +108,32 @@ class Decoder(Backend):
         return [records[place] for place in range(len(lengths))]
 
     def _translate(self, sources: list[Ids], measure: bool, texts: int | None) -> list[Record]:
-        work = self._sample if self._masks.samples else lambda batch: self._search(batch, measure, texts)
-        return self._batched(list(map(len, sources)), lambda batch: work([sources[place] for place in batch]))
+        work = (
+            self._sample
+            if self._masks.samples
+            else lambda batch: self._search(batch, measure, texts)
+        )
+        return self._batched(
+            list(map(len, sources)), lambda batch: work([sources[place] for place in batch])
+        )
 
     def score(self, sources: list[Ids], targets: list[Ids]) -> list[Record]:
-        lengths = [max(len(source), len(target)) for source, target in zip(sources, targets, strict=True)]
+        lengths = [
+            max(len(source), len(target)) for source, target in zip(sources, targets, strict=True)
+        ]
         return self._batched(
-            lengths, lambda batch: self._score([sources[n] for n in batch], [targets[n] for n in batch])
+            lengths,
+            lambda batch: self._score([sources[n] for n in batch], [targets[n] for n in batch]),
         )
 
     def encoder_means(self, sources: list[Ids]) -> np.ndarray:
         def work(batch: list[int]) -> list[np.ndarray]:
-            return list(self._networks[0].encode(self._pad([sources[place] for place in batch])).mean.cpu().numpy())
+            return list(
+                self._networks[0]
+                .encode(self._pad([sources[place] for place in batch]))
+                .mean.cpu()
+                .numpy()
+            )
 
         return np.stack(self._batched(list(map(len, sources)), work))
 
@@ -119,7 +148,9 @@ class Decoder(Backend):
     def _search(self, sources: list[Ids], measure: bool, texts: int | None) -> list[Record]:
         memories = [network.encode(self._pad(sources)) for network in self._networks]
         limits = list(map(self._limit, sources))
-        found = beam_search(self._networks, memories, limits, self._settings.beam, self._settings.lenpen)
+        found = beam_search(
+            self._networks, memories, limits, self._settings.beam, self._settings.lenpen
+        )
         hypotheses = [hypothesis for own in found.hypotheses for hypothesis in own]
         if measure:
             # Hypotheses that share a prefix share its nodes, and each is measured once.
@@ -127,38 +158,56 @@ class Decoder(Backend):
                 [node for own in found.nodes for path in own for node in path], return_inverse=True
             )
             chosen = torch.from_numpy(nodes).to(self._device)
-            measures = token_measures(self._networks, [own[chosen] for own in found.states], self._student, self._noise)
+            measures = token_measures(
+                self._networks, [own[chosen] for own in found.states], self._student, self._noise
+            )
             distribute(hypotheses, {name: values[places] for name, values in measures.items()})
         if measure and self.keeps_states:
-            path = torch.tensor([node for own in found.nodes for node in own[0]], device=self._device)
+            path = torch.tensor(
+                [node for own in found.nodes for node in own[0]], device=self._device
+            )
             self._keep([own[0] for own in found.hypotheses], found.states[0][path])
         for hypothesis in (hypothesis for own in found.hypotheses for hypothesis in own[:texts]):
             hypothesis.text = self._target.decode(hypothesis.ids)
         return self._records(sources, memories[0], found.hypotheses)
 
-    def _records(self, sources: list[Ids], memory: Memory, hypotheses: list[list[Hypothesis]]) -> list[Record]:
-        records = [Record(*parts) for parts in zip(sources, memory.mean.cpu().numpy(), hypotheses, strict=True)]
+    def _records(
+        self, sources: list[Ids], memory: Memory, hypotheses: list[list[Hypothesis]]
+    ) -> list[Record]:
+        records = [
+            Record(*parts)
+            for parts in zip(sources, memory.mean.cpu().numpy(), hypotheses, strict=True)
+        ]
         if self.token_distance:
             for record, states in zip(records, _unpadded(memory, sources), strict=True):
                 record.token_distance = self.token_distance.mean(states)
         return records
 
     def _keep(self, hypotheses: list[Hypothesis], states: Tensor) -> None:
-        ids = torch.tensor([token for hypothesis in hypotheses for token in hypothesis.ids], device=self._device)
+        ids = torch.tensor(
+            [token for hypothesis in hypotheses for token in hypothesis.ids], device=self._device
+        )
         embeddings = torch.nn.functional.normalize(self._networks[0].embeddings(ids).float())
         parts = (
-            x.cpu().split([len(hypothesis.ids) for hypothesis in hypotheses]) for x in (states.float(), embeddings)
+            x.cpu().split([len(hypothesis.ids) for hypothesis in hypotheses])
+            for x in (states.float(), embeddings)
         )
         for hypothesis, own, embedded in zip(hypotheses, *parts, strict=True):
             hypothesis.states, hypothesis.embeddings = own.numpy(), embedded.numpy()
 
-    def _score(self, sources: list[Ids], targets: list[Ids], sampled: Memory | None = None) -> list[Record]:
+    def _score(
+        self, sources: list[Ids], targets: list[Ids], sampled: Memory | None = None
+    ) -> list[Record]:
         networks = self._networks
         memories = [network.encode(self._pad(sources)) for network in networks]
-        states = [n.force(memory, self._pad(targets)) for n, memory in zip(networks, memories, strict=True)]
+        states = [
+            n.force(memory, self._pad(targets))
+            for n, memory in zip(networks, memories, strict=True)
+        ]
         log_probs = forced_log_probs(networks, states, targets)
         hypotheses = [
-            Hypothesis(ids, own, text=self._target.decode(ids)) for ids, own in zip(targets, log_probs, strict=True)
+            Hypothesis(ids, own, text=self._target.decode(ids))
+            for ids, own in zip(targets, log_probs, strict=True)
         ]
         if self.keeps_states:
             self._keep(hypotheses, states[0])
@@ -171,7 +220,9 @@ class Decoder(Backend):
     def encode_samples(self, sources: list[Ids]) -> Memory:
         """The sources under the first dropout sample, then under the second, and so on."""
         samples = self._masks.samples
-        dropout = Dropout(self._masks, torch.arange(samples, device=self._device).repeat_interleave(len(sources)))
+        dropout = Dropout(
+            self._masks, torch.arange(samples, device=self._device).repeat_interleave(len(sources))
+        )
         return self._networks[0].encode(self._pad(sources * samples), dropout)
 
     def _sample_states(self, sampled: Memory, targets: list[Ids]) -> list[Tensor]:
@@ -182,7 +233,9 @@ class Decoder(Backend):
     def sample_translations(self, sources: list[Ids], sampled: Memory) -> list[list[Hypothesis]]:
         """Each sentence's best hypothesis under each dropout sample, all decoded as one batch."""
         limits = list(map(self._limit, sources)) * self._masks.samples
-        found = beam_search(self._networks, [sampled], limits, self._settings.beam, self._settings.lenpen).hypotheses
+        found = beam_search(
+            self._networks, [sampled], limits, self._settings.beam, self._settings.lenpen
+        ).hypotheses
         for own in found:
             own[0].text = self._target.decode(own[0].ids)
         return [[own[0] for own in found[place :: len(sources)]] for place in range(len(sources))]
@@ -197,7 +250,8 @@ class Decoder(Backend):
         records = self._score(sources, closest, sampled)
         targets = [hypothesis.ids for hypothesis in plain]
         rescored = [
-            forced_log_probs(self._networks, [states], targets) for states in self._sample_states(sampled, targets)
+            forced_log_probs(self._networks, [states], targets)
+            for states in self._sample_states(sampled, targets)
         ]
         for place, (record, best) in enumerate(zip(records, plain, strict=True)):
             texts, log_probs = (
@@ -212,4 +266,7 @@ class Decoder(Backend):
 
 def _unpadded(memory: Memory, sources: list[Ids]) -> list[np.ndarray]:
     assert memory.states is not None
-    return [own[: len(ids)] for own, ids in zip(memory.states.float().cpu().numpy(), sources, strict=True)]
+    return [
+        own[: len(ids)]
+        for own, ids in zip(memory.states.float().cpu().numpy(), sources, strict=True)
+    ]

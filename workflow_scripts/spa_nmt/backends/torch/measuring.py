@@ -18,11 +18,16 @@ def token_measures(
     parts, first = [], networks[0]
     for chunk in spans(len(states[0]), chunk_rows(first.vocabulary_size, first.device, small=True)):
         if len(networks) > 1:
-            members = (n.logits(own[chunk]).log_softmax(-1) for n, own in zip(networks, states, strict=True))
+            members = (
+                n.logits(own[chunk]).log_softmax(-1)
+                for n, own in zip(networks, states, strict=True)
+            )
             parts.append(ensemble_measures(members))
         else:
             parts.append(
-                student.measure_chunk(first.logits(states[0][chunk]), first.raw_scale(states[0][chunk]), noise)
+                student.measure_chunk(
+                    first.logits(states[0][chunk]), first.raw_scale(states[0][chunk]), noise
+                )
             )
     measures = {name: values.cpu().numpy() for name, values in joined(parts).items()}
     return measures | ({"DU": measures["TU"] - measures["KU"]} if "KU" in measures else {})

@@ -29,7 +29,9 @@ class Found:
     states: list[Tensor]  # for each member, [nodes, d]
 
 
-def likeliest(logits: Tensor, count: int, first: bool, special: SpecialIds) -> tuple[Tensor, Tensor, Tensor]:
+def likeliest(
+    logits: Tensor, count: int, first: bool, special: SpecialIds
+) -> tuple[Tensor, Tensor, Tensor]:
     """Each row's `count` likeliest tokens, their log-probabilities, and the end token's. It spoils `logits`.
 
     Padding is never among them, and nor is the end token at the `first` step.
@@ -49,10 +51,14 @@ def likeliest(logits: Tensor, count: int, first: bool, special: SpecialIds) -> t
     return tokens, top - log_sum, ending - log_sum
 
 
-def _continuations(networks: Sequence[Network], states: list[Tensor], count: int, first: bool) -> list[Tensor]:
+def _continuations(
+    networks: Sequence[Network], states: list[Tensor], count: int, first: bool
+) -> list[Tensor]:
     """`likeliest` for each beam, in chunks, since fresh memory for a large batch's logits is slow to come by."""
     parts = []
-    for rows in spans(len(states[0]), chunk_rows(networks[0].vocabulary_size, states[0].device, small=True)):
+    for rows in spans(
+        len(states[0]), chunk_rows(networks[0].vocabulary_size, states[0].device, small=True)
+    ):
         own = [member[rows] for member in states]
         logits = networks[0].logits(own[0]) if len(networks) == 1 else mean_log_probs(networks, own)
         parts.append(likeliest(logits, count, first, networks[0].special))
@@ -60,11 +66,17 @@ def _continuations(networks: Sequence[Network], states: list[Tensor], count: int
 
 
 def beam_search(
-    networks: Sequence[Network], memories: Sequence[Memory], limits: Sequence[int], beam: int, lenpen: float
+    networks: Sequence[Network],
+    memories: Sequence[Memory],
+    limits: Sequence[int],
+    beam: int,
+    lenpen: float,
 ) -> Found:
     """`limits` is each sentence's most tokens, without the end token."""
     device, end = networks[0].device, networks[0].special.end
-    caches = [network.begin(memory, beam) for network, memory in zip(networks, memories, strict=True)]
+    caches = [
+        network.begin(memory, beam) for network, memory in zip(networks, memories, strict=True)
+    ]
     sentences, limit = torch.arange(len(limits), device=device), torch.tensor(limits, device=device)
     missing = torch.full_like(limit, beam)
     tokens = torch.full((len(limits), beam), networks[0].special.target_start[-1], device=device)
@@ -86,11 +98,18 @@ def beam_search(
         if step >= min(limits):
             last = (limit <= step)[:, None, None]
             options = options.masked_fill(last, end)
-            log_probs = torch.where(last, torch.nn.functional.pad(ending, (0, width - 1), value=-torch.inf), log_probs)
+            log_probs = torch.where(
+                last, torch.nn.functional.pad(ending, (0, width - 1), value=-torch.inf), log_probs
+            )
         totals, places = (scores[..., None] + log_probs).flatten(1).topk(2 * beam)  # [B, 2K]
-        options, log_probs = options.flatten(1).gather(1, places), log_probs.flatten(1).gather(1, places)
+        options, log_probs = (
+            options.flatten(1).gather(1, places),
+            log_probs.flatten(1).gather(1, places),
+        )
         parents = places // width
-        parent_nodes = parents + torch.arange(nodes, nodes + rows * beam, beam, device=device)[:, None]
+        parent_nodes = (
+            parents + torch.arange(nodes, nodes + rows * beam, beam, device=device)[:, None]
+        )
         nodes += rows * beam
 
         # An end token among the K best finishes a hypothesis, until the sentence has K.
@@ -98,12 +117,19 @@ def beam_search(
         ends &= ends.cumsum(1) <= missing[:, None]
         missing = (missing - ends.sum(1)).masked_fill_(limit <= step, 0)
         recorded = {"token": tokens, "origin": origins, "arrival": arrivals, "ends": ends}
-        recorded |= {"sentence": sentences[:, None].expand(-1, beam), "end_origin": parent_nodes[:, :beam]}
+        recorded |= {
+            "sentence": sentences[:, None].expand(-1, beam),
+            "end_origin": parent_nodes[:, :beam],
+        }
         for name, values in {**recorded, "end_arrival": log_probs[:, :beam]}.items():
             trace[name].append(values.flatten())
 
-        going = (options == end).int().sort(dim=1, stable=True).indices[:, :beam]  # the K best that do not end
-        tokens, scores, origins, arrivals = (x.gather(1, going) for x in (options, totals, parent_nodes, log_probs))
+        going = (
+            (options == end).int().sort(dim=1, stable=True).indices[:, :beam]
+        )  # the K best that do not end
+        tokens, scores, origins, arrivals = (
+            x.gather(1, going) for x in (options, totals, parent_nodes, log_probs)
+        )
         for cache in caches:
             cache.reorder(parents.gather(1, going))
         if device.type == "cpu" or step % GPU_CHECK_EVERY == GPU_CHECK_EVERY - 1:
@@ -114,12 +140,17 @@ def beam_search(
                 for cache in caches:
                     cache.keep(open_rows)
                 tokens, scores, origins, arrivals, sentences, limit, missing = (
-                    x[open_rows] for x in (tokens, scores, origins, arrivals, sentences, limit, missing)
+                    x[open_rows]
+                    for x in (tokens, scores, origins, arrivals, sentences, limit, missing)
                 )
-    traced = _trace_back({name: torch.cat(parts).tolist() for name, parts in trace.items()}, len(limits), lenpen, end)
+    traced = _trace_back(
+        {name: torch.cat(parts).tolist() for name, parts in trace.items()}, len(limits), lenpen, end
+    )
     hypotheses = [[hypothesis for hypothesis, _ in found] for found in traced]
     return Found(
-        hypotheses, [[path for _, path in found] for found in traced], [torch.cat(history) for history in kept]
+        hypotheses,
+        [[path for _, path in found] for found in traced],
+        [torch.cat(history) for history in kept],
     )
 
 
@@ -133,6 +164,12 @@ def _trace_back(
             path.append(trace["origin"][path[-1]])
         path.reverse()
         ids = [*(trace["token"][node] for node in path[1:]), end]
-        log_probs = np.array([*(trace["arrival"][node] for node in path[1:]), trace["end_arrival"][place]], np.float32)
+        log_probs = np.array(
+            [*(trace["arrival"][node] for node in path[1:]), trace["end_arrival"][place]],
+            np.float32,
+        )
         found[trace["sentence"][place]].append((Hypothesis(ids, log_probs), path))
-    return [sorted(own, key=lambda item: -item[0].log_prob / len(item[0].ids) ** lenpen) for own in found]
+    return [
+        sorted(own, key=lambda item: -item[0].log_prob / len(item[0].ids) ** lenpen)
+        for own in found
+    ]

@@ -7,7 +7,14 @@ from spa_nmt.models.decoding import HUGGINGFACE_SEARCH
 from spa_nmt.tables import TABLES
 
 MODELS: dict[str, dict[str, Any]] = {
-    "tiny": {"dim": 128, "ffn_dim": 256, "heads": 4, "encoder_layers": 2, "decoder_layers": 2, "norm": "pre"},
+    "tiny": {
+        "dim": 128,
+        "ffn_dim": 256,
+        "heads": 4,
+        "encoder_layers": 2,
+        "decoder_layers": 2,
+        "norm": "pre",
+    },
     "small": {
         "dim": 256,
         "ffn_dim": 1024,
@@ -43,7 +50,15 @@ RATES = {
 # The same for a downloaded model, whose own rates are unknown. T5's weights are far larger than the others'.
 HUB_RATES = {"t5": (3e-4, 1e-5, 3e-4, 1e-4), "bart": (5e-5, 2e-6, 5e-5, 2e-5)}
 HUB_TIER = {"cycle_epochs": 1, "student_epochs": 2}
-_TIER_KEYS = ("size", "bpe_merges", "batch_tokens", "epochs", "average", "cycle_epochs", "student_epochs")
+_TIER_KEYS = (
+    "size",
+    "bpe_merges",
+    "batch_tokens",
+    "epochs",
+    "average",
+    "cycle_epochs",
+    "student_epochs",
+)
 _TIERS = {  # from this many training pairs
     0: ("tiny", 2000, 1000, 20, 1, 1, 4),
     20_000: ("tiny", 4000, 1500, 12, 1, 1, 3),
@@ -58,7 +73,11 @@ PAIRS_PER_STORE_SHARD = 250_000
 def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     result = dict(base)
     for key, value in changes.items():
-        result[key] = merged(base[key], value) if isinstance(value, dict) and isinstance(base.get(key), dict) else value
+        result[key] = (
+            merged(base[key], value)
+            if isinstance(value, dict) and isinstance(base.get(key), dict)
+            else value
+        )
     return result
 
 
@@ -67,7 +86,9 @@ def _hub_network(config: dict[str, Any]) -> str | None:
 
 
 def tier(config: dict[str, Any], pairs: int) -> dict[str, Any]:
-    suited = dict(zip(_TIER_KEYS, _TIERS[max(least for least in _TIERS if least <= pairs)], strict=True))
+    suited = dict(
+        zip(_TIER_KEYS, _TIERS[max(least for least in _TIERS if least <= pairs)], strict=True)
+    )
     return suited | (HUB_TIER if _hub_network(config) else {})
 
 
@@ -160,7 +181,13 @@ def with_defaults(config: dict[str, Any], pairs: int) -> dict[str, Any]:
             "false_alarm_rate": 0.05,
         },
         **{table.name: table.defaults for table in TABLES.values() if table.defaults},
-        "engine": {"python": None, "threads": 1, "cpu_ranks": 1, "decode_tokens": None, "backend": "torch"},
+        "engine": {
+            "python": None,
+            "threads": 1,
+            "cpu_ranks": 1,
+            "decode_tokens": None,
+            "backend": "torch",
+        },
         "downloads": {"folder": None, "mirror": None},
     }
     return merged(defaults, config)

@@ -13,8 +13,12 @@ from spa_nmt.models.architecture import Architecture
 
 # fairseq flags that the config or the loop decides, and that would be ignored or would break resuming.
 _OWNED_FLAGS = {
-    *("max-epoch max-update patience stop-time-hours lr lr-scheduler warmup-updates warmup-init-lr max-tokens".split()),
-    *("update-freq seed arch criterion task label-smoothing save-dir restore-file finetune-from-model".split()),
+    *(
+        "max-epoch max-update patience stop-time-hours lr lr-scheduler warmup-updates warmup-init-lr max-tokens".split()
+    ),
+    *(
+        "update-freq seed arch criterion task label-smoothing save-dir restore-file finetune-from-model".split()
+    ),
     *("left-pad-source left-pad-target distributed-world-size ddp-backend eval-bleu".split()),
     *(field.name.replace("_", "-") for field in fields(Architecture)),
 }
@@ -60,5 +64,8 @@ def checked_arguments(given: str | list[Any], results: Path) -> list[str]:
         f"Warning: training.fairseq_args: {shlex.join(unread)} has no effect, because the workflow logs, saves and "
         f"validates by itself. TensorBoard's events are in {results / 'tensorboard'}."
     )
-    earlier = (read_json(path)["settings"]["optimiser"]["fairseq_args"] for path in results.glob("models/*/job.json"))
+    earlier = (
+        read_json(path)["settings"]["optimiser"]["fairseq_args"]
+        for path in results.glob("models/*/job.json")
+    )
     return words if words in earlier else kept

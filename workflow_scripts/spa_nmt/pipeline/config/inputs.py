@@ -14,7 +14,18 @@ from spa_nmt.data.demo import SOURCE_ONLY
 from spa_nmt.data.demo import VERSION as DEMO_VERSION
 from spa_nmt.data.sources import FILE_KEYS, READER_VERSION, SHEETS, read_source
 
-KINDS = ("source", *SHEETS, "tmx", "gettext", "wmt_xml", "sacrebleu", "mtdata", "demo", "shuffle", "mix")
+KINDS = (
+    "source",
+    *SHEETS,
+    "tmx",
+    "gettext",
+    "wmt_xml",
+    "sacrebleu",
+    "mtdata",
+    "demo",
+    "shuffle",
+    "mix",
+)
 _BELONGS_TO = {
     **dict.fromkeys(("columns", "header", "separator", "quoted", "sheet"), SHEETS),
     "target": ("source",),
@@ -40,7 +51,9 @@ def _remembered(what: Any, paths: list[str], compute: Callable[[], Any]) -> Any:
     stats = [os.stat(path) for path in paths]
     if sum(stat.st_size for stat in stats) < _REMEMBER_FROM_BYTES:
         return compute()
-    key = value_hash([what, paths, [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]])
+    key = value_hash(
+        [what, paths, [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]]
+    )
     note = cache_root() / "inputs" / f"{key}.json"
     if not note.exists():
         log.info(f"Reading {', '.join(paths)} (once)")
@@ -58,7 +71,9 @@ def count_pairs(source: dict[str, Any], languages: tuple[str, str]) -> int:
     """Reads a local source through, which also finds sides of unequal length."""
     paths = [source[key]["path"] for key in FILE_KEYS if key in source]
     return _remembered(
-        [source, languages, READER_VERSION], paths, lambda: sum(1 for _ in read_source(source, languages, "replace"))
+        [source, languages, READER_VERSION],
+        paths,
+        lambda: sum(1 for _ in read_source(source, languages, "replace")),
     )
 
 
@@ -75,13 +90,21 @@ def checked_source(source: dict[str, Any], key: str, config_folder: Path) -> dic
     """With each file as a mapping, and each local one found and hashed."""
     kinds = [kind for kind in KINDS if kind in source]
     if len(kinds) != 1:
-        raise SpaError(f"{key} needs exactly one of {', '.join(KINDS[:-3])}; it has {kinds or 'none'}.")
+        raise SpaError(
+            f"{key} needs exactly one of {', '.join(KINDS[:-3])}; it has {kinds or 'none'}."
+        )
     for option, own in _BELONGS_TO.items():
         if option in source and kinds[0] not in own:
-            raise SpaError(f"{key}.{option} goes with `{own[0]}`, not with `{kinds[0]}`. Remove it.")
+            raise SpaError(
+                f"{key}.{option} goes with `{own[0]}`, not with `{kinds[0]}`. Remove it."
+            )
     if "lines" in source and source["lines"][0] > source["lines"][1]:
         raise SpaError(f"{key}.lines: give the first line, then the last.")
-    files = {name: checked_file(source[name], f"{key}.{name}", config_folder) for name in FILE_KEYS if name in source}
+    files = {
+        name: checked_file(source[name], f"{key}.{name}", config_folder)
+        for name in FILE_KEYS
+        if name in source
+    }
     return source | files
 
 
@@ -93,10 +116,14 @@ def checked_file(file: str | dict[str, Any], key: str, config_folder: Path) -> d
     if "url" in file:
         return file
     path = find(file["path"], key, config_folder)
-    found = {"sha256": content_hash(path)} | ({"md5": file_hash(Path(path), "md5")} if "md5" in file else {})
+    found = {"sha256": content_hash(path)} | (
+        {"md5": file_hash(Path(path), "md5")} if "md5" in file else {}
+    )
     for kind, digest in found.items():
         if file.get(kind, digest).lower() != digest:
-            raise SpaError(f"{key}: {path} has the {kind} {digest}, not {file[kind]}. Copy it again, or correct that.")
+            raise SpaError(
+                f"{key}: {path} has the {kind} {digest}, not {file[kind]}. Copy it again, or correct that."
+            )
     return {**file, "path": path, **found}
 
 
@@ -105,7 +132,11 @@ def identity(source: dict[str, Any]) -> dict[str, Any]:
     known = {key: value for key, value in source.items() if key != "sentences"}
     for key in set(FILE_KEYS) & set(source):
         verified = "sha256" in source[key] or "md5" in source[key]
-        known[key] = {name: value for name, value in source[key].items() if not (verified and name in ("path", "url"))}
+        known[key] = {
+            name: value
+            for name, value in source[key].items()
+            if not (verified and name in ("path", "url"))
+        }
     return known | ({"demo_version": DEMO_VERSION} if "demo" in source else {})
 
 

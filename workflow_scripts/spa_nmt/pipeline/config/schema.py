@@ -24,8 +24,15 @@ def schema() -> dict[str, Any]:
     shape = yaml.safe_load(Path(__file__).with_name("schema.yaml").read_bytes())
     shape["properties"]["tables"]["items"] = {"enum": list(TABLES)}
     for table in (table for table in TABLES.values() if table.options):
-        keys = json.loads(json.dumps(table.options), object_hook=lambda own: shape["$defs"].get(own.get("$ref"), own))
-        shape["properties"][table.name] = {"type": "object", "additionalProperties": False, "properties": keys}
+        keys = json.loads(
+            json.dumps(table.options),
+            object_hook=lambda own: shape["$defs"].get(own.get("$ref"), own),
+        )
+        shape["properties"][table.name] = {
+            "type": "object",
+            "additionalProperties": False,
+            "properties": keys,
+        }
     return shape
 
 
@@ -36,7 +43,9 @@ class _Loader(yaml.SafeLoader):
         seen = set()
         for key, _ in node.value:
             if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(problem=f"'{key.value}' is given twice", problem_mark=key.start_mark)
+                raise yaml.MarkedYAMLError(
+                    problem=f"'{key.value}' is given twice", problem_mark=key.start_mark
+                )
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)
 
@@ -76,7 +85,11 @@ def _coerced(value: Any, shape: Any) -> Any:
         return "no" if value is False else str(value).lower().replace("_", "-")
     if isinstance(value, str) and types == "boolean":
         return _TRUTH.get(value.lower(), value)
-    if isinstance(value, str) and ("number" in types or "integer" in types) and _NUMBER.match(value):
+    if (
+        isinstance(value, str)
+        and ("number" in types or "integer" in types)
+        and _NUMBER.match(value)
+    ):
         value = float(value)
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)  # which the schema refuses; NaN would pass its limits
@@ -96,7 +109,9 @@ def _message(error: ValidationError) -> str:
         key = next(key for key in error.instance if key not in shape["properties"])
         return f"unknown key '{'.'.join(filter(None, [place, key]))}'. {nearest(key, shape['properties'])}"
     if error.validator == "enum":
-        return f"{place}: '{error.instance}' is not allowed. {nearest(error.instance, shape['enum'])}"
+        return (
+            f"{place}: '{error.instance}' is not allowed. {nearest(error.instance, shape['enum'])}"
+        )
     if error.validator == "pattern":
         return f"{place}: '{error.instance}' is not {shape['title']}."
     return f"{place or 'top level'}: {error.message}."

@@ -49,9 +49,18 @@ class DataJobs:
         for n in range(count):
             share: Config = {"corpus": self.collected, "shard": [n, count]}
             if not all(map(has_references, data["train"])):
-                share = {"corpus": self._self_translated(f"the corpus, {n + 1}/{count}", share), "shard": [0, 1]}
-            shards.append(graph.add("tokenise", str(n + 1), f"tokenise {n + 1}/{count}", cleaning | share))
-        learning = {**moses, **_picked(text, "bpe_merges", "joint_bpe", "max_types"), "shards": shards}
+                share = {
+                    "corpus": self._self_translated(f"the corpus, {n + 1}/{count}", share),
+                    "shard": [0, 1],
+                }
+            shards.append(
+                graph.add("tokenise", str(n + 1), f"tokenise {n + 1}/{count}", cleaning | share)
+            )
+        learning = {
+            **moses,
+            **_picked(text, "bpe_merges", "joint_bpe", "max_types"),
+            "shards": shards,
+        }
         self.vocabulary = imported or graph.add("vocabulary", "", "learn BPE", learning)
         self.sources = {
             "valid": data["valid"],
@@ -71,7 +80,12 @@ class DataJobs:
         if not has_references(data["valid"]):
             joining["valid"] = self._self_translated("valid", {"set": self.sets["valid"]})
         self.corpus = graph.add("merge", "", "join the corpus", joining)
-        named = {"train": self.corpus, "train-text": self.collected, "train-vocabulary": self.vocabulary, **self.sets}
+        named = {
+            "train": self.corpus,
+            "train-text": self.collected,
+            "train-vocabulary": self.vocabulary,
+            **self.sets,
+        }
         graph.links |= {f"data/{name}": ref for name, ref in named.items()}
 
     def _imported(self, pretrained: Config, moses: dict[str, Any]) -> Ref:
@@ -81,13 +95,22 @@ class DataJobs:
                 "model": pretrained["checkpoints"][0]["sha256"],
                 "prefix": hub["prefix"],
             }
-            return self._graph.add("vocabulary", "", "copy the vocabulary", settings, huggingface=hub)
-        files = {kind: pretrained[key] for key, kind in _VOCABULARY_FILES.items() if key in pretrained}
+            return self._graph.add(
+                "vocabulary", "", "copy the vocabulary", settings, huggingface=hub
+            )
+        files = {
+            kind: pretrained[key] for key, kind in _VOCABULARY_FILES.items() if key in pretrained
+        }
         hashes = {kind: [file["sha256"] for file in found] for kind, found in files.items()}
-        return self._graph.add("vocabulary", "", "copy the vocabulary", {**moses, "files": hashes}, files=files)
+        return self._graph.add(
+            "vocabulary", "", "copy the vocabulary", {**moses, "files": hashes}, files=files
+        )
 
     def imported_model(self, seed: int) -> Ref:
-        given, hub = self._config["pretrained"]["checkpoints"], self._config["pretrained"].get("huggingface")
+        given, hub = (
+            self._config["pretrained"]["checkpoints"],
+            self._config["pretrained"].get("huggingface"),
+        )
         file = given[(seed - 1) % len(given)]
         settings = {"sha256": file["sha256"], "vocabulary": self.vocabulary}
         context = {"huggingface": hub} if hub else {"file": file}
@@ -95,7 +118,11 @@ class DataJobs:
 
     def _self_translated(self, name: str, text: Config) -> Ref:
         decoding = _picked(self._config["decoding"], "beam", "lenpen", "max_len_a", "max_len_b")
-        model = {"checkpoints": [self.imported_model(1) / MODEL], "vocabulary": self.vocabulary, "decoding": decoding}
+        model = {
+            "checkpoints": [self.imported_model(1) / MODEL],
+            "vocabulary": self.vocabulary,
+            "decoding": decoding,
+        }
         return self._graph.add("self_translate", "", f"translate {name}", model | text)
 
     def read_set(self, name: str, source: dict[str, Any]) -> Ref:
@@ -105,7 +132,9 @@ class DataJobs:
             "languages": self._languages,
             "shuffle": "shuffle" in source,
         }
-        return self._graph.add("read_set", "", f"read {name}", settings, sources=[original], name=name)
+        return self._graph.add(
+            "read_set", "", f"read {name}", settings, sources=[original], name=name
+        )
 
     def description(self, name: str) -> Ref:
         settings = {"set": self.sets[name], "vocabulary": self.vocabulary, "corpus": self.collected}
@@ -113,5 +142,7 @@ class DataJobs:
 
     def read_labels(self, name: str, source: dict[str, Any]) -> Ref:
         settings = {key: value for key, value in identity(source).items() if key != "acceptable"}
-        job = self._graph.add("read_labels", "", f"read the labels of {name}", settings, sources=[source])
+        job = self._graph.add(
+            "read_labels", "", f"read the labels of {name}", settings, sources=[source]
+        )
         return self._graph.link(f"data/rated-{name}", job)

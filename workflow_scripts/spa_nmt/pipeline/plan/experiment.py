@@ -30,7 +30,9 @@ class Experiment:
 
     def references(self) -> dict[str, Ref]:
         if not self.scored:
-            raise SpaError("No set in data.test has references, so there is no BLEU. Give one a `target`.")
+            raise SpaError(
+                "No set in data.test has references, so there is no BLEU. Give one a `target`."
+            )
         return {name: self.data.sets[name] for name in self.scored}
 
     def evaluation(self, *keys: str) -> Config:
@@ -39,4 +41,7 @@ class Experiment:
     def mixes(self) -> dict[str, list[Ref]]:
         """The parts of each set under data.retention."""
         retention = self.config["data"]["retention"]
-        return {name: [self.data.read_set(name, part) for part in source["mix"]] for name, source in retention.items()}
+        return {
+            name: [self.data.read_set(name, part) for part in source["mix"]]
+            for name, source in retention.items()
+        }

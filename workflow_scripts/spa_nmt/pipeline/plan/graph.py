@@ -25,7 +25,15 @@ class Kind(NamedTuple):
 
 
 TRAINING_RULES = ("train_standard", "train_cycle", "train_student", "train_refit")
-GPU_RULES = (*TRAINING_RULES, "self_translate", "store", "fit_encoder", "decode", "score", "calibrate")
+GPU_RULES = (
+    *TRAINING_RULES,
+    "self_translate",
+    "store",
+    "fit_encoder",
+    "decode",
+    "score",
+    "calibrate",
+)
 # Other names for rules, in Snakemake's options. The more general come first.
 ALIASES = {"gpu_jobs": GPU_RULES, "train": TRAINING_RULES, "adopt": ("import_model",)}
 RULES = {
@@ -69,8 +77,12 @@ class Job:
     name: str  # its folder, or for a publishing job its first output
     label: str
     settings: dict[str, Any]
-    inputs: dict[str, list[str]]  # other jobs' folders and files, by the names that its rule declares
-    context: dict[str, Any] = field(default_factory=dict)  # what it needs to know that cannot change its result
+    inputs: dict[
+        str, list[str]
+    ]  # other jobs' folders and files, by the names that its rule declares
+    context: dict[str, Any] = field(
+        default_factory=dict
+    )  # what it needs to know that cannot change its result
     stage: str = ""  # the function that its rule names
     gres_gpus: int = 0  # those that its profile asks for by other means than `gpu`
 
@@ -106,19 +118,29 @@ def _references(value: Any) -> Iterator[str]:
 @dataclass
 class Graph:
     jobs: dict[str, Job] = field(default_factory=dict)
-    links: dict[str, str] = field(default_factory=dict)  # from names that a person can guess, to folders and files
+    links: dict[str, str] = field(
+        default_factory=dict
+    )  # from names that a person can guess, to folders and files
 
-    def add(self, rule: str, stem: str, label: str, settings: dict[str, Any], /, **context: Any) -> Ref:
+    def add(
+        self, rule: str, stem: str, label: str, settings: dict[str, Any], /, **context: Any
+    ) -> Ref:
         prefix, version, hashed_as = RULES[rule]
         name = f"{prefix}{stem}{'-' if stem else ''}{value_hash([hashed_as or rule, version, settings])[:12]}"
         return self.publish(rule, name, label, settings, **context)
 
-    def publish(self, rule: str, name: str, label: str, settings: dict[str, Any], /, **context: Any) -> Ref:
+    def publish(
+        self, rule: str, name: str, label: str, settings: dict[str, Any], /, **context: Any
+    ) -> Ref:
         """An input is named after its setting; those of a table or the report, which nest deeply, after its folder."""
         if name not in self.jobs:
             inputs: dict[str, list[str]] = {}
-            for key, ref in ((key, ref) for key, value in settings.items() for ref in _references(value)):
-                inputs.setdefault(key if rule in (*RULES, "bundle") else ref.split("/")[0], []).append(ref)
+            for key, ref in (
+                (key, ref) for key, value in settings.items() for ref in _references(value)
+            ):
+                inputs.setdefault(
+                    key if rule in (*RULES, "bundle") else ref.split("/")[0], []
+                ).append(ref)
             self.jobs[name] = Job(rule, name, label, settings, inputs, context)
         return Ref(name)
 

@@ -17,8 +17,14 @@ from spa_nmt.tables.grids import Grid
 
 def init(folder: Path, preset: str) -> None:
     root = workflow_root()
-    files = {folder / "config.yaml": root / "config.yaml" if preset == "demo" else root / "presets" / f"{preset}.yaml"}
-    files |= {folder / "slurm" / path.name: path for path in (root / "slurm").iterdir() if path.is_file()}
+    files = {
+        folder / "config.yaml": root / "config.yaml"
+        if preset == "demo"
+        else root / "presets" / f"{preset}.yaml"
+    }
+    files |= {
+        folder / "slurm" / path.name: path for path in (root / "slurm").iterdir() if path.is_file()
+    }
     for target in files:
         if target.exists():
             raise SpaError(
@@ -26,7 +32,9 @@ def init(folder: Path, preset: str) -> None:
             )
     for target, source in files.items():
         write_text(target, source.read_text(encoding="utf-8"))
-    print(f"Wrote {folder / 'config.yaml'} and {folder / 'slurm'}. Edit them; then, in {folder}: spa plan, spa run")
+    print(
+        f"Wrote {folder / 'config.yaml'} and {folder / 'slurm'}. Edit them; then, in {folder}: spa plan, spa run"
+    )
 
 
 def plan_with_profile(files: Sequence[Path], settings: list[str], profile: Path | None) -> Plan:
@@ -47,7 +55,9 @@ def plan_with_profile(files: Sequence[Path], settings: list[str], profile: Path 
 
 def fetch_all(plan: Plan) -> None:
     python = launch.fetch(plan, list(plan.graph.jobs.values()))
-    print(f"The data of '{plan.config['name']}' and the {plan.config['engine']['device']} engine ({python}) are ready.")
+    print(
+        f"The data of '{plan.config['name']}' and the {plan.config['engine']['device']} engine ({python}) are ready."
+    )
 
 
 def show_plan(plan: Plan, targets: Sequence[str]) -> None:
@@ -69,19 +79,30 @@ def show_plan(plan: Plan, targets: Sequence[str]) -> None:
         rows.append([rule, str(len(own)), str(len(pending)), *costs])
     config, (tokens, how) = plan.config, estimator.tokens
     unit = "A100-hours left" if config["engine"]["device"] == "cuda" else "Core-hours left"
-    title = f"{config['name']}: {config['data']['pairs']:,} pairs, {tokens:,.0f} target tokens ({how})"
+    title = (
+        f"{config['name']}: {config['data']['pairs']:,} pairs, {tokens:,.0f} target tokens ({how})"
+    )
     title += ", " + config.get("pretrained", {}).get("huggingface", {}).get(
         "name", f"a {config['model']['size']} model"
     )
     print(Grid(title, ["Rule", "Jobs", "Left", "Disk", unit], rows).markdown())
-    print(f"{human_size(free_space(plan.root))} are free. `spa run prepare` counts the tokens, which size the store.")
+    print(
+        f"{human_size(free_space(plan.root))} are free. `spa run prepare` counts the tokens, which size the store."
+    )
     warn_if_disk_is_short(plan, left)
 
 
 def clean(plan: Plan, delete: bool) -> None:
     """Folders of earlier settings are kept until asked, because going back to those settings reuses them."""
-    folders = {path for kind in RULES.values() for path in plan.root.glob(f"{kind.prefix}*") if path.is_dir()}
-    stale = sorted(path for path in folders if path.relative_to(plan.root).as_posix() not in plan.graph.jobs)
+    folders = {
+        path
+        for kind in RULES.values()
+        for path in plan.root.glob(f"{kind.prefix}*")
+        if path.is_dir()
+    }
+    stale = sorted(
+        path for path in folders if path.relative_to(plan.root).as_posix() not in plan.graph.jobs
+    )
     if delete:
         launch.hold_experiment(plan)
     for path in stale:
@@ -89,4 +110,6 @@ def clean(plan: Plan, delete: bool) -> None:
         if delete:
             shutil.rmtree(path)
     advice = "" if delete or not stale else " Add --delete to remove them."
-    print(f"{len(stale)} folder(s) {'removed' if delete else 'are no part of this config'}.{advice}")
+    print(
+        f"{len(stale)} folder(s) {'removed' if delete else 'are no part of this config'}.{advice}"
+    )

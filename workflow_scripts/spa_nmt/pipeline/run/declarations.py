@@ -51,4 +51,6 @@ def check(job: Job, plan: Plan, rules: dict[str, Any]) -> None:
                     f"Rule {job.rule} does not declare {name}=made_by('{maker}'), which {job.name} reads."
                 )
             if file and not any(fnmatch(file, pattern) for pattern in left_by(rules[maker])):
-                raise RuntimeError(f"Rule {maker} does not say that it leaves `{file}`, which {job.name} reads.")
+                raise RuntimeError(
+                    f"Rule {maker} does not say that it leaves `{file}`, which {job.name} reads."
+                )

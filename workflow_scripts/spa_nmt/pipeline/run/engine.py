@@ -27,9 +27,15 @@ def engine_python(device: str = "cpu", python: str | None = None) -> Path:
     if python:
         found = shutil.which(os.path.expanduser(python))
         if not found:
-            raise SpaError(f"engine.python: {python} is not a program. Name an environment's bin/python.")
-        if missing := subprocess.run([found, "-I", "-c", _MISSING], capture_output=True, text=True).stdout.strip():
-            raise SpaError(f"engine.python: {python} lacks {missing}. Update it from envs/engine-{device}.yaml.")
+            raise SpaError(
+                f"engine.python: {python} is not a program. Name an environment's bin/python."
+            )
+        if missing := subprocess.run(
+            [found, "-I", "-c", _MISSING], capture_output=True, text=True
+        ).stdout.strip():
+            raise SpaError(
+                f"engine.python: {python} lacks {missing}. Update it from envs/engine-{device}.yaml."
+            )
         return Path(found).absolute()
     described = yaml.safe_load((workflow_root() / "envs" / f"engine-{device}.yaml").read_bytes())
     prefix = cache_root() / "engines" / f"{device}-{value_hash(described)[:12]}"
@@ -48,7 +54,9 @@ def _install(described: dict, prefix: Path, device: str) -> None:
         shutil.rmtree(prefix)
     log.info(f"Installing the {device} engine into {prefix} (once; SPA_CACHE moves it)")
     specs = [item for item in described["dependencies"] if isinstance(item, str)]
-    wheels = [name for item in described["dependencies"] if isinstance(item, dict) for name in item["pip"]]
+    wheels = [
+        name for item in described["dependencies"] if isinstance(item, dict) for name in item["pip"]
+    ]
     if device == "cuda":
         os.environ.setdefault("CONDA_OVERRIDE_CUDA", ASSUMED_CUDA_DRIVER)
     try:
@@ -56,9 +64,15 @@ def _install(described: dict, prefix: Path, device: str) -> None:
         pip = [str(prefix / "bin" / "python"), "-I", "-m", "pip", "install", "--no-deps", *wheels]
         subprocess.run(pip, check=True, capture_output=True, text=True)
         # This proves the installation, and leaves the bytecode that halves every job's start.
-        subprocess.run([*pip[:2], "-c", f"import {LIBRARIES}"], check=True, capture_output=True, text=True)
+        subprocess.run(
+            [*pip[:2], "-c", f"import {LIBRARIES}"], check=True, capture_output=True, text=True
+        )
     except Exception as error:  # rattler's errors share no narrower base class
-        cause = error.stderr.strip()[-500:] if isinstance(error, subprocess.CalledProcessError) else error
+        cause = (
+            error.stderr.strip()[-500:]
+            if isinstance(error, subprocess.CalledProcessError)
+            else error
+        )
         raise SpaError(
             f"The engine could not be installed into {prefix}: {cause}\n"
             "Run `spa fetch` on a machine that reaches conda-forge and PyPI, or set engine.python."
@@ -71,7 +85,12 @@ async def _install_conda(channels: list[str], specs: list[str], prefix: Path) ->
 
     system = VirtualPackage.detect(VirtualPackageOverrides.from_env())
     records = await solve(channels, specs, virtual_packages=system)
-    await install(records, target_prefix=prefix, cache_dir=cache_root() / "packages", show_progress=os.isatty(2))
+    await install(
+        records,
+        target_prefix=prefix,
+        cache_dir=cache_root() / "packages",
+        show_progress=os.isatty(2),
+    )
 
 
 def package_copy(parent: Path) -> Path:

@@ -31,7 +31,9 @@ class Cost:
 class Estimator:
     def __init__(self, plan: Plan) -> None:
         self._plan, self._config = plan, plan.config
-        self._abilities = student_abilities([Path(plugin["path"]) for plugin in self._config["plugins"]])
+        self._abilities = student_abilities(
+            [Path(plugin["path"]) for plugin in self._config["plugins"]]
+        )
         text = self._config["text"]
         size = text["max_types"] or text["bpe_merges"] + 200
         shapes = Architecture.from_config(self._config["model"]).shapes(size, size)
@@ -55,27 +57,46 @@ class Estimator:
         if "tokens" in self._config["data"]:
             return self._config["data"]["tokens"], "as stated"
         pairs = self._config["data"]["pairs"]
-        sources = next(job for job in self._plan.graph.jobs.values() if job.rule == "collect").context["sources"]
+        sources = next(
+            job for job in self._plan.graph.jobs.values() if job.rule == "collect"
+        ).context["sources"]
         local = [
-            s for s in sources if (files := [s[k] for k in FILE_KEYS if k in s]) and all("path" in f for f in files)
+            s
+            for s in sources
+            if (files := [s[k] for k in FILE_KEYS if k in s]) and all("path" in f for f in files)
         ]
-        sample = [pair for s in local for pair in islice(read_source(s, languages(self._config), "replace"), 5000)]
+        sample = [
+            pair
+            for s in local
+            for pair in islice(read_source(s, languages(self._config), "replace"), 5000)
+        ]
         if not sample:
             return pairs * USUAL_TOKENS, f"assuming {USUAL_TOKENS} a sentence"
         # Measured on German: 3.8 characters a piece at 2,000 merges and 4.3 at 3,000, levelling off near 5.3.
         piece = min(5.3, max(1.5, 0.87 * math.log2(self._merges) - 5.7))
-        return pairs * (1 + sum(len(target or "") for _, target in sample) / len(sample) / piece), "sampled"
+        return pairs * (
+            1 + sum(len(target or "") for _, target in sample) / len(sample) / piece
+        ), "sampled"
 
     def cost(self, job: Job) -> Cost:
         settings, tokens, weights = job.settings, self.tokens[0], 4 * self._parameters
         forward = 2 * self._parameters / SPEED[self._config["engine"]["device"]]  # seconds a token
         if job.rule == "store":
             members, share = len(settings["teachers"]), tokens / settings["shard"][1]
-            return Cost(share * members * ((2 + self._id_bytes) * settings["k"] + 4), share * members * forward)
+            return Cost(
+                share * members * ((2 + self._id_bytes) * settings["k"] + 4),
+                share * members * forward,
+            )
         if job.rule in TRAINING_RULES:
             schedule, objective = settings["schedule"], settings["objective"]
-            head = self._head / self._parameters * self._abilities[objective.get("student", "categorical")]["has_scale"]
-            passes = {"refit": 1, "s2d": 3 + 12 * self._head / self._parameters}.get(objective["kind"], 3) + 3 * head
+            head = (
+                self._head
+                / self._parameters
+                * self._abilities[objective.get("student", "categorical")]["has_scale"]
+            )
+            passes = {"refit": 1, "s2d": 3 + 12 * self._head / self._parameters}.get(
+                objective["kind"], 3
+            ) + 3 * head
             passes += 0 if settings.get("stores") else len(settings.get("teachers", ()))
             files = len({1, *schedule["average"]}) + 3 * (schedule["schedule"] == "triangular")
             return Cost(
@@ -100,7 +121,10 @@ class Estimator:
             return Cost(weights * len(settings["checkpoints"]))
         shards = self._config["data"]["shards"]
         return Cost(
-            tokens * {"collect": 10, "tokenise": 11 / shards, "binarise": 4 / shards, "merge": 5}.get(job.rule, 0)
+            tokens
+            * {"collect": 10, "tokenise": 11 / shards, "binarise": 4 / shards, "merge": 5}.get(
+                job.rule, 0
+            )
         )
 
 
@@ -115,7 +139,11 @@ def warn_if_disk_is_short(plan: Plan, jobs: Sequence[Job]) -> None:
     needed, free = sum(estimator.cost(job).disk for job in jobs), free_space(plan.root)
     if needed > free:
         stored = any(job.rule == "store" for job in jobs)
-        remedy = "lower k, or use `k: full`, which stores nothing" if stored else "or ask for fewer seeds or systems"
+        remedy = (
+            "lower k, or use `k: full`, which stores nothing"
+            if stored
+            else "or ask for fewer seeds or systems"
+        )
         log.warning(
             f"Warning: this run needs about {human_size(needed)}, and {human_size(free)} are free for {plan.root}. "
             f"Free some space, {remedy}. `spa plan` shows the parts."

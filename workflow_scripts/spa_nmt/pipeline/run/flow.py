@@ -29,19 +29,27 @@ class Flow:
                 list(map(Path, workflow.config_settings.configfiles)),
                 dict(workflow.config_settings.config),
             )
-            self.plan = launch.or_exit(lambda: launch.plan_for(files, overrides, self._overrides.device))
+            self.plan = launch.or_exit(
+                lambda: launch.plan_for(files, overrides, self._overrides.device)
+            )
         self.root, engine = self.plan.root.as_posix(), self.plan.config["engine"]
         self.threads = engine["threads"]
-        self._by_output = {f"{self.root}/{job.output}": job for job in self.plan.graph.jobs.values()}
+        self._by_output = {
+            f"{self.root}/{job.output}": job for job in self.plan.graph.jobs.values()
+        }
 
     def folder(self, rule: str) -> str:
         """The marker of a finished folder. The training rules share theirs, so each lists its own jobs."""
-        own = "|".join(re.escape(job.name) for job in self.plan.graph.jobs.values() if job.rule == rule)
+        own = "|".join(
+            re.escape(job.name) for job in self.plan.graph.jobs.values() if job.rule == rule
+        )
         return f"{self.root}/{{job,{own or '-' if rule in TRAINING_RULES else RULES[rule].prefix + '[^/]+'}}}/{DONE}"
 
     def gpus(self, rule: str) -> int:
         """None where the profile asks in SLURM's other way, which would clash."""
-        return int(self.plan.config["engine"]["device"] == "cuda" and not self._overrides.gres_gpus(rule))
+        return int(
+            self.plan.config["engine"]["device"] == "cuda" and not self._overrides.gres_gpus(rule)
+        )
 
     def log(self, job: str = "{job}") -> str:
         return f"{self.root}/logs/{job}.log"
@@ -51,7 +59,9 @@ class Flow:
 
     def _job(self, name: str) -> Job:
         if name not in self.plan.graph.jobs:
-            reason = self.plan.unavailable.get(Path(name).stem) or self.plan.unavailable.get(str(Path(name).parents[1]))
+            reason = self.plan.unavailable.get(Path(name).stem) or self.plan.unavailable.get(
+                str(Path(name).parents[1])
+            )
             raise WorkflowError(reason or f"{name} is not part of this experiment.")
         return self.plan.graph.jobs[name]
 
@@ -60,8 +70,14 @@ class Flow:
 
     def _input(self, rule: Any, name: str, wildcards: Any) -> list[str]:
         """A job that serves as two inputs is listed under the first."""
-        output = wildcards.get("job") or str(rule.output[0]).format(**wildcards).removeprefix(f"{self.root}/")
-        first = {job_of(ref): key for key, refs in reversed(self._job(output).inputs.items()) for ref in refs}
+        output = wildcards.get("job") or str(rule.output[0]).format(**wildcards).removeprefix(
+            f"{self.root}/"
+        )
+        first = {
+            job_of(ref): key
+            for key, refs in reversed(self._job(output).inputs.items())
+            for ref in refs
+        }
         return self._paths(sorted(job for job, key in first.items() if key == name))
 
     def key(self, pattern: str) -> Callable[[Any], str]:
@@ -84,12 +100,25 @@ class Flow:
 
     def start(self) -> None:
         asked = self._workflow.dag_settings
-        forced = {os.path.relpath(name) for name in (*asked.forcerun, *(asked.targets if asked.forcetargets else ()))}
-        self._started = [self._by_output[job.output[0]] for job in self._workflow.dag.needrun_jobs() if job.output]
-        again = [job for job in self._started if asked.forceall or {job.rule, f"{self.root}/{job.output}"} & forced]
+        forced = {
+            os.path.relpath(name)
+            for name in (*asked.forcerun, *(asked.targets if asked.forcetargets else ()))
+        }
+        self._started = [
+            self._by_output[job.output[0]]
+            for job in self._workflow.dag.needrun_jobs()
+            if job.output
+        ]
+        again = [
+            job
+            for job in self._started
+            if asked.forceall or {job.rule, f"{self.root}/{job.output}"} & forced
+        ]
         if self._workflow.local_exec:  # a cluster's jobs have limits of their own
             launch.group_small_jobs(self._started)
-        os.environ["SPA_RUN"] = str(launch.or_exit(lambda: launch.start(self.plan, self._started, again)))
+        os.environ["SPA_RUN"] = str(
+            launch.or_exit(lambda: launch.start(self.plan, self._started, again))
+        )
 
     def failed(self) -> None:
         status.link_names(self.plan)

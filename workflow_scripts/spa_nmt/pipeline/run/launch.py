@@ -43,7 +43,9 @@ def _localised(source: dict[str, Any], config: Config) -> dict[str, Any]:
 
 def plan_for(files: Sequence[Path], overrides: Config, device: str = "cpu") -> Plan:
     """With no file: config.yaml in the working folder, or else the demo."""
-    default = Path("config.yaml") if Path("config.yaml").exists() else workflow_root() / "config.yaml"
+    default = (
+        Path("config.yaml") if Path("config.yaml").exists() else workflow_root() / "config.yaml"
+    )
     config = load_config(files or [default], overrides, _localised)
     config["engine"].setdefault("device", device)
     plan = make_plan(config)
@@ -52,9 +54,17 @@ def plan_for(files: Sequence[Path], overrides: Config, device: str = "cpu") -> P
 
 
 def _warn_of_old_readings(plan: Plan) -> None:
-    for job in (job for job in plan.graph.jobs.values() if "sources" in job.context and plan.is_done(job)):
-        structured = any({"tsv", "tmx", "gettext", "wmt_xml"} & set(source) for source in job.context["sources"])
-        if structured and (result := plan.root / job.name / RESULT).exists() and "reader" not in read_json(result):
+    for job in (
+        job for job in plan.graph.jobs.values() if "sources" in job.context and plan.is_done(job)
+    ):
+        structured = any(
+            {"tsv", "tmx", "gettext", "wmt_xml"} & set(source) for source in job.context["sources"]
+        )
+        if (
+            structured
+            and (result := plan.root / job.name / RESULT).exists()
+            and "reader" not in read_json(result)
+        ):
             log.warning(
                 "Warning: these results come from a release that misread some TSV, TMX, PO and XML files. "
                 "`spa run --forcerun collect read_set` reads them again, and retrains only if their text differs."
@@ -67,7 +77,9 @@ def fetch(plan: Plan, jobs: Sequence[Job]) -> Path:
     for job in jobs:
         if "sources" in job.context:
             wanted = job.context["sources"][0]
-            job.context["sources"] = [_localised(source, plan.config) for source in job.context["sources"]]
+            job.context["sources"] = [
+                _localised(source, plan.config) for source in job.context["sources"]
+            ]
         if job.rule == "import_model" and "huggingface" in job.context:
             HubModel.of(job.context["huggingface"]).weights()
         if job.rule == "read_labels":
@@ -76,7 +88,9 @@ def fetch(plan: Plan, jobs: Sequence[Job]) -> Path:
             name = job.context["name"]
             sources, references = read_set(name, job.context["sources"][0], languages(plan.config))
             if references is None and has_references(wanted):
-                raise SpaError(f"The set '{name}' has no references. Add `source_only: true`, or name another.")
+                raise SpaError(
+                    f"The set '{name}' has no references. Add `source_only: true`, or name another."
+                )
             if wanted.get("sentences") and abs(len(sources) / wanted["sentences"] - 1) > 0.05:
                 log.warning(
                     f"Warning: {name} has {len(sources):,} sentences; about {wanted['sentences']:,} were expected."
@@ -115,11 +129,17 @@ def start(plan: Plan, jobs: Sequence[Job], forced: Sequence[Job]) -> Path:
         write_text(mark, "") if job in forced else mark.unlink(missing_ok=True)
     link_names(plan, jobs)
     code = package_copy(plan.root / ".runs" / "code")
-    frozen = (plan.root / ".runs" / value_hash([repr(plan), str(code), str(python)])[:12]).absolute()
+    frozen = (
+        plan.root / ".runs" / value_hash([repr(plan), str(code), str(python)])[:12]
+    ).absolute()
     if not frozen.exists():
-        variables = [f"{name}={shlex.quote(value)}" for name, value in engine_variables(code).items()]
+        variables = [
+            f"{name}={shlex.quote(value)}" for name, value in engine_variables(code).items()
+        ]
         variables += [f'{library}_NUM_THREADS="$3"' for library in ("OMP", "MKL", "OPENBLAS")]
-        variables += ["THP_MEM_ALLOC_ENABLE=1"]  # huge pages for torch's large tensors, which spares most page faults
+        variables += [
+            "THP_MEM_ALLOC_ENABLE=1"
+        ]  # huge pages for torch's large tensors, which spares most page faults
         command = shlex.join([str(python), "-m", "spa_nmt.pipeline.stages", str(frozen)])
         script = [
             "#!/bin/sh",

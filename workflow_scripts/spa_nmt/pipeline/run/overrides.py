@@ -30,7 +30,9 @@ class Overrides:
     @classmethod
     def of_profiles(cls, profiles: list[str]) -> "Overrides":
         found = get_argument_parser(profiles=profiles or None).parse_args([])
-        return cls({}, {}, Resources()).changed(found.set_resources, found.set_threads, found.default_resources)
+        return cls({}, {}, Resources()).changed(
+            found.set_resources, found.set_threads, found.default_resources
+        )
 
     def changed(self, resources: Any, threads: Any, defaults: Any) -> "Overrides":
         for rule, own in _by_rule(resources):
@@ -47,11 +49,15 @@ class Overrides:
         """How many GPUs the rule asks for with `gres` or `slurm_extra`."""
         asked = f"--gres={self._value(rule, 'gres').strip(chr(39) + chr(34))} {self._value(rule, 'slurm_extra')}"
         found = re.search(r"--(?:gres[= ]gpu\b|gpus(?:-per-node)?[= ])([\w.:-]*)", asked)
-        return 0 if not found else int(count) if (count := found[1].split(":")[-1]).isdecimal() else 1
+        return (
+            0 if not found else int(count) if (count := found[1].split(":")[-1]).isdecimal() else 1
+        )
 
     @property
     def device(self) -> str:
-        asked = (self._value(rule, "gpu") not in ("", "0") or self.gres_gpus(rule) for rule in GPU_RULES)
+        asked = (
+            self._value(rule, "gpu") not in ("", "0") or self.gres_gpus(rule) for rule in GPU_RULES
+        )
         return "cuda" if any(asked) else "cpu"
 
 
@@ -59,9 +65,15 @@ def apply_overrides(workflow: Any) -> Overrides:
     """A cluster job's own Snakemake is handed the result, and reads no profile."""
     settings, profiles = workflow.resource_settings, []
     if not workflow.remote_exec and "snakemake" in sys.argv[0]:
-        profiles = [name for name in get_argument_parser().parse_known_args()[0].profile or () if name != "none"]
+        profiles = [
+            name
+            for name in get_argument_parser().parse_known_args()[0].profile or ()
+            if name != "none"
+        ]
     found = Overrides.of_profiles(profiles) if profiles else Overrides({}, {}, Resources())
-    found.changed(settings.overwrite_resources, settings.overwrite_threads, settings.default_resources)
+    found.changed(
+        settings.overwrite_resources, settings.overwrite_threads, settings.default_resources
+    )
     settings.overwrite_resources, settings.overwrite_threads = found.resources, found.threads
     if profiles and len(found.defaults):
         settings.default_resources = found.defaults

@@ -18,7 +18,9 @@ async def _query_with_preemptions(*arguments: Any) -> Any:
     for job, state in (states or {}).items():
         _preempted[job] = _preempted[job] + 1 if state == "PREEMPTED" else 0
         if _preempted[job] == 2:
-            log.warning(f"SLURM pre-empted job {job} and did not requeue it. It goes on while it has `retries` left.")
+            log.warning(
+                f"SLURM pre-empted job {job} and did not requeue it. It goes on while it has `retries` left."
+            )
         if _preempted[job]:
             states[job] = "CANCELLED" if _preempted[job] > 1 else "PENDING"
     return states, seconds
@@ -26,7 +28,9 @@ async def _query_with_preemptions(*arguments: Any) -> Any:
 
 def _account_unless_declined(executor: Any, job: Any) -> Iterator[str]:
     """The plug-in accepts `slurm-no-account`, and then guesses one all the same."""
-    declined = executor.workflow.executor_settings.no_account and not job.resources.get("slurm_account")
+    declined = executor.workflow.executor_settings.no_account and not job.resources.get(
+        "slurm_account"
+    )
     return iter([""]) if declined else _account_arguments(executor, job)
 
 

@@ -30,7 +30,10 @@ def main(frozen: str, output: str, log_path: str, threads: str, gpus: str) -> in
     log.info(job.label)
     try:
         run_with_others(
-            Task(job, plan.config, plan.root, Path(frozen), int(threads), int(gpus) or job.gres_gpus), plan.graph.jobs
+            Task(
+                job, plan.config, plan.root, Path(frozen), int(threads), int(gpus) or job.gres_gpus
+            ),
+            plan.graph.jobs,
         )
     except KeyboardInterrupt:
         print(INTERRUPTED, flush=True)

@@ -39,7 +39,10 @@ def side_writers(folder: Path, suffix: str) -> Iterator[list[Any]]:
 
 
 def read_pairs(folder: Path, first: int = 0, last: int | None = None) -> Iterator[list[str]]:
-    with (folder / "source.txt").open("rb") as sources, (folder / "target.txt").open("rb") as targets:
+    with (
+        (folder / "source.txt").open("rb") as sources,
+        (folder / "target.txt").open("rb") as targets,
+    ):
         for pair in islice(zip(sources, targets, strict=True), first, last):
             yield [line[:-1].decode() for line in pair]
 
@@ -52,7 +55,11 @@ def collect(task: Task) -> Result:
             tally, paired = Tally(source_name(described)), has_references(described)
             pairs = read_source(described, tuple(task["languages"]), "replace")
             for number, (source, target) in enumerate(pairs, described.get("lines", [1])[0]):
-                fault = text_fault(source, target, task["drop_copies"]) if paired else text_fault(source, source, False)
+                fault = (
+                    text_fault(source, target, task["drop_copies"])
+                    if paired
+                    else text_fault(source, source, False)
+                )
                 tally.add(number, source, target, fault)
                 counts[fault or "kept"] += 1
                 if not fault:
@@ -67,7 +74,9 @@ def collect(task: Task) -> Result:
 def tokenise(task: Task) -> Result:
     settings = TextSettings(**task["text"])
     tools: Sequence[Any] = (
-        task.tokenizer().sides if task["vocabulary"] else [Moses(code, settings) for code in task["languages"]]
+        task.tokenizer().sides
+        if task["vocabulary"]
+        else [Moses(code, settings) for code in task["languages"]]
     )
     (index, shards), collected = task["shard"], task.result(task["corpus"])
     dropped = Counter(collected["dropped"] if index == 0 else {})
@@ -78,7 +87,9 @@ def tokenise(task: Task) -> Result:
         for done, pair in enumerate(read_pairs(task.path(task["corpus"]), first, last)):
             tick(f"{task.job.label}: {done:,} of {last - first:,} pairs")
             sides = [tool.words(text) for tool, text in zip(tools, pair, strict=True)]
-            if fault := length_fault(len(sides[0]), len(sides[1]), task["max_words"], task["max_ratio"]):
+            if fault := length_fault(
+                len(sides[0]), len(sides[1]), task["max_words"], task["max_ratio"]
+            ):
                 dropped[fault] += 1
                 continue
             for side, counts, out in zip(sides, words, outputs, strict=True):
@@ -102,7 +113,9 @@ def _word_counts(paths: list[Path]) -> Iterator[tuple[str, int]]:
 def vocabulary(task: Task) -> None:
     languages = tuple(task["languages"])
     if model := task.hub_model():
-        huggingface.import_tokenizer(task.folder, model.small_files(), languages, task["prefix"], model.about())
+        huggingface.import_tokenizer(
+            task.folder, model.small_files(), languages, task["prefix"], model.about()
+        )
         return
     settings = TextSettings(**task["text"])
     if task.get("files"):
@@ -110,7 +123,10 @@ def vocabulary(task: Task) -> None:
         for file in (file for found in files.values() for file in found):
             check_unchanged(file)
         import_tokenizer(
-            task.folder, languages, settings, {k: [f["path"] for f in found] for k, found in files.items()}
+            task.folder,
+            languages,
+            settings,
+            {k: [f["path"] for f in found] for k, found in files.items()},
         )
         return
     for sides in [SIDES] if task["joint_bpe"] else [(side,) for side in SIDES]:
@@ -124,7 +140,10 @@ def vocabulary(task: Task) -> None:
             for piece in subwords.split([word]):
                 pieces[piece] += count
         for side in sides:
-            write_text(task.folder / f"{side}.dict", Dictionary.from_counts(pieces, task["max_types"]).dumps())
+            write_text(
+                task.folder / f"{side}.dict",
+                Dictionary.from_counts(pieces, task["max_types"]).dumps(),
+            )
     write_settings(task.folder, languages, settings)
 
 
@@ -165,14 +184,23 @@ def merge(task: Task) -> Result:
     known, valid = task.tokenizer(), task.text_set(task["valid"])
     dropped = sum((Counter(task.result(part)["dropped"]) for part in task["parts"]), Counter[str]())
     pairs = zip(valid["sources"], valid["references"], strict=True)
-    _write_ids(task.folder, known, ([known.source.encode(s), known.target.encode(t)] for s, t in pairs))
+    _write_ids(
+        task.folder, known, ([known.source.encode(s), known.target.encode(t)] for s, t in pairs)
+    )
     result: Result = {"dropped": dropped}
     for name, side in zip(SIDES, known.sides, strict=True):
         write_text(task.folder / f"dict.{name}.txt", side.fairseq_dictionary())
-        for split, parts in (("valid", [task.folder]), ("train", list(map(task.path, task["parts"])))):
-            sizes = np.concatenate([np.fromfile(part / f"{name}.sizes", np.int32) for part in parts])
+        for split, parts in (
+            ("valid", [task.folder]),
+            ("train", list(map(task.path, task["parts"]))),
+        ):
+            sizes = np.concatenate(
+                [np.fromfile(part / f"{name}.sizes", np.int32) for part in parts]
+            )
             if not len(sizes):
-                raise SpaError(f"No pair of data.{split} is left after cleaning ({dict(dropped)}). Check its files.")
+                raise SpaError(
+                    f"No pair of data.{split} is left after cleaning ({dict(dropped)}). Check its files."
+                )
             ids = [part / f"{name}.ids" for part in parts]
             write_binarised(task.folder / split_prefix(split, name), ids, sizes, len(side.symbols))
         for suffix in ("ids", "sizes"):

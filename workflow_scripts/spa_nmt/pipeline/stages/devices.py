@@ -14,13 +14,19 @@ from spa_nmt.pipeline.stages.task import Task
 def job_device(task: Task) -> torch.device:
     torch.set_num_threads(task.threads)
     if task.gpus and task.device == "cpu":
-        log.warning(f"Warning: {task.job.label} was given a GPU, but engine.device is cpu, so it runs on the CPU.")
+        log.warning(
+            f"Warning: {task.job.label} was given a GPU, but engine.device is cpu, so it runs on the CPU."
+        )
     return choose_device(task.device)
 
 
 def slow_bf16(device: torch.device) -> bool:
     """An x86 processor without the instructions for bf16 emulates them."""
-    return device.type == "cpu" and platform.machine() == "x86_64" and not torch.cpu._is_avx512_bf16_supported()
+    return (
+        device.type == "cpu"
+        and platform.machine() == "x86_64"
+        and not torch.cpu._is_avx512_bf16_supported()
+    )
 
 
 def device_name(device: torch.device) -> str:

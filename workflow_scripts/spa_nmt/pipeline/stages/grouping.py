@@ -21,7 +21,11 @@ def run_with_others(task: Task, jobs: Mapping[str, Job]) -> None:
     pace = (time.monotonic() - started) / _size(task)
     for other in (replace(task, job=jobs[name]) for name in task.job.context["alongside"]):
         text = task.root / other["set"]
-        if (text / DONE).exists() and not (text / FORCED).exists() and not (other.folder / RESULT).exists():
+        if (
+            (text / DONE).exists()
+            and not (text / FORCED).exists()
+            and not (other.folder / RESULT).exists()
+        ):
             try:
                 if pace * _size(other) < SMALL:
                     run_job(other, ahead=True)

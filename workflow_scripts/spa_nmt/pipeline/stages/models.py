@@ -6,7 +6,15 @@ from pathlib import Path
 import numpy as np
 
 from spa_nmt.backends.interface import truncated
-from spa_nmt.common.artefacts import CALIBRATION, ENCODER, LABELS, MODEL, RECORDS, TRAINING_TEXT, split_prefix
+from spa_nmt.common.artefacts import (
+    CALIBRATION,
+    ENCODER,
+    LABELS,
+    MODEL,
+    RECORDS,
+    TRAINING_TEXT,
+    split_prefix,
+)
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.files import atomic, file_hash, read_json
 from spa_nmt.common.progress import Ticker, log
@@ -44,7 +52,9 @@ def import_model(task: Task) -> Result:
 
 def translator_of(task: Task, model: Bundle | None = None) -> Translator:
     engine, device = task.config["engine"], str(job_device(task))
-    translator = Translator(model or _assembled(task), device, "fp32", engine["decode_tokens"], engine["backend"])
+    translator = Translator(
+        model or _assembled(task), device, "fp32", engine["decode_tokens"], engine["backend"]
+    )
     if fit := _encoder_fit(task):
         translator.decoder.token_distance = fit.tokens
     return translator
@@ -52,7 +62,9 @@ def translator_of(task: Task, model: Bundle | None = None) -> Translator:
 
 def _encoder_fit(task: Task) -> EncoderFit | None:
     return (
-        EncoderFit.from_bytes(task.path(f"{task['encoder']}/{ENCODER}").read_bytes()) if task.get("encoder") else None
+        EncoderFit.from_bytes(task.path(f"{task['encoder']}/{ENCODER}").read_bytes())
+        if task.get("encoder")
+        else None
     )
 
 
@@ -61,7 +73,9 @@ def fit_encoder(task: Task) -> None:
     try:
         fit = translator.fit_encoder(task.text_set(task["valid"])["sources"])
     except SpaError as error:
-        raise SpaError(f"data.valid is too small. {error} Add some, or set evaluation.ood_recipe: combined.") from None
+        raise SpaError(
+            f"data.valid is too small. {error} Add some, or set evaluation.ood_recipe: combined."
+        ) from None
     with atomic(task.folder / ENCODER) as path:
         path.write_bytes(fit.to_bytes())
 
@@ -73,7 +87,9 @@ def decode(task: Task) -> Result:
     for record in translator.records(sources):
         records.append(record)
         tick(f"{task.job.label}: {len(records):,} of {len(sources):,} sentences")
-    save_records(task.folder / RECORDS, records, {"decoding": translator.settings, "student": model.student})
+    save_records(
+        task.folder / RECORDS, records, {"decoding": translator.settings, "student": model.student}
+    )
     return {"parameters": model.parameters, "device": device_name(job_device(task))}
 
 
@@ -91,11 +107,22 @@ def calibrate(task: Task) -> None:
             partial(Calibration.of_encoder, fit, rate, {"precision": "fp32"}),
         )
     else:
-        translator, corpus = translator_of(task), Binarised(task.path(task["corpus"]) / split_prefix("train", "source"))
-        sample = np.sort(np.random.default_rng(0).choice(len(corpus), min(ENCODER_SAMPLE, len(corpus)), replace=False))
-        means = translator.decoder.encoder_means([truncated(corpus[n], translator.decoder.max_source) for n in sample])
+        translator, corpus = (
+            translator_of(task),
+            Binarised(task.path(task["corpus"]) / split_prefix("train", "source")),
+        )
+        sample = np.sort(
+            np.random.default_rng(0).choice(
+                len(corpus), min(ENCODER_SAMPLE, len(corpus)), replace=False
+            )
+        )
+        means = translator.decoder.encoder_means(
+            [truncated(corpus[n], translator.decoder.max_source) for n in sample]
+        )
         text = TrainingText(EncoderGaussian.fit(means), unigrams)
-        fitted = partial(Calibration.fit, task.records(task["valid"]), rate, translator.settings, text)
+        fitted = partial(
+            Calibration.fit, task.records(task["valid"]), rate, translator.settings, text
+        )
     text.save(task.folder / TRAINING_TEXT)
     try:
         fitted(unigrams).save(task.folder / CALIBRATION)
@@ -111,4 +138,7 @@ def bundle(task: Task) -> None:
         scores = model.about["validation_bleu"] = validation_bleu(task, task["validation"])
         if warning := loss_warning(task.job.label, scores):
             log.warning(warning)
-    model.save(task.folder.parent, {file_hash(path) for path in task.root.glob(f"calibration/*/{CALIBRATION}")})
+    model.save(
+        task.folder.parent,
+        {file_hash(path) for path in task.root.glob(f"calibration/*/{CALIBRATION}")},
+    )

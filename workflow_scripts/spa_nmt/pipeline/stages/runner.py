@@ -29,7 +29,9 @@ def _locked(folder: Path, wait: bool) -> Iterator[None]:
         log.info(f"Another job is working in {folder}; waiting for it.")
         lock.acquire(poll_interval=0.2)
     except NotImplementedError:
-        raise SpaError(f"The file system of {folder} has no locks. Mount it with `flock`, or run elsewhere.") from None
+        raise SpaError(
+            f"The file system of {folder} has no locks. Mount it with `flock`, or run elsewhere."
+        ) from None
     try:
         yield
     finally:
@@ -37,7 +39,9 @@ def _locked(folder: Path, wait: bool) -> Iterator[None]:
 
 
 def _outputs(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if path.name not in (LOCK, FORCED, STARTED, RESULT, DONE))
+    return sorted(
+        path for path in folder.iterdir() if path.name not in (LOCK, FORCED, STARTED, RESULT, DONE)
+    )
 
 
 def _is_whole(folder: Path) -> bool:
@@ -64,10 +68,19 @@ def run_job(task: Task, ahead: bool = False) -> None:
     folder = task.folder
     with _locked(folder, not ahead):
         inputs = {name: task.fingerprint(name) for name in task.job.needs}
-        spoilt = (folder / FORCED).exists() or ((folder / RESULT).exists() and not _is_whole(folder))
-        if spoilt or not (folder / STARTED).exists() or read_json(folder / STARTED)["inputs"] != inputs:
+        spoilt = (folder / FORCED).exists() or (
+            (folder / RESULT).exists() and not _is_whole(folder)
+        )
+        if (
+            spoilt
+            or not (folder / STARTED).exists()
+            or read_json(folder / STARTED)["inputs"] != inputs
+        ):
             _remove([folder / RESULT, *_outputs(folder), folder / FORCED])
-            write_json(folder / STARTED, {"label": task.job.label, "settings": task.job.settings, "inputs": inputs})
+            write_json(
+                folder / STARTED,
+                {"label": task.job.label, "settings": task.job.settings, "inputs": inputs},
+            )
         if not (folder / RESULT).exists():
             _remove(list(folder.glob(f".*{PARTIAL}")))
             result = _stage(task)
@@ -75,7 +88,10 @@ def run_job(task: Task, ahead: bool = False) -> None:
             files = [path for path in _outputs(folder) if path not in scratch]
             if FINGERPRINT not in result:
                 result[FINGERPRINT] = value_hash({path.name: file_hash(path) for path in files})
-            write_json(folder / RESULT, {**result, "files": {path.name: path.stat().st_size for path in files}})
+            write_json(
+                folder / RESULT,
+                {**result, "files": {path.name: path.stat().st_size for path in files}},
+            )
             _remove(scratch)
         if not ahead:
             write_json(folder / DONE, {FINGERPRINT: read_json(folder / RESULT)[FINGERPRINT]})

@@ -24,7 +24,9 @@ def select(task: Task) -> Result:
         scores = {"bleu": bleu.score([record.best.text for record in valid])}
         if candidate["ood"]:
             scores["auroc"] = float(
-                np.mean([auroc(_doubt(valid), _doubt(task.records(ref))) for ref in candidate["ood"]])
+                np.mean(
+                    [auroc(_doubt(valid), _doubt(task.records(ref))) for ref in candidate["ood"]]
+                )
             )
         tried.append({"values": candidate["values"], **scores})
     best = task["candidates"][int(np.argmax([trial[task["by"]] for trial in tried]))]

@@ -33,12 +33,15 @@ def describe_set(task: Task) -> Result:
     overlap = sum(line.strip().encode() in seen for line in text["sources"])
     if overlap:
         name = task.job.context["name"]
-        log.warning(f"Warning: {overlap:,} of the {len(sources):,} sentences of {name} occur in the training data.")
+        log.warning(
+            f"Warning: {overlap:,} of the {len(sources):,} sentences of {name} occur in the training data."
+        )
     return {
         "sentences": len(sources),
         "source_tokens": sum(map(len, sources)),
         "source_unknown": sum(ids.count(known.special.unknown) for ids in sources),
-        "target_tokens": text["references"] and sum(len(known.target.encode(line)) - 1 for line in text["references"]),
+        "target_tokens": text["references"]
+        and sum(len(known.target.encode(line)) - 1 for line in text["references"]),
         "in_training": overlap,
     }
 

@@ -32,7 +32,10 @@ def store_identity(task: Task) -> Identity:
 
 @torch.inference_mode()
 def predict(
-    teachers: Sequence[Network], sources: list[list[int]], targets: list[list[int]], record: np.dtype
+    teachers: Sequence[Network],
+    sources: list[list[int]],
+    targets: list[list[int]],
+    record: np.dtype,
 ) -> np.ndarray:
     """The records of a batch's target tokens, end to end."""
     device = teachers[0].device
@@ -50,18 +53,26 @@ def predict(
 def store(task: Task) -> Result:
     device = job_device(task)
     teachers = [load_checkpoint(task.path(ref)).network(device) for ref in task["teachers"]]
-    sources, targets = (Binarised(task.path(task["corpus"]) / split_prefix("train", side)) for side in SIDES)
+    sources, targets = (
+        Binarised(task.path(task["corpus"]) / split_prefix("train", side)) for side in SIDES
+    )
     (index, shards), size = task["shard"], teachers[0].vocabulary_size
     first, last = (len(targets) * n // shards for n in (index, index + 1))
     record = record_type(len(teachers), min(task["k"], size - 1), size)
     identity, sizes = store_identity(task), targets.sizes[first:last]
     started, tick, done = device_clock(device), Ticker(), 0
     with write_shard(task.folder / FILE, identity, first, sizes, record, size) as write:
-        for batch in length_batches(np.maximum(sizes, sources.sizes[first:last]), BATCH_TOKENS[device.type]):
+        for batch in length_batches(
+            np.maximum(sizes, sources.sizes[first:last]), BATCH_TOKENS[device.type]
+        ):
             ids = [first + place for place in batch]
-            write(ids, predict(teachers, [sources[n] for n in ids], [targets[n] for n in ids], record))
+            write(
+                ids, predict(teachers, [sources[n] for n in ids], [targets[n] for n in ids], record)
+            )
             done += len(ids)
             tick(f"{task.job.label}: {done:,} of {last - first:,} sentences")
-    own = {task.job.name: {"seconds": device_clock(device) - started, "devices": [device_name(device)]}}
+    own = {
+        task.job.name: {"seconds": device_clock(device) - started, "devices": [device_name(device)]}
+    }
     # The fingerprint ignores the bytes: a store that was deleted for space and made again retrains no student.
     return {"spent": task.spent(task["teachers"]) | own, FINGERPRINT: value_hash(asdict(identity))}

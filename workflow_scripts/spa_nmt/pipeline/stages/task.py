@@ -47,7 +47,9 @@ class Task:
     def path(self, ref: str) -> Path:
         path = self.root / ref
         if not path.exists():
-            raise SpaError(f"{path} is missing. Delete the folder {self.root / job_of(ref)} and run again.")
+            raise SpaError(
+                f"{path} is missing. Delete the folder {self.root / job_of(ref)} and run again."
+            )
         return path
 
     def result(self, ref: str) -> Result:
@@ -57,7 +59,10 @@ class Task:
         return self.result(ref)[FINGERPRINT]
 
     def is_cycle(self, ref: str) -> bool:
-        return read_json(self.path(f"{job_of(ref)}/{STARTED}"))["settings"]["schedule"]["schedule"] == "triangular"
+        return (
+            read_json(self.path(f"{job_of(ref)}/{STARTED}"))["settings"]["schedule"]["schedule"]
+            == "triangular"
+        )
 
     def tokenizer(self) -> Tokenizer:
         return load_tokenizer(self.path(self.get("vocabulary") or self.job.context["vocabulary"]))

@@ -25,7 +25,9 @@ REQUEUE_PATIENCE = 60  # seconds for SLURM to end a job that it has agreed to re
 def _describe(task: Task) -> Run:
     stores, objective = task.get("stores", []), task["objective"]
     if task.get("choice"):
-        objective = objective | {k: v for k, v in task.result(task["choice"])["chosen"].items() if k != "average"}
+        objective = objective | {
+            k: v for k, v in task.result(task["choice"])["chosen"].items() if k != "average"
+        }
     shards = [str(task.path(f"{shard}/{FILE}")) for shard in stores]
     return Run(
         folder=str(task.folder),
@@ -69,7 +71,9 @@ def _torchrun(run: Run, ranks: int) -> None:
 
 def _requeue(task: Task) -> None:
     if job := os.environ.get("SLURM_JOB_ID"):
-        log.info(f"{task.job.label}: saved before the time limit; asking SLURM to requeue job {job}")
+        log.info(
+            f"{task.job.label}: saved before the time limit; asking SLURM to requeue job {job}"
+        )
         if subprocess.run(["scontrol", "requeue", job]).returncode == 0:
             time.sleep(REQUEUE_PATIENCE)
     raise SpaError("Stopped by the time-limit signal after saving. Run again to continue.")
@@ -99,7 +103,11 @@ def train(task: Task) -> Result:
         _requeue(task)
     curves = read_json(task.folder / CURVES)
     own = {task.job.name: {"seconds": curves["seconds"], "devices": curves["devices"]}}
-    parents = [ref for ref in (task.get("start"), *task.get("teachers", []), *task.get("stores", [])) if ref]
+    parents = [
+        ref
+        for ref in (task.get("start"), *task.get("teachers", []), *task.get("stores", []))
+        if ref
+    ]
     # Resuming needs these until the result is written. The next cycle needs this one's optimiser.
     scratch = [STOP, *(path.name for path in task.folder.glob("epoch*.pt"))]
     scratch += [] if task["schedule"]["schedule"] == "triangular" else [STATE]

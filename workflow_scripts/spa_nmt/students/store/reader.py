@@ -28,7 +28,9 @@ class Store:
             starts.append(start + offsets[:-1] * self.record.itemsize)
             self._first.append(self._first[-1] + len(offsets) - 1)
         if self._first[-1] != sentences:
-            raise SpaError(f"The store {shards[0]} holds {self._first[-1]:,} of {sentences:,} sentences. {_REMEDY}")
+            raise SpaError(
+                f"The store {shards[0]} holds {self._first[-1]:,} of {sentences:,} sentences. {_REMEDY}"
+            )
         self.sizes, self._starts = np.concatenate(sizes), np.concatenate(starts)
 
     def _check(self, path: Path, identity: Identity) -> tuple[int, np.ndarray]:
@@ -39,14 +41,18 @@ class Store:
                     if file.attrs[name] != expected:
                         raise SpaError(f"The store {path} was made from another {name}. {_REMEDY}")
                 if file.attrs["first_sentence"] != self._first[-1]:
-                    raise SpaError(f"The store {path} does not start at sentence {self._first[-1]}. {_REMEDY}")
+                    raise SpaError(
+                        f"The store {path} does not start at sentence {self._first[-1]}. {_REMEDY}"
+                    )
                 self.record, self.vocabulary_size = file[RECORDS].dtype, int(file.attrs["types"])
                 start = file[RECORDS].id.get_offset() or 0
                 if path.stat().st_size < start + file[RECORDS].nbytes:
                     raise OSError("it ends before its last record")
                 return start, file[OFFSETS][:]
         except (OSError, KeyError) as error:
-            raise SpaError(f"The store {path} is missing, truncated or damaged ({error}). {_REMEDY}") from None
+            raise SpaError(
+                f"The store {path} is missing, truncated or damaged ({error}). {_REMEDY}"
+            ) from None
 
     def _descriptor(self, shard: int) -> int:
         if self._owner != os.getpid():
@@ -69,8 +75,13 @@ class Store:
         shards = np.searchsorted(self._first, ids, side="right") - 1
         buffer = np.empty(lengths.sum(), np.uint8)
         view, position = buffer.data, 0
-        for shard, start, length in zip(shards.tolist(), self._starts[ids].tolist(), lengths.tolist(), strict=True):
-            if os.preadv(self._descriptor(shard), [view[position : position + length]], start) != length:
+        for shard, start, length in zip(
+            shards.tolist(), self._starts[ids].tolist(), lengths.tolist(), strict=True
+        ):
+            if (
+                os.preadv(self._descriptor(shard), [view[position : position + length]], start)
+                != length
+            ):
                 raise SpaError(f"The store {self._paths[shard]} is truncated. {_REMEDY}")
             position += length
         return buffer.view(self.record)

@@ -28,12 +28,21 @@ def top_predictions(logits: Tensor, k: int) -> tuple[Tensor, Tensor, Tensor]:
     blocks = spans(len(logits), block_rows(logits.shape[1], logits.device))
     rest = torch.cat([logits[rows].logsumexp(-1) for rows in blocks])
     total = torch.logaddexp(top.logsumexp(-1), rest)
-    return ids, (top - total[:, None]).clamp_min(LOG_PROB_FLOOR), (rest - total).clamp_min(LOG_PROB_FLOOR)
+    return (
+        ids,
+        (top - total[:, None]).clamp_min(LOG_PROB_FLOOR),
+        (rest - total).clamp_min(LOG_PROB_FLOOR),
+    )
 
 
 @contextmanager
 def write_shard(
-    path: Path, identity: Identity, first: int, sizes: np.ndarray, record: np.dtype, vocabulary_size: int
+    path: Path,
+    identity: Identity,
+    first: int,
+    sizes: np.ndarray,
+    record: np.dtype,
+    vocabulary_size: int,
 ) -> Iterator[Callable[[Sequence[int], np.ndarray], None]]:
     """Yields `write(sentence_ids, records)`, for sentences `first` onwards, which have `sizes` target tokens."""
     offsets = np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
@@ -41,11 +50,15 @@ def write_shard(
     with atomic(path) as partial:
         # HDF5's own locks fail on many cluster file systems, and one job alone writes this file.
         with h5py.File(partial, "w", locking=False) as file:
-            file.attrs.update(version=VERSION, first_sentence=first, types=vocabulary_size, **asdict(identity))
+            file.attrs.update(
+                version=VERSION, first_sentence=first, types=vocabulary_size, **asdict(identity)
+            )
             file[OFFSETS] = offsets
             plan = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
             plan.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
-            records = file.create_dataset(RECORDS, (offsets[-1],), record, dcpl=plan, fill_time="never")
+            records = file.create_dataset(
+                RECORDS, (offsets[-1],), record, dcpl=plan, fill_time="never"
+            )
             start = records.id.get_offset()
         with partial.open("r+b") as out:
 

@@ -1,0 +1,225 @@
+import re
+import shutil
+
+import pytest
+import yaml
+
+import toy
+from spa_nmt.common.errors import SpaError
+from spa_nmt.pipeline.config.defaults import merged
+from spa_nmt.pipeline.config.schema import schema
+from spa_nmt.pipeline.run import estimate
+from workspace import ROOT, Workspace
+
+pytestmark = pytest.mark.driver
+
+MINIMAL = yaml.safe_dump(toy.minimal_config())
+PRESETS = {"wmt16_en_de": 5, "wmt20_en_ru": 5, "wmt13_de_en": 1, "multi30k": 5}
+
+
+def jobs(plan, rule, target="all"):
+    return [job for job in plan.graph.behind(plan.target(target)) if job.rule == rule]
+
+
+def test_nothing_of_the_demo_leaks_into_another_config(plan):
+    config = plan(MINIMAL).config
+    assert (
+        list(config["data"]["ood"]) == ["foreign"]
+        and config["systems"]["deep_ensemble"]["members"] == 5
+    )
+    assert (config["data"]["pairs"], config["model"]["size"]) == (600, "tiny")
+
+
+def test_yaml_as_people_write_it(plan):
+    written = MINIMAL.replace("source_lang: en", "source_lang: EN").replace(
+        "target_lang: de", "target_lang: no"
+    )
+    written += "training: {lr: 1e-4, epochs: 2.0}\ntext: {drop_copies: yes}\nsystems:\n"
+    clean = {
+        **toy.minimal_config(),
+        "target_lang": "no",
+        "training": {"lr": 0.0001, "epochs": 2},
+        "text": {"drop_copies": True},
+    }
+    assert set(plan(written.replace("\n", "\r\n"), "utf-8-sig").graph.jobs) == set(
+        plan(clean).graph.jobs
+    )
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"training": {"epoch": 3}}, "unknown key 'training.epoch'. Did you mean 'epochs'"),
+        ({"data": {"train": {"sorce": "x"}}}, "'data.train.sorce'. Did you mean 'source'"),
+        ({"model": {"size": "bigg"}}, "Did you mean 'big'"),
+        ({"seeds": 0}, "seeds: 0 is less than"),
+        ({"name": "../up"}, "is not a name of letters"),
+        ({"compare": ["spa_laplce"]}, "Did you mean 'spa_laplace'"),
+        ({"systems": {"mine": {"k": 3}}}, "A variant needs `like`"),
+        ({"systems": {"a": {"like": "b"}, "b": {"like": "a"}}}, "a -> b -> a"),
+        ({"systems": {"standard": {"k": 3}}}, "systems.standard.k does not apply"),
+        ({"systems": {"spa_laplace": {"teacher": "spa_laplace_refit"}}}, "descends from itself"),
+        ({"systems": {"spa_laplace": {"student": "cauchy"}}}, "'cauchy' is unknown"),
+        ({"students": {"mu": [1, 2], "select_by": "auroc"}}, "needs data.ood_valid"),
+        ({"data": {"ood": {"test": {"source": "test.en"}}}}, "another set has that name"),
+        (
+            {"data": {"ood": {"x": {"source": "missing.txt"}}}},
+            "data.ood.x.source: missing.txt does not exist",
+        ),
+        ({"data": {"train": {"target": "test.de"}}}, "train.en has 600 lines but .*test.de has 25"),
+        (
+            {"data": {"retention": {"x": {"mix": ["test", "foreign"]}}}},
+            "data.retention.x needs a reference",
+        ),
+        ({"training": {"fairseq_args": "--max-epoch 3"}}, "the workflow sets --max-epoch itself"),
+        ({"training": {"fairseq_args": "--patience 3"}}, "Use `training.patience`"),
+        ({"decoding": {"beam": 100000}}, "decoding.beam: 100000 is greater"),
+        ({"decoding": {"lenpen": float("nan")}}, "decoding.lenpen: 'nan' is not"),
+        ({"model": {"dim": 30}}, "multiple of model.heads"),
+    ],
+)
+def test_mistakes_are_named(plan, changes, message):
+    with pytest.raises(SpaError, match=message):
+        plan(merged(toy.minimal_config(), changes))
+
+
+def test_a_key_given_twice_is_named_by_line(plan):
+    with pytest.raises(
+        SpaError, match=f"line {len(MINIMAL.splitlines()) + 1}: 'name' is given twice"
+    ):
+        plan(MINIMAL + "name: other\n")
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"data": {"test": {"test": {"target": "valid.de"}}}}, "test.en has 25 lines but"),
+        ({"data": {"valid": {"source": "gone.en"}}}, "gone.en does not exist"),
+        ({"seed": 2}, "Did you mean 'seeds'"),
+    ],
+)
+def test_a_run_stops_before_any_job(tmp_path, changes, message):
+    space = Workspace(tmp_path, merged(toy.tiny_config(), changes))
+    output = space.run(succeeds=False)
+    assert (
+        message in output and "Traceback" not in output and not (space.results / "corpus").exists()
+    )
+
+
+def test_a_target_that_the_config_cannot_give_says_why(tmp_path):
+    config = toy.tiny_config()
+    del config["data"]["ood"]
+    assert "Add a set under data.ood" in Workspace(tmp_path, config).run(
+        "-n", "detection", succeeds=False
+    )
+
+
+def test_moving_the_files_changes_no_job(plan, tmp_path):
+    before = set(plan(MINIMAL).graph.jobs)
+    shutil.move(tmp_path / "train.en", tmp_path / "mes données.txt")
+    assert set(plan(MINIMAL.replace("train.en", "mes données.txt")).graph.jobs) == before
+
+
+def test_seeds_and_ensembles_share_standard_runs_and_students_their_store(plan):
+    planned = plan({**toy.minimal_config(), "seeds": 3})
+    assert len(list(jobs(planned, "train_standard"))) == 5
+    assert len(jobs(planned, "store")) == 3
+
+
+def test_tuning_sees_only_validation_text(plan):
+    config = merged(
+        toy.minimal_config(),
+        {"students": {"mu": [1e-5, 1e-4], "average": [1, 2], "select_by": "auroc"}},
+    )
+    config["data"]["ood_valid"] = {"tuning": {"shuffle": "valid"}}
+    planned = plan(config)
+    behind = planned.graph.behind(job.name for job in jobs(planned, "select"))
+    assert {job.context["name"] for job in behind if job.rule == "read_set"} == {"valid", "tuning"}
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_each_preset_plans_its_whole_graph_offline(tmp_path, preset):
+    space = Workspace(tmp_path, {})
+    space.variables |= {"SPA_CACHE": str(tmp_path / "cache"), "SPA_DATA": ""}
+    assert "exists already" in space.command("init", ".", succeeds=False)
+    space.command("init", "study", "--preset", preset)
+    space.folder = tmp_path / "study"
+    assert (
+        space.pending()["train_standard"] >= PRESETS[preset] and not (tmp_path / "cache").exists()
+    )
+    assert (space.folder / "slurm" / "driver.sbatch").exists()
+
+
+def test_the_wmt16_store_has_the_size_that_its_tokens_give(plan, monkeypatch, caplog):
+    planned = plan(
+        (ROOT / "presets" / "wmt16_en_de.yaml").read_text().replace("seeds: 5", "seeds: 1")
+    )
+    stores = [job for job in jobs(planned, "store", "topk") if job.settings["k"] == 32]
+    assert sum(estimate.Estimator(planned).cost(job).disk for job in stores) == pytest.approx(
+        90e9, rel=0.05
+    )
+    monkeypatch.setattr(estimate, "free_space", lambda path: 80e9)
+    monkeypatch.setattr(estimate.log, "handlers", [caplog.handler])
+    estimate.warn_if_disk_is_short(planned, stores)
+    assert "80 GB are free" in caplog.text and "lower k" in caplog.text
+    caplog.clear()
+    monkeypatch.setattr(estimate, "free_space", lambda path: 1e9)
+    estimate.warn_if_disk_is_short(planned, jobs(planned, "train_standard", "quality"))
+    assert "fewer seeds" in caplog.text and "lower k" not in caplog.text
+
+
+def test_a_fairseq_flag_that_does_nothing_is_warned_of_and_retrains_nothing(
+    plan, monkeypatch, caplog
+):
+    monkeypatch.setattr(estimate.log, "handlers", [caplog.handler])
+    usual, logged = (
+        plan(toy.minimal_config() | {"training": {"fairseq_args": f"{more} --adam-eps 1e-6"}})
+        for more in ("", "--tensorboard-logdir logs --no-progress-bar")
+    )
+    assert set(usual.graph.jobs) == set(logged.graph.jobs) != set(plan(MINIMAL).graph.jobs)
+    assert "--tensorboard-logdir logs --no-progress-bar has no effect" in caplog.text
+
+
+def test_settings_and_targets_after_a_config_are_not_taken_for_files(tmp_path):
+    space = Workspace(tmp_path, toy.tiny_config(compare=["standard"]))
+    assert re.search(r"train_standard +\| +2 ", space.command("plan", "--config", "seeds=2"))
+    for command in (("plan",), ("run", "-n")):
+        output = space.command(*command, "--configfile", "config.yaml", "prepare")
+        assert "merge" in output and "train_standard" not in output
+    assert "# Config reference" in space.command("docs", "config")
+
+
+def keys(shape):
+    if isinstance(shape, dict):
+        for name, inner in shape.get("properties", {}).items():
+            yield from (name, *keys(inner))
+        yield from (*keys(shape.get("additionalProperties")), *keys(shape.get("items")))
+
+
+def test_the_config_reference_has_the_schemas_keys_and_no_others():
+    page = (ROOT / "docs" / "config.md").read_text()
+    tables = re.findall(r"^\| Key \|.*\n\|[-| ]+\n((?:\|.*\n)+)", page, re.MULTILINE)
+    cells = [line.split("|")[1] for table in tables for line in table.splitlines()]
+    documented = {
+        part for cell in cells for key in re.findall("`(.*?)`", cell) for part in key.split(".")
+    }
+    assert documented == set(keys(schema()))
+
+
+def test_a_hub_model_is_known_by_its_commit(plan):
+    config = toy.minimal_config() | {"pretrained": {"huggingface": "google-t5/t5-small"}}
+    planned = plan(config)
+    commit = planned.config["pretrained"]["huggingface"]["revision"]
+    assert len(commit) == 40 and planned.config["systems"]["snapshot_ensemble"]["max_lr"] < 1e-3
+    assert set(plan(merged(config, {"pretrained": {"revision": commit}})).graph.jobs) == set(
+        planned.graph.jobs
+    )
+    other = plan(merged(config, {"pretrained": {"prefix": "in German: "}}))
+    assert jobs(other, "train_cycle")[0].name != jobs(planned, "train_cycle")[0].name
+    for changes, message in (
+        ({"target_lang": "ru"}, "It has: en to de, en to fr, en to ro"),
+        ({"text": {"bpe_merges": 100}}, "text.bpe_merges does not apply"),
+        ({"pretrained": {"dictionaries": "."}}, "give `huggingface`, or else"),
+    ):
+        with pytest.raises(SpaError, match=message):
+            plan(merged(config, changes))

@@ -1,0 +1,495 @@
+"""All 14 systems and every target in one tiny experiment, and what reruns after each kind of change."""
+
+import copy
+import json
+import os
+import re
+import shutil
+import subprocess
+import zipfile
+from fnmatch import fnmatch
+
+import pytest
+
+import toy
+from spa_nmt.pipeline.plan.graph import RULES
+from spa_nmt.tables import TABLES
+from workspace import BIN, ROOT, Workspace
+
+pytestmark = [pytest.mark.driver, pytest.mark.slow]
+
+SYSTEMS = (
+    "standard mc_dropout self_distillation s2d deep_ensemble distillation limited_ensemble limited_student "
+    "snapshot_ensemble spa_categorical spa_dirichlet spa_gaussian spa_laplace spa_laplace_refit"
+).split()
+COLUMNS = {
+    "quality": "system test_set params k training_time bleu bleu_2std cross_bleu signature",
+    "diversity": "teacher test_set teacher_bleu student_bleu difference cross_bleu",
+    "detection": "system in_domain ood measure auroc auroc_2std ci_low ci_high",
+    "datasets": "dataset sentences source_tokens target_tokens unknown_rate",
+    "topk": "system k store_bytes dataset metric value",
+    "ensemble_size": "system members dataset metric value",
+    "retention": "system dataset measure retained bleu",
+}
+PUBLISHING = {
+    "write_report",
+    "write_hypotheses",
+    "bundle",
+    *(f"tabulate_{name}" for name in TABLES),
+}
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    config = toy.tiny_config(
+        compare=[*SYSTEMS, "logistic"], tables=list(TABLES), plugins=["my plugin.py"]
+    )
+    config |= {"topk": {"k": [8, "full"], "systems": ["spa_laplace"]}}
+    config |= {"ensemble_size": {"members": 3, "systems": ["snapshot_ensemble"]}}
+    config["data"] |= {"shards": 2, "store_shards": 2}
+    config["data"]["rated"] = {
+        "rated": {"labels": "rated.tsv", "columns": ["source", "mt", "rating"]}
+    }
+    config["data"]["ood"]["foreign"]["target"] = "foreign.txt"
+    config["systems"]["logistic"] = {"like": "spa_laplace_refit", "start": "before_refit"}
+    config["systems"]["before_refit"] = {"like": "spa_laplace", "student": "logistic"}
+    config["systems"]["spa_gaussian"] = {"mu": [1e-4, 1e-3]}
+    space = Workspace(tmp_path_factory.mktemp("all") / "a földer's $name", config)
+    shutil.copy(ROOT / "docs" / "example_plugin.py", space.folder / "my plugin.py")
+    toy.write_judged(space.folder / "rated.tsv", 40, 1)
+    with (
+        (space.folder / "train.en").open("ab") as source,
+        (space.folder / "train.de").open("ab") as target,
+    ):
+        source.write(
+            b"caf\xe9\n\nword\n" + (space.folder / "test.en").read_bytes().splitlines(True)[0]
+        )
+        target.write(b"Kaffee\nleer\n" + b"Wort " * 30 + b"\ndie Hund.\n")
+    space.planned = space.command("plan")
+    space.output = space.run()
+    return space
+
+
+@pytest.fixture
+def space(finished):
+    """The finished experiment, whose config and inputs are put back afterwards."""
+    config = copy.deepcopy(finished.config)
+    files = {path: path.read_bytes() for path in finished.folder.iterdir() if path.is_file()}
+    yield finished
+    finished.config = config
+    for path, content in files.items():
+        path.write_bytes(content)
+
+
+def work(pending):
+    return {rule: count for rule, count in pending.items() if rule not in PUBLISHING}
+
+
+def test_every_table_has_its_columns_and_every_system_its_bundle(space):
+    for name, columns in COLUMNS.items():
+        rows = space.table(name)
+        assert set(columns.split()) <= set(rows[0]) and {row["experiment"] for row in rows} == {
+            "toy"
+        }
+    assert [row["system"] for row in space.table("quality")] == [*SYSTEMS, "logistic"]
+    assert {path.parts[-3] for path in space.results.glob("bundles/*/seed1/calibration.json")} == {
+        *SYSTEMS,
+        "logistic",
+    }
+    assert {row["members"] for row in space.table("ensemble_size")} == {"1", "2", "3"}
+    assert {(row["k"], row["store_bytes"] == "0") for row in space.table("topk")} == {
+        ("8", False),
+        ("full", True),
+    }
+    assert re.search(r"\| spa_laplace +\| KU ", space.output) and "report.html" in space.output
+
+
+def test_the_models_learn_and_cost_what_they_descend_from(space):
+    rows = {row["system"]: row for row in space.table("quality")}
+    assert all(float(row["bleu"]) > 8 for row in rows.values())
+    times = [
+        float(rows[name]["training_time"])
+        for name in ("standard", "snapshot_ensemble", "spa_laplace", "spa_laplace_refit")
+    ]
+    assert times[0] == 1 and times == sorted(set(times))
+    assert int(rows["deep_ensemble"]["params"]) == 2 * int(rows["standard"]["params"])
+    assert rows["spa_laplace"]["bleu"] == rows["spa_laplace_refit"]["bleu"]
+    assert float(rows["deep_ensemble"]["cross_bleu"]) < float(rows["standard"]["cross_bleu"]) == 100
+
+
+def test_each_system_has_the_measures_that_it_can_give(space):
+    found = {(row["system"], row["measure"]): row for row in space.table("detection")}
+    spread = {
+        "mc_dropout",
+        "s2d",
+        "spa_dirichlet",
+        "spa_gaussian",
+        "spa_laplace",
+        "spa_laplace_refit",
+        "logistic",
+    }
+    assert {system for system, measure in found if measure == "KU"} == spread | {
+        s for s in SYSTEMS if "ensemble" in s
+    }
+    assert {
+        ("mc_dropout", "bleu_variance"),
+        ("standard", "worst_token"),
+        ("standard", "ood_score"),
+    } <= set(found)
+    assert float(found["trivial", "unigram_surprisal"]["auroc"]) > 90
+    difference = float(found["spa_laplace", "KU"]["auroc"]) - float(
+        found["deep_ensemble", "KU"]["auroc"]
+    )
+    assert float(found["spa_laplace", "KU"]["vs_deep_ensemble"]) == pytest.approx(
+        difference, abs=1e-3
+    )
+
+
+def test_the_overview_and_the_claims_agree_with_the_other_tables(space):
+    detected = {
+        (row["system"], row["measure"]): float(row["auroc"]) for row in space.table("detection")
+    }
+    means = {
+        (row["system"], row["measure"]): float(row["auroc"]) for row in space.table("overview")
+    }
+    assert means == pytest.approx(detected, abs=1e-3)  # there is one set
+    bleu = {row["system"]: float(row["bleu"]) for row in space.table("quality")}
+    rows = {(row["figure"], row["system"], row["against"]): row for row in space.table("claims")}
+    expected = {
+        ("BLEU", "spa_laplace", "snapshot_ensemble"): bleu["spa_laplace"]
+        - bleu["snapshot_ensemble"],
+        ("BLEU over the teacher's", "self_distillation", "distillation"): (
+            bleu["self_distillation"]
+            - bleu["standard"]
+            - bleu["distillation"]
+            + bleu["deep_ensemble"]
+        ),
+        ("mean AUROC of KU", "deep_ensemble", "s2d"): means["deep_ensemble", "KU"]
+        - means["s2d", "KU"],
+    }
+    assert {key: float(rows[key]["value"]) for key in expected} == pytest.approx(expected, abs=1e-3)
+    assert not any(
+        "two members" in against for _, _, against in rows
+    )  # these ensembles have no more than that
+    assert ("mean BLEU of the retention curve", "bleu_variance", "beam_score") in rows
+    agreement = rows["rank correlation of KU", "spa_laplace_refit", "snapshot_ensemble"]
+    assert (
+        -1
+        <= float(agreement["ci_low"])
+        < float(agreement["value"])
+        < float(agreement["ci_high"])
+        <= 1
+    )
+
+
+def test_snapshots_sit_at_the_minima_of_the_logged_rate(space):
+    cycles = [
+        json.loads(path.read_text())
+        for path in sorted(space.results.glob("models/cycle*/curves.json"))
+    ]
+    cycles = [cycle for cycle in cycles if max(rate for _, rate, _ in cycle["updates"]) > 1e-3]
+    numbers, rates, _ = zip(
+        *(update for cycle in cycles for update in cycle["updates"]), strict=True
+    )
+    rates = [*rates, cycles[-1]["final_rate"]]
+    assert list(numbers) == list(range(len(numbers))) and len(cycles) == 3
+    minima = [update for update, rate in enumerate(rates) if rate == pytest.approx(2e-4)]
+    assert minima == [0, *(cycle["validation"][-1][0] for cycle in cycles)] and min(
+        rates
+    ) == pytest.approx(2e-4)
+
+
+def test_cleaning_counts_what_it_drops_and_overlap_is_warned_of(space):
+    assert space.read("corpus/data-bin-*/result.json")["dropped"] == {
+        "invalid_utf8": 1,
+        "empty": 1,
+        "length_ratio": 1,
+    }
+    assert "1 of the 25 sentences of test occur in the training data" in space.output
+
+
+def test_the_choice_is_the_best_on_validation_data(space):
+    choice = space.read("selection/*/result.json")
+    assert [trial["values"]["mu"] for trial in choice["tried"]] == [1e-4, 1e-3]
+    assert choice["chosen"] == max(choice["tried"], key=lambda trial: trial["bleu"])["values"]
+
+
+def test_the_planned_size_of_the_store_is_the_real_one(space):
+    planned = float(re.search(r"\| store .*\| +([\d.]+) MB", space.command("plan"))[1])
+    real = sum(path.stat().st_size for path in space.results.glob("stores/*/*.h5"))
+    assert planned * 1e6 == pytest.approx(real, rel=0.1) and "Jobs" in space.planned
+
+
+def test_no_epoch_checkpoints_are_left(space):
+    assert {path.name for path in space.results.glob("models/[sl]*/*.pt")} == {"last.pt"}
+
+
+def test_a_bundle_gives_the_tables_bleu_through_the_sacrebleu_command(space):
+    space.command(
+        "translate",
+        "-m",
+        "results/toy/bundles/logistic/seed1",
+        "--plugin",
+        "my plugin.py",
+        "-i",
+        "test.en",
+        "-o",
+        "out.de",
+    )
+    command = [BIN / "sacrebleu", "test.de", "-i", "out.de", "-b", "-w", "3"]
+    printed = subprocess.run(command, cwd=space.folder, capture_output=True, text=True).stdout
+    assert float(printed) == pytest.approx(float(space.table("quality")[-1]["bleu"]), abs=1e-3)
+
+
+def test_the_plain_hypotheses_give_the_tables_chrf_and_the_plugins_metric(space):
+    path = space.results / "hypotheses" / "spa_laplace" / "seed1" / "test.txt"
+    command = [BIN / "sacrebleu", "test.de", "-i", path, "-m", "chrf", "-b", "-w", "3"]
+    printed = subprocess.run(command, cwd=space.folder, capture_output=True, text=True).stdout
+    rows = {
+        name: {row["system"]: row for row in space.table(name)}["spa_laplace"]
+        for name in ("quality", "metrics")
+    }
+    assert float(printed) == pytest.approx(float(rows["quality"]["chrf"]), abs=1e-3)
+    pairs = zip(
+        path.read_text().splitlines(),
+        (space.folder / "test.de").read_text().splitlines(),
+        strict=True,
+    )
+    assert float(rows["metrics"]["value"]) == pytest.approx(
+        sum(len(a) / len(b) for a, b in pairs) / 25, abs=1e-4
+    )
+    assert len(list(space.results.glob("hypotheses/*/seed1/*.txt"))) == 2 * (len(SYSTEMS) + 1)
+
+
+def test_the_shifts_and_agreement_tables_cover_every_system(space):
+    shifts = {(row["system"], row["measure"]): row for row in space.table("shifts")}
+    detected = {(row["system"], row["measure"]): row["auroc"] for row in space.table("detection")}
+    assert all(row["roc_auc"] == detected[key] for key, row in shifts.items())
+    row = shifts["standard", "TU"]
+    assert 0 < float(row["r_auc"]) < (100 - float(row["egleu"])) / 2  # which a random order gives
+    agreed = [
+        row
+        for row in space.table("agreement")
+        if (row["measure"], row["metric"]) == ("error_score", "pearson")
+    ]
+    assert [row["system"] for row in agreed] == [*SYSTEMS, "logistic"] and all(
+        float(r["value"]) > 0.5 for r in agreed
+    )
+
+
+def test_each_rules_docstring_names_the_files_that_its_jobs_left(space):
+    rules = "".join(path.read_text() for path in (ROOT / "rules").glob("*.smk"))
+    declared = {
+        name: re.findall("`(.*?)`", text)
+        for name, text in re.findall(r'rule (\w+):\s+"""(.*?)"""', rules, re.DOTALL)
+    }
+    checked = set()
+    for name, job in space.read(".runs/*/plan.json")["graph"]["jobs"].items():
+        if (space.results / name / "result.json").exists():
+            for file in space.read(f"{name}/result.json")["files"]:
+                assert any(fnmatch(file, pattern) for pattern in declared[job["rule"]]), (
+                    job["rule"],
+                    file,
+                )
+            checked.add(job["rule"])
+    assert checked == set(RULES) - {"import_model", "self_translate", "fit_encoder"}
+
+
+def test_folders_and_logs_are_found_by_system_seed_and_set(space):
+    own = space.results / "systems" / "spa_laplace" / "seed1"
+    assert (own / "checkpoint.pt").samefile(own / "train" / "last.pt") and (
+        own / "bundle" / "bundle.json"
+    ).exists()
+    assert (own / "decode-foreign" / "records.npz").exists()
+    assert "decode foreign with spa_laplace, seed 1" in (own / "decode-foreign.log").read_text()
+    assert len(space.read("data/foreign/set.json")["sources"]) == 25
+    assert all(path.exists() for path in (space.results / "systems").rglob("*"))
+    lines = [
+        [cell.strip() for cell in line.split("|")[1:-1]]
+        for line in space.command("status").splitlines()[4:]
+    ]
+    assert [line[:3] for line in lines] == [[name, "1", "done"] for name in (*SYSTEMS, "logistic")]
+    assert all(path and (space.folder / path).exists() for line in lines for path in line[3:])
+
+
+def test_snakemakes_report_holds_the_tables_and_figures_and_each_job_its_benchmark(space):
+    space.run("--report", "snakemake.zip")
+    with zipfile.ZipFile(space.folder / "snakemake.zip") as archive:
+        assert {"quality.tsv", "claims.tex", "detection.png"} <= {
+            name.split("/")[-1] for name in archive.namelist()
+        }
+    (path,) = space.results.glob("benchmarks/models/dirichlet-*.tsv")
+    measured = dict(zip(*(line.split("\t") for line in path.read_text().splitlines()), strict=True))
+    assert float(measured["s"]) > 1 and float(measured["max_rss"]) > 100
+
+
+def test_the_report_is_self_contained(space):
+    page = (space.results / "report.html").read_text()
+    assert page.count("<img") == 7 and all(
+        link.startswith(("data:", "#")) for link in re.findall('(?:src|href)="(.*?)"', page)
+    )
+    assert page.index("<table") < page.index("<h2") and all(
+        f'id="{name}"' in page for name in TABLES
+    )
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_every_latex_table_compiles(space, tmp_path):
+    tables = "\n\n".join((space.results / "tables" / f"{name}.tex").read_text() for name in TABLES)
+    (tmp_path / "t.tex").write_text(
+        f"\\documentclass{{article}}\\begin{{document}}\n{tables}\\end{{document}}"
+    )
+    assert (
+        subprocess.run(
+            ["pdflatex", "-halt-on-error", "t.tex"], cwd=tmp_path, capture_output=True
+        ).returncode
+        == 0
+    )
+
+
+def test_comments_resources_and_touched_files_rerun_nothing(space):
+    with (space.folder / "config.yaml").open("a") as config:
+        config.write("# a comment\nengine: {threads: 2}\n")
+    os.utime(space.folder / "train.en")
+    assert space.pending("--set-resources", "train:mem_mb=5", "--", "all") == {}
+    assert space.trainings("--forcerun", "train", "--", "all") == len(
+        list(space.results.glob("models/*"))
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        (lambda c: c["evaluation"].update(bootstrap=60), {}),
+        (
+            lambda c: c["systems"].update(spa_dirichlet={"mu": 1e-5}),
+            {"train_student": 1, "decode": 3, "score": 1, "calibrate": 1},
+        ),
+        (
+            lambda c: (
+                c["compare"].append("same") or c["systems"].update(same={"like": "spa_laplace"})
+            ),
+            {},
+        ),
+        (
+            lambda c: (
+                c["compare"].append("new")
+                or c["systems"].update(new={"like": "spa_laplace", "lr": 1e-4})
+            ),
+            {"train_student": 1, "decode": 3, "score": 1, "calibrate": 1},
+        ),
+        (
+            lambda c: c["data"]["ood"].update(new={"shuffle": "test"}),
+            {"read_set": 1, "describe_set": 1, "decode": 18},
+        ),
+        # The second standard run is a member of the deep ensemble already, and has translated the test set.
+        (
+            lambda c: c.update(seeds=2, compare=["standard"], tables=["quality"]),
+            {"decode": 1, "calibrate": 1},
+        ),
+    ],
+    ids=["report setting", "one mu", "alias", "system", "ood set", "seed"],
+)
+def test_a_change_runs_only_the_new_jobs(space, change, expected):
+    change(config := copy.deepcopy(space.config))
+    space.configure(config)
+    assert work(space.pending()) == expected
+
+
+def test_editing_a_plugin_retrains_its_system_alone(space):
+    with (space.folder / "my plugin.py").open("a") as plugin:
+        plugin.write("EDITED = True\n")
+    assert work(space.pending()) == {
+        "train_student": 1,
+        "train_refit": 1,
+        "decode": 3,
+        "score": 1,
+        "calibrate": 1,
+    }
+
+
+def test_a_changed_corpus_or_bpe_retrains_everything(space):
+    trained = len(list(space.results.glob("models/*")))
+    space.configure({**space.config, "text": {"bpe_merges": 100}})
+    assert space.trainings() == trained and "tokenise" not in space.pending()
+    space.configure({**space.config, "text": {"bpe_merges": 120}})
+    (space.folder / "train.de").write_bytes(
+        (space.folder / "train.de").read_bytes().replace(b"Hund", b"Wolf")
+    )
+    assert space.trainings() == trained
+
+
+def test_a_lost_table_is_rebuilt_from_records_alone(space):
+    before = space.table("detection")
+    (space.results / "tables" / "detection.tsv").unlink()
+    assert space.pending("detection") == {"tabulate_detection": 1}
+    space.run("detection")
+    assert space.table("detection") == before
+
+
+def test_the_claims_set_a_larger_ensemble_against_its_first_two_members(space):
+    sizes = {
+        (row["metric"], row["members"]): float(row["value"]) for row in space.table("ensemble_size")
+    }
+    systems = {"snapshot_ensemble": {"members": 3}}
+    space.configure(
+        {**space.config, "compare": list(systems), "systems": systems, "tables": ["claims"]}
+    )
+    space.run("claims")
+    found = {
+        row["figure"]: float(row["value"])
+        for row in space.table("claims")
+        if "two members" in row["against"]
+    }
+    metrics = {"BLEU": "bleu", "mean AUROC of TU": "auroc_TU", "mean AUROC of KU": "auroc_KU"}
+    expected = {
+        figure: sizes[metric, "3"] - sizes[metric, "2"] for figure, metric in metrics.items()
+    }
+    assert found == pytest.approx(expected, abs=1e-3) and any(expected.values())
+
+
+def test_training_time_warns_when_it_mixes_kinds_of_device(space):
+    (path,) = space.results.glob("models/dirichlet-*/result.json")
+    result = json.loads(path.read_text())
+    result["spent"][f"models/{path.parent.name}"]["devices"] = ["another kind"]
+    path.write_text(json.dumps(result))
+    output = space.run("--force", "results/toy/tables/quality.tsv")
+    assert re.findall(r"training_time of (\w+) mixes", output) == ["spa_dirichlet"]
+
+
+def test_later_seeds_take_the_first_seeds_choice_and_tables_gain_2std(space):
+    space.configure(
+        {**space.config, "seeds": 2, "compare": ["spa_gaussian"], "tables": ["quality"]}
+    )
+    space.run("quality")
+    (row,) = space.table("quality")
+    assert row["seeds"] == "2" and float(row["bleu_2std"]) > 0
+    assert space.read("models/gaussian-seed2-*/job.json")["settings"]["choice"].startswith(
+        "selection/gaussian-seed1"
+    )
+
+
+def test_forcerun_computes_again_and_equal_results_cost_nothing_further(space):
+    texts, models = (
+        sorted(space.results.glob(pattern))
+        for pattern in ("sets/text-*/set.json", "models/*/last.pt")
+    )
+    before = {path: path.stat().st_mtime_ns for path in texts + models}
+    output = space.run("--forcerun", "read_set", "--", "datasets")
+    assert [path.stat().st_mtime_ns > before[path] for path in before] == [True] * len(texts) + [
+        False
+    ] * len(models)
+    assert (
+        re.search(r"\| spa_laplace +\| 1 +\| done", output)
+        and "Data, with subwords a sentence" in output
+    )
+
+
+def test_clean_removes_only_what_the_config_no_longer_uses(space):
+    space.configure({**space.config, "systems": {**space.config["systems"], "s2d": {"noise": 0.2}}})
+    (old,) = space.results.glob("models/s2d-*")
+    assert old.name in space.command("clean") and old.exists()
+    space.command("clean", "--delete")
+    assert not old.exists() and re.findall(
+        r"(\w+) +\| 1 +\| (?!done)", space.command("status")
+    ) == ["s2d"]

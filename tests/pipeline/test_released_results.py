@@ -1,0 +1,28 @@
+"""A results folder that the first release made. Its logs, figures, report and optimiser states are left out."""
+
+import tarfile
+
+import pytest
+
+from workspace import ROOT, Workspace
+
+pytestmark = [pytest.mark.driver, pytest.mark.slow]
+
+
+def test_a_version_1_results_folder_retrains_nothing_and_gives_equal_tables(tmp_path):
+    space = Workspace(tmp_path, {})
+    with tarfile.open(ROOT / "tests" / "formats" / "results_v1" / "experiment.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    tables = {path: path.read_text() for path in space.results.glob("tables/*.tsv")}
+    for path in tables:
+        path.unlink()
+    assert set(space.pending()) == {
+        "write_report",
+        "write_hypotheses",
+        *(f"tabulate_{path.stem}" for path in tables),
+    }
+    space.run()
+    assert len(tables) == 7
+    for path, text in tables.items():  # a later release may add columns at the right
+        for old, new in zip(text.splitlines(), path.read_text().splitlines(), strict=True):
+            assert f"{new}\t".startswith(f"{old}\t")

@@ -1,0 +1,230 @@
+"""Each loss and its gradient against a plain dense version built from torch.distributions."""
+
+import math
+
+import pytest
+import torch
+from torch.distributions import Dirichlet, Laplace, Normal, kl_divergence
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from spa_nmt.students import Student, chunked, get_student
+from spa_nmt.students.objectives import Batch, Distillation, Likelihood, Refit, SelfDistribution
+from spa_nmt.students.store.writer import top_predictions
+from spa_nmt.students.teachers import LiveTeachers, StoredTeachers
+
+pytestmark = pytest.mark.engine
+
+TOKENS, DIM, TYPES, MEMBERS, K = 23, 6, 40, 3, 5
+STUDENTS = ["categorical", "dirichlet", "gaussian", "laplace"]
+
+
+@pytest.fixture(autouse=True)
+def uneven_chunks(monkeypatch):
+    monkeypatch.setattr(chunked, "chunk_rows", lambda *_: 7)
+    monkeypatch.setattr(chunked, "block_rows", lambda *_: 3)
+
+
+def parameters(seed, dtype=torch.float64):
+    torch.manual_seed(seed)
+    shapes = [(TOKENS, DIM), (TYPES, DIM), (TYPES, DIM), (TYPES,)]
+    return [torch.randn(shape, dtype=dtype).requires_grad_() for shape in shapes], torch.randint(
+        TYPES, (TOKENS,)
+    )
+
+
+def teachers(kind, dtype=torch.float64, sharpness=2):
+    """The teachers, and their dense [M, n, V] log-probabilities."""
+    logits = sharpness * (
+        torch.randn(TOKENS, TYPES, dtype=dtype)
+        + 0.5 * torch.randn(MEMBERS, TOKENS, TYPES, dtype=dtype)
+    )
+    log_probs = logits.log_softmax(-1)
+    if kind == "live":
+        return LiveTeachers(list(logits), [lambda x: x] * MEMBERS), log_probs
+    stored = [
+        torch.stack(parts, 1)
+        for parts in zip(*(top_predictions(x.clone(), K) for x in logits), strict=True)
+    ]
+    kept = log_probs >= log_probs.topk(K).values[..., -1:]
+    spread = (log_probs.exp() * ~kept).sum(-1, keepdim=True) / (TYPES - K)
+    return StoredTeachers(*stored, TYPES), torch.where(kept, log_probs, spread.log())
+
+
+def dense_nll(logits, targets):
+    smoothed = torch.full_like(logits, 0.1 / (TYPES - 1)).scatter(1, targets[:, None], 0.9)
+    return -(smoothed * logits.log_softmax(-1)).sum()
+
+
+def dense_distillation(name, leaves, targets, members):
+    states, weight, scale_weight, scale_bias = leaves
+    logits = states @ weight.T
+    scale = (states @ scale_weight.T + scale_bias).clamp(-7, 2).exp()
+    mean = (members / 0.8).softmax(-1).mean(0)
+    kl = (mean * (mean.log() - (logits / 0.8).log_softmax(-1))).sum()
+    dd = {
+        "categorical": lambda: torch.zeros(()),
+        "dirichlet": lambda: Dirichlet(logits.exp()).log_prob(members.exp()),
+        "gaussian": lambda: Normal(logits.log_softmax(-1), scale).log_prob(members),
+        "laplace": lambda: Laplace(logits.log_softmax(-1), scale).log_prob(members),
+    }[name]()
+    return 0.3 * dense_nll(logits, targets) + 0.7 * (kl - 0.01 * dd.sum() / MEMBERS)
+
+
+def assert_same(fast, dense, leaves):
+    torch.testing.assert_close(fast, dense)
+    ours, theirs = (
+        torch.autograd.grad(3 * loss, leaves, allow_unused=True) for loss in (fast, dense)
+    )
+    assert any(gradient is not None for gradient in theirs)
+    torch.testing.assert_close(ours, theirs)
+
+
+def distillation(student, leaves, targets, taught):
+    head = tuple(leaves[2:]) if student.has_scale else None
+    return Distillation(student, 0.1, 0.3, 0.01, 0.8)(
+        Batch(leaves[0], targets, leaves[1], head, taught)
+    )[0]
+
+
+def test_likelihood():
+    leaves, targets = parameters(0)
+    loss, (_, nll) = Likelihood(0.1)(Batch(leaves[0], targets, leaves[1]))
+    logits = leaves[0] @ leaves[1].T
+    torch.testing.assert_close(
+        nll, torch.nn.functional.cross_entropy(logits, targets, reduction="sum").detach()
+    )
+    assert_same(loss, dense_nll(logits, targets), leaves)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("kind", ["live", "stored"])
+@pytest.mark.parametrize("name", STUDENTS)
+def test_distillation(name, kind, seed):
+    leaves, targets = parameters(seed)
+    taught, members = teachers(kind)
+    fast = distillation(get_student(name), leaves, targets, taught)
+    assert_same(fast, dense_distillation(name, leaves, targets, members), leaves)
+
+
+class Plain(Student):
+    has_scale = True
+
+    def member_loss(self, outputs, teacher):
+        return (
+            (teacher - outputs.log_probs).abs() / outputs.log_scale.exp()
+            + outputs.log_scale
+            + math.log(2)
+        ).sum()
+
+
+@pytest.mark.parametrize("kind", ["live", "stored"])
+def test_a_student_that_defines_only_its_member_loss(kind):
+    leaves, targets = parameters(0)
+    taught, members = teachers(kind)
+    assert_same(
+        distillation(Plain(), leaves, targets, taught),
+        dense_distillation("laplace", leaves, targets, members),
+        leaves,
+    )
+
+
+@pytest.mark.parametrize("focus", [0.0, 0.7])
+@pytest.mark.parametrize("kind", ["live", "stored"])
+@pytest.mark.parametrize(("name", "family"), [("gaussian", Normal), ("laplace", Laplace)])
+def test_refit_moves_only_the_scale_head(name, family, kind, focus):
+    leaves, targets = parameters(1)
+    taught, members = teachers(kind)
+    fast, _ = Refit(get_student(name), focus)(
+        Batch(leaves[0], targets, leaves[1], tuple(leaves[2:]), taught)
+    )
+    scale = (leaves[0].detach() @ leaves[2].T + leaves[3]).clamp(-7, 2).exp()
+    weights = members.exp().mean(0) ** focus
+    dense = -(
+        family(members.mean(0), scale).log_prob(members).mean(0)
+        * weights
+        / weights.sum(-1, keepdim=True)
+    ).sum()
+    assert_same(fast, dense, leaves)
+
+
+@pytest.mark.parametrize("kind", ["live", "stored"])
+def test_a_student_that_defines_only_its_member_loss_is_refitted_as_the_built_in_one(kind):
+    leaves, targets = parameters(1)
+    batch = Batch(leaves[0], targets, leaves[1], tuple(leaves[2:]), teachers(kind)[0])
+    plain, built_in = (
+        torch.autograd.grad(Refit(s, 0.7)(batch)[0], leaves[2:])
+        for s in (Plain(), get_student("laplace"))
+    )
+    torch.testing.assert_close(plain, built_in)
+    assert plain[1].abs().max() > 0.1
+
+
+def test_s2d():
+    leaves, targets = parameters(2)
+    states, weight = leaves[:2]
+    torch.manual_seed(5)
+    fast, _ = SelfDistribution(0.1, 0.01, 4, 0.1)(Batch(states, targets, weight))
+    torch.manual_seed(5)
+    noisy = torch.stack(
+        [(states * (1 + 0.1 * torch.randn_like(states))) @ weight.T for _ in range(4)]
+    )
+    probs = noisy.detach().softmax(-1)
+    reverse = (probs.mean(0) * (probs.mean(0).log() - probs.log())).sum(-1).mean(0).clamp_min(1e-4)
+    proxy = Dirichlet((probs.mean(0) * (TYPES - 1) / (2 * reverse[:, None])).clamp_min(1e-2))
+    kl = kl_divergence(proxy, Dirichlet((states @ weight.T).exp())).sum()
+    assert_same(fast, sum(dense_nll(logits, targets) for logits in noisy) / 4 + 0.01 * kl, leaves)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("name", STUDENTS)
+def test_teachers_whose_top_mass_rounds_to_one_give_finite_losses(name, dtype):
+    leaves, targets = parameters(3, dtype)
+    taught, _ = teachers("stored", torch.float32, sharpness=500)
+    loss = distillation(get_student(name), leaves, targets, taught)
+    assert loss.dtype == torch.float32 and loss.isfinite()
+    if dtype != torch.float16:  # there, fairseq lowers its loss scale until the gradient fits
+        assert all(g.isfinite().all() for g in torch.autograd.grad(loss, leaves[:2]))
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_half_precision_gradients_fit_when_many_tokens_share_a_target(dtype, monkeypatch):
+    monkeypatch.setattr(chunked, "chunk_rows", lambda *_: 2048)  # a GPU's, at 32,768 types
+    torch.manual_seed(0)
+    leaves = [
+        x.to(dtype).requires_grad_()
+        for x in (torch.randn(2048, DIM) + 4, 0.02 * torch.randn(TYPES, DIM))
+    ]
+    targets = torch.randint(TYPES, (2048,)).index_fill_(0, torch.arange(0, 2048, 5), 1)
+    ours = torch.autograd.grad(Likelihood(0.1)(Batch(leaves[0], targets, leaves[1]))[0], leaves)
+    dense = torch.autograd.grad(
+        dense_nll(leaves[0].double() @ leaves[1].double().T, targets), leaves
+    )
+    for fast, exact in zip(ours, dense, strict=True):
+        torch.testing.assert_close(fast, exact, rtol=0.02, atol=0.005 * exact.abs().max().item())
+
+
+def test_extreme_dirichlet_logits_give_a_finite_gradient():
+    leaves, targets = parameters(4, torch.float32)
+    leaves[1] = (40 * leaves[1].detach()).requires_grad_()
+    loss = distillation(
+        get_student("dirichlet"), leaves, targets, teachers("stored", torch.float32)[0]
+    )
+    assert loss.isfinite() and torch.autograd.grad(loss, leaves[1])[0].isfinite().all()
+
+
+@pytest.mark.parametrize("kind", ["live", "stored"])
+@pytest.mark.parametrize("name", STUDENTS)
+def test_no_tensor_is_larger_than_a_chunk_of_logits(name, kind):
+    sizes = []
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            result = function(*args, **(kwargs or {}))
+            sizes.append(result.numel() if isinstance(result, torch.Tensor) else 0)
+            return result
+
+    leaves, targets = parameters(0)
+    taught, _ = teachers(kind)
+    with Watch():
+        distillation(get_student(name), leaves, targets, taught).backward()
+    assert max(sizes) == 7 * TYPES

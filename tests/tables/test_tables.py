@@ -1,0 +1,116 @@
+import csv
+import io
+import json
+import shutil
+import subprocess
+from dataclasses import replace
+from html.parser import HTMLParser
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from spa_nmt.tables.claims import verdict
+from spa_nmt.tables.grids import Grid
+from spa_nmt.tables.overview import resampled_aurocs
+from spa_nmt.tables.papers import beside_ours
+from spa_nmt.translate.rows import Row, Word
+from spa_nmt.translate.writers import FORMATS, worst_first
+
+pytestmark = pytest.mark.engine
+
+HOSTILE = '=1+1 <script>x</script> "a\tb" \\input{c} 50% $_#^~ & | [d]\u2028\r'
+
+
+def rows():
+    return [
+        Row(n, HOSTILE, HOSTILE, error_score=n % 3, words=[Word(HOSTILE, -1.0, 1.0, None)])
+        for n in range(1, 11)
+    ]
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_latex_compiles_whatever_the_cells_hold(tmp_path):
+    table = Grid(f"a\n{HOSTILE}", ["[x]", "b"], [[HOSTILE, "1 ± 2"], ["[y]", ""]]).latex()
+    (tmp_path / "t.tex").write_text(
+        f"\\documentclass{{article}}\\begin{{document}}\n{table}\\end{{document}}"
+    )
+    done = subprocess.run(
+        ["pdflatex", "-halt-on-error", "t.tex"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout
+
+
+def test_markdown_cells_stay_cells():
+    line = Grid("t", ["a", "b"], [["x|y\n<b>", "spa_laplace"]]).markdown().splitlines()[-1]
+    assert line == r"| x\|y \<b> | spa_laplace |"
+
+
+def test_tsv_has_one_line_a_row_and_no_formula():
+    text = "".join(FORMATS["tsv"](rows()))
+    parsed = list(csv.DictReader(io.StringIO(text), delimiter="\t"))
+    assert len(text.splitlines()) == 11 and [row["line"] for row in parsed] == list(
+        map(str, range(1, 11))
+    )
+    assert parsed[0]["source"].split() == f"'{HOSTILE}".split()
+
+
+def test_jsonl_keeps_the_text_exactly():
+    assert [
+        json.loads(line)["source"] for line in "".join(FORMATS["jsonl"](rows())).splitlines()
+    ] == [HOSTILE] * 10
+
+
+def test_html_escapes_and_puts_the_worst_first():
+    tags, texts, parser = [], [], HTMLParser()
+    parser.handle_starttag, parser.handle_data = lambda tag, _: tags.append(tag), texts.append
+    parser.feed("".join(FORMATS["html"](rows())))
+    assert "script" not in tags and HOSTILE in texts
+    assert [text for text in texts if text.isdecimal()][:4] == ["2", "5", "8", "1"]
+
+
+def test_the_worst_share():
+    assert [row.line for row in worst_first(rows(), "25%")] == [2, 5, 8]
+    assert list(worst_first(rows(), "1")) == [replace(rows()[1], worst_rank=1)]
+
+
+def test_the_papers_figures_stand_beside_ours():
+    quality = [SimpleNamespace(system="spa_laplace", bleu=26.0, training_time=2.0)]
+    detection = [SimpleNamespace(system="spa_laplace", ood="khresmoi", measure="KU", auroc=70.0)]
+    line = beside_ours("wmt16_en_de", {"quality": quality, "detection": detection}).rows[-1]
+    assert line[:5] == ["spa_laplace", "26.0 / 27.1", "2.0 / 1.9", "- / 65.1", "70.0 / 73.1"]
+
+
+def test_verdicts_follow_the_interval():
+    intervals = [(1, 2), (-1, 2), (-2, -1)]
+    assert [verdict(*bounds, level=False) for bounds in intervals] == [
+        "held",
+        "unresolved",
+        "contradicted",
+    ]
+    assert [verdict(*bounds, level=True) for bounds in intervals] == [
+        "contradicted",
+        "consistent",
+        "contradicted",
+    ]
+
+
+def test_at_matched_lengths_length_detects_nothing_and_sets_too_unlike_are_left_out():
+    rng = np.random.default_rng(0)
+    shortest = {"in": 1, "longer": 5, "far": 50}
+    sets = {
+        name: {"source_length": rng.integers(low, low + 10, 200) * 1.0}
+        for name, low in shortest.items()
+    }
+    whole, matched = (
+        resampled_aurocs({"trivial": [sets]}, "in", ["longer", "far"], 50, match)[
+            "trivial", "source_length"
+        ]
+        for match in (False, True)
+    )
+    assert whole["longer"][0] > 75 and whole["far"] == pytest.approx(100)
+    assert (
+        list(matched) == ["longer"]
+        and matched["longer"][0] == pytest.approx(50)
+        and matched["longer"].std() > 1
+    )

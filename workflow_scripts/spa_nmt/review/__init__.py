@@ -1,0 +1,1 @@
+"""Judges translations, whoever made them. It takes texts and decode records, and knows no model."""

@@ -1,0 +1,1 @@
+"""Checks that need no model. Each takes a source and its translation, and yields findings."""
