@@ -1,35 +1,5 @@
-"""Tables and their figures, from decode records alone. Each is one module, listed here."""
+"""The tables of results and their figures, made from decode records alone. Each is one module."""
 
-from typing import Any
+from spa_nmt.tables.registry import TABLES
 
-from spa_nmt.tables import (
-    agreement,
-    claims,
-    datasets,
-    detection,
-    diversity,
-    ensemble_size,
-    metrics,
-    overview,
-    quality,
-    retention,
-    shifts,
-    topk,
-)
-from spa_nmt.tables.table import Table
-
-_MODULES = (
-    quality,
-    metrics,
-    diversity,
-    detection,
-    overview,
-    datasets,
-    topk,
-    ensemble_size,
-    retention,
-    agreement,
-    shifts,
-    claims,
-)
-TABLES: dict[str, Table[Any]] = {module.TABLE.name: module.TABLE for module in _MODULES}
+__all__ = ["TABLES"]

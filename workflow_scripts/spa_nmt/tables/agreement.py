@@ -16,7 +16,8 @@ from spa_nmt.review.error_score import error_scorer
 from spa_nmt.tables.detectors import TRIVIAL
 from spa_nmt.tables.figures import panels
 from spa_nmt.tables.grids import Grid, bracketed, distinct, grouped, pivot, where
-from spa_nmt.tables.table import Experiment, Inputs, Table, Task
+from spa_nmt.tables.protocols import Experiment, Inputs, Task
+from spa_nmt.tables.table import Table
 from spa_nmt.uncertainty.calibration import load_fitted
 from spa_nmt.uncertainty.scores import Scores, doubts
 from spa_nmt.uncertainty.sequences import Context

@@ -12,9 +12,10 @@ from spa_nmt.evaluation.retention import resampled_area
 from spa_nmt.tables.detectors import AllScores, all_scores
 from spa_nmt.tables.grids import Grid, bracketed, listed, where
 from spa_nmt.tables.overview import resampled_aurocs
+from spa_nmt.tables.protocols import Experiment, Inputs, Task
 from spa_nmt.tables.quality import resampled_bleu, scorers
 from spa_nmt.tables.retention import DROPOUT_MEASURES
-from spa_nmt.tables.table import Experiment, Inputs, Table, Task
+from spa_nmt.tables.table import Table
 from spa_nmt.uncertainty.sequences import MEASURES, Context
 
 PAIR_OF = "{}, two members"  # the name of an ensemble's first two members

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from spa_nmt.tables.grids import Grid, listed, number
-from spa_nmt.tables.table import Experiment, Inputs, Table, Task
+from spa_nmt.tables.protocols import Experiment, Inputs, Task
+from spa_nmt.tables.table import Table
 
 
 @dataclass

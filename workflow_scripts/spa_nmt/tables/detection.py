@@ -26,8 +26,9 @@ from spa_nmt.tables.detectors import (
     shared_measures,
 )
 from spa_nmt.tables.grids import Grid, grouped, number, pivot, where
+from spa_nmt.tables.protocols import Experiment, Inputs, Task
 from spa_nmt.tables.quality import versus
-from spa_nmt.tables.table import Experiment, Inputs, Table, Task
+from spa_nmt.tables.table import Table
 
 MAIN_MEASURES = ("TU", "KU")
 

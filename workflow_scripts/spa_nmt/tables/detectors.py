@@ -9,8 +9,8 @@ from spa_nmt.evaluation.bootstrap import interval, paired
 from spa_nmt.review.error_score import error_scorer
 from spa_nmt.tables.figures import COLOURS, panels
 from spa_nmt.tables.grids import distinct, where
+from spa_nmt.tables.protocols import Experiment, Inputs, Task
 from spa_nmt.tables.quality import BASELINE
-from spa_nmt.tables.table import Experiment, Inputs, Task
 from spa_nmt.uncertainty.calibration import load_fitted
 from spa_nmt.uncertainty.scores import Scores, doubts
 from spa_nmt.uncertainty.sequences import Context

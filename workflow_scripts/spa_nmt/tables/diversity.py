@@ -7,8 +7,9 @@ import numpy as np
 
 from spa_nmt.common.errors import SpaError
 from spa_nmt.tables.grids import Grid, grouped, listed, number
+from spa_nmt.tables.protocols import Experiment, Inputs, Task
 from spa_nmt.tables.quality import members_bleu, scorers, translation_inputs, translations
-from spa_nmt.tables.table import Experiment, Inputs, Table, Task
+from spa_nmt.tables.table import Table
 
 
 @dataclass

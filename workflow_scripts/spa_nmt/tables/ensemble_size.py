@@ -6,8 +6,9 @@ from typing import Any
 
 from spa_nmt.tables.figures import panels
 from spa_nmt.tables.grids import Grid, distinct, pivot, where
+from spa_nmt.tables.protocols import Experiment, Inputs, Task
 from spa_nmt.tables.sweep import SYSTEMS, sweep, sweep_cell, sweep_inputs, swept_systems
-from spa_nmt.tables.table import Experiment, Inputs, Table, Task
+from spa_nmt.tables.table import Table
 
 
 @dataclass

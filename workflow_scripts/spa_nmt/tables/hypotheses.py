@@ -3,8 +3,8 @@
 from collections.abc import Collection
 
 from spa_nmt.common.files import atomic_folder
+from spa_nmt.tables.protocols import Experiment, Inputs, Task
 from spa_nmt.tables.quality import translations
-from spa_nmt.tables.table import Experiment, Inputs, Task
 
 INDEX = "hypotheses/index.tsv"
 

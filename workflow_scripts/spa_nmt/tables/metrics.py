@@ -10,8 +10,9 @@ from spa_nmt.common.errors import SpaError
 from spa_nmt.evaluation.bootstrap import interval, resample_counts, two_std
 from spa_nmt.evaluation.metrics import sentence_scores
 from spa_nmt.tables.grids import Grid, bracketed, grouped, pivot
+from spa_nmt.tables.protocols import Experiment, Inputs, Task
 from spa_nmt.tables.quality import translations
-from spa_nmt.tables.table import Experiment, Inputs, Table, Task
+from spa_nmt.tables.table import Table
 
 
 @dataclass

@@ -18,8 +18,9 @@ from spa_nmt.tables.detectors import (
     shared_measures,
 )
 from spa_nmt.tables.grids import Grid, bracketed, grouped, listed
+from spa_nmt.tables.protocols import Task
 from spa_nmt.tables.quality import versus
-from spa_nmt.tables.table import Table, Task
+from spa_nmt.tables.table import Table
 
 SHOWN = ("TU", "KU", "ood_score", "bleu_variance", "unigram_surprisal", "source_length")
 Aurocs = dict[

@@ -11,7 +11,8 @@ from spa_nmt.common.progress import log
 from spa_nmt.evaluation.bleu import Bleu, cross_bleu, from_sums
 from spa_nmt.evaluation.bootstrap import interval, paired, resample_counts, two_std
 from spa_nmt.tables.grids import Grid, amount, bracketed, grouped, listed, number
-from spa_nmt.tables.table import Experiment, Inputs, Table, Task
+from spa_nmt.tables.protocols import Experiment, Inputs, Task
+from spa_nmt.tables.table import Table
 
 BASELINE = "deep_ensemble"
 Runs = list[dict[str, Any]]

@@ -3,8 +3,8 @@
 from typing import Any
 
 from spa_nmt.evaluation.bleu import Bleu
+from spa_nmt.tables.protocols import Task
 from spa_nmt.tables.quality import translations
-from spa_nmt.tables.table import Task
 
 MOST_LOSS = 1.0  # in BLEU
 

@@ -16,12 +16,12 @@ from spa_nmt.common.artefacts import CURVES, HEADLINE
 from spa_nmt.common.files import read_json, write_text
 from spa_nmt.common.pages import render
 from spa_nmt.data.cleaning import filter_warnings
-from spa_nmt.tables import TABLES
 from spa_nmt.tables.figures import COLOURS, panels, save
 from spa_nmt.tables.grids import Grid, amount, distinct, listed, number, where
 from spa_nmt.tables.papers import beside_ours
+from spa_nmt.tables.protocols import Experiment, Inputs, Task
+from spa_nmt.tables.registry import TABLES
 from spa_nmt.tables.regression import loss_warning, validation_bleu
-from spa_nmt.tables.table import Experiment, Inputs, Task
 from spa_nmt.translate.rows import Row, make_row
 from spa_nmt.uncertainty.calibration import load_fitted
 

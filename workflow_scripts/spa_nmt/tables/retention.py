@@ -13,7 +13,8 @@ from spa_nmt.records import Record
 from spa_nmt.tables.detectors import all_scores, run_scores, score_inputs
 from spa_nmt.tables.figures import COLOURS, panels
 from spa_nmt.tables.grids import Grid, grouped, number, pivot, where
-from spa_nmt.tables.table import Experiment, Inputs, Table, Task
+from spa_nmt.tables.protocols import Experiment, Inputs, Task
+from spa_nmt.tables.table import Table
 from spa_nmt.uncertainty.sequences import MEASURES
 
 DROPOUT_MEASURES = ("beam_score", "sequence_probability", "bleu_variance")

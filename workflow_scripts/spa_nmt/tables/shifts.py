@@ -11,7 +11,8 @@ from spa_nmt.evaluation.shifts import MOST_HYPOTHESES, confidences, f1_figures, 
 from spa_nmt.records import Record
 from spa_nmt.tables.detectors import all_scores, score_inputs, shared_measures
 from spa_nmt.tables.grids import Grid, grouped, listed, number
-from spa_nmt.tables.table import Experiment, Inputs, Table, Task
+from spa_nmt.tables.protocols import Experiment, Inputs, Task
+from spa_nmt.tables.table import Table
 
 
 @dataclass

@@ -12,8 +12,8 @@ from spa_nmt.evaluation.bootstrap import two_std
 from spa_nmt.evaluation.detection import auroc
 from spa_nmt.tables.detectors import run_scores
 from spa_nmt.tables.grids import number
+from spa_nmt.tables.protocols import Experiment, Inputs, Task
 from spa_nmt.tables.quality import scorers, translations
-from spa_nmt.tables.table import Experiment, Inputs, Task
 
 SYSTEMS = {"$ref": "names"}
 

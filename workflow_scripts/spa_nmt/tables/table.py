@@ -4,19 +4,12 @@ import csv
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, get_args
+from typing import Any, Generic, get_args
 
 from spa_nmt.common.files import atomic, write_text
 from spa_nmt.tables.figures import FIGURE_FORMATS, save
 from spa_nmt.tables.grids import Grid, R
-
-if TYPE_CHECKING:
-    from spa_nmt.pipeline.plan.experiment import Experiment as Experiment
-    from spa_nmt.pipeline.stages.task import Task as Task
-else:  # the pipeline imports the tables, and hands them one of these
-    Experiment = Task = Any
-
-Inputs = dict[str, Any]
+from spa_nmt.tables.protocols import Experiment, Inputs, Task
 
 
 @dataclass

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from spa_nmt.tables.grids import Grid, amount, pivot
+from spa_nmt.tables.protocols import Experiment, Inputs, Task
 from spa_nmt.tables.sweep import SYSTEMS, sweep, sweep_cell, sweep_inputs, swept_systems
-from spa_nmt.tables.table import Experiment, Inputs, Table, Task
+from spa_nmt.tables.table import Table
 
 
 @dataclass

@@ -1,0 +1,35 @@
+"""The list of tables. To add one, write its module and name it here."""
+
+from typing import Any
+
+from spa_nmt.tables import (
+    agreement,
+    claims,
+    datasets,
+    detection,
+    diversity,
+    ensemble_size,
+    metrics,
+    overview,
+    quality,
+    retention,
+    shifts,
+    topk,
+)
+from spa_nmt.tables.table import Table
+
+_MODULES = (
+    quality,
+    metrics,
+    diversity,
+    detection,
+    overview,
+    datasets,
+    topk,
+    ensemble_size,
+    retention,
+    agreement,
+    shifts,
+    claims,
+)
+TABLES: dict[str, Table[Any]] = {module.TABLE.name: module.TABLE for module in _MODULES}
