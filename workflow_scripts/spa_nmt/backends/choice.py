@@ -21,7 +21,7 @@ _GPU_DRIVERS = (
 
 def _obstacle(bundle: Bundle, device: str, precision: str, settings: Decoding) -> str | None:
     if device == "auto" and any(map(os.path.exists, _GPU_DRIVERS)):
-        from spa_nmt.kernels.tensors import choose_device
+        from spa_nmt.kernels.cuda import choose_device
 
         device = choose_device(device).type
     needs = {
@@ -85,7 +85,7 @@ def open_backend(
     import torch
 
     from spa_nmt.backends.torch.decoder import Decoder
-    from spa_nmt.kernels.tensors import choose_device
+    from spa_nmt.kernels.cuda import choose_device
     from spa_nmt.students import get_student
 
     if threads:

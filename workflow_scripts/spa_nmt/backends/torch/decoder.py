@@ -15,6 +15,7 @@ from spa_nmt.backends.torch.measuring import token_measures
 from spa_nmt.backends.torch.search import beam_search
 from spa_nmt.common.errors import SpaError
 from spa_nmt.evaluation.bleu import bleu_metric
+from spa_nmt.kernels import cuda
 from spa_nmt.kernels.tensors import spans
 from spa_nmt.models.decoding import Decoding
 from spa_nmt.models.dropout import Dropout, Masks
@@ -76,10 +77,7 @@ class Decoder(Backend):
     def _budget(self) -> int:
         if self._device.type == "cpu":
             return CPU_BUDGET
-        unused = torch.cuda.memory_reserved(self._device) - torch.cuda.memory_allocated(
-            self._device
-        )
-        return int(GPU_SHARE * (torch.cuda.mem_get_info(self._device)[0] + unused))
+        return int(GPU_SHARE * cuda.free_memory(self._device))
 
     def _batched(self, lengths: list[int], work: Callable[[list[int]], list[T]]) -> list[T]:
         """Batches fit the memory that is free. One that runs out even so is halved, and so are those after it."""
@@ -98,7 +96,7 @@ class Decoder(Backend):
             try:
                 with torch.inference_mode():
                     records.update(zip(batch, work(batch), strict=True))
-            except torch.cuda.OutOfMemoryError:
+            except cuda.OutOfMemory:
                 if len(batch) == 1:
                     raise SpaError(
                         "The GPU has too little memory for one sentence. Lower the beam or the samples."
