@@ -5,14 +5,14 @@ from collections.abc import Callable
 from functools import partial
 
 from spa_nmt.records import Record
-from spa_nmt.review.checks.mistakes import mismatches
+from spa_nmt.review.checks import count_mismatches
 from spa_nmt.review.findings import UNKNOWN_LANGUAGES, Languages
 
 SHORTFALL_WEIGHT = 4.0
 
 
 def shortfall(record: Record) -> float:
-    """Returns the mean log ratio of the source's length to the translation's, in tokens and bytes."""
+    """Returns the log ratio of the source's length to the translation's, by tokens and bytes."""
     token_ratio = len(record.source_ids) / len(record.best.ids)
     source_bytes = len(record.source.encode(errors="replace"))
     translation_bytes = len(record.best.text.encode(errors="replace"))
@@ -27,7 +27,7 @@ def error_score(record: Record, languages: Languages = UNKNOWN_LANGUAGES) -> flo
     """
     best = record.best
     surprisal = -best.log_prob / len(best.ids)
-    mismatch_count = len(mismatches(record.source, best.text, languages))
+    mismatch_count = count_mismatches(record.source, best.text, languages)
     return surprisal + mismatch_count + SHORTFALL_WEIGHT * max(0.0, shortfall(record))
 
 

@@ -1,1 +1,1 @@
-"""Strings as software holds them: their markup, their sentences, and what a model is shown of them."""
+"""Strings as software holds them: their markup, their sentences and what a model is shown."""

@@ -2,20 +2,12 @@
 
 import html
 from dataclasses import dataclass
-from typing import NamedTuple
 from xml.sax.saxutils import escape
 
 import regex
 
 from spa_nmt.common.errors import SpaError
-
-
-class Segment(NamedTuple):
-    """A string of a file. Unlike a line, it keeps a final line break."""
-
-    text: str
-    xml: bool = False  # whether it is the content of an element, with its tags and entities
-    number: int | None = None  # one that this plural form is for
+from spa_nmt.segments.segment import Segment
 
 
 # A value stands for words, a break divides sentences, and the rest take no room in one.

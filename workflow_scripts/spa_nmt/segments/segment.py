@@ -1,0 +1,25 @@
+"""`Segment`: one string, with what its file says about it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A string of a file. Unlike a line, it keeps a final line break.
+
+    The fields after `xml` are set on a source, and say what its translation must keep to.
+    """
+
+    text: str
+    xml: bool = False  # whether it is the content of an element, with its tags and entities
+    number: int | None = None  # a count that this plural form is used for
+    flags: tuple[str, ...] = ()  # the file's own, such as "c-format" and "no-python-format"
+    other_form: str | None = None  # of a plural: the source form that `text` is not
+    may_omit_count: bool = False  # a plural form for so few counts that its words can name them
+    max_width: int | None = None  # of the translation
+    width_unit: Literal["char", "byte"] = "char"
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.text, self.xml, self.number))
