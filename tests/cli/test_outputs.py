@@ -10,7 +10,7 @@ import pytest
 
 import toy
 from spa_nmt import Translator
-from spa_nmt.cli.model_commands import engine_for
+from spa_nmt.cli.dispatch import engine_for
 
 pytestmark = pytest.mark.engine
 

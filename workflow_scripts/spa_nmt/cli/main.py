@@ -6,40 +6,49 @@ import sys
 from collections.abc import Sequence
 
 from spa_nmt import __version__
-from spa_nmt.cli import model_commands, workflow_commands
+from spa_nmt.cli import workflow_commands
+from spa_nmt.cli.parsers import calibrate, evaluate, export, score, serve, translate, try_out
 from spa_nmt.common.errors import SpaError, explain
 from spa_nmt.common.progress import show_on_terminal
 
+_COMMANDS = (workflow_commands, try_out, export, translate, score, calibrate, evaluate, serve)
+_INTERRUPTED = 130
+_BROKEN_PIPE = 141
+
 
 def parser() -> argparse.ArgumentParser:
+    """Returns the parser of `spa` with all of its subcommands."""
     top = argparse.ArgumentParser(
         prog="spa", description="Machine translation that knows when it is unsure."
     )
     top.add_argument("--version", action="version", version=f"spa-nmt {__version__}")
     commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    workflow_commands.add_to(commands)
-    model_commands.add_to(commands)
+    for module in _COMMANDS:
+        module.add_to(commands)
     return top
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    """Runs a command line, by default the process's own, and returns its exit status."""
     show_on_terminal()
     try:
-        if arguments[:1] == ["run"] and arguments[1:] not in (["-h"], ["--help"]):
-            workflow_commands.run(arguments[1:])
-        options = parser().parse_args(arguments)
-        options.arguments = arguments
-        options.command(options)
-        sys.stdout.flush()
+        return _run(list(sys.argv[1:] if arguments is None else arguments))
     except BrokenPipeError:
-        os.dup2(
-            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
-        )  # or Python complains as it exits
-        return 141
+        # Python flushes the standard output as it exits, and would complain of the pipe again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _BROKEN_PIPE
     except KeyboardInterrupt:
-        return 130
+        return _INTERRUPTED
     except (SpaError, OSError) as error:
         print(f"Error: {explain(error)}", file=sys.stderr)
         return 1
-    return 0
+
+
+def _run(arguments: list[str]) -> int:
+    if arguments[:1] == ["run"] and arguments[1:] not in (["-h"], ["--help"]):
+        workflow_commands.run(arguments[1:])  # passes on Snakemake's options, so it parses its own
+    options = parser().parse_args(arguments)
+    options.arguments = arguments
+    status = options.command(options)
+    sys.stdout.flush()
+    return status or 0

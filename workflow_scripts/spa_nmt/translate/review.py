@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
 
+from spa_nmt.review.findings import Finding
 from spa_nmt.translate.rows import Row
 
 IN_BUDGET = "among the worst that fit the review budget"
@@ -18,6 +19,8 @@ def judge(row: Row) -> Row:
         *["the quality is too low to be accepted"] * (row.accepted is False),
     ]
     row.needs_review = bool(row.review_reasons)
+    row.findings = [Finding("mismatch", reason) for reason in row.review_reasons]
+    row.risk = float(row.needs_review)
     return row
 
 

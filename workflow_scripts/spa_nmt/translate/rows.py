@@ -7,6 +7,7 @@ from typing import Any
 from spa_nmt.records import Hypothesis, Record
 from spa_nmt.review.checks.mistakes import defects, mismatches
 from spa_nmt.review.error_score import error_scorer
+from spa_nmt.review.findings import Finding
 from spa_nmt.text.tokenizer import Side, Tokenizer
 from spa_nmt.uncertainty.calibration import Calibration
 from spa_nmt.uncertainty.sequences import MEASURES, Context, measures_of
@@ -72,6 +73,8 @@ class Row:
     needs_review: bool = False
     review_reasons: list[str] = field(default_factory=list)
     id: str | None = None  # in a file of strings
+    risk: float | None = None
+    findings: list[Finding] = field(default_factory=list)
 
     @property
     def doubt(self) -> float:
@@ -82,7 +85,7 @@ class Row:
 
     def to_dict(self) -> dict[str, Any]:
         """The row as `--format jsonl` writes it."""
-        return asdict(self)
+        return {**asdict(self), "findings": [finding.to_dict() for finding in self.findings]}
 
 
 def _summary(hypothesis: Hypothesis, target: Side) -> dict[str, Any]:

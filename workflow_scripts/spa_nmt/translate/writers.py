@@ -2,11 +2,12 @@
 
 import json
 import math
+import pickle
 import re
 import tempfile
 from array import array
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
 from itertools import chain, islice
 from typing import Any
@@ -16,7 +17,7 @@ import numpy as np
 from spa_nmt.common.pages import render
 from spa_nmt.data.sheets import no_formula
 from spa_nmt.evaluation.shifts import confidences
-from spa_nmt.translate.rows import Row, Sentence, Word
+from spa_nmt.translate.rows import Row, Word
 from spa_nmt.uncertainty.sequences import measures_of
 
 _LATER_COLUMNS = [
@@ -27,6 +28,8 @@ _LATER_COLUMNS = [
     "needs_review",
     "review_reasons",
     "id",
+    "risk",
+    "findings",
 ]  # after `rank`, so that no released column moves
 TSV_COLUMNS = [
     f.name for f in fields(Row) if f.name not in ("words", "nbest", "measures", *_LATER_COLUMNS)
@@ -45,7 +48,7 @@ def worst_first(rows: Iterable[Row], portion: str = "100%") -> Iterator[Row]:
         for row in rows:
             scores.append(row.doubt)
             offsets.append(spool.tell())
-            spool.write(json.dumps(row.to_dict()).encode() + b"\n")
+            spool.write(pickle.dumps(row))
         count = (
             math.ceil(len(scores) * float(portion[:-1]) / 100)
             if portion.endswith("%")
@@ -53,12 +56,7 @@ def worst_first(rows: Iterable[Row], portion: str = "100%") -> Iterator[Row]:
         )
         for rank, place in enumerate(np.argsort(-np.array(scores), kind="stable")[:count], 1):
             spool.seek(offsets[place])
-            saved = json.loads(spool.readline())
-            saved |= {
-                name: [kind(**own) for own in saved[name]]
-                for name, kind in (("words", Word), ("sentences", Sentence))
-            }
-            yield Row(**{**saved, "worst_rank": rank})
+            yield replace(pickle.load(spool), worst_rank=rank)
 
 
 def _text(rows: Iterable[Row]) -> Iterator[str]:
@@ -105,6 +103,7 @@ def _table(separator: str, rows: Iterable[Row]) -> Iterator[str]:
         ]
         added: dict[str, Any] = {f"measures.{name}": value for name, value in row.measures.items()}
         added |= {name: "; ".join(getattr(row, name)) for name in ("warnings", "review_reasons")}
+        added["findings"] = "; ".join(finding.code for finding in row.findings)
         for rank, cells in enumerate(
             [{**vars(row), **added, "sentences": len(row.sentences)}, *others], 1
         ):

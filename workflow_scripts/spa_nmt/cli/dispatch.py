@@ -1,0 +1,83 @@
+"""Runs a command's handler, here or in the engine if this environment has no torch."""
+
+import importlib.util
+import os
+import pkgutil
+import shutil
+import subprocess
+from argparse import Namespace
+from collections.abc import Iterable
+from typing import NoReturn
+
+from spa_nmt.common.imports import lasting
+
+TRANSLATE_MODULES = (
+    "torch",
+    "numpy",
+    "jinja2",
+    "sacremoses",
+    "safetensors",
+    "sentencex",
+    "subword_nmt",
+    "tokenizers",
+    "unicode_rbnf",
+)
+_MOST_THREADS = 1024
+# Unlike `python -m`, this keeps the working folder off the path.
+_START_COMMAND = "import sys; del sys.path[0]; from spa_nmt.cli.main import main; sys.exit(main())"
+
+
+def installed(modules: Iterable[str]) -> bool:
+    """Returns whether all of the modules can be imported, without importing any."""
+    return all(importlib.util.find_spec(module) for module in modules)
+
+
+def dispatch(options: Namespace) -> int | None:
+    """Runs a handler that needs a translation model, and returns its exit status if it has one."""
+    if installed(TRANSLATE_MODULES):
+        return run_here(options)
+    _run_in_engine(options)
+
+
+def run_here(options: Namespace) -> int | None:
+    """Imports and runs `options.handler`, which names a function in `cli` as `module:function`."""
+    _limit_threads(options)
+    with lasting():
+        handler = pkgutil.resolve_name(f"spa_nmt.cli.{options.handler}")
+    return handler(options)
+
+
+def _limit_threads(options: Namespace) -> None:
+    """Passes --threads to numpy, which reads the variable once, as it is imported."""
+    threads = getattr(options, "threads", None)
+    if threads:
+        os.environ["OMP_NUM_THREADS"] = str(min(threads, _MOST_THREADS))
+
+
+def _run_in_engine(options: Namespace) -> NoReturn:
+    """Replaces this process by the same command in the engine, which is built on first use."""
+    from spa_nmt.common.locations import cache_root
+    from spa_nmt.pipeline.run.engine import engine_python, engine_variables, package_copy
+
+    _limit_threads(options)
+    kind = engine_for(getattr(options, "device", "cpu"), getattr(options, "precision", ""))
+    python = engine_python(kind)
+    variables = {**os.environ, **engine_variables(package_copy(cache_root() / "code"))}
+    os.execve(python, [str(python), "-c", _START_COMMAND, *options.arguments], variables)
+
+
+def engine_for(device: str, precision: str) -> str:
+    """Returns the kind of engine, `cpu` or `cuda`, for a device. int8 runs only on a CPU."""
+    if device.startswith("cuda"):
+        return "cuda"
+    if device == "auto" and precision != "int8" and _has_gpu():
+        return "cuda"
+    return "cpu"
+
+
+def _has_gpu() -> bool:
+    """Asks NVIDIA's own tool, because there is no torch here to ask."""
+    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    if hidden or not shutil.which("nvidia-smi"):
+        return False
+    return subprocess.run(["nvidia-smi", "-L"], capture_output=True).stdout.startswith(b"GPU")

@@ -1,0 +1,36 @@
+"""The options of `spa score`."""
+
+from pathlib import Path
+from typing import Any
+
+from spa_nmt.cli.parsers.files import add_file_options
+from spa_nmt.cli.parsers.model import (
+    add_model_command,
+)
+from spa_nmt.cli.parsers.output import add_output_options
+from spa_nmt.cli.parsers.reviewer import add_reviewer_options
+
+
+def add_to(commands: Any) -> None:
+    """Adds `spa score`."""
+    parser = add_model_command(
+        commands,
+        "score",
+        "give the same uncertainty for translations made by anyone",
+        "translating:score",
+    )
+    parser.add_argument(
+        "-i",
+        "--input",
+        type=Path,
+        metavar="F",
+        help="PO, XLIFF, CSV, TSV or XLSX with translations",
+    )
+    parser.add_argument("--source", type=Path, metavar="F", help="plain text, with --translation")
+    parser.add_argument("--translation", type=Path, metavar="F")
+    parser.add_argument(
+        "--tokens", action="store_true", help="the translations are the model's subwords"
+    )
+    add_output_options(parser, "jsonl")
+    add_file_options(parser)
+    add_reviewer_options(parser)

@@ -1,0 +1,43 @@
+"""The options of `spa translate`."""
+
+from pathlib import Path
+from typing import Any
+
+from spa_nmt.cli.parsers.files import add_file_options
+from spa_nmt.cli.parsers.model import (
+    add_model_command,
+    add_search_options,
+)
+from spa_nmt.cli.parsers.output import add_output_options
+from spa_nmt.cli.parsers.reviewer import add_reviewer_options
+from spa_nmt.cli.parsers.values import positive
+
+
+def add_to(commands: Any) -> None:
+    """Adds `spa translate`."""
+    parser = add_model_command(
+        commands,
+        "translate",
+        "translate lines or a file of strings, with their uncertainty",
+        "translating:translate",
+    )
+    parser.add_argument(
+        "-i",
+        "--input",
+        type=Path,
+        metavar="F",
+        help="text, PO, XLIFF, CSV, TSV or XLSX; default: standard input",
+    )
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace the translations that a file has"
+    )
+    add_output_options(parser, "text")
+    add_file_options(parser)
+    add_reviewer_options(parser)
+    add_search_options(parser)
+    parser.add_argument(
+        "--nbest",
+        type=positive,
+        metavar="N",
+        help="list N hypotheses; default: 1, or the beam for shifts",
+    )
