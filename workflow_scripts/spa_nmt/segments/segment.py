@@ -1,7 +1,7 @@
 """`Segment`: one string, with what its file says about it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 
@@ -23,3 +23,6 @@ class Segment:
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.text, self.xml, self.number))
+
+    def _replace(self, **changes: Any) -> "Segment":
+        return replace(self, **changes)
