@@ -1,7 +1,11 @@
-"""Checkpoints, read and written with plain torch. Those of fairseq's transformer are fairseq's own."""
+"""Checkpoint files, read and written with plain torch.
+
+A checkpoint of fairseq's transformer is one that stock fairseq loads too. What fairseq would not
+understand, such as a student's scale head or another architecture, is under the key `spa`.
+"""
 
 import argparse
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +13,7 @@ import torch
 
 from spa_nmt.common.errors import SpaError, check_version
 from spa_nmt.common.files import atomic
-from spa_nmt.models.architecture import SCALE_HEAD, architecture_of
+from spa_nmt.models.architecture import SCALE_HEAD, STACKS, architecture_of
 from spa_nmt.models.fairseq import import_state
 from spa_nmt.models.network import Weights
 from spa_nmt.models.pickles import unpickle
@@ -18,50 +22,55 @@ from spa_nmt.text.dictionary import SPECIAL_IDS
 from spa_nmt.text.tokenizer import SpecialIds
 
 VERSION = 2  # only for other networks than fairseq's, whose checkpoints stay at 1
+_PLAIN_FAIRSEQ = {"version": 1, "student": "categorical", "weights": {}}
 
 
 def load_checkpoint(path: Path, sizes: tuple[int, int] | None = None) -> Checkpoint:
-    """`sizes` are those of the dictionaries that the checkpoint is to be used with."""
+    """Reads a checkpoint of ours or of fairseq's, in fp32.
+
+    With `sizes`, those of the two vocabularies that it is to be used with, its weights are checked.
+    """
     state = unpickle(path)
     if not isinstance(state, dict) or not isinstance(state.get("model"), dict):
         raise SpaError(f"{path} is not a fairseq checkpoint: it lacks `model`.")
-    ours = state.get("spa", {"version": 1, "student": "categorical", "weights": {}})
+    ours = state.get("spa", _PLAIN_FAIRSEQ)
     check_version(str(path), ours.get("version"), VERSION)
     if "architecture" in ours:
-        architecture, stored, special = (
-            architecture_of(ours["architecture"]),
-            state["model"],
-            SpecialIds.of(ours["special"]),
-        )
+        architecture = architecture_of(ours["architecture"])
+        stored = state["model"]
+        special = SpecialIds.of(ours["special"])
     else:
-        (architecture, stored), special = import_state(path, state), SPECIAL_IDS
+        architecture, stored = import_state(path, state)
+        special = SPECIAL_IDS
     stored |= ours["weights"]
-    weights = {
-        name: weight.float() for name, weight in stored.items() if name not in architecture.ties()
-    }
+    tied = architecture.ties()
+    weights = {name: weight.float() for name, weight in stored.items() if name not in tied}
     if sizes:
         check_weights(path, architecture, weights, sizes)
-    return Checkpoint(architecture, weights, ours["student"], special)
+    return Checkpoint(architecture, weights, ours["student"], special).with_absent_class_masked()
 
 
 def fairseq_weights(checkpoint: Checkpoint) -> Weights:
-    """With tied weights under each of their names."""
-    return dict(checkpoint.weights) | {
-        name: checkpoint.weights[twin] for name, twin in checkpoint.architecture.ties().items()
-    }
+    """Returns the weights as a torch module lists them, with a tied one under each of its names."""
+    weights = dict(checkpoint.weights)
+    for name, original in checkpoint.architecture.ties().items():
+        weights[name] = checkpoint.weights[original]
+    return weights
 
 
-def _for_fairseq(checkpoint: Checkpoint) -> dict[str, Any]:
-    """A checkpoint that stock fairseq loads as a plain transformer. A scale head is kept beside it."""
+def _fairseq_state(checkpoint: Checkpoint) -> dict[str, Any]:
+    """Returns what stock fairseq loads as a plain transformer, with any scale head beside it."""
     weights = fairseq_weights(checkpoint)
-    head = {name: weights.pop(name) for name in list(weights) if name.startswith(SCALE_HEAD)}
-    for side in ("encoder", "decoder"):
+    scale_head = {name: weights.pop(name) for name in list(weights) if name.startswith(SCALE_HEAD)}
+    for side in STACKS:
         weights[f"{side}.version"] = torch.tensor([3.0])  # without it fairseq drops the final norm
-    flags = asdict(checkpoint.architecture) | {
-        "arch": "transformer",
-        "task": "translation",
-        "data": "",
-    }
+    flags = argparse.Namespace(
+        **asdict(checkpoint.architecture),
+        arch="transformer",
+        task="translation",
+        data="",
+        criterion="cross_entropy",
+    )
     history = {
         "criterion_name": "",
         "optimizer_name": "",
@@ -69,35 +78,43 @@ def _for_fairseq(checkpoint: Checkpoint) -> dict[str, Any]:
         "num_updates": 0,
     }
     return {
-        "args": argparse.Namespace(**flags, criterion="cross_entropy"),
+        "args": flags,
         "model": weights,
         "optimizer_history": [history],
         "extra_state": {"train_iterator": {"epoch": 1, "iterations_in_epoch": 0}},
-        "spa": {"version": 1, "student": checkpoint.student, "weights": head},
+        "spa": {"version": 1, "student": checkpoint.student, "weights": scale_head},
+    }
+
+
+def _described_state(checkpoint: Checkpoint) -> dict[str, Any]:
+    """Returns the weights of a network that fairseq cannot build, with what it takes to run it."""
+    return {
+        "model": dict(checkpoint.weights),
+        "spa": {
+            "version": VERSION,
+            "student": checkpoint.student,
+            "weights": {},
+            "architecture": checkpoint.architecture.described(),
+            "special": asdict(checkpoint.special),
+        },
     }
 
 
 def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
-    if checkpoint.architecture.network == "fairseq":
-        state = _for_fairseq(checkpoint)
+    if checkpoint.architecture.is_fairseq:
+        state = _fairseq_state(checkpoint)
     else:
-        ours = {
-            "architecture": checkpoint.architecture.described(),
-            "special": asdict(checkpoint.special),
-        }
-        state = {
-            "model": dict(checkpoint.weights),
-            "spa": {"version": VERSION, "student": checkpoint.student, "weights": {}, **ours},
-        }
+        state = _described_state(checkpoint)
     with atomic(path) as partial, partial.open("wb") as out:
         torch.save(state, out)
 
 
 def average_checkpoints(paths: list[Path]) -> Checkpoint:
-    result = load_checkpoint(paths[0])
-    total = {name: weight.double() for name, weight in result.weights.items()}
+    """Returns the checkpoint whose weights are the means of these files' weights."""
+    first = load_checkpoint(paths[0])
+    totals = {name: weight.double() for name, weight in first.weights.items()}
     for path in paths[1:]:
         for name, weight in load_checkpoint(path).weights.items():
-            total[name] += weight
-    result.weights = {name: (weight / len(paths)).float() for name, weight in total.items()}
-    return result
+            totals[name] += weight
+    means = {name: (total / len(paths)).float() for name, total in totals.items()}
+    return replace(first, weights=means)
