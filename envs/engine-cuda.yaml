@@ -1,13 +1,13 @@
-# The engine for NVIDIA GPUs: everything that rules run. An ordinary conda environment file.
+# The engine for NVIDIA GPUs: everything that rules run. It is engine-cpu.yaml with the same torch
+# from PyPI, built for CUDA 12.8. Let `spa fetch` install it: conda itself would keep the CPU build of
+# torch that fairseq depends on.
 name: spa-engine-cuda
 channels: [conda-forge]
 dependencies:
   - python=3.10.22
   - fairseq=0.12.3
-  - pytorch 2.3.1.* cuda*
-  - cuda-version=12.9
-  - numpy=1.26.4
-  - sentencepiece=0.1.96
+  - numpy=2.2.6
+  - sentencepiece=0.2.1
   - hydra-core=1.3.7
   - omegaconf=2.3.1
   - h5py=3.16.0
@@ -45,3 +45,22 @@ dependencies:
       - unicode-rbnf==2.4.1
       - tensorboardX==2.6.5
       - protobuf==7.37.1
+      - torch==2.10.0
+      - cuda-bindings==12.9.4
+      - nvidia-cuda-nvrtc-cu12==12.8.93
+      - nvidia-cuda-runtime-cu12==12.8.90
+      - nvidia-cuda-cupti-cu12==12.8.90
+      - nvidia-cudnn-cu12==9.10.2.21
+      - nvidia-cublas-cu12==12.8.4.1
+      - nvidia-cufft-cu12==11.3.3.83
+      - nvidia-curand-cu12==10.3.9.90
+      - nvidia-cusolver-cu12==11.7.3.90
+      - nvidia-cusparse-cu12==12.5.8.93
+      - nvidia-cusparselt-cu12==0.7.1
+      - nvidia-nccl-cu12==2.27.5
+      - nvidia-nvshmem-cu12==3.4.5
+      - nvidia-nvtx-cu12==12.8.90
+      - nvidia-nvjitlink-cu12==12.8.93
+      - nvidia-cufile-cu12==1.13.1.3
+      - triton==3.6.0
+      - cuda-pathfinder==1.8.3

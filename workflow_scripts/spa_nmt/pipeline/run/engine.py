@@ -1,10 +1,14 @@
-"""The engine: the conda environment that jobs run in, built once for each user and environment file."""
+"""The engine: the conda environment that jobs run in.
+
+It is installed once for each user and each content of its environment file.
+"""
 
 import asyncio
 import os
 import shutil
 import subprocess
 from pathlib import Path
+from typing import Any
 
 import yaml
 from filelock import FileLock
@@ -14,65 +18,89 @@ from spa_nmt.common.files import atomic_folder, file_hash, value_hash, write_tex
 from spa_nmt.common.locations import PACKAGE, cache_root, workflow_root
 from spa_nmt.common.progress import log
 
-LIBRARIES = "fairseq.trainer, torch._dynamo, h5py, jinja2, matplotlib.figure, sacremoses, safetensors.torch, yaml"
-_NEEDED = "babel fairseq h5py platformdirs sacremoses safetensors tabulate tensorboardX unicode_rbnf xopen".split()
-_MISSING = f"from importlib.util import find_spec; print(*(name for name in {_NEEDED} if not find_spec(name)))"
+# Importing these proves an installation, and leaves the bytecode that halves every job's start.
+LIBRARIES = (
+    "fairseq.trainer, torch._dynamo, h5py, jinja2, matplotlib.figure, sacremoses, "
+    "safetensors.torch, yaml"
+)
+# A user's own environment is asked for these.
+REQUIRED_MODULES = (
+    "babel",
+    "fairseq",
+    "h5py",
+    "platformdirs",
+    "sacremoses",
+    "safetensors",
+    "tabulate",
+    "tensorboardX",
+    "unicode_rbnf",
+    "xopen",
+)
+# conda-forge's fairseq depends on these. They are left out of an engine whose torch is pip's.
+CONDA_TORCH = ("pytorch", "libtorch")
+# A conda environment cannot be moved, so this file, and not a rename, says that one is whole.
 COMPLETE = ".spa-complete"
-# A login node has no GPU to detect, so the solver is told which driver the compute nodes have at least.
-ASSUMED_CUDA_DRIVER = "12.4"
 
 
 def engine_python(device: str = "cpu", python: str | None = None) -> Path:
-    """The engine's interpreter: the user's own, or ours, which is installed first if it is missing."""
+    """Returns the engine's interpreter: the user's `python`, or ours, installed on first use."""
     if python:
-        found = shutil.which(os.path.expanduser(python))
-        if not found:
-            raise SpaError(
-                f"engine.python: {python} is not a program. Name an environment's bin/python."
-            )
-        if missing := subprocess.run(
-            [found, "-I", "-c", _MISSING], capture_output=True, text=True
-        ).stdout.strip():
-            raise SpaError(
-                f"engine.python: {python} lacks {missing}. Update it from envs/engine-{device}.yaml."
-            )
-        return Path(found).absolute()
-    described = yaml.safe_load((workflow_root() / "envs" / f"engine-{device}.yaml").read_bytes())
-    prefix = cache_root() / "engines" / f"{device}-{value_hash(described)[:12]}"
+        return _checked_interpreter(python, device)
+    environment = yaml.safe_load((workflow_root() / "envs" / f"engine-{device}.yaml").read_bytes())
+    prefix = cache_root() / "engines" / f"{device}-{value_hash(environment)[:12]}"
     if not (prefix / COMPLETE).exists():
         prefix.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{prefix}.lock"):
             if not (prefix / COMPLETE).exists():
-                _install(described, prefix, device)
+                _install(environment, prefix, device)
     return prefix / "bin" / "python"
 
 
-def _install(described: dict, prefix: Path, device: str) -> None:
-    # Conda environments cannot be moved, so the marker, not a rename, says that one is whole.
+def _checked_interpreter(python: str, device: str) -> Path:
+    program = shutil.which(os.path.expanduser(python))
+    if not program:
+        raise SpaError(
+            f"engine.python: {python} is not a program. Name an environment's bin/python."
+        )
+    print_missing = (
+        "from importlib.util import find_spec; "
+        f"print(*(name for name in {REQUIRED_MODULES} if not find_spec(name)))"
+    )
+    result = subprocess.run([program, "-I", "-c", print_missing], capture_output=True, text=True)
+    missing = result.stdout.strip()
+    if missing:
+        raise SpaError(
+            f"engine.python: {python} lacks {missing}. Update it from envs/engine-{device}.yaml."
+        )
+    return Path(program).absolute()
+
+
+def _install(environment: dict[str, Any], prefix: Path, device: str) -> None:
     if prefix.exists():
         log.info(f"Removing the interrupted installation in {prefix}")
         shutil.rmtree(prefix)
     log.info(f"Installing the {device} engine into {prefix} (once; SPA_CACHE moves it)")
-    specs = [item for item in described["dependencies"] if isinstance(item, str)]
-    wheels = [
-        name for item in described["dependencies"] if isinstance(item, dict) for name in item["pip"]
-    ]
-    if device == "cuda":
-        os.environ.setdefault("CONDA_OVERRIDE_CUDA", ASSUMED_CUDA_DRIVER)
+
+    conda_specs: list[str] = []
+    pip_specs: list[str] = []
+    for dependency in environment["dependencies"]:
+        if isinstance(dependency, str):
+            conda_specs.append(dependency)
+        else:
+            pip_specs += dependency["pip"]
+    torch_from_pip = any(spec.startswith("torch==") for spec in pip_specs)
+    left_out = CONDA_TORCH if torch_from_pip else ()
+
     try:
-        asyncio.run(_install_conda(described["channels"], specs, prefix))
-        pip = [str(prefix / "bin" / "python"), "-I", "-m", "pip", "install", "--no-deps", *wheels]
-        subprocess.run(pip, check=True, capture_output=True, text=True)
-        # This proves the installation, and leaves the bytecode that halves every job's start.
-        subprocess.run(
-            [*pip[:2], "-c", f"import {LIBRARIES}"], check=True, capture_output=True, text=True
-        )
-    except Exception as error:  # rattler's errors share no narrower base class
-        cause = (
-            error.stderr.strip()[-500:]
-            if isinstance(error, subprocess.CalledProcessError)
-            else error
-        )
+        asyncio.run(_install_conda(environment["channels"], conda_specs, left_out, prefix))
+        _run_python(prefix, "-m", "pip", "install", "--no-deps", *pip_specs)
+        if torch_from_pip:
+            _prefer_condas_cpp_library(prefix)
+        _run_python(prefix, "-c", f"import {LIBRARIES}")
+    except Exception as error:  # rattler's errors share no narrower base class.
+        cause = str(error)
+        if isinstance(error, subprocess.CalledProcessError):
+            cause = error.stderr.strip()[-500:]
         raise SpaError(
             f"The engine could not be installed into {prefix}: {cause}\n"
             "Run `spa fetch` on a machine that reaches conda-forge and PyPI, or set engine.python."
@@ -80,13 +108,33 @@ def _install(described: dict, prefix: Path, device: str) -> None:
     write_text(prefix / COMPLETE, "")
 
 
-async def _install_conda(channels: list[str], specs: list[str], prefix: Path) -> None:
+def _prefer_condas_cpp_library(prefix: Path) -> None:
+    """Makes the engine's Python load conda's libstdc++ as it starts.
+
+    PyPI's torch would load the system's, which is often too old for the conda packages after it.
+    """
+    site_packages = next(prefix.glob("lib/python3*/site-packages"))
+    preload = 'import ctypes, sys; ctypes.CDLL(sys.prefix + "/lib/libstdc++.so.6")\n'
+    write_text(site_packages / "spa-libstdcxx.pth", preload)
+
+
+def _run_python(prefix: Path, *arguments: str) -> None:
+    command = [str(prefix / "bin" / "python"), "-I", *arguments]
+    subprocess.run(command, check=True, capture_output=True, text=True)
+
+
+async def _install_conda(
+    channels: list[str], specs: list[str], left_out: tuple[str, ...], prefix: Path
+) -> None:
     from rattler import VirtualPackage, VirtualPackageOverrides, install, solve
 
-    system = VirtualPackage.detect(VirtualPackageOverrides.from_env())
-    records = await solve(channels, specs, virtual_packages=system)
+    # No conda package is to depend on CUDA, so nodes with and without a GPU get the same engine.
+    detected = VirtualPackage.detect(VirtualPackageOverrides.from_env())
+    system = [package.into_generic() for package in detected]
+    system = [package for package in system if package.name.normalized != "__cuda"]
+    packages = await solve(channels, specs, virtual_packages=system)
     await install(
-        records,
+        [package for package in packages if package.name.normalized not in left_out],
         target_prefix=prefix,
         cache_dir=cache_root() / "packages",
         show_progress=os.isatty(2),
@@ -94,23 +142,24 @@ async def _install_conda(channels: list[str], specs: list[str], prefix: Path) ->
 
 
 def package_copy(parent: Path) -> Path:
-    """A folder under `parent` that holds a copy of this package and nothing else, for the engine's path."""
-    sources = sorted(
-        path.relative_to(PACKAGE)
-        for path in PACKAGE.rglob("*")
-        if path.is_file() and not {"__pycache__", "workflow"} & set(path.relative_to(PACKAGE).parts)
-    )
-    folder = parent / value_hash({str(name): file_hash(PACKAGE / name) for name in sources})[:12]
+    """Returns a folder under `parent` that holds a copy of this package and nothing else.
+
+    The engine imports the package from there. The folder is named by a hash of its content.
+    """
+    files = [path.relative_to(PACKAGE) for path in sorted(PACKAGE.rglob("*")) if path.is_file()]
+    names = [name for name in files if {"__pycache__", "workflow"}.isdisjoint(name.parts)]
+    folder = parent / value_hash({str(name): file_hash(PACKAGE / name) for name in names})[:12]
     parent.mkdir(parents=True, exist_ok=True)
     with FileLock(parent / ".lock"):
         if not folder.exists():
             with atomic_folder(folder) as partial:
-                for name in sources:
-                    (partial / "spa_nmt" / name).parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copyfile(PACKAGE / name, partial / "spa_nmt" / name)
+                for name in names:
+                    copy = partial / "spa_nmt" / name
+                    copy.parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(PACKAGE / name, copy)
     return folder.resolve()
 
 
 def engine_variables(code: Path) -> dict[str, str]:
-    """Environment variables that let the engine see `code` and no other Python installation."""
+    """Returns the environment variables that let the engine see `code` and no other Python."""
     return {"PYTHONPATH": str(code), "PYTHONNOUSERSITE": "1", "PYTHONUTF8": "1"}
