@@ -12,7 +12,7 @@ import torch
 
 from measure import Result, fastest, isolated
 from paper_size import ARCHITECTURE, LENGTH, TYPES, sentences
-from spa_nmt.backends.native.library import processors
+from spa_nmt.kernels.library import processors
 from spa_nmt.evaluation.bleu import bleu_metric
 from spa_nmt.models.bundle import Bundle
 from spa_nmt.text.fairseq import load_tokenizer

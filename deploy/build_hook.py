@@ -9,25 +9,27 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-NATIVE = "spa_nmt/backends/native"
+SOURCES = Path(__file__).parents[1] / "workflow_scripts"
 
 
 class NativeDecoder(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         if version == "editable" or (platform.system(), platform.machine()) != ("Linux", "x86_64"):
             return
-        build = runpy.run_path(
-            str(Path(__file__).parents[1] / "workflow_scripts" / NATIVE / "compiling.py")
-        )
-        self._folder = tempfile.TemporaryDirectory()
-        for kind in product(build["PROCESSORS"], build["PRECISIONS"]):
-            path = Path(self._folder.name, build["library_name"](*kind))
+        # The package cannot be imported here, since its dependencies are not installed yet.
+        compiling = runpy.run_path(str(SOURCES / "spa_nmt" / "kernels" / "compiling.py"))
+        self._folder = tempfile.TemporaryDirectory()  # It must last until the wheel is written.
+        builds = product(compiling["PROCESSORS"], compiling["DECODER_PRECISIONS"])
+        for processor, precision in builds:
+            recipe = compiling["decoder_recipe"](processor, precision)
+            path = Path(self._folder.name, recipe.file_name())
             try:
-                build["compile_library"](*kind, path)
+                recipe.compile(path)
             except OSError as error:
                 self.app.display_warning(
                     f"The wheel lacks {path.name}, so torch will decode in its place: {error}"
                 )
                 continue
-            build_data["force_include"][str(path)] = f"{NATIVE}/{path.name}"
+            in_wheel = recipe.folder.relative_to(SOURCES) / path.name
+            build_data["force_include"][str(path)] = in_wheel.as_posix()
             build_data.update(pure_python=False, tag="py3-none-linux_x86_64")

@@ -13,7 +13,8 @@ import torch
 
 import toy
 from spa_nmt import SpaError, Translator
-from spa_nmt.backends.native import library, packing, structures
+from spa_nmt.backends.native import packing, structures
+from spa_nmt.kernels import library
 from spa_nmt.models import t5
 from spa_nmt.models.architecture import T5, Architecture, Bart
 from spa_nmt.models.bundle import Bundle
@@ -125,7 +126,7 @@ def random_bundle(tokenizer, seed):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_any_architecture_gives_torchs_figures_and_int8_comes_near(bundles, seed, monkeypatch):
-    monkeypatch.setattr(packing, "BLOCK", 7 + seed)
+    monkeypatch.setattr(packing, "BLOCK_ROWS", 7 + seed)
     bundle = random_bundle(Bundle.load(bundles / "pre").tokenizer, seed)
     kinds = (("fp32", "torch"), ("fp32", "native"), ("int8", "native"))
     exact, native, rounded = (
@@ -183,7 +184,7 @@ def test_int8s_sample_of_a_long_tail_stands_for_all_of_it(tmp_path, log_scale, s
 def test_int8_sums_are_exact_for_the_worst_inputs(inputs):
     processor, outputs, random = library.processors()[0], 64, np.random.default_rng(inputs)
     own, (panel, highest) = (
-        library.library(processor, "int8"),
+        structures.native_library(processor, "int8"),
         {"avx2": (16, 127), "avx512": (64, 255)}[processor],
     )
     weights = random.normal(size=(outputs, inputs)).astype(np.float32)
@@ -198,7 +199,7 @@ def test_int8_sums_are_exact_for_the_worst_inputs(inputs):
         outputs, inputs, *(array.ctypes.data for array in (packed, bias, scales, offsets))
     )
     own.pack(
-        linear, weights.ctypes.data, 0, outputs, (spare := library.aligned(8 * inputs)).ctypes.data
+        linear, weights.ctypes.data, 0, outputs, (spare := structures.aligned(8 * inputs)).ctypes.data
     )
     levels = (
         packed.reshape(-1, inputs // 4, panel, 4)

@@ -8,7 +8,7 @@ import torch
 from spa_nmt import kernels
 from spa_nmt.backends.torch.search import likeliest
 from spa_nmt.common.errors import SpaError
-from spa_nmt.kernels.library import library
+from spa_nmt.kernels.fused import library
 from spa_nmt.models import linear
 from spa_nmt.students import get_student
 from spa_nmt.students.objectives import Batch, Distillation, SelfDistribution

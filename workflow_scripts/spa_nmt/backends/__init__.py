@@ -1,1 +1,1 @@
-"""Search and forced scoring."""
+"""Backends turn token ids into decode records, by a beam search or by scoring a given target."""

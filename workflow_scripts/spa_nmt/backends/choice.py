@@ -1,48 +1,24 @@
-"""Which backend decodes: the native one wherever it can, and else torch."""
+"""Chooses the backend that decodes: the native one wherever it can, and otherwise torch."""
 
 import os
 
 from spa_nmt.backends.interface import Backend
-from spa_nmt.backends.native import compiling, packing
+from spa_nmt.backends.native import packing
 from spa_nmt.backends.native.decoder import NativeDecoder
-from spa_nmt.backends.native.library import library, processors
+from spa_nmt.backends.native.structures import native_library
 from spa_nmt.common.errors import SpaError, check_number, nearest
 from spa_nmt.common.plugins import built_in_student
+from spa_nmt.kernels.compiling import DECODER_PRECISIONS
+from spa_nmt.kernels.library import processors
 from spa_nmt.models.bundle import Bundle
 from spa_nmt.models.decoding import Decoding
 
-BACKENDS, PRECISIONS = ("auto", "native", "torch"), ("fp32", "bf16", "fp16", "int8")
-_GPU_DRIVERS = (
-    "/dev/nvidiactl",
-    "/dev/dxg",
-    "/dev/kfd",
-)  # without any of them, torch need not be asked
-
-
-def _obstacle(bundle: Bundle, device: str, precision: str, settings: Decoding) -> str | None:
-    if device == "auto" and any(map(os.path.exists, _GPU_DRIVERS)):
-        from spa_nmt.kernels.cuda import choose_device
-
-        device = choose_device(device).type
-    needs = {
-        "a CPU as the device": device in ("auto", "cpu"),
-        "fp32 or int8": precision in compiling.PRECISIONS,
-        "a single model without dropout samples": len(bundle.members) == 1
-        and not settings.dropout_samples,
-        "a plain model, or a categorical, Gaussian or Laplace student": built_in_student(
-            bundle.student
-        ).get("is_native"),
-        f"a model of at most {packing.MOST_POSITIONS:,} positions": packing.fits(bundle.members[0]),
-        "Linux on an x86 processor with AVX2, and SPA_KERNELS not 0": processors(),
-    }
-    return next((need for need, met in needs.items() if not met), None)
-
-
-def _check_scale_head(bundle: Bundle, needed: bool) -> None:
-    if needed and not bundle.members[0].has_scale:
-        raise SpaError(
-            f"The bundle's student, {bundle.student}, needs a scale head that its weights lack. Copy it again."
-        )
+BACKENDS = ("auto", "native", "torch")
+PRECISIONS = ("fp32", "bf16", "fp16", "int8")
+MOST_BATCH_TOKENS = 1_000_000
+MOST_THREADS = 1024
+# The drivers of NVIDIA, WSL and AMD. With none of them there is no need to import torch and ask it.
+_GPU_DRIVERS = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")
 
 
 def open_backend(
@@ -54,46 +30,107 @@ def open_backend(
     batch_tokens: int | None,
     threads: int | None,
 ) -> Backend:
-    for kind, value, known in (("backend", name, BACKENDS), ("precision", precision, PRECISIONS)):
-        if value not in known:
-            raise SpaError(f"Unknown {kind} '{value}'. {nearest(value, known)}")
-    for kind, number, most in (
-        ("batch_tokens", batch_tokens, 1_000_000),
-        ("threads", threads, 1024),
-    ):
-        check_number(kind, 1 if number is None else number, 1, most, whole=True)
-    device = "cpu" if device == "auto" and (precision == "int8" or name == "native") else device
+    """Loads the bundle into the backend called `name`, which is one of BACKENDS."""
+    if name not in BACKENDS:
+        raise SpaError(f"Unknown backend '{name}'. {nearest(name, BACKENDS)}")
+    if precision not in PRECISIONS:
+        raise SpaError(f"Unknown precision '{precision}'. {nearest(precision, PRECISIONS)}")
+    if batch_tokens is not None:
+        check_number("batch_tokens", batch_tokens, 1, MOST_BATCH_TOKENS, whole=True)
+    if threads is not None:
+        check_number("threads", threads, 1, MOST_THREADS, whole=True)
+    is_t5 = any(member.architecture.network == "t5" for member in bundle.members)
+    if is_t5 and precision == "fp16":
+        raise SpaError(
+            "T5 models overflow in fp16, which makes their scores NaN. Choose the precision bf16, "
+            "which is as small and as fast, or fp32."
+        )
+    if device == "auto" and (precision == "int8" or name == "native"):
+        device = "cpu"
+
     if name != "torch":
-        obstacle = _obstacle(bundle, device, precision, settings)
-        if not obstacle and (code := library(processors()[0], precision)):
-            declared = built_in_student(bundle.student)
-            _check_scale_head(bundle, declared["has_scale"])
+        unmet_need = _unmet_native_need(bundle, device, precision, settings)
+        library = None if unmet_need else native_library(processors()[0], precision)
+        if library:
+            student = built_in_student(bundle.student)
+            _check_scale_head(bundle, student["has_scale"])
+            unit_variance = student.get("unit_variance")
             return NativeDecoder(
-                bundle,
-                code,
-                precision,
-                declared.get("unit_variance"),
-                settings,
-                batch_tokens,
-                threads,
+                bundle, library, precision, unit_variance, settings, batch_tokens, threads
             )
         if name == "native":
             raise SpaError(
-                f"The native backend needs {obstacle or 'its library'}. Choose the backend auto or torch."
+                f"The native backend needs {unmet_need or 'its library'}. "
+                "Choose the backend auto or torch."
             )
+    return _open_torch(bundle, device, precision, settings, batch_tokens, threads)
 
+
+def _unmet_native_need(
+    bundle: Bundle, device: str, precision: str, settings: Decoding
+) -> str | None:
+    """Names the first thing that the native backend needs and does not have, if there is one."""
+    if not _means_cpu(device):
+        return "a CPU as the device"
+    if precision not in DECODER_PRECISIONS:
+        return "fp32 or int8"
+    if len(bundle.members) > 1 or settings.dropout_samples:
+        return "a single model without dropout samples"
+    if not built_in_student(bundle.student).get("is_native"):
+        return "a plain model, or a categorical, Gaussian or Laplace student"
+    if not packing.fits(bundle.members[0]):
+        return f"a model of at most {packing.MOST_POSITIONS:,} positions"
+    if not processors():
+        return "Linux on an x86 processor with AVX2, and SPA_KERNELS not 0"
+    return None
+
+
+def _means_cpu(device: str) -> bool:
+    if device != "auto":
+        return device == "cpu"
+    if not any(map(os.path.exists, _GPU_DRIVERS)):
+        return True
+    from spa_nmt.kernels.cuda import choose_device
+
+    return choose_device(device).type == "cpu"
+
+
+def _check_scale_head(bundle: Bundle, needed: bool) -> None:
+    if needed and not bundle.members[0].has_scale:
+        raise SpaError(
+            f"The bundle's student, {bundle.student}, needs a scale head that its weights lack. "
+            "Copy it again."
+        )
+
+
+def _open_torch(
+    bundle: Bundle,
+    device_name: str,
+    precision: str,
+    settings: Decoding,
+    batch_tokens: int | None,
+    threads: int | None,
+) -> Backend:
+    # torch takes seconds to import, so only the backend that needs it does so.
     import torch
 
     from spa_nmt.backends.torch.decoder import Decoder
-    from spa_nmt.kernels.cuda import choose_device
+    from spa_nmt.kernels import cuda
     from spa_nmt.students import get_student
 
     if threads:
         torch.set_num_threads(threads)
-    networks, student = (
-        [member.network(choose_device(device), precision) for member in bundle.members],
-        get_student(bundle.student),
-    )
+    device = cuda.choose_device(device_name)
+    student = get_student(bundle.student)
     _check_scale_head(bundle, student.has_scale)
     noise = None if bundle.noise is None else torch.from_numpy(bundle.noise)
-    return Decoder(networks, student, noise, bundle.tokenizer.target, settings, batch_tokens)
+    try:
+        networks = [member.network(device, precision) for member in bundle.members]
+        return Decoder(networks, student, noise, bundle.tokenizer.target, settings, batch_tokens)
+    except (RuntimeError, MemoryError) as error:
+        if not cuda.is_out_of_memory(error):
+            raise
+        raise SpaError(
+            f"The model does not fit in the free memory of {device}. Choose the precision bf16, "
+            "which halves it, or another device."
+        ) from None

@@ -1,62 +1,111 @@
-"""What turns ids into decode records, whichever backend does the work."""
+"""The interface of a backend, and what all backends share."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
+from spa_nmt.common.errors import SpaError
 from spa_nmt.models.decoding import Decoding
 from spa_nmt.records import Hypothesis, Record
 from spa_nmt.uncertainty.distance import RelativeDistance
 
 Ids = list[int]
 
+ENCODED_AT_ONCE = 512  # sentences whose encoder states are in memory together
+NOT_FINITE = (
+    "The model gives probabilities that are not numbers: its training has diverged, or it "
+    "overflows in fp16. Use an earlier checkpoint, or the precision bf16 or fp32."
+)
+
+
+@dataclass(frozen=True)
+class SearchOptions:
+    """What may differ between two searches by one backend. `Backend.translate` explains each."""
+
+    measure: bool
+    texts: int | None
+    ban_unknown: bool
+
 
 class Backend(ABC):
+    """Turns token ids into decode records. Every score that it returns is finite."""
+
     name: str
-    max_source: int  # tokens, without the prefixes
+    max_source: int  # tokens, not counting the model's own prefix
     max_target: int
-    keeps_states = False  # whether each translation gets the first member's states and embeddings
-    token_distance: RelativeDistance | None = None  # with which each record gets one
+    # Whether each translation comes with the first member's decoder states and embeddings.
+    keeps_states = False
+    # If this is set, each record gets its source's distance from the training text.
+    token_distance: RelativeDistance | None = None
     _settings: Decoding
 
     def translate(
-        self, sources: list[Ids], measure: bool = True, texts: int | None = None
+        self,
+        sources: list[Ids],
+        measure: bool = True,
+        texts: int | None = None,
+        ban_unknown: bool = False,
     ) -> list[Record]:
-        """Without `measure`, hypotheses need have log-probabilities alone. Only the best `texts` need a text."""
-        records = self._translate(sources, measure, texts)
+        """Searches for each source's best translations.
+
+        Args:
+            sources: The ids of each sentence, with its end token.
+            measure: If false, a backend may leave out the measures of uncertainty.
+            texts: How many of each sentence's best hypotheses need their text. None means all.
+            ban_unknown: Never choose the unknown token. The other tokens keep the probabilities
+                that the model gave them, so `score` agrees with the search.
+        """
+        records = self._translate(sources, SearchOptions(measure, texts, ban_unknown))
         for record in records:
-            if len(record.best.ids) > (limit := self._limit(record.source_ids)):
+            limit = self.length_limit(record.source_ids)
+            if len(record.best.ids) > limit:
                 record.warnings.append(f"translation truncated at its limit of {limit} tokens")
         return records
 
-    def _limit(self, source: Ids) -> int:
-        return min(
-            int(self._settings.max_len_a * len(source) + self._settings.max_len_b),
-            self.max_target - 1,
-        )
+    def length_limit(self, source: Ids) -> int:
+        """Returns the most tokens that this source's translation may have before its end token."""
+        wanted = int(self._settings.max_len_a * len(source) + self._settings.max_len_b)
+        return min(wanted, self.max_target - 1)
 
     @abstractmethod
-    def _translate(self, sources: list[Ids], measure: bool, texts: int | None) -> list[Record]: ...
+    def _translate(self, sources: list[Ids], options: SearchOptions) -> list[Record]:
+        """Does the search of `translate`."""
 
     @abstractmethod
-    def score(self, sources: list[Ids], targets: list[Ids]) -> list[Record]: ...
+    def score(self, sources: list[Ids], targets: list[Ids]) -> list[Record]:
+        """Returns records whose only hypothesis is the given target."""
 
     @abstractmethod
     def encoder_states(self, sources: list[Ids]) -> Iterator[np.ndarray]:
-        """Each sentence's [n, d]."""
+        """Yields each source's states, [tokens, d]."""
 
     def encoder_means(self, sources: list[Ids]) -> np.ndarray:
+        """Returns each source's mean state, [sentences, d]."""
         return np.stack([states.mean(0) for states in self.encoder_states(sources)])
 
 
-def distribute(hypotheses: list[Hypothesis], measures: dict[str, np.ndarray]) -> None:
-    """Gives each hypothesis its part of measures that lie end to end."""
+def check_finite(*arrays: np.ndarray) -> None:
+    """Stops a NaN or an infinity from being passed on as a result."""
+    for array in arrays:
+        if not np.isfinite(array).all():
+            raise SpaError(NOT_FINITE)
+
+
+def attach_measures(hypotheses: list[Hypothesis], measures: dict[str, np.ndarray]) -> None:
+    """Gives each hypothesis its part of `measures`, in which their tokens lie end to end."""
+    if "KU" in measures:  # Data uncertainty is the total less the knowledge uncertainty.
+        measures = measures | {"DU": measures["TU"] - measures["KU"]}
     start = 0
     for hypothesis in hypotheses:
-        span = slice(start, start := start + len(hypothesis.ids))
-        hypothesis.measures = {name: values[span] for name, values in measures.items()}
+        stop = start + len(hypothesis.ids)
+        hypothesis.measures = {name: values[start:stop] for name, values in measures.items()}
+        start = stop
 
 
 def truncated(ids: Ids, most: int) -> Ids:
-    return ids if len(ids) <= most else [*ids[: most - 1], ids[-1]]
+    """Cuts a sentence down to `most` tokens, and keeps its end token."""
+    if len(ids) <= most:
+        return ids
+    return [*ids[: most - 1], ids[-1]]

@@ -1,5 +1,10 @@
-"""Fused CPU loops over the vocabulary. Each has a torch twin, which runs wherever `fusable` says no."""
+"""What is closest to the hardware: C for the CPU, and the calls that only a GPU reaches."""
 
-from spa_nmt.kernels.library import call, fusable, scratch
+from importlib import import_module
+from typing import Any
 
-__all__ = ["call", "fusable", "scratch"]
+
+def __getattr__(name: str) -> Any:
+    if name not in ("call", "fusable", "scratch"):
+        raise AttributeError(name)
+    return getattr(import_module("spa_nmt.kernels.fused"), name)

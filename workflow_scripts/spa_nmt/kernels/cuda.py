@@ -5,13 +5,17 @@ they can be checked against torch's source. A test keeps `torch.cuda` out of eve
 """
 
 import re
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from spa_nmt.common.errors import SpaError
 
 OutOfMemory = torch.cuda.OutOfMemoryError
 
+# When the CPU's allocator, CUDA itself or cuBLAS runs out, torch raises a plain RuntimeError.
+_OUT_OF_MEMORY_TEXTS = ("can't allocate memory", "out of memory", "CUBLAS_STATUS_ALLOC_FAILED")
 _DEVICE_NAME = re.compile(r"cpu|cuda(:(?P<index>0|[1-9][0-9]*))?")
 
 
@@ -68,15 +72,38 @@ def free_memory(gpu: torch.device) -> int:
 
 
 def peak_memory(gpu: torch.device) -> int:
-    """Returns the most bytes that this process's tensors have held on the GPU at one time."""
-    return torch.cuda.max_memory_allocated(_index(gpu))
+    """Returns the most bytes that torch has claimed on the GPU at one time, with its cache."""
+    return torch.cuda.max_memory_reserved(_index(gpu))
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Says whether an error from torch means that some device's memory has run out."""
+    if isinstance(error, (OutOfMemory, MemoryError)):
+        return True
+    return any(text in str(error) for text in _OUT_OF_MEMORY_TEXTS)
+
+
+def attention_for_any_shape(device: torch.device) -> AbstractContextManager[object]:
+    """Returns a context in which attention does not use cuDNN.
+
+    torch prefers cuDNN on recent GPUs. It builds a plan for every new shape, and every step of a
+    search has a new shape.
+    """
+    if device.type != "cuda":
+        return nullcontext()
+    kernels = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+    return sdpa_kernel(kernels)
 
 
 def prepare_for_training(device: torch.device) -> None:
-    """Makes a GPU the one that fairseq's `.cuda()` means, and lets its fp32 products use TF32."""
+    """Makes a GPU the one that fairseq's `.cuda()` means, and lets its fp32 products use TF32.
+
+    Batches vary in shape, so cuDNN's attention is turned off, as in `attention_for_any_shape`.
+    """
     if device.type == "cuda":
         torch.cuda.set_device(_index(device))
         torch.backends.cuda.matmul.allow_tf32 = True
+        torch.backends.cuda.enable_cudnn_sdp(False)
 
 
 def synchronize(device: torch.device) -> None:

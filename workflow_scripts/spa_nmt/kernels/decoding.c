@@ -5,9 +5,9 @@
 #define GROUP 128
 #define UNSHIFTED_LIMIT 30
 
-/* Each row's k largest logits in order, leaving out two classes, and the logsumexp of them all. */
+/* Each row's k largest logits in order, leaving out three classes, and the logsumexp of them all. */
 void top_logits(int64_t threads, int64_t rows, int64_t classes, const float *all_logits, int64_t k, int64_t banned,
-                int64_t also_banned, float *all_top, int64_t *all_ids, float *log_sums) {
+                int64_t second_banned, int64_t third_banned, float *all_top, int64_t *all_ids, float *log_sums) {
     EACH_ROW {
         const float *logits = all_logits + row * classes;
         float *top = all_top + row * k, shift = -INFINITY;
@@ -19,7 +19,7 @@ void top_logits(int64_t threads, int64_t rows, int64_t classes, const float *all
             shift = at_least(most, shift);
             if (most <= top[k - 1]) continue;
             for (int64_t i = first; i < first + count; i++) {
-                if (!(logits[i] > top[k - 1]) || i == banned || i == also_banned) continue;
+                if (!(logits[i] > top[k - 1]) || i == banned || i == second_banned || i == third_banned) continue;
                 int64_t n = k - 1;
                 for (; n && logits[i] > top[n - 1]; n--) top[n] = top[n - 1], ids[n] = ids[n - 1];
                 top[n] = logits[i], ids[n] = i;

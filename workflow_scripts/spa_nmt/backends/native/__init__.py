@@ -1,1 +1,1 @@
-"""Search and scoring in C, for one model on an x86 CPU, without torch."""
+"""The fast backend for x86 CPUs: C, driven through ctypes, with no need of torch."""

@@ -1,79 +1,47 @@
-"""Each thread keeps a batch of its own, and refills it from one queue as its sentences finish."""
+"""The native backend: it hands sentences to the C code, and makes records of what comes back."""
 
-import os
-import sys
-from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from ctypes import CDLL, POINTER, pointer
-from typing import Any, TypeVar
+from ctypes import CDLL
+from functools import partial
 
 import numpy as np
 
-from spa_nmt.backends.interface import Backend, Ids, distribute
-from spa_nmt.backends.native.packing import PAD, Packed
-from spa_nmt.backends.native.structures import Sentence, Team
+from spa_nmt.backends.interface import (
+    ENCODED_AT_ONCE,
+    NOT_FINITE,
+    Backend,
+    Ids,
+    SearchOptions,
+    attach_measures,
+    check_finite,
+)
+from spa_nmt.backends.native.layers import PAD
+from spa_nmt.backends.native.packing import PackedModel
+from spa_nmt.backends.native.scheduling import (
+    BATCH_TOKENS,
+    Job,
+    Request,
+    Result,
+    Run,
+    default_threads,
+)
+from spa_nmt.backends.native.structures import Model
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.plugins import LOG_SCALE_RANGE
 from spa_nmt.models.bundle import Bundle
 from spa_nmt.models.decoding import Decoding
 from spa_nmt.records import Hypothesis, Record
 
-ROWS, TOKENS = 96, 2048  # beams, and source tokens, in one thread's batch
-REFILL = 8  # a batch is refilled when one in so many of its sentences has finished
-MOST_HELPERS = 3
-ENCODED_AT_ONCE = 512
-_SAMPLED = {
-    "TU": 1,
-    "KU": 2,
-    "RMI": 3,
-    "TU_second_order": 4,
-    "KU_second_order": 5,
-}  # rows of a sentence's values
-T = TypeVar("T")
-
-
-def default_threads() -> int:
-    """As many as torch would use."""
-    if torch := sys.modules.get("torch"):
-        return torch.get_num_threads()
-    named = os.environ.get("OMP_NUM_THREADS", "")
-    return int(named) if named.isdecimal() and int(named) else len(os.sched_getaffinity(0))
-
-
-def _room(size: int) -> tuple[np.ndarray, int]:
-    """Memory, and its first address on a cache line."""
-    space = np.empty(size + 64, np.uint8)
-    return space, -(-space.ctypes.data // 64) * 64
-
-
-class _Job:
-    """A sentence in a batch, with the arrays that the C code fills."""
-
-    def __init__(
-        self, decoder: "NativeDecoder", place: int, source: Ids, limit: int, forced: Ids | None
-    ) -> None:
-        model = decoder.packed.model
-        beam, self.place = 1 if forced else model.beam, place
-        self.source, self.forced = (
-            np.array([*decoder.prefix, *source], np.int32),
-            np.array(forced or [], np.int32),
-        )
-        self.encoded = np.empty((len(self.source), model.encoder.dim), np.float32)
-        self.lengths, self.ids = np.empty(beam, np.int32), np.empty(beam * (limit + 1), np.int32)
-        self.values = np.empty((1 + len(_SAMPLED), len(self.ids)), np.float32)
-        self.states = np.empty((decoder.keeps_states * (limit + 1), model.decoder.dim), np.float32)
-        arrays = {
-            name: own.ctypes.data
-            for name, own in vars(self).items()
-            if isinstance(own, np.ndarray) and own.size
-        }
-        self.own = Sentence(len(self.source), limit, **arrays)
-        self._space, self.own.space = _room(decoder.library.sentence_bytes(model, self.own))
-        self.pointer = pointer(self.own)
+# The rows of a job's `values` that hold each measure, for each way of estimating them.
+_LOG_PROB_ROW = 0
+_PLAIN_ROWS = {"TU": 4}
+_SECOND_ORDER_ROWS = {"TU": 4, "KU": 5}
+_SAMPLED_ROWS = {"TU": 1, "KU": 2, "RMI": 3, "TU_second_order": 4, "KU_second_order": 5}
 
 
 class NativeDecoder(Backend):
+    """Decodes with one model on a CPU. Several threads may call it at once."""
+
     name = "native"
 
     def __init__(
@@ -86,168 +54,116 @@ class NativeDecoder(Backend):
         batch_tokens: int | None = None,
         threads: int | None = None,
     ) -> None:
-        """`unit_variance` is that of a student's noise, if it has a scale."""
+        """`unit_variance` is the variance of a student's noise, or None if it has no scale."""
         (member,) = bundle.members
-        self.library, self._settings, self._target = library, settings, bundle.tokenizer.target
-        self._most_tokens, self._threads, self.prefix = (
-            batch_tokens or TOKENS,
-            threads,
-            member.special.source_prefix,
-        )
-        self.max_source = member.architecture.max_source_positions - len(self.prefix)
-        self.max_target = (
-            member.architecture.max_target_positions - len(member.special.target_start) + 1
-        )
-        self.packed = Packed(member, library, precision, unit_variance is not None)
-        model, self._measures = self.packed.model, {"TU": 4}
-        model.beam, model.lenpen = settings.beam, settings.lenpen
+        self._library = library
+        self._settings = settings
+        self._target = bundle.tokenizer.target
+        self._batch_tokens = batch_tokens or BATCH_TOKENS
+        self._threads = threads
+        self._special = special = member.special
+        self.max_source = member.architecture.max_source_positions - len(special.source_prefix)
+        self.max_target = member.architecture.max_target_positions - len(special.target_start) + 1
+
+        self._packed = PackedModel(member, library, precision, unit_variance is not None)
+        self._model = self._packed.model
+        self._model.beam = settings.beam
+        self._model.lenpen = settings.lenpen
+        self._measure_rows = _PLAIN_ROWS
         if unit_variance is not None:
-            model.unit_variance, (model.lowest_scale, model.highest_scale) = (
-                unit_variance,
-                LOG_SCALE_RANGE,
-            )
-            self._measures["KU"] = 5
+            self._model.unit_variance = unit_variance
+            self._model.lowest_scale, self._model.highest_scale = LOG_SCALE_RANGE
+            self._measure_rows = _SECOND_ORDER_ROWS
             if bundle.noise is not None and settings.estimator == "sampled":
-                self._hold_noise(bundle.noise, precision)
-                self._measures = _SAMPLED
+                self._pack_noise(bundle.noise, precision)
+                self._measure_rows = _SAMPLED_ROWS
 
-    def _hold_noise(self, noise: np.ndarray, precision: str) -> None:
-        """Multiples of the golden ratio give lots that are spread evenly over any run of classes."""
-        model, lots = self.packed.model, np.arange(1, noise.shape[1] + 1) * (5**0.5 - 1) / 2 % 1
-        tables = (
-            noise.T if precision == "int8" else noise,
-            noise.mean(0),
-            noise.max(0),
-            np.log(lots, dtype="f"),
-        )
-        padded = (np.pad(own.ravel(), (0, PAD)) for own in tables)
-        model.noise, model.mean_noise, model.top_noise, model.log_lots = map(
-            self.packed.hold, padded
-        )
-        model.samples = len(noise)
+    def _pack_noise(self, noise: np.ndarray, precision: str) -> None:
+        """Hands over a student's fixed [samples, classes] noise, and what spread.h needs of it."""
 
-    def _translate(self, sources: list[Ids], measure: bool, texts: int | None) -> list[Record]:
-        return self._run(
-            sources, list(map(self._limit, sources)), None, lambda job: self._record(job, texts)
-        )
+        def hold(table: np.ndarray) -> int | None:
+            return self._packed.packer.hold(np.pad(table.ravel(), (0, PAD)))
+
+        samples, classes = noise.shape
+        # Each class draws a fixed lot from (0, 1). Multiples of the golden ratio spread the lots
+        # evenly over any run of classes.
+        lots = np.arange(1, classes + 1) * (5**0.5 - 1) / 2 % 1
+        self._model.samples = samples
+        self._model.noise = hold(noise.T if precision == "int8" else noise)
+        self._model.mean_noise = hold(noise.mean(0))
+        self._model.top_noise = hold(noise.max(0))
+        self._model.log_lots = hold(np.log(lots, dtype=np.float32))
+
+    def _translate(self, sources: list[Ids], options: SearchOptions) -> list[Record]:
+        model = self._model
+        if options.ban_unknown:
+            model = Model.from_buffer_copy(model)  # Another thread may be using the original.
+            model.banned = self._special.unknown
+        requests = [Request(self._prefixed(ids), self.length_limit(ids)) for ids in sources]
+        return self._run(model, requests, partial(self._record, texts=options.texts))
 
     def score(self, sources: list[Ids], targets: list[Ids]) -> list[Record]:
-        return self._run(sources, [len(ids) - 1 for ids in targets], targets, self._record)
+        requests = [
+            Request(self._prefixed(source), len(target) - 1, target)
+            for source, target in zip(sources, targets, strict=True)
+        ]
+        return self._run(self._model, requests, self._record)
 
     def encoder_states(self, sources: list[Ids]) -> Iterator[np.ndarray]:
-        for some in (
-            sources[first : first + ENCODED_AT_ONCE]
-            for first in range(0, len(sources), ENCODED_AT_ONCE)
-        ):
-            ends = [[self.packed.model.end]] * len(some)
-            yield from self._run(
-                some, [0] * len(some), ends, lambda job: job.encoded[len(self.prefix) :]
-            )
+        # The C code encodes only on its way to a translation, so it is given the shortest one.
+        empty_target = [self._special.end]
+        for first in range(0, len(sources), ENCODED_AT_ONCE):
+            window = sources[first : first + ENCODED_AT_ONCE]
+            requests = [Request(self._prefixed(ids), 0, empty_target) for ids in window]
+            for states in self._run(self._model, requests, self._source_states):
+                check_finite(states)
+                yield states
+
+    def _prefixed(self, source: Ids) -> Ids:
+        return [*self._special.source_prefix, *source]
 
     def _run(
-        self,
-        sources: list[Ids],
-        limits: list[int],
-        forced: list[Ids] | None,
-        read: Callable[[_Job], T],
-    ) -> list[T]:
-        if not sources:
+        self, model: Model, requests: list[Request], read: Callable[[Job], Result]
+    ) -> list[Result]:
+        if not requests:
             return []
-        model, threads, found = (
-            self.packed.model,
-            self._threads or default_threads(),
-            dict[int, T](),
-        )
-        queue = deque(sorted(range(len(sources)), key=lambda place: -len(sources[place])))
-        workers, beam = min(threads, len(sources)), 1 if forced else model.beam
-        room = max(1, min(ROWS // beam, -(-len(sources) // workers)))
-        sizes = (
-            room * beam,
-            max(len(sources[queue[0]]) + len(self.prefix), max(limits) + model.starts),
-        )
-        teams = [Team(size=min(threads // workers, 1 + MOST_HELPERS)) for _ in range(workers)]
+        run = Run(self._library, model, requests, read, self.keeps_states, self._batch_tokens)
+        return run.results(self._threads or default_threads())
 
-        def work(team: Any) -> None:
-            try:
-                (_space, address), batch = (
-                    _room(self.library.work_bytes(model, *sizes)),
-                    list[_Job](),
-                )
-                while not team.dismissed:
-                    while (
-                        len(batch) < room
-                        and sum(len(job.source) for job in batch) < self._most_tokens
-                    ):
-                        try:
-                            place = queue.popleft()
-                        except IndexError:
-                            break
-                        batch.append(
-                            _Job(
-                                self,
-                                place,
-                                sources[place],
-                                limits[place],
-                                forced[place] if forced else None,
-                            )
-                        )
-                    if not batch:
-                        return
-                    listed = (POINTER(Sentence) * len(batch))(*(job.pointer for job in batch))
-                    self.library.advance(
-                        model, team, address, *sizes, listed, len(batch), -(-len(batch) // REFILL)
-                    )
-                    found.update((job.place, read(job)) for job in batch if job.own.done)
-                    batch = [job for job in batch if not job.own.done]
-            finally:
-                team.dismissed = True
+    def _source_states(self, job: Job) -> np.ndarray:
+        return job.encoded[len(self._special.source_prefix) :]
 
-        with ThreadPoolExecutor(threads) as pool:
-            try:
-                others = [pool.submit(work, team) for team in teams[1:]]
-                others += [
-                    pool.submit(self.library.assist, team)
-                    for team in teams
-                    for _ in range(team.size - 1)
-                ]
-                work(teams[0])
-                for other in others:
-                    other.result()
-            finally:  # so that Ctrl-C stops them all
-                for team in teams:
-                    team.dismissed = True
-        return [found[place] for place in range(len(sources))]
-
-    def _record(self, job: _Job, texts: int | None = None) -> Record:
-        if not job.own.found:
-            raise SpaError(
-                "The model gives probabilities that are not numbers: its training has diverged."
-            )
-        ends = job.lengths[: job.own.found].cumsum().tolist()
-        ids, values = job.ids[: ends[-1]].tolist(), job.values[:, : ends[-1]].copy()
-        hypotheses = [
-            Hypothesis(ids[span], values[0, span]) for span in map(slice, [0, *ends], ends)
-        ]
+    def _record(self, job: Job, texts: int | None = None) -> Record:
+        hypotheses = self._hypotheses(job)
         for hypothesis in hypotheses[:texts]:
             hypothesis.text = self._target.decode(hypothesis.ids)
-        measures = {name: values[row] for name, row in self._measures.items()}
-        distribute(
-            hypotheses,
-            measures | ({"DU": measures["TU"] - measures["KU"]} if "KU" in measures else {}),
-        )
-        if len(job.states):
-            embeddings = self.packed.table("decoder.embed_tokens")[ids[: ends[0]]].astype(
-                np.float32
-            )
-            hypotheses[0].states = job.states[: ends[0]].copy()
-            hypotheses[0].embeddings = embeddings / np.linalg.norm(
-                embeddings, axis=1, keepdims=True
-            ).clip(1e-12)
-        states = job.encoded[len(self.prefix) :]
-        distance = self.token_distance.mean(states) if self.token_distance else None
-        return Record(
-            job.source[len(self.prefix) :].tolist(),
-            states.mean(0),
-            hypotheses,
-            token_distance=distance,
-        )
+        if job.states is not None:
+            best = hypotheses[0]
+            best.states = job.states[: len(best.ids)].copy()
+            best.embeddings = self._unit_embeddings(best.ids)
+        source_ids = job.source[len(self._special.source_prefix) :].tolist()
+        states = self._source_states(job)
+        record = Record(source_ids, states.mean(0), hypotheses)
+        if self.token_distance:
+            record.token_distance = self.token_distance.mean(states)
+        return record
+
+    def _hypotheses(self, job: Job) -> list[Hypothesis]:
+        if not job.sentence.found:  # No continuation had a finite score.
+            raise SpaError(NOT_FINITE)
+        lengths = job.lengths[: job.sentence.found].tolist()
+        ids = job.ids[: sum(lengths)].tolist()
+        values = job.values[:, : len(ids)].copy()
+        check_finite(values)
+        hypotheses = []
+        start = 0
+        for length in lengths:
+            span = slice(start, start + length)
+            hypotheses.append(Hypothesis(ids[span], values[_LOG_PROB_ROW, span]))
+            start += length
+        attach_measures(hypotheses, {name: values[row] for name, row in self._measure_rows.items()})
+        return hypotheses
+
+    def _unit_embeddings(self, ids: Ids) -> np.ndarray:
+        embeddings = self._packed.table("decoder.embed_tokens")[ids].astype(np.float32)
+        return embeddings / np.linalg.norm(embeddings, axis=1, keepdims=True).clip(1e-12)

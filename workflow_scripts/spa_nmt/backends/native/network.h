@@ -23,7 +23,8 @@ typedef struct {
     Stack encoder, decoder;
     Linear output, scale;
     const Stored *classes; /* the output layer's weights, unquantised */
-    Size activation, gated, pad, end, starts, samples, beam;
+    Size activation, gated, pad, end, banned; /* a search never chooses `banned`, which is -1 for none */
+    Size starts, samples, beam;
     double output_scale, epsilon, lenpen, lowest_scale, highest_scale, unit_variance;
     const int32_t *start;
     const float *noise; /* [samples, classes], or the transpose for int8 */
@@ -156,7 +157,8 @@ static void rejoin(const Model *m, const Stack *s, Buffers *b, const Linear *las
     if (!s->norm_first) normed(m, norm, b->x, b->x, count, s->dim);
 }
 
-/* Leaves each row's state in b->x. The encoder keeps one layer's keys at a time, and the decoder all of them. */
+/* Leaves each row's state in b->x. The encoder keeps one layer's keys at a time, and the decoder all of them.
+   If the team is dismissed it stops early, and the states mean nothing. */
 static void run_stack(const Model *m, const Stack *s, Buffers *b, const Row *rows, Size count) {
     Size dim = s->dim, width = width_of(s), decoder = s == &m->decoder;
     for (Size n = 0; n < count; n++) {
@@ -168,7 +170,7 @@ static void run_stack(const Model *m, const Stack *s, Buffers *b, const Row *row
         if (s->positions) EACH(dim, x[i] += s->positions[rows[n].position * dim + i])
     }
     normed(m, s->first_norm, b->x, b->x, count, dim);
-    for (Size depth = 0; depth < s->depth; depth++) {
+    for (Size depth = 0; depth < s->depth && !b->team->dismissed; depth++) {
         const Layer *layer = s->layers + depth;
         Size offset = decoder * depth * 2 * width, stride = stride_of(&layer->own);
         apply(b, &layer->own, entry(m, s, b, layer->own_norm, count), count, dim, b->wide);

@@ -11,7 +11,8 @@ typedef struct {
     Choice *top;
 } Prediction;
 
-INLINE Size kept_classes(const Model *m) { return most(8, 2 * m->beam + 2); } /* two may be banned */
+/* Twice the beam remains after padding, the end token and the banned token are passed over. */
+INLINE Size kept_classes(const Model *m) { return most(8, 2 * m->beam + 2 + (m->banned >= 0)); }
 
 /* Keeps the `count` best in order. Of equals, the earlier stays ahead. */
 INLINE void offer(Choice *top, Size count, Choice choice) {
@@ -79,10 +80,10 @@ static void predict(const Model *m, Buffers *b, Size count, Prediction *found, C
     Size classes = m->output.outputs, dim = m->decoder.dim, stride = CHUNK + 16;
     prepare(&b->operand, b->x, count, dim, dim);
     for (Size n = 0; n < count; n++) begin_prediction(m, found + n, tops + n * kept_classes(m));
-    for (Size first = 0; first < classes; first += CHUNK) {
+    for (Size first = 0; first < classes && !b->team->dismissed; first += CHUNK) {
         Size size = least(CHUNK, classes - first);
         multiply(b->team, &m->output, &b->operand, first, size, logits, stride);
-        for (Size n = 0; n < count; n++) observe(m, found + n, logits + n * stride, first, size);
+        for (Size n = 0; n < count && !b->team->dismissed; n++) observe(m, found + n, logits + n * stride, first, size);
     }
-    for (Size n = 0; n < count; n++) settle(m, found + n, b->x + n * dim);
+    for (Size n = 0; n < count && !b->team->dismissed; n++) settle(m, found + n, b->x + n * dim);
 }

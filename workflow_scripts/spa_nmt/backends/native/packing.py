@@ -1,221 +1,258 @@
-"""A checkpoint as the C code reads it. Weights are read in blocks, so the fp32 model is never all in memory."""
+"""Packs a checkpoint into the `Model` that the C code reads.
+
+Large weights are read in blocks of rows, so the whole fp32 model is never in memory at once.
+"""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from ctypes import CDLL
-from typing import Any
 
 import numpy as np
 
-from spa_nmt.backends.native.library import aligned
-from spa_nmt.backends.native.structures import Layer, Linear, Model, Norm, Stack
+from spa_nmt.backends.native.layers import LayerPacker, Part, rounded_up
+from spa_nmt.backends.native.structures import NO_TOKEN, Layer, Linear, Model, Norm, Stack
 from spa_nmt.models.architecture import OUTPUT, SCALE_HEAD, T5
 from spa_nmt.models.weights import Checkpoint, shapes_of
 
-PAD, HEAD_PAD = 64, 16
+HEAD_PAD = 16  # network.h needs the width of an attention head to be a multiple of this
 MOST_POSITIONS = 1 << 14
-BLOCK = 2048  # rows
-Part = tuple[np.ndarray, np.ndarray | None]
-_ACTIVATIONS = {"relu": 0, "gelu": 1, "gelu_accurate": 2, "gelu_fast": 2, "silu": 3}
-
-
-def _sinusoids(count: int, dim: int, marian: bool) -> np.ndarray:
-    half = dim // 2
-    frequencies = np.exp(
-        np.arange(half, dtype=np.float32) * np.float32(-math.log(10000) / (half - (not marian)))
-    )
-    angles = np.arange(count, dtype=np.float32)[:, None] * frequencies
-    return np.pad(np.concatenate([np.sin(angles), np.cos(angles)], 1), ((0, 0), (0, dim % 2)))
-
-
-def relative_buckets(reach: int, both_ways: bool, buckets: int) -> np.ndarray:
-    """As models/t5.py gives them, for the gaps from -reach to reach. Wider gaps share the last bucket."""
-    gaps, buckets = np.arange(-reach, reach + 1), buckets // (1 + both_ways)
-    distance, exact = np.abs(gaps) if both_ways else (-gaps).clip(0), buckets // 2
-    share = np.log(distance.clip(1).astype(np.float32) / np.float32(exact)) / np.float32(
-        math.log(reach / exact)
-    )
-    far = exact + (share * np.float32(buckets - exact)).astype(int)
-    return np.where(distance < exact, distance, far.clip(0, buckets - 1)) + both_ways * buckets * (
-        gaps > 0
-    )
+BLOCK_ROWS = 2048
+FAIRSEQ_FIRST_POSITION = 2  # fairseq keeps the rows before it for padding
+LAYER_NORM_EPSILON = 1e-5
+# Their numbers in network.h.
+ACTIVATIONS = {"relu": 0, "gelu": 1, "gelu_accurate": 2, "gelu_fast": 2, "silu": 3}
 
 
 def fits(checkpoint: Checkpoint) -> bool:
-    """Whether its tables of positions are small enough to be made in advance."""
-    own = checkpoint.architecture
-    return (
-        max(own.max_source_positions, own.max_target_positions, getattr(own, "max_distance", 0))
-        <= MOST_POSITIONS
-    )
+    """Says whether the model's tables of positions are small enough to be made in advance."""
+    architecture = checkpoint.architecture
+    sizes = [architecture.max_source_positions, architecture.max_target_positions]
+    if isinstance(architecture, T5):
+        sizes.append(architecture.max_distance)
+    return max(sizes) <= MOST_POSITIONS
 
 
-class Packed:
-    """`model` points into arrays that live as long as this does."""
+def sinusoids(count: int, dim: int, marian: bool) -> np.ndarray:
+    """Returns the [count, dim] position embeddings of models/transformer.py, without torch."""
+    half = dim // 2
+    decay = -math.log(10000) / (half if marian else half - 1)
+    frequencies = np.exp(np.arange(half, dtype=np.float32) * np.float32(decay))
+    angles = np.arange(count, dtype=np.float32)[:, None] * frequencies
+    table = np.concatenate([np.sin(angles), np.cos(angles)], 1)
+    return np.pad(table, ((0, 0), (0, dim % 2)))
+
+
+def relative_buckets(reach: int, both_ways: bool, buckets: int) -> np.ndarray:
+    """Returns the buckets of models/t5.py for the gaps from -reach to reach, without torch.
+
+    A wider gap shares the bucket of the widest one here.
+    """
+    gaps = np.arange(-reach, reach + 1)
+    if both_ways:
+        buckets //= 2
+        distances = np.abs(gaps)
+        first_buckets = np.where(gaps > 0, buckets, 0)
+    else:
+        distances = (-gaps).clip(0)
+        first_buckets = np.zeros_like(gaps)
+    exact = buckets // 2  # Each distance below this has a bucket to itself.
+    ratios = distances.clip(1).astype(np.float32) / np.float32(exact)
+    shares_of_reach = np.log(ratios) / np.float32(math.log(reach / exact))
+    far_buckets = exact + (shares_of_reach * np.float32(buckets - exact)).astype(int)
+    return first_buckets + np.where(distances < exact, distances, far_buckets.clip(0, buckets - 1))
+
+
+def _with_padded_heads(array: np.ndarray, heads: int) -> np.ndarray:
+    """Adds rows of zeros after each head's rows, up to a multiple of HEAD_PAD."""
+    missing = -(len(array) // heads) % HEAD_PAD
+    if not missing:
+        return array
+    by_head = array.reshape(heads, len(array) // heads, -1)
+    padded = np.pad(by_head, ((0, 0), (0, missing), (0, 0)))
+    return padded.reshape(-1, *array.shape[1:])
+
+
+class PackedModel:
+    """A checkpoint's weights in the C code's layout. `model` is valid as long as this object is.
+
+    A `side` is "encoder" or "decoder", and a layer's `name` is its weights' without `.weight`.
+    """
 
     def __init__(
         self, checkpoint: Checkpoint, library: CDLL, precision: str, scale_head: bool
     ) -> None:
-        self._checkpoint, self._library, self._int8 = checkpoint, library, precision == "int8"
-        self._own, self._arrays, self._tables = (
-            checkpoint.architecture,
-            list[np.ndarray](),
-            dict[str, np.ndarray](),
-        )
-        own, special, self._shapes = self._own, checkpoint.special, shapes_of(checkpoint.weights)
-        scale = own.decoder_embed_dim**-0.5 if getattr(own, "scale_output", False) else 1.0
+        self.packer = LayerPacker(library, precision)
+        self._checkpoint = checkpoint
+        self._architecture = architecture = checkpoint.architecture
+        self._shapes = shapes_of(checkpoint.weights)
+        self._ties = architecture.ties()
+        self._tables: dict[str, np.ndarray] = {}
+
+        output_scale = 1.0
+        gated = False
+        epsilon = LAYER_NORM_EPSILON
+        if isinstance(architecture, T5):
+            gated = architecture.gated
+            epsilon = architecture.epsilon
+            if architecture.scale_output:
+                output_scale = architecture.decoder_embed_dim**-0.5
+
+        special = checkpoint.special
         self.model = Model(
             encoder=self._stack("encoder"),
             decoder=self._stack("decoder"),
-            output=self._plain(OUTPUT, scale=scale),
-            scale=self._plain(SCALE_HEAD) if scale_head else Linear(),
+            output=self._linear(OUTPUT, scale=output_scale),
+            scale=self._linear(SCALE_HEAD) if scale_head else Linear(),
             classes=self.table(OUTPUT).ctypes.data,
-            activation=_ACTIVATIONS[own.activation_fn],
-            gated=getattr(own, "gated", False),
+            activation=ACTIVATIONS[architecture.activation_fn],
+            gated=gated,
             pad=special.pad,
             end=special.end,
+            banned=NO_TOKEN,
             starts=len(special.target_start),
-            output_scale=scale,
-            epsilon=getattr(own, "epsilon", 1e-5),
-            start=self.hold(np.array(special.target_start, np.int32)),
+            output_scale=output_scale,
+            epsilon=epsilon,
+            start=self.packer.hold(np.array(special.target_start, np.int32)),
         )
-
-    def hold(self, array: np.ndarray | None) -> int | None:
-        if array is None:
-            return None
-        self._arrays.append(np.ascontiguousarray(array))
-        return self._arrays[-1].ctypes.data
-
-    def _tied(self, name: str) -> str:
-        return self._own.ties().get(name, name)
-
-    def _array(self, name: str) -> Any:
-        return self._checkpoint.array(name) if (name := self._tied(name)) in self._shapes else None
-
-    def _blocks(self, name: str) -> Iterator[tuple[slice, np.ndarray]]:
-        for first in range(0, count := self._shapes[name][0], BLOCK):
-            yield (
-                (rows := slice(first, min(first + BLOCK, count))),
-                self._checkpoint.array(name, rows),
-            )
 
     def table(self, name: str) -> np.ndarray:
-        """A layer's weights, unpacked."""
-        if (name := self._tied(f"{name}.weight")) not in self._tables:
-            self._tables[name] = table = np.empty(
-                self._shapes[name], np.float16 if self._int8 else np.float32
-            )
-            for rows, weights in self._blocks(name):
-                if self._int8:
-                    self._library.keep_all(
-                        table[rows].ctypes.data, weights.ctypes.data, weights.size
-                    )
-                else:
-                    table[rows] = weights
-        return self._tables[name]
+        """Returns a layer's weights as plain rows. Tied layers share one table."""
+        stored_name = self._stored_name(f"{name}.weight")
+        if stored_name not in self._tables:
+            blocks = (weights for weights, _ in self._blocks(name))
+            self._tables[stored_name] = self.packer.table(self._shapes[stored_name], blocks)
+        return self._tables[stored_name]
 
-    def linear(self, parts: list[Part]) -> Any:
-        """One layer that gives the outputs of each pair of weights and bias in turn."""
-        return self._linear(sum(len(weights) for weights, _ in parts), parts[0][0].shape[1], parts)
+    # Reading the checkpoint
 
-    def _linear(self, outputs: int, inputs: int, parts: Iterable[Part]) -> Any:
-        rows, columns = (-(-size // PAD) * PAD for size in (outputs, inputs))
-        biases, scales, offsets = aligned(3 * 4 * rows).view(np.float32).reshape(3, rows)
-        space = aligned(rows * columns * (1 if self._int8 else 4))
-        packed, spare, first = (
-            Linear(outputs, inputs, *map(self.hold, (space, biases, scales, offsets))),
-            aligned(8 * columns),
-            0,
-        )
-        for weights, bias in parts:
-            weights = np.ascontiguousarray(weights, np.float32)
-            self._library.pack(packed, weights.ctypes.data, first, len(weights), spare.ctypes.data)
-            biases[first : (first := first + len(weights))] = 0 if bias is None else bias
-        return packed
+    def _stored_name(self, name: str) -> str:
+        return self._ties.get(name, name)
 
-    def _pair(self, name: str) -> tuple[Any, Any]:
-        return self._array(f"{name}.weight"), self._array(f"{name}.bias")
+    def _array(self, name: str) -> np.ndarray:
+        return self._checkpoint.array(self._stored_name(name))
 
-    def _plain(self, *names: str, scale: float = 1.0) -> Any:
-        biases = {self._tied(f"{name}.weight"): self._array(f"{name}.bias") for name in names}
-        shapes = {name: self._shapes[name] for name in biases if name in self._shapes}
+    def _optional_array(self, name: str) -> np.ndarray | None:
+        return self._array(name) if self._stored_name(name) in self._shapes else None
+
+    def _shape(self, name: str) -> tuple[int, ...]:
+        return self._shapes[self._stored_name(f"{name}.weight")]
+
+    def _blocks(self, name: str) -> Iterator[Part]:
+        """Reads a layer's weights and bias, BLOCK_ROWS outputs at a time."""
+        stored_name = self._stored_name(f"{name}.weight")
+        bias = self._optional_array(f"{name}.bias")
+        outputs = self._shape(name)[0]
+        for first in range(0, outputs, BLOCK_ROWS):
+            rows = slice(first, min(first + BLOCK_ROWS, outputs))
+            yield self._checkpoint.array(stored_name, rows), None if bias is None else bias[rows]
+
+    # Single layers
+
+    def _linear(self, *names: str, scale: float = 1.0) -> Linear:
+        """Packs layers that read the same input as one, with their weights times `scale`."""
+        outputs = sum(self._shape(name)[0] for name in names)
+        inputs = self._shape(names[0])[1]
         parts = (
-            (weights * np.float32(scale), None if biases[name] is None else biases[name][rows])
-            for name in shapes
-            for rows, weights in self._blocks(name)
+            (weights * np.float32(scale), bias)
+            for name in names
+            for weights, bias in self._blocks(name)
         )
-        return self._linear(
-            sum(shape[0] for shape in shapes.values()), next(iter(shapes.values()))[1], parts
+        return self.packer.streamed_linear(outputs, inputs, parts)
+
+    def _norm(self, name: str) -> Norm:
+        weight = self._optional_array(f"{name}.weight")
+        return self.packer.norm(weight, self._optional_array(f"{name}.bias"))
+
+    def _heads(self, side: str) -> int:
+        return self._architecture.of(side, "attention_heads")
+
+    def _head_dim(self, side: str) -> int:
+        if isinstance(self._architecture, T5):
+            return self._architecture.head_dim
+        return self._architecture.of(side, "embed_dim") // self._heads(side)
+
+    def _projection(self, side: str, attention: str, role: str) -> Part:
+        """Reads an attention's projection to queries, keys or values, whose `role` is q, k or v."""
+        # The C code does not scale its attention scores, so the queries are scaled here.
+        scale = 1.0
+        if role == "q" and not isinstance(self._architecture, T5):
+            scale = self._head_dim(side) ** -0.5
+        heads = self._heads(side)
+        weights = _with_padded_heads(self._array(f"{attention}.{role}_proj.weight"), heads) * scale
+        bias = self._optional_array(f"{attention}.{role}_proj.bias")
+        if bias is None:
+            return weights, None
+        return weights, _with_padded_heads(bias, heads) * scale
+
+    def _projections(self, side: str, attention: str, roles: str) -> Linear:
+        return self.packer.linear([self._projection(side, attention, role) for role in roles])
+
+    def _attention_output(self, side: str, attention: str) -> Linear:
+        """Packs the layer that reads the heads, so it is its columns that are padded."""
+        columns = self._array(f"{attention}.out_proj.weight").T
+        weights = _with_padded_heads(columns, self._heads(side)).T
+        return self.packer.linear([(weights, self._optional_array(f"{attention}.out_proj.bias"))])
+
+    # The encoder and the decoder
+
+    def _layer(self, side: str, index: int) -> Layer:
+        name = f"{side}.layers.{index}"
+        first_products = [f"{name}.fc1"]
+        if isinstance(self._architecture, T5) and self._architecture.gated:
+            first_products.append(f"{name}.fc1_linear")
+        layer = Layer(
+            own=self._projections(side, f"{name}.self_attn", "qkv"),
+            own_out=self._attention_output(side, f"{name}.self_attn"),
+            own_norm=self._norm(f"{name}.self_attn_layer_norm"),
+            up=self._linear(*first_products),
+            down=self._linear(f"{name}.fc2"),
+            final_norm=self._norm(f"{name}.final_layer_norm"),
         )
+        if side == "decoder":
+            layer.query = self._projections(side, f"{name}.encoder_attn", "q")
+            layer.source = self._projections(side, f"{name}.encoder_attn", "kv")
+            layer.source_out = self._attention_output(side, f"{name}.encoder_attn")
+            layer.source_norm = self._norm(f"{name}.encoder_attn_layer_norm")
+        return layer
 
-    def _norm(self, name: str) -> Any:
-        return Norm(*map(self.hold, self._pair(name)))
+    def _position_embeddings(self, side: str) -> np.ndarray:
+        """Returns a row for each position, beginning with the first token's."""
+        architecture = self._architecture
+        marian = getattr(architecture, "marian_positions", False)
+        table = self._optional_array(f"{side}.embed_positions.weight")
+        if table is None:
+            if side == "encoder":
+                count = architecture.max_source_positions
+            else:
+                count = architecture.max_target_positions
+            dim = architecture.of(side, "embed_dim")
+            table = sinusoids(FAIRSEQ_FIRST_POSITION + count, dim, marian)
+        return table if marian else table[FAIRSEQ_FIRST_POSITION:]
 
-    def _stack(self, side: str) -> Any:
-        own, t5 = self._own, isinstance(self._own, T5)
-        dim, heads, depth = (
-            own.of(side, name) for name in ("embed_dim", "attention_heads", "layers")
+    def _stack(self, side: str) -> Stack:
+        architecture = self._architecture
+        dim = architecture.of(side, "embed_dim")
+        depth = architecture.of(side, "layers")
+        layers = [self._layer(side, index) for index in range(depth)]
+        stack = Stack(
+            dim=dim,
+            heads=self._heads(side),
+            head_dim=rounded_up(self._head_dim(side), HEAD_PAD),
+            depth=depth,
+            norm_first=architecture.of(side, "normalize_before"),
+            embedding_scale=1.0,
+            embeddings=self.table(f"{side}.embed_tokens").ctypes.data,
+            first_norm=self._norm(f"{side}.layernorm_embedding"),
+            last_norm=self._norm(f"{side}.layer_norm"),
+            layers=(Layer * depth)(*layers),
         )
-        size = getattr(own, "head_dim", dim // heads)
-
-        def widened(x: Any) -> Any:
-            """With zeros after each head's rows."""
-            if x is None or not size % HEAD_PAD:
-                return x
-            return np.pad(
-                x.reshape(heads, size, -1), ((0, 0), (0, -size % HEAD_PAD), (0, 0))
-            ).reshape(-1, *x.shape[1:])
-
-        def projections(name: str, parts: str) -> Any:
-            pairs = [tuple(map(widened, self._pair(f"{name}.{part}_proj"))) for part in parts]
-            for x in pairs[0] * (parts[0] == "q" and not t5):
-                x *= size**-0.5
-            return self.linear(pairs)
-
-        def out(name: str) -> Any:
-            weights, bias = self._pair(f"{name}.out_proj")
-            return self.linear([(widened(weights.T).T, bias)])
-
-        def layer(name: str) -> Any:
-            source = f"{name}.encoder_attn"
-            across = (
-                (projections(source, "q"), projections(source, "kv"), out(source))
-                if side == "decoder"
-                else [Linear()] * 3
-            )
-            within = projections(f"{name}.self_attn", "qkv"), out(f"{name}.self_attn")
-            forward = self._plain(f"{name}.fc1", f"{name}.fc1_linear"), self._plain(f"{name}.fc2")
-            norms = (
-                self._norm(f"{name}.{kind}_layer_norm")
-                for kind in ("self_attn", "encoder_attn", "final")
-            )
-            return Layer(*within, *across, *forward, *norms)
-
-        stack = Stack(dim, heads, size + -size % HEAD_PAD, depth, own.of(side, "normalize_before"))
-        stack.embedding_scale = 1.0 if t5 or own.no_scale_embedding else math.sqrt(dim)
-        stack.embeddings = self.table(f"{side}.embed_tokens").ctypes.data
-        stack.first_norm, stack.last_norm = (
-            self._norm(f"{side}.layernorm_embedding"),
-            self._norm(f"{side}.layer_norm"),
-        )
-        stack.layers = (Layer * depth)(*(layer(f"{side}.layers.{index}") for index in range(depth)))
-        if isinstance(own, T5):
-            buckets = relative_buckets(own.max_distance, side == "encoder", own.buckets)
-            stack.reach, stack.biases = (
-                own.max_distance,
-                self.hold(self._array(f"{side}.relative_bias.weight")[buckets].T),
-            )
+        if isinstance(architecture, T5):
+            stack.reach = architecture.max_distance
+            buckets = relative_buckets(stack.reach, side == "encoder", architecture.buckets)
+            biases_by_gap = self._array(f"{side}.relative_bias.weight")[buckets]  # [gaps, heads]
+            stack.biases = self.packer.hold(biases_by_gap.T)
         else:
-            marian, positions = (
-                getattr(own, "marian_positions", False),
-                self._array(f"{side}.embed_positions.weight"),
-            )
-            count = 2 + (
-                own.max_source_positions if side == "encoder" else own.max_target_positions
-            )
-            stack.positions = self.hold(
-                (_sinusoids(count, dim, marian) if positions is None else positions)[
-                    2 - 2 * marian :
-                ]
-            )
+            stack.positions = self.packer.hold(self._position_embeddings(side))
+            if not architecture.no_scale_embedding:
+                stack.embedding_scale = math.sqrt(dim)
         return stack

@@ -121,7 +121,7 @@ static void encode_together(const Model *m, Work *w, Sentence **sentences, Size 
 
 /* New sentences come last. */
 static void encode_new(const Model *m, Work *w, Sentence **sentences, Size count) {
-    for (Size first = 0, last; first < count; first = last) {
+    for (Size first = 0, last; first < count && !w->b.team->dismissed; first = last) {
         Size rows = sentences[first]->length;
         last = first + 1;
         if (sentences[first]->last) continue;
@@ -147,7 +147,7 @@ static void measure_nodes(const Model *m, Work *w, Size count) {
 /* Hypotheses that share a prefix share its nodes, and each is measured once. */
 static void measure(const Model *m, Work *w, const Sentence *s, Tree t) {
     Size count = 0, dim = m->decoder.dim;
-    for (Ending *e = t.endings; e < t.endings + s->found; e++)
+    for (Ending *e = t.endings; e < t.endings + s->found && !w->b.team->dismissed; e++)
         for (Size node = e->node; node >= m->starts - 1 && !t.nodes[node].measured; node = t.nodes[node].parent) {
             memcpy(w->b.x + count * dim, t.states + node * dim, 4 * dim);
             t.nodes[node].measured = 1, w->measured[count++] = t.nodes + node;
@@ -201,7 +201,7 @@ static void extend(const Model *m, Work *w, Sentence *s, const float *states, co
             offer(w->best, 2 * m->beam, (Choice){score + value, token, n});
         } else
             for (const Choice *own = p[n].top; own < p[n].top + kept_classes(m) && own->id >= 0; own++)
-                if (own->id != m->pad && (step || own->id != m->end))
+                if (own->id != m->pad && own->id != m->banned && (step || own->id != m->end))
                     offer(w->best, 2 * m->beam, (Choice){score + at_most(own->value - p[n].log_sum, 0), own->id, n});
     }
     for (Size n = 0; n < 2 * m->beam && w->best[n].id >= 0 && s->last - s->first < m->beam; n++) {
@@ -227,7 +227,7 @@ static void take_step(const Model *m, Work *w, Sentence **sentences, Size count)
     run_stack(m, &m->decoder, &w->b, w->rows, rows);
     predict(m, &w->b, rows, w->predictions, w->tops, w->logits);
     rows = 0;
-    for (Sentence **s = sentences; s < sentences + count; s++) {
+    for (Sentence **s = sentences; s < sentences + count && !w->b.team->dismissed; s++) {
         if ((*s)->done) continue;
         Size beams = (*s)->last - (*s)->first;
         extend(m, w, *s, w->b.x + rows * m->decoder.dim, w->predictions + rows);
@@ -235,7 +235,8 @@ static void take_step(const Model *m, Work *w, Sentence **sentences, Size count)
     }
 }
 
-/* Encodes the new sentences, and then takes steps until `wanted` are done. */
+/* Encodes the new sentences, and then takes steps until `wanted` are done.
+   Dismissing the team ends it within one layer's work, and leaves the sentences unfit to be read. */
 void advance(const Model *m, Team *team, char *space, Size beams, Size longest, Sentence **sentences, Size count, Size wanted) {
     Work w = work_in(m, space, beams, longest);
     unsigned rounding = _mm_getcsr();
@@ -243,14 +244,16 @@ void advance(const Model *m, Team *team, char *space, Size beams, Size longest, 
     w.b.team = team;
     EACH(longest, w.counting[i] = i)
     encode_new(m, &w, sentences, count);
-    for (Size done = 0; done < wanted;) {
+    for (Size done = 0; done < wanted && !team->dismissed;) {
         take_step(m, &w, sentences, count);
         for (Size n = done = 0; n < count; n++) done += sentences[n]->done;
     }
-    for (Sentence **s = sentences; s < sentences + count; s++) {
+    for (Sentence **s = sentences; s < sentences + count && !team->dismissed; s++) {
         if (!(*s)->done) continue;
         if (m->scale.outputs) measure(m, &w, *s, tree_of(m, *s));
         report(m, *s, tree_of(m, *s));
     }
     _mm_setcsr(rounding);
 }
+
+#include "sentence_encoder.h"

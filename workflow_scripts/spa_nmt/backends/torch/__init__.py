@@ -1,1 +1,1 @@
-"""The exact backend, in plain torch, for any device."""
+"""The reference backend, in plain torch, for any device and any `Network`."""

@@ -1,18 +1,27 @@
-"""From ids to decode records: search or score, then measure uncertainty from the decoder states that were kept."""
+"""The torch backend: it searches or scores, and then measures uncertainty from the kept states."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-from spa_nmt.backends.batching import length_batches
-from spa_nmt.backends.interface import Backend, Ids, distribute
+from spa_nmt.backends.batching import SMALLER_SEARCH, check_search_fits, length_batches
+from spa_nmt.backends.interface import (
+    ENCODED_AT_ONCE,
+    Backend,
+    Ids,
+    SearchOptions,
+    attach_measures,
+    check_finite,
+)
 from spa_nmt.backends.torch.forcing import forced_log_probs
 from spa_nmt.backends.torch.measuring import token_measures
-from spa_nmt.backends.torch.search import beam_search
+from spa_nmt.backends.torch.search import SearchResult, beam_search
 from spa_nmt.common.errors import SpaError
 from spa_nmt.evaluation.bleu import bleu_metric
 from spa_nmt.kernels import cuda
@@ -25,15 +34,18 @@ from spa_nmt.students import Student
 from spa_nmt.text.tokenizer import Side
 from spa_nmt.uncertainty.agreement import disagreement
 
-# Source tokens and sentences in a batch.
-BATCH = {"cpu": (2048, 64), "cuda": (16384, 512)}
+BATCH_TOKENS = {"cpu": 2048, "cuda": 16384}
+BATCH_SENTENCES = {"cpu": 64, "cuda": 512}
+FULL_BATCH_SAMPLES = 4  # With more dropout samples than this, batches shrink in proportion.
 CPU_BUDGET = 4 << 30  # bytes for a batch's caches
-GPU_SHARE = 0.6  # of the free memory, for the same
-T = TypeVar("T")
-ENCODED_AT_ONCE = 512
+GPU_SHARE = 0.6  # of the free memory, for a batch's caches
+
+Result = TypeVar("Result")
 
 
 class Decoder(Backend):
+    """Decodes with one network, an ensemble of them, or one network under dropout samples."""
+
     name = "torch"
 
     def __init__(
@@ -45,226 +57,248 @@ class Decoder(Backend):
         settings: Decoding,
         batch_tokens: int | None = None,
     ) -> None:
-        self._networks, self._student, self._target, self._settings = (
-            networks,
-            student,
-            target,
-            settings,
-        )
-        self._device, self._pad = networks[0].device, networks[0].pad
-        self._noise = (
-            noise.to(self._device)
-            if noise is not None and settings.estimator == "sampled"
-            else None
-        )
-        self.max_source = min(network.max_source for network in networks)
-        self.max_target = min(network.max_target for network in networks)
-        self._masks = Masks(settings.dropout_samples, settings.seed, self._device)
-        self._most_tokens = BATCH[self._device.type][0] if batch_tokens is None else batch_tokens
-        self._bleu = bleu_metric(target.language)
         if settings.dropout_samples and (len(networks) > 1 or not networks[0].has_dropout):
             raise SpaError(
                 "Dropout samples need a single model that was trained with dropout. Leave them out."
             )
+        self._networks = networks
+        self._student = student
+        self._target = target
+        self._settings = settings
+        self._device = networks[0].device
+        self._pad = networks[0].pad
+        self._noise = None
+        if noise is not None and settings.estimator == "sampled":
+            self._noise = noise.to(self._device)
+        self._samples = settings.dropout_samples
+        self._masks = Masks(settings.dropout_samples, settings.seed, self._device)
+        self._batch_tokens = batch_tokens or BATCH_TOKENS[self._device.type]
+        self._bleu = bleu_metric(target.language)
+        self.max_source = min(network.max_source for network in networks)
+        self.max_target = min(network.max_target for network in networks)
 
-    def _bytes(self, length: int) -> int:
-        """That one sentence needs, under every member or dropout sample."""
-        steps, beam = self._limit([0] * length) + 1, self._settings.beam
-        return max(1, self._masks.samples) * sum(
-            network.search_bytes(length, steps, beam) for network in self._networks
-        )
+    # The interface
+
+    def _translate(self, sources: list[Ids], options: SearchOptions) -> list[Record]:
+        if sources and self._device.type == "cpu":
+            check_search_fits(self._sentence_bytes(max(map(len, sources))))
+        search = self._search_with_dropout if self._samples else self._search
+        return self._in_batches(partial(search, options=options), sources)
+
+    def score(self, sources: list[Ids], targets: list[Ids]) -> list[Record]:
+        return self._in_batches(self._score, sources, targets)
+
+    def encoder_means(self, sources: list[Ids]) -> np.ndarray:
+        def read(batch: list[Ids]) -> list[np.ndarray]:
+            return list(self._networks[0].encode(self._pad(batch)).mean.cpu().numpy())
+
+        means = np.stack(self._in_batches(read, sources))
+        check_finite(means)
+        return means
+
+    def encoder_states(self, sources: list[Ids]) -> Iterator[np.ndarray]:
+        def read(batch: list[Ids]) -> list[np.ndarray]:
+            return _unpadded_states(self._networks[0].encode(self._pad(batch)), batch)
+
+        for window in spans(len(sources), ENCODED_AT_ONCE):
+            yield from self._in_batches(read, sources[window])
+
+    # Batches
+
+    def _in_batches(self, work: Callable[..., list[Result]], *sides: list[Ids]) -> list[Result]:
+        """Calls `work` on batches of the sources, and of the targets if there are any.
+
+        Batches are sized to fit the free memory. One that runs out even so is halved, and so are
+        those after it.
+        """
+        lengths = [max(map(len, sentences)) for sentences in zip(*sides, strict=True)]
+        shrinking = max(1, self._samples // FULL_BATCH_SAMPLES)
+        most_sentences = max(1, BATCH_SENTENCES[self._device.type] // shrinking)
+        pending = list(length_batches(lengths, self._batch_tokens // shrinking, most_sentences))
+        pending.reverse()  # The next batch is the last.
+        budget = self._budget()
+        results: dict[int, Result] = {}
+        while pending:
+            batch = pending.pop()
+            needed = len(batch) * self._sentence_bytes(lengths[batch[-1]])
+            if len(batch) > 1 and needed > budget:
+                middle = len(batch) // 2
+                pending += [batch[middle:], batch[:middle]]
+                continue
+            batch_sides = [[side[index] for index in batch] for side in sides]
+            try:
+                with torch.inference_mode():
+                    results.update(zip(batch, work(*batch_sides), strict=True))
+            except (RuntimeError, MemoryError) as error:
+                if not cuda.is_out_of_memory(error):
+                    raise
+                if len(batch) == 1:
+                    holder = "machine" if self._device.type == "cpu" else "GPU"
+                    raise SpaError(
+                        f"The {holder} has too little memory for one sentence. {SMALLER_SEARCH}"
+                    ) from None
+                budget = needed // 2
+                pending.append(batch)
+        return [results[index] for index in range(len(lengths))]
 
     def _budget(self) -> int:
         if self._device.type == "cpu":
             return CPU_BUDGET
         return int(GPU_SHARE * cuda.free_memory(self._device))
 
-    def _batched(self, lengths: list[int], work: Callable[[list[int]], list[T]]) -> list[T]:
-        """Batches fit the memory that is free. One that runs out even so is halved, and so are those after it."""
-        share, budget, records = max(1, self._masks.samples // 4), self._budget(), dict[int, T]()
-        pending = list(
-            length_batches(
-                lengths, self._most_tokens // share, max(1, BATCH[self._device.type][1] // share)
-            )
-        )[::-1]
-        while pending:
-            batch = pending.pop()
-            needed = len(batch) * self._bytes(lengths[batch[-1]])
-            if len(batch) > 1 and needed > budget:
-                pending += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
-                continue
-            try:
-                with torch.inference_mode():
-                    records.update(zip(batch, work(batch), strict=True))
-            except cuda.OutOfMemory:
-                if len(batch) == 1:
-                    raise SpaError(
-                        "The GPU has too little memory for one sentence. Lower the beam or the samples."
-                    ) from None
-                budget = needed // 2
-                pending.append(batch)
-        return [records[place] for place in range(len(lengths))]
+    def _sentence_bytes(self, length: int) -> int:
+        """Returns the most memory that one source's search takes, over all members and samples."""
+        steps = self.length_limit([0] * length) + 1
+        beam = self._settings.beam
+        members = sum(network.search_bytes(length, steps, beam) for network in self._networks)
+        return max(1, self._samples) * members
 
-    def _translate(self, sources: list[Ids], measure: bool, texts: int | None) -> list[Record]:
-        work = (
-            self._sample
-            if self._masks.samples
-            else lambda batch: self._search(batch, measure, texts)
-        )
-        return self._batched(
-            list(map(len, sources)), lambda batch: work([sources[place] for place in batch])
-        )
+    # One batch
 
-    def score(self, sources: list[Ids], targets: list[Ids]) -> list[Record]:
-        lengths = [
-            max(len(source), len(target)) for source, target in zip(sources, targets, strict=True)
-        ]
-        return self._batched(
-            lengths,
-            lambda batch: self._score([sources[n] for n in batch], [targets[n] for n in batch]),
-        )
+    def _encode(self, sources: list[Ids]) -> list[Memory]:
+        return [network.encode(self._pad(sources)) for network in self._networks]
 
-    def encoder_means(self, sources: list[Ids]) -> np.ndarray:
-        def work(batch: list[int]) -> list[np.ndarray]:
-            return list(
-                self._networks[0]
-                .encode(self._pad([sources[place] for place in batch]))
-                .mean.cpu()
-                .numpy()
-            )
+    def _beam_search(
+        self, memories: list[Memory], sources: list[Ids], ban_unknown: bool
+    ) -> SearchResult:
+        limits = [self.length_limit(ids) for ids in sources]
+        beam = self._settings.beam
+        lenpen = self._settings.lenpen
+        return beam_search(self._networks, memories, limits, beam, lenpen, ban_unknown)
 
-        return np.stack(self._batched(list(map(len, sources)), work))
+    def _search(self, sources: list[Ids], options: SearchOptions) -> list[Record]:
+        memories = self._encode(sources)
+        result = self._beam_search(memories, sources, options.ban_unknown)
+        if options.measure:
+            self._measure_search(result)
+        for hypotheses in result.hypotheses:
+            for hypothesis in hypotheses[: options.texts]:
+                hypothesis.text = self._target.decode(hypothesis.ids)
+        return self._records(sources, memories[0], result.hypotheses)
 
-    def encoder_states(self, sources: list[Ids]) -> Iterator[np.ndarray]:
-        def work(some: list[Ids], batch: list[int]) -> list[np.ndarray]:
-            own = [some[place] for place in batch]
-            return _unpadded(self._networks[0].encode(self._pad(own)), own)
+    def _measure_search(self, result: SearchResult) -> None:
+        # Hypotheses that share a prefix share its nodes, and each node is measured once.
+        token_nodes = [node for paths in result.paths for path in paths for node in path]
+        distinct_nodes, places = np.unique(token_nodes, return_inverse=True)
+        rows = torch.from_numpy(distinct_nodes).to(self._device)
+        states = [member_states[rows] for member_states in result.states]
+        measures = token_measures(self._networks, states, self._student, self._noise)
+        by_token = {name: values[places] for name, values in measures.items()}
+        attach_measures(list(chain.from_iterable(result.hypotheses)), by_token)
 
-        for span in spans(len(sources), ENCODED_AT_ONCE):
-            yield from self._batched(list(map(len, sources[span])), partial(work, sources[span]))
+        if self.keeps_states:
+            best_nodes = [node for paths in result.paths for node in paths[0]]
+            best_states = result.states[0][torch.tensor(best_nodes, device=self._device)]
+            self._attach_states([hypotheses[0] for hypotheses in result.hypotheses], best_states)
 
-    def _search(self, sources: list[Ids], measure: bool, texts: int | None) -> list[Record]:
-        memories = [network.encode(self._pad(sources)) for network in self._networks]
-        limits = list(map(self._limit, sources))
-        found = beam_search(
-            self._networks, memories, limits, self._settings.beam, self._settings.lenpen
-        )
-        hypotheses = [hypothesis for own in found.hypotheses for hypothesis in own]
-        if measure:
-            # Hypotheses that share a prefix share its nodes, and each is measured once.
-            nodes, places = np.unique(
-                [node for own in found.nodes for path in own for node in path], return_inverse=True
-            )
-            chosen = torch.from_numpy(nodes).to(self._device)
-            measures = token_measures(
-                self._networks, [own[chosen] for own in found.states], self._student, self._noise
-            )
-            distribute(hypotheses, {name: values[places] for name, values in measures.items()})
-        if measure and self.keeps_states:
-            path = torch.tensor(
-                [node for own in found.nodes for node in own[0]], device=self._device
-            )
-            self._keep([own[0] for own in found.hypotheses], found.states[0][path])
-        for hypothesis in (hypothesis for own in found.hypotheses for hypothesis in own[:texts]):
-            hypothesis.text = self._target.decode(hypothesis.ids)
-        return self._records(sources, memories[0], found.hypotheses)
-
-    def _records(
-        self, sources: list[Ids], memory: Memory, hypotheses: list[list[Hypothesis]]
-    ) -> list[Record]:
-        records = [
-            Record(*parts)
-            for parts in zip(sources, memory.mean.cpu().numpy(), hypotheses, strict=True)
-        ]
-        if self.token_distance:
-            for record, states in zip(records, _unpadded(memory, sources), strict=True):
-                record.token_distance = self.token_distance.mean(states)
-        return records
-
-    def _keep(self, hypotheses: list[Hypothesis], states: Tensor) -> None:
-        ids = torch.tensor(
-            [token for hypothesis in hypotheses for token in hypothesis.ids], device=self._device
-        )
-        embeddings = torch.nn.functional.normalize(self._networks[0].embeddings(ids).float())
-        parts = (
-            x.cpu().split([len(hypothesis.ids) for hypothesis in hypotheses])
-            for x in (states.float(), embeddings)
-        )
-        for hypothesis, own, embedded in zip(hypotheses, *parts, strict=True):
-            hypothesis.states, hypothesis.embeddings = own.numpy(), embedded.numpy()
+    def _attach_states(self, hypotheses: list[Hypothesis], states: Tensor) -> None:
+        """Gives each hypothesis its part of `states`, and its tokens' embeddings at length 1."""
+        tokens = [token for hypothesis in hypotheses for token in hypothesis.ids]
+        embeddings = self._networks[0].embeddings(torch.tensor(tokens, device=self._device))
+        all_embeddings = functional.normalize(embeddings.float()).cpu().numpy()
+        all_states = states.float().cpu().numpy()
+        start = 0
+        for hypothesis in hypotheses:
+            stop = start + len(hypothesis.ids)
+            hypothesis.states = all_states[start:stop]
+            hypothesis.embeddings = all_embeddings[start:stop]
+            start = stop
 
     def _score(
         self, sources: list[Ids], targets: list[Ids], sampled: Memory | None = None
     ) -> list[Record]:
+        """`sampled` is the result of `encode_samples`, if the caller has it already."""
         networks = self._networks
-        memories = [network.encode(self._pad(sources)) for network in networks]
+        memories = self._encode(sources)
         states = [
-            n.force(memory, self._pad(targets))
-            for n, memory in zip(networks, memories, strict=True)
+            network.force(memory, self._pad(targets))
+            for network, memory in zip(networks, memories, strict=True)
         ]
-        log_probs = forced_log_probs(networks, states, targets)
         hypotheses = [
-            Hypothesis(ids, own, text=self._target.decode(ids))
-            for ids, own in zip(targets, log_probs, strict=True)
+            Hypothesis(ids, log_probs, text=self._target.decode(ids))
+            for ids, log_probs in zip(
+                targets, forced_log_probs(networks, states, targets), strict=True
+            )
         ]
         if self.keeps_states:
-            self._keep(hypotheses, states[0])
-        if self._masks.samples:
+            self._attach_states(hypotheses, states[0])
+        if self._samples:  # The samples are measured as an ensemble's members.
             states = self._sample_states(sampled or self.encode_samples(sources), targets)
-            networks = [networks[0]] * self._masks.samples
-        distribute(hypotheses, token_measures(networks, states, self._student, self._noise))
-        return self._records(sources, memories[0], [[one] for one in hypotheses])
+            networks = [networks[0]] * self._samples
+        attach_measures(hypotheses, token_measures(networks, states, self._student, self._noise))
+        return self._records(sources, memories[0], [[hypothesis] for hypothesis in hypotheses])
+
+    def _records(
+        self, sources: list[Ids], memory: Memory, hypotheses: list[list[Hypothesis]]
+    ) -> list[Record]:
+        means = memory.mean.cpu().numpy()
+        check_finite(means)
+        records = [Record(*fields) for fields in zip(sources, means, hypotheses, strict=True)]
+        if self.token_distance:
+            for record, states in zip(records, _unpadded_states(memory, sources), strict=True):
+                record.token_distance = self.token_distance.mean(states)
+        return records
+
+    # Dropout samples
 
     def encode_samples(self, sources: list[Ids]) -> Memory:
-        """The sources under the first dropout sample, then under the second, and so on."""
-        samples = self._masks.samples
-        dropout = Dropout(
-            self._masks, torch.arange(samples, device=self._device).repeat_interleave(len(sources))
-        )
-        return self._networks[0].encode(self._pad(sources * samples), dropout)
+        """Reads the sources under the first dropout sample, then under the second, and so on."""
+        samples = torch.arange(self._samples, device=self._device)
+        dropout = Dropout(self._masks, samples.repeat_interleave(len(sources)))
+        return self._networks[0].encode(self._pad(sources * self._samples), dropout)
+
+    def sample_translations(
+        self, sources: list[Ids], sampled: Memory, ban_unknown: bool = False
+    ) -> list[list[Hypothesis]]:
+        """Returns each sentence's best hypothesis under each sample, all found in one batch."""
+        result = self._beam_search([sampled], sources * self._samples, ban_unknown)
+        best = [hypotheses[0] for hypotheses in result.hypotheses]
+        for hypothesis in best:
+            hypothesis.text = self._target.decode(hypothesis.ids)
+        return [best[index :: len(sources)] for index in range(len(sources))]
 
     def _sample_states(self, sampled: Memory, targets: list[Ids]) -> list[Tensor]:
-        """For each dropout sample, the states that predict the targets."""
-        samples = self._masks.samples
-        return list(self._networks[0].force(sampled, self._pad(targets * samples)).chunk(samples))
+        """Returns the states that predict the targets under each dropout sample."""
+        states = self._networks[0].force(sampled, self._pad(targets * self._samples))
+        return list(states.chunk(self._samples))
 
-    def sample_translations(self, sources: list[Ids], sampled: Memory) -> list[list[Hypothesis]]:
-        """Each sentence's best hypothesis under each dropout sample, all decoded as one batch."""
-        limits = list(map(self._limit, sources)) * self._masks.samples
-        found = beam_search(
-            self._networks, [sampled], limits, self._settings.beam, self._settings.lenpen
-        ).hypotheses
-        for own in found:
-            own[0].text = self._target.decode(own[0].ids)
-        return [[own[0] for own in found[place :: len(sources)]] for place in range(len(sources))]
+    def _search_with_dropout(self, sources: list[Ids], options: SearchOptions) -> list[Record]:
+        """Takes as the translation the sample that is closest to the others.
 
-    def _sample(self, sources: list[Ids]) -> list[Record]:
-        """The translation is the sample closest to the others, with the samples as its ensemble."""
-        plain = [record.best for record in self._search(sources, measure=False, texts=1)]
+        The record also describes the plain translation, which is the one without dropout.
+        """
+        plain_options = SearchOptions(measure=False, texts=1, ban_unknown=options.ban_unknown)
+        plain = [record.best for record in self._search(sources, plain_options)]
         sampled = self.encode_samples(sources)
-        samples = self.sample_translations(sources, sampled)
-        spreads = [disagreement([sample.text for sample in own], self._bleu) for own in samples]
-        closest = [own[centre].ids for own, (_, centre) in zip(samples, spreads, strict=True)]
+        all_samples = self.sample_translations(sources, sampled, options.ban_unknown)
+
+        closest = []
+        bleu_variances = []
+        for samples in all_samples:
+            variance, centre = disagreement([sample.text for sample in samples], self._bleu)
+            closest.append(samples[centre].ids)
+            bleu_variances.append(variance)
         records = self._score(sources, closest, sampled)
-        targets = [hypothesis.ids for hypothesis in plain]
-        rescored = [
-            forced_log_probs(self._networks, [states], targets)
-            for states in self._sample_states(sampled, targets)
+
+        plain_ids = [hypothesis.ids for hypothesis in plain]
+        plain_under_samples = [
+            forced_log_probs(self._networks, [states], plain_ids)
+            for states in self._sample_states(sampled, plain_ids)
         ]
-        for place, (record, best) in enumerate(zip(records, plain, strict=True)):
-            texts, log_probs = (
-                [sample.text for sample in samples[place]],
-                [float(own[place].sum()) for own in rescored],
-            )
+        for index, record in enumerate(records):
             record.dropout = DropoutSamples(
-                texts, best.text, len(best.ids), best.log_prob, log_probs, spreads[place][0]
+                texts=[sample.text for sample in all_samples[index]],
+                plain_text=plain[index].text,
+                plain_length=len(plain[index].ids),
+                plain_log_prob=plain[index].log_prob,
+                sample_log_probs=[float(batch[index].sum()) for batch in plain_under_samples],
+                bleu_variance=bleu_variances[index],
             )
         return records
 
 
-def _unpadded(memory: Memory, sources: list[Ids]) -> list[np.ndarray]:
-    assert memory.states is not None
-    return [
-        own[: len(ids)]
-        for own, ids in zip(memory.states.float().cpu().numpy(), sources, strict=True)
-    ]
+def _unpadded_states(memory: Memory, sources: list[Ids]) -> list[np.ndarray]:
+    padded = memory.states.float().cpu().numpy()
+    states = [row[: len(ids)] for row, ids in zip(padded, sources, strict=True)]
+    check_finite(*states)
+    return states

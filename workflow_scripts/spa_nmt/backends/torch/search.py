@@ -1,68 +1,100 @@
-"""Batched beam search, token for token as fairseq's. An ensemble decodes with its mean probabilities.
+"""Batched beam search, which chooses the same tokens as fairseq's.
 
-A node is one beam at one step. The search only records nodes, and hypotheses are traced back afterwards, so
-a step needs nothing from the host.
+An ensemble searches with its members' mean probabilities. B is the number of sentences, K the
+number of beams, and V the size of the vocabulary.
+
+A node is one beam at one step. The search only writes down its nodes, and the hypotheses are traced
+back through them afterwards. So a GPU can take a step without reporting anything to the host.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-from spa_nmt import kernels
+from spa_nmt.backends.interface import NOT_FINITE
 from spa_nmt.backends.torch.forcing import mean_log_probs
+from spa_nmt.common.errors import SpaError
+from spa_nmt.kernels import fused
 from spa_nmt.kernels.tensors import block_rows, chunk_rows, spans, top_k
 from spa_nmt.models.network import Memory, Network
 from spa_nmt.records import Hypothesis
 from spa_nmt.text.tokenizer import SpecialIds
 
-GPU_CHECK_EVERY = 8  # steps between looks at which sentences are finished
+GPU_CHECK_EVERY = 8  # steps between two looks at which sentences are finished
+# Dropping finished sentences copies the cache, so it waits until at most this share is unfinished.
+UNFINISHED_SHARE = 0.85
+NO_NODE = -1
 
 
 @dataclass
-class Found:
+class SearchResult:
     hypotheses: list[list[Hypothesis]]  # for each sentence, best first
-    nodes: list[list[list[int]]]  # for each hypothesis, the node that predicted each token
+    paths: list[list[list[int]]]  # for each of those, the node that predicted each token
     states: list[Tensor]  # for each member, [nodes, d]
 
 
+class Likeliest(NamedTuple):
+    """The best next tokens of n beams."""
+
+    tokens: Tensor  # [n, count]
+    log_probs: Tensor  # [n, count]
+    end_log_prob: Tensor  # [n, 1], for a beam that must end now
+
+
+class _Beams(NamedTuple):
+    """The beams of the unfinished sentences, or the candidates to become them."""
+
+    tokens: Tensor  # [B, K], each one's latest token
+    log_probs: Tensor  # of that token
+    scores: Tensor  # the sum of the log-probabilities so far
+    parents: Tensor  # the node that predicted that token
+
+
+class _Trace(NamedTuple):
+    """What one step writes down: an entry for each node, and one for each of as many candidates."""
+
+    tokens: Tensor
+    log_probs: Tensor
+    parents: Tensor
+    sentences: Tensor
+    finishes: Tensor  # whether the candidate is an end token that finishes a hypothesis
+    end_log_probs: Tensor
+    end_parents: Tensor
+
+
 def likeliest(
-    logits: Tensor, count: int, first: bool, special: SpecialIds
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Each row's `count` likeliest tokens, their log-probabilities, and the end token's. It spoils `logits`.
+    logits: Tensor, count: int, first: bool, special: SpecialIds, ban_unknown: bool = False
+) -> Likeliest:
+    """Finds each row's `count` likeliest tokens. It may overwrite `logits`.
 
     Padding is never among them, and nor is the end token at the `first` step.
     """
-    (rows, size), ending = logits.shape, logits[:, special.end, None].clone()
-    count, banned = min(count, size), [special.pad, special.end if first else special.pad]
-    if kernels.fusable(logits):
-        top, log_sum = logits.new_empty(rows, count), logits.new_empty(rows, 1)
+    rows, size = logits.shape
+    count = min(count, size)
+    end_logit = logits[:, special.end, None].clone()
+    # The fused loop always takes three banned tokens, so padding stands in for any not wanted.
+    banned = (
+        special.pad,
+        special.end if first else special.pad,
+        special.unknown if ban_unknown else special.pad,
+    )
+    if fused.fusable(logits):
+        top = logits.new_empty(rows, count)
         tokens = torch.empty(rows, count, dtype=torch.int64)
-        kernels.call("top_logits", rows, size, logits, count, *banned, top, tokens, log_sum)
+        log_sum = logits.new_empty(rows, 1)
+        fused.call("top_logits", rows, size, logits, count, *banned, top, tokens, log_sum)
     else:
         blocks = spans(rows, block_rows(size, logits.device))
         log_sum = torch.cat([logits[block].logsumexp(-1, keepdim=True) for block in blocks])
-        for token in banned:
+        for token in set(banned):
             logits[:, token] = -torch.inf
         top, tokens = top_k(logits, count)
-    return tokens, top - log_sum, ending - log_sum
-
-
-def _continuations(
-    networks: Sequence[Network], states: list[Tensor], count: int, first: bool
-) -> list[Tensor]:
-    """`likeliest` for each beam, in chunks, since fresh memory for a large batch's logits is slow to come by."""
-    parts = []
-    for rows in spans(
-        len(states[0]), chunk_rows(networks[0].vocabulary_size, states[0].device, small=True)
-    ):
-        own = [member[rows] for member in states]
-        logits = networks[0].logits(own[0]) if len(networks) == 1 else mean_log_probs(networks, own)
-        parts.append(likeliest(logits, count, first, networks[0].special))
-    return [torch.cat(columns) for columns in zip(*parts, strict=True)]
+    return Likeliest(tokens, top - log_sum, end_logit - log_sum)
 
 
 def beam_search(
@@ -71,105 +103,181 @@ def beam_search(
     limits: Sequence[int],
     beam: int,
     lenpen: float,
-) -> Found:
-    """`limits` is each sentence's most tokens, without the end token."""
-    device, end = networks[0].device, networks[0].special.end
-    caches = [
-        network.begin(memory, beam) for network, memory in zip(networks, memories, strict=True)
-    ]
-    sentences, limit = torch.arange(len(limits), device=device), torch.tensor(limits, device=device)
-    missing = torch.full_like(limit, beam)
-    tokens = torch.full((len(limits), beam), networks[0].special.target_start[-1], device=device)
-    origins, arrivals = torch.full_like(tokens, -1), torch.zeros(tokens.shape, device=device)
-    scores = torch.zeros(tokens.shape, device=device)
-    scores[:, 1:] = -torch.inf
-    trace: dict[str, list[Tensor]] = defaultdict(list)
-    kept: list[list[Tensor]] = [[] for _ in networks]
-    nodes = 0
+    ban_unknown: bool = False,
+) -> SearchResult:
+    """Translates the sentences that each network has read into its memory.
+
+    `limits` holds each sentence's most tokens, not counting the end token. Hypotheses are ranked by
+    their log-probability over their length to the power of `lenpen`.
+    """
+    search = _Search(networks, memories, limits, beam, ban_unknown)
+    on_cpu = networks[0].device.type == "cpu"
     for step in range(max(limits) + 1):
-        rows = len(tokens)
-        distinct = beam if step else 1
-        states = [cache.step(tokens[:, :distinct]) for cache in caches]
-        for history, own in zip(kept, states, strict=True):
-            history.append(own.expand(-1, beam, -1).flatten(0, 1))
-        best = _continuations(networks, [own.flatten(0, 1) for own in states], 2 * beam, step == 0)
-        options, log_probs, ending = (x.view(rows, distinct, -1).expand(-1, beam, -1) for x in best)
-        width = options.shape[2]
-        if step >= min(limits):
-            last = (limit <= step)[:, None, None]
-            options = options.masked_fill(last, end)
-            log_probs = torch.where(
-                last, torch.nn.functional.pad(ending, (0, width - 1), value=-torch.inf), log_probs
-            )
-        totals, places = (scores[..., None] + log_probs).flatten(1).topk(2 * beam)  # [B, 2K]
-        options, log_probs = (
-            options.flatten(1).gather(1, places),
-            log_probs.flatten(1).gather(1, places),
-        )
-        parents = places // width
-        parent_nodes = (
-            parents + torch.arange(nodes, nodes + rows * beam, beam, device=device)[:, None]
-        )
-        nodes += rows * beam
-
-        # An end token among the K best finishes a hypothesis, until the sentence has K.
-        ends = ((options == end) & totals.isfinite())[:, :beam]
-        ends &= ends.cumsum(1) <= missing[:, None]
-        missing = (missing - ends.sum(1)).masked_fill_(limit <= step, 0)
-        recorded = {"token": tokens, "origin": origins, "arrival": arrivals, "ends": ends}
-        recorded |= {
-            "sentence": sentences[:, None].expand(-1, beam),
-            "end_origin": parent_nodes[:, :beam],
-        }
-        for name, values in {**recorded, "end_arrival": log_probs[:, :beam]}.items():
-            trace[name].append(values.flatten())
-
-        going = (
-            (options == end).int().sort(dim=1, stable=True).indices[:, :beam]
-        )  # the K best that do not end
-        tokens, scores, origins, arrivals = (
-            x.gather(1, going) for x in (options, totals, parent_nodes, log_probs)
-        )
-        for cache in caches:
-            cache.reorder(parents.gather(1, going))
-        if device.type == "cpu" or step % GPU_CHECK_EVERY == GPU_CHECK_EVERY - 1:
-            open_rows = missing.nonzero()[:, 0]
-            if not len(open_rows):
-                break
-            if len(open_rows) <= 0.85 * rows:  # dropping rows copies the cache
-                for cache in caches:
-                    cache.keep(open_rows)
-                tokens, scores, origins, arrivals, sentences, limit, missing = (
-                    x[open_rows]
-                    for x in (tokens, scores, origins, arrivals, sentences, limit, missing)
-                )
-    traced = _trace_back(
-        {name: torch.cat(parts).tolist() for name, parts in trace.items()}, len(limits), lenpen, end
-    )
-    hypotheses = [[hypothesis for hypothesis, _ in found] for found in traced]
-    return Found(
-        hypotheses,
-        [[path for _, path in found] for found in traced],
-        [torch.cat(history) for history in kept],
-    )
+        search.take_step(step)
+        time_to_look = on_cpu or (step + 1) % GPU_CHECK_EVERY == 0
+        if time_to_look and not search.drop_finished():
+            break
+    return search.result(lenpen)
 
 
-def _trace_back(
-    trace: dict[str, list], sentences: int, lenpen: float, end: int
-) -> list[list[tuple[Hypothesis, list[int]]]]:
-    found: list[list[tuple[Hypothesis, list[int]]]] = [[] for _ in range(sentences)]
-    for place in np.flatnonzero(trace["ends"]):
-        path = [trace["end_origin"][place]]
-        while trace["origin"][path[-1]] >= 0:
-            path.append(trace["origin"][path[-1]])
-        path.reverse()
-        ids = [*(trace["token"][node] for node in path[1:]), end]
-        log_probs = np.array(
-            [*(trace["arrival"][node] for node in path[1:]), trace["end_arrival"][place]],
-            np.float32,
+class _Search:
+    """The state of one batch's search. A memory is only handed back to the network that made it."""
+
+    def __init__(
+        self,
+        networks: Sequence[Network],
+        memories: Sequence[Memory],
+        limits: Sequence[int],
+        beam: int,
+        ban_unknown: bool,
+    ) -> None:
+        self._networks = networks
+        self._beam = beam
+        self._ban_unknown = ban_unknown
+        self._special = networks[0].special
+        self._device = device = networks[0].device
+        self._caches = [
+            network.begin(memory, beam) for network, memory in zip(networks, memories, strict=True)
+        ]
+        self._sentence_count = len(limits)
+        self._lowest_limit = min(limits)
+
+        # These have a row for each sentence that is still in the batch.
+        self._sentences = torch.arange(len(limits), device=device)
+        self._limits = torch.tensor(limits, device=device)
+        self._hypotheses_wanted = torch.full_like(self._limits, beam)
+        shape = (len(limits), beam)
+        scores = torch.zeros(shape, device=device)
+        scores[:, 1:] = -torch.inf  # The beams begin alike, so only the first may be continued.
+        self._beams = _Beams(
+            tokens=torch.full(shape, self._special.target_start[-1], device=device),
+            log_probs=torch.zeros(shape, device=device),
+            scores=scores,
+            parents=torch.full(shape, NO_NODE, device=device),
         )
-        found[trace["sentence"][place]].append((Hypothesis(ids, log_probs), path))
-    return [
-        sorted(own, key=lambda item: -item[0].log_prob / len(item[0].ids) ** lenpen)
-        for own in found
-    ]
+
+        self._node_count = 0
+        self._traces: list[_Trace] = []
+        self._states: list[list[Tensor]] = [[] for _ in networks]
+
+    def take_step(self, step: int) -> None:
+        """Replaces each sentence's beams by their best continuations that do not end."""
+        options, log_probs = self._next_tokens(step)  # [B, K, options]
+        candidates, parent_beams = self._best_candidates(options, log_probs)  # [B, 2K]
+        is_end = candidates.tokens == self._special.end
+        self._write_down(step, candidates, is_end)
+
+        # Each beam has only one end token, so at least K of the 2K candidates go on.
+        going_on = is_end.int().sort(dim=1, stable=True).indices[:, : self._beam]
+        self._beams = _Beams(*(values.gather(1, going_on) for values in candidates))
+        parent_beams = parent_beams.gather(1, going_on)
+        for cache in self._caches:
+            cache.reorder(parent_beams)
+
+    def _next_tokens(self, step: int) -> tuple[Tensor, Tensor]:
+        """Runs the networks, and returns each beam's best tokens and their log-probabilities."""
+        rows = len(self._sentences)
+        distinct_beams = self._beam if step else 1
+        states = [cache.step(self._beams.tokens[:, :distinct_beams]) for cache in self._caches]
+        for history, member_states in zip(self._states, states, strict=True):
+            history.append(member_states.expand(-1, self._beam, -1).flatten(0, 1))
+
+        best = self._likeliest([member.flatten(0, 1) for member in states], first=step == 0)
+        tokens, log_probs, end_log_prob = (
+            values.view(rows, distinct_beams, -1).expand(-1, self._beam, -1) for values in best
+        )
+        if step >= self._lowest_limit:
+            must_end = (self._limits <= step)[:, None, None]
+            only_end = functional.pad(end_log_prob, (0, tokens.shape[2] - 1), value=-torch.inf)
+            tokens = tokens.masked_fill(must_end, self._special.end)
+            log_probs = torch.where(must_end, only_end, log_probs)
+        return tokens, log_probs
+
+    def _likeliest(self, states: list[Tensor], first: bool) -> Likeliest:
+        """Works in chunks, since fresh memory for a large batch's logits is slow to come by."""
+        networks = self._networks
+        chunk_size = chunk_rows(networks[0].vocabulary_size, self._device, small=True)
+        parts = []
+        for chunk in spans(len(states[0]), chunk_size):
+            if len(networks) == 1:
+                logits = networks[0].logits(states[0][chunk])
+            else:
+                logits = mean_log_probs(networks, [member[chunk] for member in states])
+            parts.append(likeliest(logits, 2 * self._beam, first, self._special, self._ban_unknown))
+        return Likeliest(*(torch.cat(column) for column in zip(*parts, strict=True)))
+
+    def _best_candidates(self, options: Tensor, log_probs: Tensor) -> tuple[_Beams, Tensor]:
+        """Returns each sentence's 2K best continuations, and which beam each one continues."""
+        rows, beam, options_per_beam = options.shape
+        all_scores = (self._beams.scores[..., None] + log_probs).flatten(1)
+        scores, places = all_scores.topk(2 * beam)
+        parent_beams = places // options_per_beam
+        first_node = self._node_count
+        self._node_count += rows * beam
+        first_nodes = torch.arange(first_node, self._node_count, beam, device=self._device)
+        candidates = _Beams(
+            tokens=options.flatten(1).gather(1, places),
+            log_probs=log_probs.flatten(1).gather(1, places),
+            scores=scores,
+            parents=parent_beams + first_nodes[:, None],
+        )
+        return candidates, parent_beams
+
+    def _write_down(self, step: int, candidates: _Beams, is_end: Tensor) -> None:
+        """Records this step's nodes, and the hypotheses that it finishes.
+
+        An end token among the K best candidates finishes a hypothesis, until the sentence has K.
+        """
+        beam = self._beam
+        finishes = (is_end & candidates.scores.isfinite())[:, :beam]
+        finishes &= finishes.cumsum(1) <= self._hypotheses_wanted[:, None]
+        still_wanted = self._hypotheses_wanted - finishes.sum(1)
+        self._hypotheses_wanted = still_wanted.masked_fill_(self._limits <= step, 0)
+        trace = _Trace(
+            tokens=self._beams.tokens,
+            log_probs=self._beams.log_probs,
+            parents=self._beams.parents,
+            sentences=self._sentences[:, None].expand(-1, beam),
+            finishes=finishes,
+            end_log_probs=candidates.log_probs[:, :beam],
+            end_parents=candidates.parents[:, :beam],
+        )
+        self._traces.append(_Trace(*(values.flatten() for values in trace)))
+
+    def drop_finished(self) -> int:
+        """Drops the finished sentences if that is worth it, and returns how many are unfinished."""
+        rows = self._hypotheses_wanted.nonzero()[:, 0]
+        if 0 < len(rows) <= UNFINISHED_SHARE * len(self._sentences):
+            for cache in self._caches:
+                cache.keep(rows)
+            self._beams = _Beams(*(values[rows] for values in self._beams))
+            self._sentences = self._sentences[rows]
+            self._limits = self._limits[rows]
+            self._hypotheses_wanted = self._hypotheses_wanted[rows]
+        return len(rows)
+
+    def result(self, lenpen: float) -> SearchResult:
+        """Traces each finished hypothesis back to the first step."""
+        columns = [torch.cat(column).tolist() for column in zip(*self._traces, strict=True)]
+        tokens, log_probs, parents, sentences, finishes, end_log_probs, end_parents = columns
+
+        finished: list[list[tuple[Hypothesis, list[int]]]]
+        finished = [[] for _ in range(self._sentence_count)]
+        for entry in np.flatnonzero(finishes):
+            path = [end_parents[entry]]
+            while parents[path[-1]] != NO_NODE:
+                path.append(parents[path[-1]])
+            path.reverse()
+            chosen = path[1:]  # The first node holds the start token.
+            ids = [*(tokens[node] for node in chosen), self._special.end]
+            values = [*(log_probs[node] for node in chosen), end_log_probs[entry]]
+            finished[sentences[entry]].append((Hypothesis(ids, np.array(values, np.float32)), path))
+
+        result = SearchResult([], [], [torch.cat(history) for history in self._states])
+        for pairs in finished:
+            if not pairs:  # No continuation had a finite score.
+                raise SpaError(NOT_FINITE)
+            pairs.sort(key=lambda pair: -pair[0].log_prob / len(pair[0].ids) ** lenpen)
+            result.hypotheses.append([hypothesis for hypothesis, _ in pairs])
+            result.paths.append([path for _, path in pairs])
+        return result

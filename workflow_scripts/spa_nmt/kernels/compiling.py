@@ -1,0 +1,76 @@
+"""How each of the package's C libraries is compiled.
+
+There are two: the fused loops in this folder, and the native decoder in `backends/native`. The
+wheel's build runs this file by itself, so it imports only the standard library.
+"""
+
+import hashlib
+import os
+import shlex
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+KERNELS_FOLDER = Path(__file__).parent
+DECODER_FOLDER = KERNELS_FOLDER.parent / "backends" / "native"
+
+DECODER_PRECISIONS = ("fp32", "int8")
+# The decoder's builds, best first, with the features that each needs as /proc/cpuinfo names them.
+_AVX2 = ("avx2", "fma", "f16c")
+PROCESSORS = {
+    "avx512": (*_AVX2, "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512_vnni"),
+    "avx2": _AVX2,
+}
+
+# -ffast-math is left out, since it would undo the rounding in exp and hide a NaN.
+_FLAGS = ("-O3", "-shared", "-fPIC", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=fast")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What one shared library is made from."""
+
+    name: str
+    folder: Path  # all of its .c files are compiled, and a wheel keeps the library there
+    flag_choices: tuple[tuple[str, ...], ...]  # the first that the compiler accepts is used
+    machine: str = ""  # describes the machine, if the library runs on no other kind
+
+    def file_name(self) -> str:
+        """Returns a name that changes with the sources, so that a stale library is never loaded."""
+        digest = hashlib.sha256(repr((_FLAGS, self.flag_choices, self.machine)).encode())
+        for source in sorted({*self.folder.glob("*.[ch]"), *KERNELS_FOLDER.glob("*.[ch]")}):
+            digest.update(source.read_bytes())
+        return f"{self.name}-{digest.hexdigest()[:12]}.so"
+
+    def compile(self, path: Path) -> None:
+        """Writes the library to `path`, or raises an OSError with the compiler's complaint."""
+        compiler = shlex.split(os.environ.get("CC") or "cc")
+        sources = [str(source) for source in sorted(self.folder.glob("*.c"))]
+        for flags in self.flag_choices:
+            command = [*compiler, *_FLAGS, *flags, *sources, "-o", str(path), "-lm"]
+            result = subprocess.run(command, capture_output=True, text=True, errors="replace")
+            if result.returncode == 0:
+                return
+        raise OSError(f"{compiler[0]} failed: {result.stderr.strip()[-300:]}")
+
+
+def kernels_recipe(machine: str) -> Recipe:
+    """Describes the fused loops, which use every instruction of the machine that compiles them."""
+    with_threads = ("-march=native", "-fopenmp")
+    without_threads = ("-march=native", "-fopenmp-simd")
+    return Recipe("kernels", KERNELS_FOLDER, (with_threads, without_threads), machine)
+
+
+def decoder_recipe(processor: str, precision: str) -> Recipe:
+    """Describes the native decoder for one of PROCESSORS and one of DECODER_PRECISIONS."""
+    features = [f"-m{feature.replace('_', '')}" for feature in PROCESSORS[processor]]
+    flags = (
+        "-std=gnu11",
+        "-s",
+        "-fopenmp-simd",
+        *features,
+        "-mprefer-vector-width=512",
+        "-fno-semantic-interposition",
+        f"-D{precision.upper()}",
+    )
+    return Recipe(f"{processor}-{precision}", DECODER_FOLDER, (flags,))
