@@ -186,7 +186,8 @@ def test_a_plugins_measure_reaches_translate_and_score_and_may_not_replace_ours(
     header, first, *_ = run(
         example, "score", "--source", text, "--translation", text, "--format", "tsv"
     ).stdout.split("\n")
-    assert header.endswith("\tmeasures.worst_token") and float(first.split("\t")[-1]) > 1
+    column = header.split("\t").index("measures.worst_token")
+    assert column == header.split("\t").index("id") + 1 and float(first.split("\t")[column]) > 1
     (tmp_path / "clash.py").write_text(example.read_text().replace('"worst_token"', '"TU"'))
     assert (
         "A measure called 'TU' exists already"

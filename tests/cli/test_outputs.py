@@ -28,7 +28,7 @@ def test_text_output_sums_up_the_warnings_with_their_lines(translate):
     _, output, messages = translate(
         ["the dog sees the cat.", *["the dog sees 10.25 cats."] * 12, "\u00ad\u200e"]
     )
-    assert "numbers differ: lines 2, 3, 4, 5, 6, 7, 8, 9, 10, 11 and 2 more." in messages
+    assert "number changed: lines 2, 3, 4, 5, 6, 7, 8, 9, 10, 11 and 2 more." in messages
     assert output.split("\n")[13:] == ["", ""]
 
 

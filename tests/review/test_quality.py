@@ -3,14 +3,15 @@ import pytest
 from scipy import stats
 from sklearn.linear_model import Ridge
 from sklearn.metrics import matthews_corrcoef
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 from spa_nmt.data.labels import Labels
 from spa_nmt.evaluation.agreement import confusion, group_counts, matthews, metrics
 from spa_nmt.evaluation.retention import rejection_ratio
+from spa_nmt.review.quality.acceptance import binomial_tail
 from spa_nmt.review.quality.features import SENTENCE_SIGNALS, Features
 from spa_nmt.review.quality.head import QualityHead
-from spa_nmt.review.quality.ridge import PENALTIES, fit_ridge
-from spa_nmt.review.quality.risk import binomial_tail
+from spa_nmt.review.quality.ridge import PENALTIES, fit_ridge, folds_of
 
 pytestmark = pytest.mark.engine
 
@@ -19,27 +20,42 @@ pytestmark = pytest.mark.engine
 def test_each_resampled_metric_equals_that_of_the_resample_written_out(seed):
     rng = np.random.default_rng(seed)
     quality = rng.integers(0, 6, 100).astype(float)
-    doubt, bad, counts = rng.normal(-quality, 2), quality < 2, group_counts(np.arange(100) // 2, 3)
-    found = metrics(quality, bad, doubt, counts)
-    for n, row in enumerate(counts):
-        q, d, b = (np.repeat(x, row.astype(int)) for x in (quality, doubt, bad))
-        expected = {"pearson": stats.pearsonr(-d, q)[0], "spearman": stats.spearmanr(-d, q)[0]}
-        expected |= {f"caught_{k}": b[np.argsort(-d)[:k]].sum() / b.sum() for k in (5, 10, 20)}
-        assert {name: own[n] for name, own in found.items()} == pytest.approx(
-            expected | {"rejection_ratio": rejection_ratio(q, d)}
-        )
+    doubt = rng.normal(-quality, 2)
+    bad = quality < 2
+    counts = group_counts(np.arange(100) // 2, 3)
+    resampled = metrics(quality, bad, doubt, counts)
+    for resample, repeats in enumerate(counts.astype(int)):
+        qualities, doubts, badness = (np.repeat(x, repeats) for x in (quality, doubt, bad))
+        expected = {
+            "pearson": stats.pearsonr(-doubts, qualities)[0],
+            "spearman": stats.spearmanr(-doubts, qualities)[0],
+            "rejection_ratio": rejection_ratio(qualities, doubts),
+        }
+        for percent in (5, 10, 20):
+            reviewed = np.argsort(-doubts)[:percent]
+            expected[f"caught_{percent}"] = badness[reviewed].sum() / badness.sum()
+        actual = {name: values[resample] for name, values in resampled.items()}
+        assert actual == pytest.approx(expected)
     assert matthews(confusion(bad, doubt > -2)) == pytest.approx(matthews_corrcoef(bad, doubt > -2))
 
 
 @pytest.mark.parametrize("shape", [(60, 8), (30, 50)])
-def test_the_ridge_equals_scikit_learns_at_one_of_its_penalties(shape):
+def test_the_ridge_equals_scikit_learns_at_the_penalty_that_its_folds_prefer(shape):
     rng = np.random.default_rng(0)
-    y = (x := rng.normal(size=shape))[:, 0] + rng.normal(3, 0.5, len(x))
-    weights, intercept, _ = fit_ridge(x, y, np.arange(len(x)))
-    assert any(
-        np.allclose(Ridge(own).fit(x, y).predict(x), x @ weights + intercept)
-        for own in PENALTIES[:5]
-    )
+    features = rng.normal(size=shape)
+    labels = features[:, 0] + rng.normal(3, 0.5, len(features))
+    groups = np.arange(len(features)) // 2
+    folds = PredefinedSplit(folds_of(groups))
+    assert (folds.test_fold[::2] == folds.test_fold[1::2]).all() and folds.get_n_splits() == 5
+
+    def squared_error(penalty):
+        predictions = cross_val_predict(Ridge(penalty), features, labels, cv=folds)
+        return np.square(predictions - labels).sum()
+
+    expected = Ridge(min(PENALTIES, key=squared_error)).fit(features, labels)
+    ridge = fit_ridge(features, labels, groups)
+    np.testing.assert_allclose(ridge.weights, expected.coef_, atol=1e-9)
+    assert ridge.intercept == pytest.approx(expected.intercept_)
 
 
 def test_the_binomial_tail():
@@ -53,8 +69,8 @@ def fitted(seed, noise, sources=700, copies=1):
     x = np.zeros((sources, SENTENCE_SIGNALS + 3), np.float32)
     x[:, 0] = rng.normal(size=sources)
     x, y, names = (
-        np.repeat(own, copies, 0)
-        for own in (x, rng.normal(x[:, 0], noise), np.arange(sources).astype(str))
+        np.repeat(column, copies, 0)
+        for column in (x, rng.normal(x[:, 0], noise), np.arange(sources).astype(str))
     )
     labels = Labels(names.tolist(), names.tolist(), y.tolist())
     return QualityHead.fit(
@@ -74,9 +90,8 @@ def test_the_promise_holds_in_nine_splits_of_ten(copies):
             risks.append(stats.norm.cdf(-0.8, accepted, 0.7).mean())
             shares.append(len(accepted) / len(grid))
     assert (np.array(risks) > 0.1).sum() <= stats.binom.ppf(0.99, 200, 0.1)
-    assert (
-        len(risks) > 180 and np.mean(shares) > 0.55 and np.mean(risks) > 0.06
-    )  # it is not kept by accepting little
+    # The promise is not kept by accepting little.
+    assert len(risks) > 180 and np.mean(shares) > 0.55 and np.mean(risks) > 0.06
 
 
 def test_a_head_that_knows_nothing_promises_nothing():

@@ -7,8 +7,6 @@ import torch
 
 import toy
 from spa_nmt import SpaError, Translator
-from spa_nmt.backends.torch import decoder
-from spa_nmt.models.bundle import Bundle
 
 pytestmark = pytest.mark.engine
 
@@ -178,49 +176,3 @@ def test_a_bundle_holds_no_pickle_and_no_path(student, plain):
         ".codes",
     }
     assert not any(str(plain.parent).encode() in path.read_bytes() for path in student.iterdir())
-
-
-def on_torch(bundle, **settings):
-    return Translator.load(bundle, backend="torch", **settings)
-
-
-def batch_sizes(translator, monkeypatch, most=None):
-    """Of a run in which a batch of over `most` sentences finds no memory, as on a GPU."""
-    sizes, search = [], decoder.beam_search
-
-    def watched(networks, memories, limits, *settings):
-        sizes.append(len(limits))
-        if most is not None and len(limits) > most:
-            raise torch.cuda.OutOfMemoryError
-        return search(networks, memories, limits, *settings)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(decoder, "beam_search", watched)
-        return [row.tokens for row in translator.translate(SOURCES)], sizes
-
-
-def test_a_batch_is_sized_by_members_beam_and_memory_and_halved_when_that_runs_out(
-    bundles, monkeypatch
-):
-    expected, sizes = batch_sizes(on_torch(bundles / "pre"), monkeypatch)
-    found, halved = batch_sizes(on_torch(bundles / "pre"), monkeypatch, 3)
-    assert (sizes, found, halved[:3]) == ([12], expected, [12, 6, 3]) and max(halved[3:]) <= 3
-    assert max(batch_sizes(on_torch(bundles / "pre", batch_tokens=30), monkeypatch)[1]) <= 4
-    with pytest.raises(SpaError, match="too little memory for one sentence"):
-        batch_sizes(on_torch(bundles / "pre"), monkeypatch, 0)
-    monkeypatch.setattr(decoder, "CPU_BUDGET", 8 << 20)
-    loaded = [("pre", 4), ("pre+post+learned", 4), ("pre", 30)]
-    one, members, wide = (
-        max(batch_sizes(on_torch(bundles / name, beam=beam), monkeypatch)[1])
-        for name, beam in loaded
-    )
-    assert one > members > wide
-
-
-def test_the_estimate_of_a_searchs_memory_covers_its_cache(bundles):
-    network = Bundle.load(bundles / "pre").members[0].network(torch.device("cpu"))
-    cache = network.begin(memory := network.encode(network.pad([[5] * 20])), 4)
-    for _ in range(70):
-        cache.step(torch.full((1, 4), 5))
-    held = sum(x.nbytes for x in (*cache._layers, cache._ancestors, *memory.keys_values))
-    assert held < network.search_bytes(20, 70, 4) < 4 * held

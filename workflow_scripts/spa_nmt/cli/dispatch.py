@@ -9,6 +9,7 @@ from argparse import Namespace
 from collections.abc import Iterable
 from typing import NoReturn
 
+from spa_nmt.common.errors import SpaError
 from spa_nmt.common.imports import lasting
 
 TRANSLATE_MODULES = (
@@ -22,7 +23,8 @@ TRANSLATE_MODULES = (
     "tokenizers",
     "unicode_rbnf",
 )
-_MOST_THREADS = 1024
+REVIEW_MODULES = ("lingua", "numpy", "regex", "safetensors", "sentencex", "tokenizers")
+MOST_THREADS = 1024
 # Unlike `python -m`, this keeps the working folder off the path.
 _START_COMMAND = "import sys; del sys.path[0]; from spa_nmt.cli.main import main; sys.exit(main())"
 
@@ -32,8 +34,19 @@ def installed(modules: Iterable[str]) -> bool:
     return all(importlib.util.find_spec(module) for module in modules)
 
 
+def require_review_extra() -> None:
+    """Raises SpaError unless all that the reviewer's encoder needs is installed."""
+    if not installed(REVIEW_MODULES):
+        raise SpaError(
+            'The reviewer is an extra: pip install "spa-nmt[review]", '
+            'or "spa-nmt-translate[review]".'
+        )
+
+
 def dispatch(options: Namespace) -> int | None:
     """Runs a handler that needs a translation model, and returns its exit status if it has one."""
+    if getattr(options, "reviewer", False) or getattr(options, "encoder", None):
+        require_review_extra()  # before an engine is built, which would lack it too
     if installed(TRANSLATE_MODULES):
         return run_here(options)
     _run_in_engine(options)
@@ -51,7 +64,7 @@ def _limit_threads(options: Namespace) -> None:
     """Passes --threads to numpy, which reads the variable once, as it is imported."""
     threads = getattr(options, "threads", None)
     if threads:
-        os.environ["OMP_NUM_THREADS"] = str(min(threads, _MOST_THREADS))
+        os.environ["OMP_NUM_THREADS"] = str(min(threads, MOST_THREADS))
 
 
 def _run_in_engine(options: Namespace) -> NoReturn:

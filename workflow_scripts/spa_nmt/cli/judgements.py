@@ -5,7 +5,8 @@ from argparse import Namespace
 
 import numpy as np
 
-from spa_nmt.cli.translating import input_lines, load_translator, with_bar
+from spa_nmt.cli.inputs import input_lines, with_bar
+from spa_nmt.cli.loading import load_translator
 from spa_nmt.common.artefacts import CALIBRATION, QUALITY
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.files import atomic
@@ -15,12 +16,13 @@ from spa_nmt.data.reader import TextFile
 from spa_nmt.evaluation.agreement import agreement, chance, group_counts, matthews
 from spa_nmt.evaluation.bootstrap import interval
 from spa_nmt.review.error_score import error_scorer
+from spa_nmt.review.quality.acceptance import CONFIDENCE
 from spa_nmt.review.quality.head import QualityHead
-from spa_nmt.review.quality.risk import CONFIDENCE
+from spa_nmt.review.reviewer import Reviewer
 from spa_nmt.tables import agreement as table
 from spa_nmt.tables.figures import save
 from spa_nmt.tables.grids import bracketed, pivot
-from spa_nmt.translate.evaluating import judged_records
+from spa_nmt.translate.learning import labelled_scores
 from spa_nmt.uncertainty.sequences import Context
 
 RESAMPLES = 1000
@@ -83,9 +85,14 @@ def calibrate(options: Namespace) -> None:
             )
     if options.max_risk is not None and options.acceptable is None:
         raise SpaError("--max-risk needs --acceptable, the worst label that will do.")
-    labels, translator = options.labels and _labels(options), load_translator(options, fitted=False)
+    labels, translator = (
+        options.labels and _labels(options),
+        load_translator(options, False, Reviewer(meaning=False)),
+    )
     if options.input:
-        lines = with_bar(input_lines(options.input, options.encoding), options.input, options, True)
+        lines = with_bar(
+            input_lines(options.input, options.encoding), options.input, options.encoding
+        )
         fitted = translator.calibrate(lines, options.false_alarm_rate, recipe=options.recipe)
         log.info(
             f"Wrote {options.model / CALIBRATION}: ood_score combines {', '.join(fitted.features)}. "
@@ -105,8 +112,11 @@ def evaluate(options: Namespace) -> None:
         raise SpaError(
             f"{options.output} is a file, or holds the labels as {path.name}. Name another folder."
         )
-    labels, translator = _labels(options), load_translator(options)
-    records, quality, cells = judged_records(translator, labels)
+    labels, translator = (
+        _labels(options),
+        load_translator(options, reviewer=Reviewer(meaning=False)),
+    )
+    records, quality, cells = labelled_scores(translator, labels)
     fitted, (source, target) = translator.calibration, translator.tokenizer.sides
     context = Context(
         1.0,

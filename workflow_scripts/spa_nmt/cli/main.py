@@ -8,12 +8,17 @@ from collections.abc import Sequence
 from spa_nmt import __version__
 from spa_nmt.cli import workflow_commands
 from spa_nmt.cli.parsers import calibrate, evaluate, export, score, serve, translate, try_out
+from spa_nmt.cli.stopping import unwinding_on_termination
 from spa_nmt.common.errors import SpaError, explain
 from spa_nmt.common.progress import show_on_terminal
 
 _COMMANDS = (workflow_commands, try_out, export, translate, score, calibrate, evaluate, serve)
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
+_OUT_OF_MEMORY = (
+    "There is too little memory for these settings. "
+    "Lower --beam, --dropout-samples, --batch-tokens or --buffer, or divide the input."
+)
 
 
 def parser() -> argparse.ArgumentParser:
@@ -42,6 +47,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (SpaError, OSError) as error:
         print(f"Error: {explain(error)}", file=sys.stderr)
         return 1
+    except MemoryError:
+        print(f"Error: {_OUT_OF_MEMORY}", file=sys.stderr)
+        return 1
 
 
 def _run(arguments: list[str]) -> int:
@@ -49,6 +57,7 @@ def _run(arguments: list[str]) -> int:
         workflow_commands.run(arguments[1:])  # passes on Snakemake's options, so it parses its own
     options = parser().parse_args(arguments)
     options.arguments = arguments
-    status = options.command(options)
+    with unwinding_on_termination():
+        status = options.command(options)
     sys.stdout.flush()
     return status or 0

@@ -1,22 +1,21 @@
 """Makes the `Reviewer` that a command's options ask for."""
 
 from argparse import Namespace
-from functools import cache
 
-from spa_nmt.cli.dispatch import installed
-from spa_nmt.common.errors import SpaError
+from spa_nmt.cli.dispatch import require_review_extra
+from spa_nmt.common.progress import log
 from spa_nmt.review.reviewer import Reviewer
 
-# The threads of `spa serve` and all of its models share one encoder.
-_shared_reviewer = cache(Reviewer)
 
+def reviewer_from(options: Namespace, meaning: bool = False) -> Reviewer:
+    """Returns the reviewer for the options that `parsers.reviewer.add_reviewer_options` adds.
 
-def reviewer_from(options: Namespace) -> Reviewer:
-    """Returns the reviewer for the options that `parsers.reviewer.add_reviewer_options` adds."""
-    meaning = bool(options.reviewer or options.encoder)
-    if meaning and not installed(["lingua"]):
-        raise SpaError('The reviewer is an extra: pip install "spa-nmt[review]".')
-    return _shared_reviewer(
+    With `meaning`, it has the encoder whatever the options say.
+    """
+    meaning = meaning or bool(options.reviewer or options.encoder)
+    if meaning:
+        require_review_extra()
+    return Reviewer(
         encoder=options.encoder,
         glossary=options.glossary,
         false_alarm_rate=options.false_alarm_rate,
@@ -25,3 +24,12 @@ def reviewer_from(options: Namespace) -> Reviewer:
         head=options.head,
         meaning=meaning,
     )
+
+
+def say_what_is_off(reviewer: Reviewer) -> None:
+    """Tells the user what `risk` leaves out, if the reviewer has no encoder. Call it once."""
+    if not reviewer.meaning:
+        log.info(
+            "Meaning and language are not checked: risk rests on the model's own signals and the "
+            "plain checks. --reviewer adds both."
+        )

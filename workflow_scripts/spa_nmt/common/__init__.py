@@ -1,1 +1,1 @@
-"""Errors, atomic files, locations, progress, pages and plug-in loading."""
+"""What every package needs: errors, atomic files, locations, language tags, pages and plug-ins."""

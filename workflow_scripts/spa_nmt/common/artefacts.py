@@ -20,9 +20,10 @@ INTERRUPTED = "Interrupted."  # the last line after Ctrl-C
 
 
 def averaged(count: int) -> str:
+    """Returns the name of the mean of a run's last `count` checkpoints."""
     return LAST if count == 1 else f"average{count}.pt"
 
 
 def split_prefix(split: str, side: str) -> str:
-    """In fairseq's data-bin, where the languages are called `source` and `target`."""
+    """Returns how a split's files begin in a data-bin whose languages are `source` and `target`."""
     return f"{split}.source-target.{side}"

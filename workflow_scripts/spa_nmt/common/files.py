@@ -15,7 +15,8 @@ from spa_nmt.common.errors import SpaError
 PARTIAL = ".partial"
 
 
-def _beside(path: Path) -> Path:
+def _temporary_name(path: Path) -> Path:
+    """Returns an unused, hidden name in the same folder, from which a rename is atomic."""
     path.parent.mkdir(parents=True, exist_ok=True)
     return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL}")
 
@@ -26,16 +27,25 @@ def _copy_access(old: Path, new: Path) -> None:
     shutil.copymode(old, new)
 
 
+def _copy_folder_access(old: Path, new: Path) -> None:
+    _copy_access(old, new)
+    for entry in new.iterdir():
+        if (old / entry.name).exists() and not entry.is_symlink():
+            _copy_access(old / entry.name, entry)
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yields a name to write to, which becomes `path` only if the block succeeds."""
     if path.is_char_device() or path.is_fifo():  # such as /dev/null, which must not be replaced
         yield path
         return
-    partial = _beside(path := path.resolve())
+    path = path.resolve()
+    partial = _temporary_name(path)
     try:
-        if replacing := path.is_file():
-            partial.touch(0o600)
+        replacing = path.is_file()
+        if replacing:
+            partial.touch(0o600)  # private until it is given the old file's access
         yield partial
         with partial.open("rb") as written:
             os.fsync(written.fileno())
@@ -53,38 +63,36 @@ def atomic(path: Path) -> Iterator[Path]:
 @contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
     """Yields a folder to fill, which replaces `path` only if the block succeeds."""
-    partial, old = _beside(path := path.resolve()), _beside(path)
-    partial.mkdir(0o700 if path.exists() else 0o777)
+    path = path.resolve()
+    partial = _temporary_name(path)
+    old = _temporary_name(path)
     try:
+        partial.mkdir(0o700 if path.exists() else 0o777)
         yield partial
         if path.exists():
-            for name in (
-                ".",
-                *(
-                    own.name
-                    for own in partial.iterdir()
-                    if (path / own.name).exists() and not own.is_symlink()
-                ),
-            ):
-                _copy_access(path / name, partial / name)
+            _copy_folder_access(path, partial)
             path.rename(old)
         partial.rename(path)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
-        if path.exists():
-            shutil.rmtree(old, ignore_errors=True)
+        if old.exists() and not path.exists():  # stopped between the two renames
+            old.rename(path)
+        shutil.rmtree(old, ignore_errors=True)
 
 
 def write_text(path: Path, text: str) -> None:
+    """Writes UTF-8 atomically, with the line endings that the text has."""
     with atomic(path) as partial:
         partial.write_bytes(text.encode())
 
 
 def write_json(path: Path, value: Any) -> None:
+    """Writes JSON atomically, in a form that people can read."""
     write_text(path, json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
 
 
 def read_json(path: Path) -> Any:
+    """Reads a JSON file that we wrote, and raises SpaError if it is damaged."""
     try:
         return json.loads(path.read_bytes())
     except ValueError as error:
@@ -94,7 +102,7 @@ def read_json(path: Path) -> Any:
 
 
 def link_or_copy(source: Path, target: Path) -> None:
-    """Gives a file that never changes a second name, without a second copy where the file system allows."""
+    """Gives a file that never changes a second name, and copies it only if a link fails."""
     target.unlink(missing_ok=True)
     with atomic(target) as partial:
         try:
@@ -104,6 +112,7 @@ def link_or_copy(source: Path, target: Path) -> None:
 
 
 def file_hash(path: Path, algorithm: str = "sha256") -> str:
+    """Returns the hash of a file's bytes, in hexadecimal."""
     digest = hashlib.new(algorithm, usedforsecurity=False)
     with path.open("rb") as stream:
         while block := stream.read(1 << 20):
@@ -112,11 +121,12 @@ def file_hash(path: Path, algorithm: str = "sha256") -> str:
 
 
 def value_hash(value: Any) -> str:
-    """The SHA-256 of a JSON value, whatever the order of its keys."""
+    """Returns the SHA-256 of a JSON value, whatever the order of its keys."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 def human_size(size: float) -> str:
+    """Returns a number of bytes to three figures, as in "1.25 GB"."""
     for unit in ("B", "kB", "MB", "GB"):
         if size < 1000:
             return f"{size:.3g} {unit}"

@@ -1,4 +1,4 @@
-"""Quicker starts. Much of the time that torch takes to import, and to exit, is Python's search for garbage."""
+"""Makes commands start and exit sooner, by sparing large imports the garbage collector."""
 
 import gc
 from collections.abc import Iterator
@@ -7,7 +7,10 @@ from contextlib import contextmanager
 
 @contextmanager
 def lasting() -> Iterator[None]:
-    """For what lives as long as the process, and so need never be searched."""
+    """Keeps the collector from ever searching the objects that the block makes.
+
+    Modules live as long as the process, and much of torch's time to import is that search.
+    """
     gc.disable()
     try:
         yield

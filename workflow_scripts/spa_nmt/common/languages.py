@@ -8,73 +8,101 @@ from typing import NamedTuple
 from babel import Locale, localedata
 from babel.core import get_global
 
+_TAG_SHAPE = re.compile(r"[a-z]{2,3}([-_]\w{2,4}){0,2}")
+_ROLE_OF_COLUMN = re.compile(r"^(source|target|src|tgt|text|translation)[ :_-]+")
+_BRACKET = re.compile(r"[()\[\]]")
+_NO_REGION = "xx"  # as in mBART's en_XX
+
 
 class Tag(NamedTuple):
+    """The parts of a language tag, in lower case."""
+
     language: str
     script: str  # as written, or else the likely one; empty for a language that CLDR does not know
     region: str  # as written
 
 
 def normalised(tag: str) -> str:
+    """Returns a tag in lower case, with hyphens."""
     return tag.strip().lower().replace("_", "-")
 
 
 @lru_cache(maxsize=4096)
 def parse(tag: str) -> Tag:
-    language, *rest = normalised(tag).split("-")
-    language = {**get_global("language_aliases"), "no": "nb"}.get(language, language)
-    script = next((part for part in rest if len(part) == 4 and part.isalpha()), "")
-    region = next(
-        (part for part in rest if (len(part) == 2 or part.isdecimal()) and part != "xx"), ""
-    )
-    likely = get_global("likely_subtags")
-    usual = likely.get(f"{language}_{region.upper()}") or likely.get(language) or "_"
-    return Tag(language, script or usual.split("_")[1].lower(), region)
+    """Returns a tag's parts, with the language's shortest code: `deu_Latn` has `de`."""
+    language, *subtags = normalised(tag).split("-")
+    aliases = {**get_global("language_aliases"), "no": "nb"}
+    language = aliases.get(language, language)
+    script = next((subtag for subtag in subtags if _is_script(subtag)), "")
+    region = next((subtag for subtag in subtags if _is_region(subtag)), "")
+    return Tag(language, script or _likely_script(language, region), region)
+
+
+def _is_script(subtag: str) -> bool:
+    return len(subtag) == 4 and subtag.isalpha()
+
+
+def _is_region(subtag: str) -> bool:
+    return (len(subtag) == 2 or subtag.isdecimal()) and subtag != _NO_REGION
+
+
+def _likely_script(language: str, region: str) -> str:
+    likely_tags = get_global("likely_subtags")
+    full_tag = likely_tags.get(f"{language}_{region.upper()}") or likely_tags.get(language)
+    return full_tag.split("_")[1].lower() if full_tag else ""
 
 
 def best_match(wanted: str, tags: Iterable[str], any_region: bool = False) -> str | None:
-    """The tag itself, or else one of its language and script. Two regions differ, unless `any_region` will do."""
-    own = parse(wanted)
+    """Returns the wanted tag if it is among the `tags`, or else one of its language and script.
 
-    def fits(tag: Tag) -> bool:
-        return tag[:2] == own[:2] and (
-            any_region or not own.region or tag.region in ("", own.region)
-        )
+    A tag of another region is no match, unless `any_region` will do.
+    """
+    wanted_parts = parse(wanted)
+
+    def fits(tag: str) -> bool:
+        parts = parse(tag)
+        if (parts.language, parts.script) != (wanted_parts.language, wanted_parts.script):
+            return False
+        return any_region or not wanted_parts.region or parts.region in ("", wanted_parts.region)
 
     def distance(tag: str) -> tuple[bool, ...]:
-        return (
-            normalised(tag) != normalised(wanted),
-            parse(tag).region != own.region,
-            bool(parse(tag).region),
-        )
+        region = parse(tag).region
+        return normalised(tag) != normalised(wanted), region != wanted_parts.region, bool(region)
 
-    return min((tag for tag in tags if fits(parse(tag))), key=distance, default=None)
+    return min(filter(fits, tags), key=distance, default=None)
 
 
 @cache
-def _codes_by_name() -> dict[str, str]:
-    return {name.casefold(): code for code, name in Locale("en").languages.items()}
+def _codes_by_name(language: str) -> dict[str, str]:
+    """Returns the code of each language, by the name that it has in one language."""
+    return {name.casefold(): code for code, name in Locale(language).languages.items()}
 
 
 def named_in(title: str, languages: Iterable[str] = ()) -> str | None:
-    """The language that a column's title names: de-DE, German, Deutsch (in any of `languages`), "Target (de)"."""
-    names = dict(_codes_by_name())
-    for language in (parse(tag).language for tag in languages):
+    """Returns the tag of the language that a column's title names, or None.
+
+    The title may be "de-DE", "German" or "Target (de)", or "Deutsch" if `languages` has German.
+    """
+    codes = dict(_codes_by_name("en"))
+    for tag in languages:
+        language = parse(tag).language
         if localedata.exists(language):
-            names |= {name.casefold(): code for code, name in Locale(language).languages.items()}
-    title = re.sub(r"^(source|target|src|tgt|text|translation)[ :_-]+", "", title.casefold())
-    first, *bracketed = (part.strip() for part in re.split(r"[()\[\]]", title))
-    refined = (
-        bracketed[:1] if not first or (first in names and "-" in title) else []
-    )  # but not the UK of English (UK)
-    for tag in (names.get(title, ""), *refined, names.get(first, first)):
-        if (
-            re.fullmatch(r"[a-z]{2,3}([-_]\w{2,4}){0,2}", tag)
-            and parse(tag).language in Locale("en").languages
-        ):
-            return tag
-    return None
+            codes |= _codes_by_name(language)
+
+    title = _ROLE_OF_COLUMN.sub("", title.casefold())
+    name, *bracketed = (part.strip() for part in _BRACKET.split(title))
+    candidates = [codes.get(title, "")]
+    # The brackets count in "(de)" and "German (de-AT)", but the UK of "English (UK)" is no tag.
+    if not name or (name in codes and "-" in title):
+        candidates += bracketed[:1]
+    candidates.append(codes.get(name, name))
+    return next(filter(_is_known_tag, candidates), None)
+
+
+def _is_known_tag(text: str) -> bool:
+    return bool(_TAG_SHAPE.fullmatch(text)) and parse(text).language in Locale("en").languages
 
 
 def english_name(tag: str) -> str:
+    """Returns a language's name in English, or the tag itself if CLDR does not know it."""
     return Locale("en").languages.get(parse(tag).language, tag)

@@ -9,10 +9,11 @@ PACKAGE = Path(__file__).resolve().parents[1]
 
 
 def workflow_root() -> Path:
-    """The folder of the Snakefile: inside the package when installed, else the checkout."""
+    """Returns the Snakefile's folder: inside the package if installed, or else the checkout."""
     packaged = PACKAGE / "workflow"
     return packaged if packaged.is_dir() else PACKAGE.parents[1]
 
 
 def cache_root() -> Path:
+    """Returns the folder for engines, downloads and compiled code. SPA_CACHE moves it."""
     return Path(os.environ.get("SPA_CACHE") or user_cache_dir("spa-nmt")).expanduser().resolve()

@@ -7,14 +7,20 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from spa_nmt import __version__
 
+_LOG_PROB_OF_FULL_SHADE = -5  # about 1 in 150
+_FULL_OPACITY = 0.75
+
 
 def shade(word: Any) -> str:
-    """A word's opacity: its chance of being wrong; or without that, full where the model gave it under 1 in 150."""
-    doubt = -word.log_prob / 5 if word.error_probability is None else word.error_probability
-    return f"{min(1.0, max(0.0, doubt)) * 0.75:.2f}"
+    """Returns a word's opacity, from its chance of being wrong or else from its probability."""
+    doubt = word.error_probability
+    if doubt is None:
+        doubt = word.log_prob / _LOG_PROB_OF_FULL_SHADE
+    return f"{min(1.0, max(0.0, doubt)) * _FULL_OPACITY:.2f}"
 
 
 def render(template: str, **values: Any) -> Iterator[str]:
+    """Yields the pieces of a page, so that a long one need not be held whole."""
     pages = Environment(
         loader=PackageLoader("spa_nmt.common"),
         autoescape=True,

@@ -1,4 +1,7 @@
-"""Plug-in files: what each declares, read without running it, and running one."""
+"""Plug-in files: reading what each declares without running it, and running one.
+
+The planner has no torch, so it cannot import a student. It reads the student's source instead.
+"""
 
 import ast
 import importlib.util
@@ -15,6 +18,8 @@ BUILT_IN = (PACKAGE / "students" / "base.py", PACKAGE / "students" / "builtin.py
 LOG_SCALE_RANGE = (-7.0, 2.0)  # of any student
 REPLACED: set[str] = set()  # the students that have been registered a second time
 
+Constants = dict[str, Any]  # the attributes that a class sets to literal values
+
 
 def _parsed(path: Path) -> ast.Module:
     try:
@@ -23,7 +28,8 @@ def _parsed(path: Path) -> ast.Module:
         raise SpaError(f"{path}, line {error.lineno}: {error.msg}. Repair the plug-in.") from None
 
 
-def _name(node: ast.AST) -> str:
+def _last_name(node: ast.AST) -> str:
+    """Returns the `c` of an expression such as `a.b.c`."""
     return ast.unparse(node).rpartition(".")[2]
 
 
@@ -31,20 +37,21 @@ def _registrations(tree: ast.AST, kind: str) -> list[ast.Call]:
     return [
         node
         for node in ast.walk(tree)
-        if isinstance(node, ast.Call) and _name(node.func) == f"register_{kind}"
+        if isinstance(node, ast.Call) and _last_name(node.func) == f"register_{kind}"
     ]
 
 
 def registered_names(path: Path) -> dict[str, list[str]]:
-    """The names in the file's calls such as `register_student("...")`, by their kind."""
+    """Returns the names in a file's calls such as `register_student("...")`, by their kind."""
+    tree = _parsed(path)
     names: dict[str, list[str]] = {"student": [], "measure": [], "metric": []}
-    for kind, found in names.items():
-        for call in _registrations(_parsed(path), kind):
+    for kind in names:
+        for call in _registrations(tree, kind):
             if not (call.args and isinstance(call.args[0], ast.Constant)):
                 raise SpaError(
                     f"{path}, line {call.lineno}: give register_{kind} its name as a quoted string."
                 )
-            found.append(str(call.args[0].value))
+            names[kind].append(str(call.args[0].value))
     if not any(names.values()):
         raise SpaError(
             f"{path} registers nothing. A plug-in uses @register_student, _measure or _metric."
@@ -53,60 +60,70 @@ def registered_names(path: Path) -> dict[str, list[str]]:
 
 
 def student_abilities(plugins: list[Path]) -> dict[str, dict[str, Any]]:
+    """Returns which of the ABILITIES each student has, whether built in or from these plug-ins."""
     return {
-        name: {key: bool(own[key]) for key in ABILITIES}
-        for name, own in _declared(*plugins).items()
+        name: {ability: bool(constants[ability]) for ability in ABILITIES}
+        for name, constants in _student_constants(*plugins).items()
     }
 
 
-def built_in_student(name: str) -> dict[str, Any]:
-    """Nothing, if a plug-in defines it."""
-    return {} if name in REPLACED else _declared().get(name, {})
+def built_in_student(name: str) -> Constants:
+    """Returns a built-in student's constants, or nothing if a plug-in has replaced it."""
+    return {} if name in REPLACED else _student_constants().get(name, {})
 
 
-def _declared(*plugins: Path) -> dict[str, dict[str, Any]]:
-    """The constants that each student's class declares or inherits, for those who have no torch to import it with."""
-    classes: dict[str, dict[str, Any]] = {}
+def _student_constants(*plugins: Path) -> dict[str, Constants]:
+    """Returns the constants that each registered student's class sets or inherits."""
+    constants_by_class: dict[str, Constants] = {}
     students = {}
-    for tree in map(_parsed, (*BUILT_IN, *plugins)):
-        holders: dict[ast.AST, str] = {}
-        for node in (node for node in ast.walk(tree) if isinstance(node, ast.ClassDef)):
-            own = {
-                key: value
-                for base in node.bases[::-1]
-                for key, value in classes.get(_name(base), {}).items()
-            }
-            for line in (
-                line for line in node.body if isinstance(line, ast.Assign | ast.AnnAssign)
-            ):
-                for name in map(
-                    _name, line.targets if isinstance(line, ast.Assign) else [line.target]
-                ):
-                    if isinstance(line.value, ast.Constant):
-                        own[name] = line.value.value
-            classes[node.name] = own
-            holders |= dict.fromkeys(node.decorator_list, node.name)
-        holders |= {
-            node.func: _name(node.args[0])
-            for node in ast.walk(tree)
-            if isinstance(node, ast.Call) and node.args
-        }
+    for path in (*BUILT_IN, *plugins):
+        tree = _parsed(path)
+        for node in ast.walk(tree):
+            if isinstance(node, ast.ClassDef):
+                constants_by_class[node.name] = _class_constants(node, constants_by_class)
+        class_names = _decorated_classes(tree)
         for call in _registrations(tree, "student"):
-            students[str(ast.literal_eval(call.args[0]))] = classes["Student"] | classes.get(
-                holders.get(call, ""), {}
-            )
+            name = str(ast.literal_eval(call.args[0]))
+            constants = constants_by_class.get(class_names.get(call, ""), {})
+            students[name] = constants_by_class["Student"] | constants
     return students
 
 
+def _class_constants(node: ast.ClassDef, known_classes: dict[str, Constants]) -> Constants:
+    constants: Constants = {}
+    for base in reversed(node.bases):  # the first base wins, as it does in Python
+        constants |= known_classes.get(_last_name(base), {})
+    for statement in node.body:
+        if not isinstance(statement, ast.Assign | ast.AnnAssign):
+            continue
+        targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
+        if isinstance(statement.value, ast.Constant):
+            constants |= dict.fromkeys(map(_last_name, targets), statement.value.value)
+    return constants
+
+
+def _decorated_classes(tree: ast.AST) -> dict[ast.AST, str]:
+    """Returns the class that each decorator is applied to, with `@` or as `decorator(Class)`."""
+    class_names: dict[ast.AST, str] = {}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ClassDef):
+            class_names |= dict.fromkeys(node.decorator_list, node.name)
+        elif isinstance(node, ast.Call) and node.args:
+            class_names[node.func] = _last_name(node.args[0])
+    return class_names
+
+
 def load_plugin(path: Path) -> None:
+    """Runs a plug-in file, unless one with the same content has been run."""
     name = f"spa_plugin_{file_hash(path)[:12]}"
     spec = importlib.util.spec_from_file_location(name, path)
     if spec is None or spec.loader is None:
         raise SpaError(f"{path} is not a plug-in. Give a .py file.")
-    if name not in sys.modules:
-        sys.modules[name] = importlib.util.module_from_spec(spec)
-        try:
-            spec.loader.exec_module(sys.modules[name])
-        except Exception as error:  # the user's code can raise anything
-            del sys.modules[name]
-            raise SpaError(f"The plug-in {path} failed: {explain(error)}") from error
+    if name in sys.modules:
+        return
+    sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(sys.modules[name])
+    except Exception as error:  # the user's code can raise anything
+        del sys.modules[name]
+        raise SpaError(f"The plug-in {path} failed: {explain(error)}") from error

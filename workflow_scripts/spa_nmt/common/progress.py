@@ -1,4 +1,4 @@
-"""Progress lines. They go through `logging`, so a job can send them to both its log and the terminal."""
+"""Progress lines. They go through `logging`, so a job can send them to its log and the terminal."""
 
 import logging
 import sys
@@ -8,6 +8,7 @@ log = logging.getLogger("spa")
 
 
 def show_on_terminal() -> None:
+    """Sends progress and warnings to standard error."""
     if not log.handlers:
         log.addHandler(logging.StreamHandler(sys.stderr))
     log.setLevel(logging.INFO)
@@ -15,7 +16,7 @@ def show_on_terminal() -> None:
 
 
 class Ticker:
-    """Reports at most once in `seconds`."""
+    """Logs the message that it is called with, but at most once in `seconds`."""
 
     def __init__(self, seconds: float = 15) -> None:
         self._seconds = seconds

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Protocol, TypeVar
 
 from spa_nmt.review.findings import Finding
+from spa_nmt.segments.words import count_words
 
 IN_BUDGET = Finding("in_review_budget", "among the worst that fit the review budget")
 _TAG = re.compile("<[^<>]*>")
@@ -40,7 +41,7 @@ AnyReviewed = TypeVar("AnyReviewed", bound=Reviewed)
 
 def words_in(row: Reviewed) -> int:
     """Counts the words of a row's source without its tags, which is how a translator is paid."""
-    return len(_TAG.sub(" ", row.source).split())
+    return count_words(_TAG.sub(" ", row.source))
 
 
 def within_budget(rows: Iterable[AnyReviewed], budget: str) -> list[AnyReviewed]:

@@ -1,21 +1,18 @@
 """What a user gets for each line. Logarithms are natural."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
-from spa_nmt.records import Hypothesis, Record
-from spa_nmt.review.checks.mistakes import defects, mismatches
-from spa_nmt.review.error_score import error_scorer
-from spa_nmt.review.findings import Finding
-from spa_nmt.text.tokenizer import Side, Tokenizer
-from spa_nmt.uncertainty.calibration import Calibration
-from spa_nmt.uncertainty.sequences import MEASURES, Context, measures_of
+from spa_nmt.review.findings import Finding, warnings_of
+
+_HYPOTHESIS_SCORES = ("log_prob", "total_uncertainty", "knowledge_uncertainty")
 
 
 @dataclass
 class Word:
-    """A space-separated word of the translation: the sum of its tokens' log-probabilities, and their means."""
+    """A space-separated word, with the sum of its tokens' ln p and the means of their TU and KU."""
 
     text: str
     log_prob: float
@@ -40,7 +37,8 @@ class Sentence:
 
     @classmethod
     def of(cls, row: "Row") -> "Sentence":
-        return cls(*(getattr(row, own.name) for own in fields(cls)))
+        """Returns the figures of a row that holds one sentence."""
+        return cls(*(getattr(row, column.name) for column in fields(cls)))
 
 
 @dataclass
@@ -75,80 +73,41 @@ class Row:
     id: str | None = None  # in a file of strings
     risk: float | None = None
     findings: list[Finding] = field(default_factory=list)
+    repaired: bool = False
+    repaired_from: str | None = None  # the model's first choice, if it was replaced
 
     @property
     def doubt(self) -> float:
-        """What rows are ranked by: higher for a lower `quality`, or without that, for a higher `error_score`."""
+        """The figure by which rows are ranked: minus `quality`, or without that `error_score`."""
         if self.quality is not None:
             return -self.quality
         return -math.inf if self.error_score is None else self.error_score
 
     def to_dict(self) -> dict[str, Any]:
-        """The row as `--format jsonl` writes it."""
+        """Returns the row as `--format jsonl` writes it."""
         return {**asdict(self), "findings": [finding.to_dict() for finding in self.findings]}
 
 
-def _summary(hypothesis: Hypothesis, target: Side) -> dict[str, Any]:
-    return {
-        "translation": hypothesis.text,
-        "tokens": target.pieces(hypothesis.ids),
-        "log_prob": hypothesis.log_prob,
-        "total_uncertainty": hypothesis.mean("TU"),
-        "knowledge_uncertainty": hypothesis.mean("KU"),
-    }
+def set_findings(row: Row, findings: Iterable[Finding]) -> None:
+    """Replaces a row's findings, and its warnings with them."""
+    row.findings = list(findings)
+    row.warnings = warnings_of(row.findings)
 
 
-def make_row(
-    line: int,
-    record: Record,
-    tokenizer: Tokenizer,
-    calibration: Calibration | None,
-    searched: bool,
-    nbest: int = 1,
-) -> Row:
-    best, target, languages = (
-        record.best,
-        tokenizer.target,
-        (tokenizer.source.language, tokenizer.target.language),
-    )
-    row, log_probs = Row(line, record.source, **_summary(best, target)), best.log_probs.tolist()
-    for text, start, stop in target.word_spans(best.ids, best.text):
-        span = slice(start, stop)
-        row.words.append(
-            Word(text, sum(log_probs[span]), best.mean("TU", span), best.mean("KU", span))
-        )
-    row.warnings = [
-        *record.warnings,
-        *mismatches(record.source, best.text, languages),
-        *defects(record.source, best.text),
-    ]
-    if searched and (unknown := best.ids.count(tokenizer.special.unknown)):
-        row.warnings.append(
-            f"the translation lacks text that the model cannot spell: {unknown} token(s)"
-        )
-    context = Context(calibration=calibration, error_score=error_scorer(languages))
-    for name, measure in measures_of("decoding", "score").items():
-        if hasattr(row, name):
-            setattr(row, name, measure.compute(record, context))
-    for name, measure in measures_of("plugin").items():
-        row.measures[name] = (
-            None if (value := measure.compute(record, context)) is None else float(value)
-        )
-    if calibration and row.ood_score is not None:
-        row.flagged = row.ood_score > calibration.threshold
-    if searched:
-        weighted = (MEASURES[name].compute(record, context) for name in ("TU", "KU"))
-        row.beam_total_uncertainty, row.beam_knowledge_uncertainty = weighted
-    if nbest > 1:
-        row.nbest = [_summary(hypothesis, target) for hypothesis in record.hypotheses[:nbest]]
-    return padded(row, nbest)
+def as_hypothesis(row: Row) -> dict[str, Any]:
+    """Returns a row's translation in the form of an entry of `nbest`."""
+    return {name: getattr(row, name) for name in ("translation", "tokens", *_HYPOTHESIS_SCORES)}
 
 
 def padded(row: Row, nbest: int) -> Row:
-    """With as many hypotheses as were asked for, so that output stays in step with input."""
+    """Adds empty hypotheses up to `nbest`, so that the output stays in step with the input."""
     if nbest > 1:
-        scores = dict.fromkeys(("log_prob", "total_uncertainty", "knowledge_uncertainty"))
-        row.nbest += [
-            {"translation": "", "tokens": [], **scores} for _ in range(nbest - len(row.nbest))
-        ]
+        row.nbest += [as_hypothesis(Row(0, "")) for _ in range(nbest - len(row.nbest))]
     return row
+
+
+def make_row(*arguments: Any) -> Row:
+    """Calls `measuring.make_row`, for the modules that still import it from here."""
+    from spa_nmt.translate import measuring
+
+    return measuring.make_row(*arguments)

@@ -1,110 +1,122 @@
 """Scores translations that have markup, so that keeping it is never worse than dropping it.
 
-Tags are hidden from the model. Values are hidden too; but where both sides have the same ones, the pair is also scored
-with stand-ins for them, and the better reading counts.
+Tags are hidden from the model. Values are hidden too. Where both sides have the same values, the
+pair is also scored with stand-ins for them, and the better of the two readings counts.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from typing import NamedTuple
 
-import regex
-
-from spa_nmt.review.checks.mistakes import mismatches
-from spa_nmt.segments.masking import Masked, Segment, has_words
+from spa_nmt.common.languages import parse
+from spa_nmt.review.checks import markup_penalty
+from spa_nmt.review.findings import Languages
+from spa_nmt.segments.masking import Masked, has_words
+from spa_nmt.segments.segment import Segment
 from spa_nmt.segments.standins import STYLES, StandIns, bare, clusters
 from spa_nmt.text.visible import cleaned
-from spa_nmt.translate.composing import ordinary
-from spa_nmt.translate.joining import joined, recheck, runs_of
+from spa_nmt.translate.capitals import is_shouted, ordinary
+from spa_nmt.translate.joining import Run, joined, recheck, runs_of
 from spa_nmt.translate.rows import Row
 
-Score = Callable[[list[tuple[str, str]]], list[Row]]
-_SELECTOR = regex.compile(
-    r"[\s{}]*(?:=\d+|\w+)?\s*[{}]"
-)  # of an ICU plural, which each language has its own of
+Score = Callable[[list[tuple[str, str]]], list[Row]]  # gives the row of each plain pair
+
+
+class _Reading(NamedTuple):
+    """What the model reads in place of the values of each side."""
+
+    source: StandIns
+    translation: StandIns
 
 
 class _Pair:
-    def __init__(self, source: Segment, translation: Segment, languages: tuple[str, str]) -> None:
-        self._sides, self._languages = (Masked(source), Masked(translation)), languages
-        self._texts = [bare(side, side.flattened(side.text)) for side in self._sides]
-        if (plain := ordinary(self._texts[0], languages[0])) != self._texts[0]:
-            self._texts = [plain, ordinary(self._texts[1], languages[1])]
+    """A source and its translation, and the one or two ways in which the model reads them."""
+
+    def __init__(self, source: Segment, translation: Segment, languages: Languages) -> None:
+        self._languages = languages
+        self._source = Masked(source)
+        self._translation = Masked(translation)
+        self._source_text = _without_tags(self._source)
+        self._translation_text = _without_tags(self._translation)
+        if is_shouted(self._source_text):
+            self._source_text = ordinary(self._source_text, parse(languages[0]).language)
+            self._translation_text = ordinary(self._translation_text, parse(languages[1]).language)
+
         self.readings = [
-            [
-                StandIns.choose(side, text, None)
-                for side, text in zip(self._sides, self._texts, strict=True)
-            ]
-        ]
-        own, theirs = (
-            StandIns.choose(self._sides[0], self._texts[0], STYLES[0], True),
-            clusters(self._sides[1], self._texts[1]),
-        )
-        tokens = defaultdict[str, list[str]](list)
-        for cluster, token in own.tokens.items():
-            tokens[self._sides[0].unmasked(cluster)].append(token)
-        spelt = list(map(self._sides[1].unmasked, theirs))
-        if theirs and Counter(spelt) == {text: len(found) for text, found in tokens.items()}:
-            self.readings.append(
-                [
-                    own,
-                    StandIns(
-                        {
-                            cluster: tokens[text].pop(0)
-                            for cluster, text in zip(theirs, spelt, strict=True)
-                        }
-                    ),
-                ]
+            _Reading(
+                StandIns.choose(self._source, self._source_text, None),
+                StandIns.choose(self._translation, self._translation_text, None),
             )
-        self.copied = source == translation and not has_words(self._texts[0])
+        ]
+        with_stand_ins = self._reading_with_stand_ins()
+        if with_stand_ins:
+            self.readings.append(with_stand_ins)
+
+    def _reading_with_stand_ins(self) -> _Reading | None:
+        """Gives each value one stand-in on both sides, if the sides have the same values."""
+        source_stand_ins = StandIns.choose(self._source, self._source_text, STYLES[0], True)
+        tokens_by_value = defaultdict[str, list[str]](list)
+        for cluster, token in source_stand_ins.tokens.items():
+            tokens_by_value[self._source.unmasked(cluster)].append(token)
+
+        translation_clusters = clusters(self._translation, self._translation_text)
+        values = [self._translation.unmasked(cluster) for cluster in translation_clusters]
+        source_counts = {value: len(tokens) for value, tokens in tokens_by_value.items()}
+        if not values or Counter(values) != source_counts:
+            return None
+        tokens = {
+            cluster: tokens_by_value[value].pop(0)
+            for cluster, value in zip(translation_clusters, values, strict=True)
+        }
+        return _Reading(source_stand_ins, StandIns(tokens))
 
     def shown(self) -> list[tuple[str, str]]:
+        """Returns the plain pair that the model scores, for each reading."""
         return [
-            (one.shown(self._texts[0]), other.shown(self._texts[1])) for one, other in self.readings
-        ]
-
-    def _lost(self) -> list[str]:
-        first, second = (Counter(side.inventory()) for side in self._sides)
-        if any(mark.branches for mark in self._sides[0].marks.values()):
-            first, second = (
-                Counter({text for text in own if not _SELECTOR.fullmatch(text)})
-                for own in (first, second)
+            (
+                reading.source.shown(self._source_text),
+                reading.translation.shown(self._translation_text),
             )
-        told = mismatches(self._sides[0].segment.text, self._sides[1].segment.text, self._languages)
-        lost, added = list((first - second).elements()), list((second - first).elements())
-        if not (lost or added) or any(
-            own.startswith(("placeholders", "addresses")) for own in told
-        ):
-            return []
-        return [f"markup differs: {lost} in the source, {added} here"]
-
-    def row(self, rows: list[Row]) -> Row:
-        source, target = (side.segment.text for side in self._sides)
-        if self.copied or not (cleaned(source) or cleaned(target)):
-            return Row(0, source, target)
-        for own in rows:
-            recheck(own, source, target, self._languages, [])
-        row, reading = min(zip(rows, self.readings, strict=True), key=lambda one: one[0].doubt)
-        lost, side = self._lost(), self._sides[1]
-        row.warnings, row.error_score = (
-            row.warnings + lost,
-            min(own.error_score or 0.0 for own in rows) + len(lost),
-        )
-        runs = [
-            (side.unmasked(text), word)
-            for text, word in runs_of(side.flattened(side.text), row.words, reading[1].shown)
+            for reading in self.readings
         ]
-        whole = joined(source, runs, [row])
-        whole.translation = target
-        for word, text in zip(
-            whole.words, target.split(), strict=False
-        ):  # with its accelerator and its entities
+
+    def row(self, reading_rows: list[Row]) -> Row:
+        """Returns the pair's row, given the row of each reading."""
+        source = self._source.segment
+        translation = self._translation.segment.text
+        is_wordless_copy = source.text == translation and not has_words(self._source_text)
+        if is_wordless_copy or not (cleaned(source.text) or cleaned(translation)):
+            return Row(0, source.text, translation)
+
+        for row in reading_rows:
+            recheck(row, source, translation, self._languages)
+        best, reading = min(
+            zip(reading_rows, self.readings, strict=True), key=lambda pair: pair[0].doubt
+        )
+        lowest_error = min(row.error_score or 0.0 for row in reading_rows)
+        best.error_score = lowest_error + markup_penalty(best.findings)
+
+        whole = joined(source.text, self._runs(best, reading), [best])
+        whole.translation = translation
+        # The words get back what masking took from them, such as an accelerator or an entity.
+        for word, text in zip(whole.words, translation.split(), strict=False):
             word.text = text
         return whole
 
+    def _runs(self, row: Row, reading: _Reading) -> list[Run]:
+        masked = self._translation
+        runs = runs_of(masked.flattened(masked.text), row.words, reading.translation.shown)
+        return [Run(masked.unmasked(run.text), run.word) for run in runs]
+
+
+def _without_tags(masked: Masked) -> str:
+    return bare(masked, masked.flattened(masked.text))
+
 
 def scored(
-    pairs: list[tuple[Segment, Segment]], score: Score, languages: tuple[str, str]
+    segments: list[tuple[Segment, Segment]], score: Score, languages: Languages
 ) -> list[Row]:
-    every = [_Pair(*pair, languages) for pair in pairs]
-    rows = iter(score([texts for pair in every for texts in pair.shown()]))
-    return [pair.row([next(rows) for _ in pair.readings]) for pair in every]
+    """Returns a row for each source and translation."""
+    pairs = [_Pair(source, translation, languages) for source, translation in segments]
+    rows = iter(score([texts for pair in pairs for texts in pair.shown()]))
+    return [pair.row([next(rows) for _ in pair.readings]) for pair in pairs]

@@ -1,58 +1,49 @@
 """The Python API: translate and score raw text with a bundle."""
 
 import os
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from copy import deepcopy
+from copy import copy
 from dataclasses import asdict, replace
 from functools import partial
-from itertools import count, islice
+from itertools import chain
 from pathlib import Path
-from threading import RLock
 from typing import Any
 
-import numpy as np
-
 from spa_nmt.backends.choice import open_backend
-from spa_nmt.backends.interface import truncated
+from spa_nmt.backends.interface import Backend
 from spa_nmt.common.artefacts import CALIBRATION, QUALITY
-from spa_nmt.common.errors import SpaError, check_number, nearest
+from spa_nmt.common.errors import SpaError, nearest
 from spa_nmt.common.languages import parse
 from spa_nmt.common.plugins import load_plugin
-from spa_nmt.common.progress import Ticker, log
-from spa_nmt.data.formats import aligned
+from spa_nmt.common.progress import log
 from spa_nmt.data.labels import Labels
-from spa_nmt.data.reader import REPLACEMENT
 from spa_nmt.models.bundle import Bundle
+from spa_nmt.models.decoding import Decoding
 from spa_nmt.records import Record
-from spa_nmt.review.quality.features import Features, features
-from spa_nmt.review.quality.head import QualityHead, check_request
-from spa_nmt.segments.masking import Segment
-from spa_nmt.text.tokenizer import warn_of_unknowns
-from spa_nmt.text.visible import cleaned
-from spa_nmt.translate.composing import shown_sentences, translated
-from spa_nmt.translate.review import judge
-from spa_nmt.translate.rows import Row, Sentence, make_row, padded
+from spa_nmt.review.quality.head import QualityHead
+from spa_nmt.review.reviewer import Reviewer
+from spa_nmt.segments.segment import Segment
+from spa_nmt.translate import calibrating, learning
+from spa_nmt.translate.composing import Decode, translated
+from spa_nmt.translate.decoding import Decoded, SentenceDecoder
+from spa_nmt.translate.judging import judge
+from spa_nmt.translate.measuring import add_quality, make_row
+from spa_nmt.translate.repairing import repaired
+from spa_nmt.translate.rows import Row, Sentence, padded
 from spa_nmt.translate.scoring import scored
-from spa_nmt.uncertainty.calibration import RECIPES, Calibration, check_rate
+from spa_nmt.translate.streams import WINDOW, Text, segment_pairs, segments_of, windows
+from spa_nmt.uncertainty.calibration import Calibration
 from spa_nmt.uncertainty.encoder_fit import EncoderFit
 from spa_nmt.uncertainty.sequences import measures_of
 
-WINDOW = 512  # lines read ahead, to batch those of similar length
-HEAD_SETTINGS = (
-    "precision",
-    "dropout_samples",
-    "estimator",
-)  # those that change what a quality head reads
-MOST_WINDOW = 1_000_000
-CHARACTERS_PER_TOKEN = 30  # text beyond this many for each position is cut before Moses sees it
-Text = str | Segment
-_SIDES = ("the source", "the translation")
 PathLike = str | os.PathLike[str]
 
 
 class Translator:
-    """A model with its text processing. Make one with `Translator.load`. Threads may share it, and take turns."""
+    """A model with its text processing. Make one with `Translator.load`.
+
+    Threads may share it, and take turns at the model.
+    """
 
     def __init__(
         self,
@@ -64,51 +55,36 @@ class Translator:
         threads: int | None = None,
         split: bool = True,
         markup: bool = True,
+        reviewer: Reviewer | bool = False,
+        repair: bool = False,
         **decoding: Any,
     ) -> None:
-        for name in decoding.keys() - asdict(bundle.decoding).keys():
-            raise SpaError(
-                f"Unknown decoding setting '{name}'. {nearest(name, asdict(bundle.decoding))}"
-            )
-        self._decoding = replace(
-            bundle.decoding,
-            **{name: value for name, value in decoding.items() if value is not None},
-        )
+        self._decoding = _overridden(bundle.decoding, decoding)
         self.settings = {**asdict(self._decoding), "precision": precision}
-        self._source, self._target = bundle.tokenizer.sides
-        self.tokenizer, self._split, self._markup, self._lock = (
-            bundle.tokenizer,
-            split,
-            markup,
-            RLock(),
-        )
+        self.split = split
+        self.markup = markup
+        self.repair = repair
+        self.tokenizer = bundle.tokenizer
+        self.training_text = bundle.training_text
+        source_side, target_side = bundle.tokenizer.sides
+        self._language_tags = (source_side.language, target_side.language)
         self.languages = (
-            parse(self._source.language).language,
-            parse(self._target.language).language,
+            parse(source_side.language).language,
+            parse(target_side.language).language,
         )
-        self._unknown = bundle.tokenizer.special.unknown
-        self._folder, self._training_text = bundle.tokenizer.folder, bundle.training_text
-        self.decoder = open_backend(
-            bundle, backend, device, precision, self._decoding, batch_tokens, threads
+        self._default_recipe = calibrating.default_recipe(bundle)
+
+        self._sentences = SentenceDecoder(
+            bundle.tokenizer,
+            open_backend(bundle, backend, device, precision, self._decoding, batch_tokens, threads),
         )
-        self.calibration = bundle.calibration
-        self._recipe = (
-            "combined" if bundle.members[0].architecture.network == "fairseq" else "encoder"
-        )
-        self.quiet = (
-            False  # whether the warning about unknown tokens has been given, or is not wanted
-        )
+        if not isinstance(reviewer, Reviewer):
+            reviewer = Reviewer(meaning=bool(reviewer), threads=threads)
+        self.reviewer = reviewer
         self.quality_head: QualityHead | None = None
-        fitted = self.calibration.decoding if self.calibration else {}
-        if changed := [
-            f"{name} {value}"
-            for name, value in fitted.items()
-            if self.settings.get(name, value) != value
-        ]:
-            log.warning(
-                f"Warning: the calibration was made with {', '.join(changed)}, so its false-alarm rate may not hold. "
-                "Run `spa calibrate` with the settings that you use."
-            )
+        self.calibration = bundle.calibration
+        if bundle.calibration:
+            self._warn_of_other_calibration_settings(bundle.calibration)
 
     @classmethod
     def load(
@@ -117,64 +93,70 @@ class Translator:
         device: str = "auto",
         precision: str = "fp32",
         plugins: Sequence[PathLike] = (),
-        **decoding: Any,
+        **options: Any,
     ) -> "Translator":
         """Opens a bundle, and raises SpaError if it is damaged, incomplete or from a later release.
 
         device: auto, cpu, cuda or cuda:N.
         precision: fp32, bf16, fp16, or int8 on a CPU.
-        plugins: the file that defines the bundle's student distribution, if it is not built in.
-        decoding: any of beam, lenpen, max_len_a, max_len_b, dropout_samples, seed and estimator;
-            batch_tokens, the most source tokens in a batch, if memory is short; threads; and backend, which is
-            auto, native or torch. With split=False a line is one sentence, and with markup=False the model reads
-            placeholders and tags as text.
+        plugins: the files that define the bundle's student distribution, or further measures.
+
+        The other options are:
+        beam, lenpen, max_len_a, max_len_b, dropout_samples, seed, estimator: default to the
+            bundle's.
+        backend: auto, native or torch.
+        threads: by default, all cores.
+        batch_tokens: the most source tokens in a batch, if memory is short.
+        split: with False, a line is one sentence.
+        markup: with False, the model reads placeholders and tags as text.
+        reviewer: True also checks meaning and language, with an encoder that is downloaded once.
+            A `Reviewer` is used as it is.
+        repair: with True, a translation that has a finding is replaced by one of lower risk.
         """
         for path in plugins:
             load_plugin(Path(path))
         model = Bundle.load(Path(bundle))
-        translator = cls(model, device, precision, **decoding)
-        if (path := Path(bundle, QUALITY)).exists():
-            widths = model.members[0].architecture
-            translator._use(
-                QualityHead.load(path, widths.encoder_embed_dim + 2 * widths.decoder_embed_dim)
-            )
+        translator = cls(model, device, precision, **options)
+        head_path = Path(bundle, QUALITY)
+        if head_path.exists():
+            architecture = model.members[0].architecture
+            width = architecture.encoder_embed_dim + 2 * architecture.decoder_embed_dim
+            translator._use_head(QualityHead.load(head_path, width))
         return translator
 
-    def _use(self, head: QualityHead) -> None:
-        self.quality_head, self.decoder.keeps_states, fitted = head, True, head.about["decoding"]
-        if changed := [
-            f"{name} {fitted[name]}"
-            for name in HEAD_SETTINGS
-            if fitted[name] != self.settings[name]
-        ]:
-            log.warning(
-                f"Warning: the quality head was fitted with {', '.join(changed)}, so its figures may not hold."
-            )
+    def translate(
+        self, lines: Iterable[Text], nbest: int = 1, repair: bool | None = None
+    ) -> list[Row]:
+        """Returns one row for each line, in order.
 
-    def translate(self, lines: Iterable[Text], nbest: int = 1) -> list[Row]:
-        """One row for each line, in order. With `nbest` above 1, each row lists that many hypotheses."""
-        return list(self.translate_stream(lines, nbest))
-
-    def score(self, sources: Iterable[Text], translations: Iterable[Text]) -> list[Row]:
-        """The same rows for translations made by anyone."""
-        return list(self.score_stream(sources, translations))
+        nbest: above 1, each row lists that many hypotheses.
+        repair: overrides the translator's own setting.
+        """
+        return list(self.translate_stream(lines, nbest, repair=repair))
 
     def translate_stream(
-        self, lines: Iterable[Text], nbest: int = 1, window: int = WINDOW
+        self,
+        lines: Iterable[Text],
+        nbest: int = 1,
+        window: int = WINDOW,
+        repair: bool | None = None,
     ) -> Iterator[Row]:
-        """As `translate`, holding only `window` lines at a time."""
+        """Works as `translate` does, holding only `window` lines at a time."""
         most = 1 if self._decoding.dropout_samples else self._decoding.beam
         if not 1 <= nbest <= most:
             raise SpaError(
-                f"nbest must lie between 1 and {most}: at most the beam, and 1 with dropout samples."
+                f"nbest must lie between 1 and {most}: at most the beam, "
+                "and 1 with dropout samples."
             )
-        numbers, decode = count(1), partial(self._rows, nbest=nbest)
-        for segments in _windows(_segments(lines), window):
-            with self._lock:
-                rows = translated(
-                    segments, decode, self.languages, self._split, self._markup, nbest
-                )
-            yield from _numbered(rows, numbers)
+        repair = self.repair if repair is None else repair
+        yield from _numbered(
+            self._translate_window(segments, nbest, repair)
+            for segments in windows(segments_of(lines), window)
+        )
+
+    def score(self, sources: Iterable[Text], translations: Iterable[Text]) -> list[Row]:
+        """Returns the same rows for translations that anyone made."""
+        return list(self.score_stream(sources, translations))
 
     def score_stream(
         self,
@@ -183,38 +165,20 @@ class Translator:
         window: int = WINDOW,
         tokens: bool = False,
     ) -> Iterator[Row]:
-        """As `score`, holding only `window` lines. With `tokens`, a translation is subwords with spaces between."""
-        numbers, score = count(1), partial(self._scored_rows, tokens=tokens)
-        for pairs in _windows(aligned(_segments(sources), _segments(translations), _SIDES), window):
-            with self._lock:
-                if (self._markup or pairs[0][0].xml) and not tokens:
-                    rows = scored(pairs, score, self.languages)
-                else:
-                    rows = score([(source.text, translation.text) for source, translation in pairs])
-                    for row in rows:
-                        row.sentences = [Sentence.of(row)] * (row.log_prob is not None)
-            yield from _numbered(rows, numbers)
+        """Works as `score` does, holding only `window` lines at a time.
 
-    def _rows(self, texts: list[str], nbest: int = 1) -> list[Row]:
-        sources = [self._encode(text) for text in texts]
-        real = [place for place, ids in enumerate(sources) if len(ids) > 1]
-        read = None if measures_of("plugin") else nbest  # a plug-in may read any hypothesis
-        found = self._translate([texts[n] for n in real], [sources[n] for n in real], read)
-        records = dict(zip(real, found, strict=True))
-        return [
-            self._row(records[place], True, nbest)
-            if place in records
-            else padded(Row(0, text), nbest)
-            for place, text in enumerate(texts)
-        ]
+        With `tokens`, a translation is the model's subwords, with spaces between them.
+        """
+        yield from _numbered(
+            self._score_window(pairs, tokens)
+            for pairs in windows(segment_pairs(sources, translations), window)
+        )
 
-    def _scored_rows(self, pairs: list[tuple[str, str]], tokens: bool) -> list[Row]:
-        return [
-            Row(0, own.source, own.best.text)
-            if len(own.source_ids) == len(own.best.ids) == 1
-            else self._row(own, False)
-            for own in self._scored(pairs, tokens)
-        ]
+    def records(self, lines: Iterable[str]) -> Iterator[Record]:
+        """Yields the decode record of each line, which is neither split nor masked."""
+        for segments in windows(segments_of(lines), WINDOW):
+            sources = [self._sentences.encode(segment.text) for segment in segments]
+            yield from (decoded.record for decoded in self._sentences.search(sources))
 
     def scored_records(
         self,
@@ -223,49 +187,9 @@ class Translator:
         window: int = WINDOW,
         tokens: bool = False,
     ) -> Iterator[Record]:
-        """Of the texts as they are, markup and all."""
-        for pairs in _windows(aligned(_texts(sources), _texts(translations), _SIDES), window):
-            with self._lock:
-                records = self._scored(pairs, tokens)
-            yield from records
-
-    def _scored(self, pairs: list[tuple[str, str]], tokens: bool) -> list[Record]:
-        most, encoded = self.decoder.max_target, [self._encode(source) for source, _ in pairs]
-        targets = [
-            self._target.piece_ids(text.split())
-            if tokens
-            else self._target.encode(cleaned(text[: CHARACTERS_PER_TOKEN * most]))
-            for _, text in pairs
-        ]
-        records = self.decoder.score(
-            self._fitted(encoded), [truncated(ids, most) for ids in targets]
-        )
-        for record, (source, text), source_ids, ids in zip(
-            records, pairs, encoded, targets, strict=True
-        ):
-            self._annotate(record, source, source_ids)
-            record.best.text = record.best.text if tokens else text
-            if len(ids) > most or len(text) > CHARACTERS_PER_TOKEN * most:
-                record.warnings.append(
-                    f"translation truncated to {len(record.best.ids)} tokens for scoring"
-                )
-        return records
-
-    def records(self, lines: Iterable[str]) -> Iterator[Record]:
-        """The decode record of each line, neither split nor masked. A blank line's translation is empty."""
-        for texts in _windows(_texts(lines), WINDOW):
-            with self._lock:
-                records = self._translate(texts, [self._encode(text) for text in texts])
-            yield from records
-
-    @property
-    def calibration(self) -> Calibration | None:
-        return self._calibration
-
-    @calibration.setter
-    def calibration(self, fitted: Calibration | None) -> None:
-        self._calibration = fitted
-        self.decoder.token_distance = fitted.encoder.tokens if fitted and fitted.encoder else None
+        """Yields the decode record of each given translation, with any markup read as text."""
+        for pairs in windows(segment_pairs(sources, translations), window):
+            yield from (decoded.record for decoded in self._sentences.score(_texts(pairs), tokens))
 
     def calibrate(
         self,
@@ -274,141 +198,171 @@ class Translator:
         save: bool = True,
         recipe: str | None = None,
     ) -> Calibration:
-        """Fits `ood_score` and `flagged` on in-domain source sentences, and with `save` keeps that in the bundle.
+        """Fits `ood_score` and `flagged` on in-domain sources. `save` keeps that in the bundle.
 
-        recipe: `encoder`, the default for a Hugging Face model, or `combined`, the default for any other.
+        recipe: by default `encoder` for a Hugging Face model, and `combined` for any other.
         """
-        check_rate(false_alarm_rate)
-        if (recipe := recipe or self._recipe) not in RECIPES:
-            raise SpaError(f"Unknown recipe '{recipe}'. {nearest(recipe, RECIPES)}")
-        counts, options = np.array(self._source.counts), (self.languages, self._split, self._markup)
-        lines = (own for segment in _segments(lines) for own in shown_sentences(segment, *options))
-        if recipe == "encoder":
-            with self._lock:
-                fitted = Calibration.of_encoder(
-                    self.fit_encoder(lines), false_alarm_rate, self.settings, counts
-                )
-        else:
-            records = list(self.records(lines))
-            fitted = Calibration.fit(
-                records, false_alarm_rate, self.settings, self._training_text, counts
-            )
+        recipe = recipe or self._default_recipe
+        calibration = calibrating.fit_calibration(self, lines, false_alarm_rate, recipe)
         if save:
-            fitted.save(self._folder / CALIBRATION)
-        self.calibration = fitted
-        return fitted
+            calibration.save(self.tokenizer.folder / CALIBRATION)
+        self.calibration = calibration
+        return calibration
 
     def fit_encoder(self, lines: Iterable[str]) -> EncoderFit:
-        special = self.tokenizer.special
-        ordinary = np.setdiff1d(
-            np.arange(self.tokenizer.sizes[0]), [special.pad, special.end, special.unknown]
-        )
-        return EncoderFit.fit(
-            self._fitted(list(map(self._encode, _texts(lines)))),
-            self.decoder.encoder_states,
-            ordinary,
-        )
+        """Fits the distribution of the encoder's states, which the `encoder` recipe rests on."""
+        return calibrating.fit_encoder(self._sentences, lines)
 
     def fit_quality(
         self, labels: Labels, acceptable: float | None = None, max_risk: float = 0.1
     ) -> QualityHead:
-        """Fits the quality head, and keeps it in the bundle."""
-        check_request(labels, acceptable, max_risk)
-        self.decoder.keeps_states, found, tick = True, [], Ticker()
-        for record in self.scored_records(labels.sources, labels.translations):
-            sentence, words = features(record, self.tokenizer)
-            found.append(
-                Features(sentence, words[: None if labels.bad_words else 0].astype(np.float16))
-            )
-            tick(f"Read {len(found):,} of {len(labels):,} labelled translations")
-        head = QualityHead.fit(
-            found,
-            labels,
-            {name: self.settings[name] for name in HEAD_SETTINGS},
-            acceptable,
-            max_risk,
-        )
-        head.save(self._folder / QUALITY)
-        self._use(head)
+        """Fits the quality head to people's judgements, and keeps it in the bundle."""
+        head = learning.fit_quality_head(self, labels, acceptable, max_risk)
+        head.save(self.tokenizer.folder / QUALITY)
+        self._use_head(head)
         return head
 
-    def _row(self, record: Record, searched: bool, nbest: int = 1) -> Row:
-        row = make_row(0, record, self.tokenizer, self.calibration, searched, nbest)
-        if head := self.quality_head:
-            found = features(record, self.tokenizer)
-            row.quality = head.quality(found.sentence)
-            row.accepted = head.accepts(row.quality)
-            for word, own in zip(
-                row.words,
-                head.words.probabilities(found.words).tolist() if head.words else (),
-                strict=False,
-            ):
-                word.error_probability = own
+    @property
+    def calibration(self) -> Calibration | None:
+        """What gives rows their `ood_score` and `flagged`."""
+        return self._calibration
+
+    @calibration.setter
+    def calibration(self, calibration: Calibration | None) -> None:
+        self._calibration = calibration
+        encoder = calibration.encoder if calibration else None
+        self.decoder.token_distance = encoder.tokens if encoder else None
+
+    @property
+    def decoder(self) -> Backend:
+        """The backend, through which all of the model's work goes."""
+        return self._sentences.backend
+
+    def with_decoder(self, decoder: Backend) -> "Translator":
+        """Returns a translator like this one that works through `decoder`, and takes no turns."""
+        other = copy(self)
+        other._sentences = self._sentences.with_backend(decoder)
+        return other
+
+    @property
+    def quiet(self) -> bool:
+        """Whether the warning of many unknown tokens was given, or is not wanted."""
+        return self._sentences.quiet
+
+    @quiet.setter
+    def quiet(self, quiet: bool) -> None:
+        self._sentences.quiet = quiet
+
+    def _translate_window(self, segments: list[Segment], nbest: int, repair: bool) -> list[Row]:
+        rows = self._judged_rows(segments, partial(self._searched_rows, nbest=nbest), nbest)
+        if repair:
+            return repaired(rows, segments, self._alternative_rows, self._judged_rows)
+        return rows
+
+    def _judged_rows(self, segments: list[Segment], decode: Decode, nbest: int = 1) -> list[Row]:
+        rows = translated(segments, decode, self._language_tags, self.split, self.markup, nbest)
+        judge(rows, segments, self.reviewer, self._language_tags, searched=True)
+        return rows
+
+    def _score_window(self, pairs: list[tuple[Segment, Segment]], tokens: bool) -> list[Row]:
+        sources = [source for source, _ in pairs]
+        if (self.markup or sources[0].xml) and not tokens:
+            rows = scored(pairs, self._scored_rows, self._language_tags)
+        else:
+            rows = self._scored_rows(_texts(pairs), tokens)
+            for row in rows:
+                if row.log_prob is not None:
+                    row.sentences = [Sentence.of(row)]
+        judge(rows, sources, self.reviewer, self._language_tags, searched=False)
+        return rows
+
+    def _searched_rows(self, texts: list[str], nbest: int) -> list[Row]:
+        """Translates plain sentences. A blank one is kept from the model."""
+        sources = [self._sentences.encode(text) for text in texts]
+        text_count = None if measures_of("plugin") else nbest  # a plug-in may read any hypothesis
+        real_sources = [source for source in sources if not source.is_blank]
+        searches = iter(self._sentences.search(real_sources, text_count))
+        return [
+            padded(Row(0, source.text), nbest)
+            if source.is_blank
+            else self._row(next(searches), searched=True, nbest=nbest)
+            for source in sources
+        ]
+
+    def _alternative_rows(self, texts: list[str]) -> list[list[Row]]:
+        """Returns a row for each hypothesis of each plain sentence, with no unknown tokens."""
+        sources = [self._sentences.encode(text) for text in texts]
+        real_sources = [source for source in sources if not source.is_blank]
+        searches = iter(self._sentences.search(real_sources, ban_unknown=True))
+        beams = []
+        for source in sources:
+            if source.is_blank:
+                beams.append([Row(0, source.text)])
+                continue
+            search = next(searches)
+            alternatives = self._sentences.alternatives(source, search) or [search]
+            beams.append([self._row(decoded, searched=True) for decoded in alternatives])
+        return beams
+
+    def _scored_rows(self, pairs: list[tuple[str, str]], tokens: bool = False) -> list[Row]:
+        """Scores plain pairs. One that is blank on both sides has no scores."""
+        rows = []
+        for decoded in self._sentences.score(pairs, tokens):
+            record = decoded.record
+            if len(record.source_ids) == len(record.best.ids) == 1:
+                rows.append(Row(0, record.source, record.best.text))
+            else:
+                rows.append(self._row(decoded, searched=False))
+        return rows
+
+    def _row(self, decoded: Decoded, searched: bool, nbest: int = 1) -> Row:
+        record = decoded.record
+        row = make_row(0, record, self.tokenizer, self.calibration, searched, nbest, decoded.faults)
+        if self.quality_head:
+            add_quality(row, record, self.tokenizer, self.quality_head)
         return row
 
-    def _encode(self, text: str) -> list[int]:
-        return self._source.encode(cleaned(text[: CHARACTERS_PER_TOKEN * self.decoder.max_source]))
+    def _use_head(self, head: QualityHead) -> None:
+        self.quality_head = head
+        self.decoder.keeps_states = True
+        differences = self._differing_settings(head.about["decoding"])
+        if differences:
+            log.warning(
+                f"Warning: the quality head was fitted with {differences}, "
+                "so its figures may not hold."
+            )
 
-    def _fitted(self, sources: list[list[int]]) -> list[list[int]]:
-        unknown, tokens = sum(ids.count(self._unknown) for ids in sources), sum(map(len, sources))
-        self.quiet = self.quiet or warn_of_unknowns("the input", unknown, tokens)
-        return [truncated(ids, self.decoder.max_source) for ids in sources]
+    def _warn_of_other_calibration_settings(self, calibration: Calibration) -> None:
+        differences = self._differing_settings(calibration.decoding)
+        if differences:
+            log.warning(
+                f"Warning: the calibration was made with {differences}, so its false-alarm rate "
+                "may not hold. Run `spa calibrate` with the settings that you use."
+            )
 
-    def _translate(
-        self, texts: list[str], sources: list[list[int]], read: int | None = None
-    ) -> list[Record]:
-        """A repeated line is translated once. Only the best `read` hypotheses get their texts."""
-        fitted = list(map(tuple, self._fitted(sources)))
-        distinct = list(dict.fromkeys(fitted))
-        found, counts = (
-            dict(
-                zip(
-                    distinct,
-                    self.decoder.translate(list(map(list, distinct)), texts=read),
-                    strict=True,
-                )
-            ),
-            Counter(fitted),
+    def _differing_settings(self, stored: dict[str, Any]) -> str:
+        """Lists the stored settings that are not this translator's, as in "beam 4, seed 2"."""
+        return ", ".join(
+            f"{name} {value}"
+            for name, value in stored.items()
+            if self.settings.get(name, value) != value
         )
-        records = [deepcopy(found[ids]) if counts[ids] > 1 else found[ids] for ids in fitted]
-        for record, text, ids in zip(records, texts, sources, strict=True):
-            self._annotate(record, text, ids)
-            if len(ids) == 1:
-                record.best.text = ""
-        return records
-
-    def _annotate(self, record: Record, text: str, ids: list[int]) -> None:
-        record.source = text
-        if (
-            len(ids) > self.decoder.max_source
-            or len(text) > CHARACTERS_PER_TOKEN * self.decoder.max_source
-        ):
-            record.warnings.append(f"source truncated to {len(record.source_ids)} tokens")
-        if REPLACEMENT in text:
-            record.warnings.append("the source holds bytes that are not UTF-8")
-        elif unknown := ids.count(self._unknown):
-            record.warnings.append(f"{unknown} source token(s) unknown to the model")
 
 
-def _segments(lines: Iterable[Text]) -> Iterator[Segment]:
-    if isinstance(lines, str | bytes | Segment):
-        raise TypeError("Give a list of sentences, not one string.")
-    return (
-        own if isinstance(own, Segment) else Segment(own.removesuffix("\n").removesuffix("\r"))
-        for own in lines
-    )
+def _overridden(defaults: Decoding, overrides: dict[str, Any]) -> Decoding:
+    known = asdict(defaults)
+    for name in overrides:
+        if name not in known:
+            raise SpaError(f"Unknown decoding setting '{name}'. {nearest(name, known)}")
+    given = {name: value for name, value in overrides.items() if value is not None}
+    return replace(defaults, **given)
 
 
-def _texts(lines: Iterable[str]) -> Iterator[str]:
-    return (segment.text for segment in _segments(lines))
+def _texts(pairs: list[tuple[Segment, Segment]]) -> list[tuple[str, str]]:
+    return [(source.text, translation.text) for source, translation in pairs]
 
 
-def _numbered(rows: list[Row], numbers: Iterator[int]) -> Iterator[Row]:
-    for row in rows:
-        row.line = next(numbers)
-        yield judge(row)
-
-
-def _windows(items: Iterator[Any], size: int) -> Iterator[list[Any]]:
-    check_number("buffer", size, 1, MOST_WINDOW, whole=True)
-    return iter(lambda: list(islice(items, size)), [])
+def _numbered(row_windows: Iterable[list[Row]]) -> Iterator[Row]:
+    for line, row in enumerate(chain.from_iterable(row_windows), 1):
+        row.line = line
+        yield row

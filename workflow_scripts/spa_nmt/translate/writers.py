@@ -1,169 +1,166 @@
-"""Rows as text, JSON, a table, HTML or a terminal's colours."""
+"""Writes rows as text, JSON, a table, HTML or a terminal's colours."""
 
 import json
 import math
 import pickle
-import re
 import tempfile
 from array import array
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from spa_nmt.common.pages import render
-from spa_nmt.data.sheets import no_formula
 from spa_nmt.evaluation.shifts import confidences
-from spa_nmt.translate.rows import Row, Word
+from spa_nmt.translate.rows import Row, Word, as_hypothesis
+from spa_nmt.translate.serialising import (
+    findings_cell,
+    for_terminal,
+    json_array,
+    json_lines,
+    on_one_line,
+    table_line,
+)
 from spa_nmt.uncertainty.sequences import measures_of
 
-_LATER_COLUMNS = [
-    "worst_rank",
-    "quality",
-    "accepted",
-    "sentences",
-    "needs_review",
-    "review_reasons",
-    "id",
-    "risk",
-    "findings",
-]  # after `rank`, so that no released column moves
-TSV_COLUMNS = [
-    f.name for f in fields(Row) if f.name not in ("words", "nbest", "measures", *_LATER_COLUMNS)
-]
-TSV_COLUMNS += ["rank", *_LATER_COLUMNS]
-_LINE_BREAKS = "\x85\u2028\u2029"  # some readers split at these, too
-_SHADES = ((0.15, "1;4;31"), (0.4, "4;33"))  # under these probabilities a word is red, and yellow
-_JSON_ESCAPES = {ord(c): f"\\u{ord(c):04x}" for c in _LINE_BREAKS}
-_SPACES = dict.fromkeys(map(ord, f"\t\n\r\v\f\x00\x1c\x1d\x1e{_LINE_BREAKS}"), " ")
+# Programs read columns by their place, so none ever moves. Those of plug-ins follow TSV_COLUMNS,
+# and a new one goes to the end of _COLUMNS_AFTER_PLUGINS.
+TSV_COLUMNS = """
+    line source translation tokens log_prob total_uncertainty knowledge_uncertainty
+    beam_total_uncertainty beam_knowledge_uncertainty ood_score flagged error_score beam_score
+    sequence_probability bleu_variance warnings rank worst_rank quality accepted sentences
+    needs_review review_reasons id
+""".split()
+_COLUMNS_AFTER_PLUGINS = ["risk", "findings", "repaired", "repaired_from"]
+
+_VERY_DOUBTFUL = math.log(0.15)  # a word's ln p
+_DOUBTFUL = math.log(0.4)
+_BOLD_UNDERLINED_RED = "\x1b[1;4;31m"
+_UNDERLINED_YELLOW = "\x1b[4;33m"
+_NO_COLOUR = "\x1b[0m"
 
 
 def worst_first(rows: Iterable[Row], portion: str = "100%") -> Iterator[Row]:
-    """A number or a percentage of the rows, by rising `quality`, or else falling `error_score`. They wait on disk."""
-    scores, offsets = array("d"), array("q")
+    """Yields a number or a percentage of the rows by falling doubt, each with its `worst_rank`.
+
+    The rows wait in a temporary file, so that their number is not limited by memory.
+    """
+    doubts = array("d")
+    offsets = array("q")
     with tempfile.TemporaryFile() as spool:
         for row in rows:
-            scores.append(row.doubt)
+            doubts.append(row.doubt)
             offsets.append(spool.tell())
-            spool.write(pickle.dumps(row))
-        count = (
-            math.ceil(len(scores) * float(portion[:-1]) / 100)
-            if portion.endswith("%")
-            else int(portion)
-        )
-        for rank, place in enumerate(np.argsort(-np.array(scores), kind="stable")[:count], 1):
+            pickle.dump(row, spool)
+        if portion.endswith("%"):
+            count = math.ceil(len(doubts) * float(portion.removesuffix("%")) / 100)
+        else:
+            count = int(portion)
+        order = np.argsort(-np.array(doubts), kind="stable")
+        for rank, place in enumerate(order[:count], 1):
             spool.seek(offsets[place])
             yield replace(pickle.load(spool), worst_rank=rank)
 
 
+def _hypotheses(row: Row) -> list[dict[str, Any]]:
+    return row.nbest or [as_hypothesis(row)]
+
+
 def _text(rows: Iterable[Row]) -> Iterator[str]:
     for row in rows:
-        yield from (
-            f"{one['translation'].translate(_SPACES)}\n" for one in row.nbest or [vars(row)]
-        )
+        for hypothesis in _hypotheses(row):
+            yield on_one_line(hypothesis["translation"]) + "\n"
 
 
 def _jsonl(rows: Iterable[Row]) -> Iterator[str]:
-    return (
-        json.dumps(row.to_dict(), ensure_ascii=False).translate(_JSON_ESCAPES) + "\n"
-        for row in rows
-    )
+    return json_lines(row.to_dict() for row in rows)
 
 
 def _json(rows: Iterable[Row]) -> Iterator[str]:
-    yield "["
-    yield from (f"{',' * bool(n)}\n{line[:-1]}" for n, line in enumerate(_jsonl(rows)))
-    yield "\n]\n"
-
-
-def _cell(value: Any, separator: str) -> str:
-    """One cell on one line. Quoted as CSV readers expect, and never a formula to a spreadsheet."""
-    if not isinstance(value, str):
-        return (
-            ""
-            if value is None
-            else f"{value:.6g}"
-            if isinstance(value, float)
-            else str(value).lower()
-        )
-    text = no_formula(value.translate(_SPACES))
-    return '"' + text.replace('"', '""') + '"' if '"' in text or separator in text else text
+    return json_array(row.to_dict() for row in rows)
 
 
 def _table(separator: str, rows: Iterable[Row]) -> Iterator[str]:
-    columns = [*TSV_COLUMNS, *(f"measures.{name}" for name in measures_of("plugin"))]
-    yield separator.join(_cell(column, separator) for column in columns) + "\n"
+    """Writes a line for each row, and a shorter one for each of its further hypotheses."""
+    plugin_columns = [f"measures.{name}" for name in measures_of("plugin")]
+    columns = [*TSV_COLUMNS, *plugin_columns, *_COLUMNS_AFTER_PLUGINS]
+    yield table_line(columns, separator)
     for row in rows:
-        others = [
-            {"line": row.line, "source": row.source, "worst_rank": row.worst_rank, **one}
-            for one in row.nbest[1:]
-        ]
-        added: dict[str, Any] = {f"measures.{name}": value for name, value in row.measures.items()}
-        added |= {name: "; ".join(getattr(row, name)) for name in ("warnings", "review_reasons")}
-        added["findings"] = "; ".join(finding.code for finding in row.findings)
-        for rank, cells in enumerate(
-            [{**vars(row), **added, "sentences": len(row.sentences)}, *others], 1
-        ):
+        shared = {"line": row.line, "source": row.source, "worst_rank": row.worst_rank}
+        lines = [_cells(row), *(shared | hypothesis for hypothesis in row.nbest[1:])]
+        for rank, cells in enumerate(lines, 1):
             cells |= {"tokens": " ".join(cells["tokens"]), "rank": rank}
-            yield separator.join(_cell(cells.get(column), separator) for column in columns) + "\n"
+            yield table_line((cells.get(column) for column in columns), separator)
+
+
+def _cells(row: Row) -> dict[str, Any]:
+    return {
+        **vars(row),
+        **{f"measures.{name}": value for name, value in row.measures.items()},
+        "warnings": "; ".join(row.warnings),
+        "review_reasons": "; ".join(row.review_reasons),
+        "findings": findings_cell(row.findings),
+        "sentences": len(row.sentences),
+    }
 
 
 def terminal(rows: Iterable[Row], colour: bool = False) -> Iterator[str]:
-    """Each translation, then its doubtful words and its warnings. Text cannot carry escape codes."""
-
-    def plain(text: str) -> str:
-        return re.sub("[\x00-\x1f\x7f-\x9f]", " ", text)
-
-    def shown(word: Word) -> str:
-        shade = next(
-            (code for level, code in _SHADES if colour and word.log_prob < math.log(level)), None
-        )
-        return f"\x1b[{shade}m{plain(word.text)}\x1b[0m" if shade else plain(word.text)
-
+    """Writes each translation for a person, and under it its doubtful words and its findings."""
     for row in rows:
-        doubtful = [word for word in row.words if word.log_prob < math.log(_SHADES[-1][0])]
+        words = [_coloured(word) if colour else for_terminal(word.text) for word in row.words]
+        notes = [f"  {for_terminal(note)}\n" for note in _notes(row)]
+        yield " ".join(words) + "\n" + "".join(notes)
+
+
+def _coloured(word: Word) -> str:
+    text = for_terminal(word.text)
+    if word.log_prob < _VERY_DOUBTFUL:
+        return f"{_BOLD_UNDERLINED_RED}{text}{_NO_COLOUR}"
+    if word.log_prob < _DOUBTFUL:
+        return f"{_UNDERLINED_YELLOW}{text}{_NO_COLOUR}"
+    return text
+
+
+def _notes(row: Row) -> Iterator[str]:
+    if row.repaired:
+        yield f'repaired: the model\'s first choice was "{row.repaired_from}"'
+    doubtful = [word for word in row.words if word.log_prob < _DOUBTFUL]
+    if doubtful:
         listed = ", ".join(f"{word.text} ({math.exp(word.log_prob):.0%})" for word in doubtful)
-        notes = [f"doubtful: {listed}"] * bool(doubtful) + [
-            "flagged: unlike the training text"
-        ] * bool(row.flagged)
-        yield (
-            " ".join(map(shown, row.words))
-            + "\n"
-            + "".join(f"  {plain(note)}\n" for note in notes + row.warnings)
-        )
+        yield f"doubtful: {listed}"
+    if row.flagged:
+        yield "flagged: unlike the training text"
+    messages = (finding.message for finding in row.findings if finding.code != "unusual_source")
+    yield from dict.fromkeys(messages)
 
 
 def _html(rows: Iterable[Row]) -> Iterator[str]:
     ranked = worst_first(rows)
-    first = list(islice(ranked, 1))
-    return render(
-        "review.html",
-        rows=chain(first, ranked),
-        judged=bool(first) and first[0].quality is not None,
-    )
+    worst = next(ranked, None)
+    if worst is None:
+        return render("review.html", rows=[], judged=False)
+    return render("review.html", rows=chain([worst], ranked), judged=worst.quality is not None)
 
 
 def _shifts(rows: Iterable[Row]) -> Iterator[str]:
-    """A submission to the Shifts challenge. A blank line is certainly blank."""
+    """Writes a submission to the Shifts challenge. A blank line is certainly blank."""
     for row in rows:
-        listed = row.nbest or [vars(row)]
-        weights = confidences(
-            [own["log_prob"] for own in listed if own["log_prob"] is not None] or [0.0]
-        ).tolist()
-        weights += [0.0] * (len(listed) - len(weights))
-        hypos = [
-            {"text": own["translation"], "confidence": w}
-            for own, w in zip(listed, weights, strict=True)
+        hypotheses = _hypotheses(row)
+        log_probs = [entry["log_prob"] for entry in hypotheses if entry["log_prob"] is not None]
+        weights = confidences(log_probs or [0.0]).tolist()
+        weights += [0.0] * (len(hypotheses) - len(weights))
+        entries = [
+            {"text": hypothesis["translation"], "confidence": weight}
+            for hypothesis, weight in zip(hypotheses, weights, strict=True)
         ]
-        doubt = (
-            row.total_uncertainty
-            if row.beam_total_uncertainty is None
-            else row.beam_total_uncertainty
-        )
-        yield json.dumps({"id": row.line - 1, "uncertainty": doubt or 0.0, "hypos": hypos}) + "\n"
+        uncertainty = row.beam_total_uncertainty
+        if uncertainty is None:
+            uncertainty = row.total_uncertainty
+        submission = {"id": row.line - 1, "uncertainty": uncertainty or 0.0, "hypos": entries}
+        yield json.dumps(submission) + "\n"
 
 
 FORMATS: dict[str, Callable[..., Iterator[str]]] = {
@@ -176,7 +173,8 @@ FORMATS: dict[str, Callable[..., Iterator[str]]] = {
     "words": terminal,
     "shifts": _shifts,
 }
-SUFFIXES = {f".{name}": name for name in FORMATS} | {
+SUFFIXES = {
+    **{f".{name}": name for name in FORMATS},
     ".htm": "html",
     ".ndjson": "jsonl",
     ".tab": "tsv",

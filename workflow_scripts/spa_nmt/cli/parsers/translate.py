@@ -9,7 +9,7 @@ from spa_nmt.cli.parsers.model import (
     add_search_options,
 )
 from spa_nmt.cli.parsers.output import add_output_options
-from spa_nmt.cli.parsers.reviewer import add_reviewer_options
+from spa_nmt.cli.parsers.reviewer import add_repair_option, add_reviewer_options
 from spa_nmt.cli.parsers.values import positive
 
 
@@ -34,6 +34,7 @@ def add_to(commands: Any) -> None:
     add_output_options(parser, "text")
     add_file_options(parser)
     add_reviewer_options(parser)
+    add_repair_option(parser)
     add_search_options(parser)
     parser.add_argument(
         "--nbest",

@@ -4,7 +4,7 @@ from typing import Any
 
 from spa_nmt.cli.dispatch import dispatch
 from spa_nmt.cli.parsers.model import PREFIX_HELP
-from spa_nmt.cli.parsers.reviewer import add_reviewer_options
+from spa_nmt.cli.parsers.reviewer import add_repair_option, add_reviewer_options
 from spa_nmt.cli.parsers.values import language
 
 
@@ -13,7 +13,7 @@ def add_to(commands: Any) -> None:
     parser = commands.add_parser(
         "try", help="translate with a Hugging Face model, and show the doubtful words"
     )
-    parser.set_defaults(command=dispatch, handler="translating:try_out", threads=None)
+    parser.set_defaults(command=dispatch, handler="trying:try_out", threads=None)
     parser.add_argument("text", nargs="*", metavar="SENTENCE", help="default: standard input")
     parser.add_argument(
         "--huggingface", default="google-t5/t5-small", metavar="NAME", help="default: %(default)s"
@@ -26,3 +26,4 @@ def add_to(commands: Any) -> None:
     )
     parser.add_argument("--prefix", metavar="TEXT", help=PREFIX_HELP)
     add_reviewer_options(parser)
+    add_repair_option(parser, default=True)

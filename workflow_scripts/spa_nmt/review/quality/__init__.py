@@ -1,1 +1,4 @@
-"""A head fitted to people's judgements: `quality`, `accepted` and each word's `error_probability`."""
+"""The quality head, which a user fits to people's judgements of one bundle's language pair.
+
+It gives rows `quality` and `accepted`, and words their `error_probability`.
+"""

@@ -1,4 +1,4 @@
-"""The fitted head, and its file in a bundle."""
+"""The quality head: its fit, its predictions, and its file in a bundle."""
 
 import json
 import zlib
@@ -14,43 +14,52 @@ from spa_nmt.common.errors import SpaError, check_number, check_version
 from spa_nmt.common.files import atomic
 from spa_nmt.data.labels import Labels
 from spa_nmt.evaluation.agreement import pearson
+from spa_nmt.review.quality.acceptance import Judged, safe_threshold
 from spa_nmt.review.quality.features import SENTENCE_SIGNALS, Features, standardised
 from spa_nmt.review.quality.ridge import fit_ridge
-from spa_nmt.review.quality.risk import safe_threshold
 
-if TYPE_CHECKING:  # torch is imported only for a head that has words
+if TYPE_CHECKING:  # torch is imported only for a head that judges words
     from spa_nmt.review.quality.words import WordHead
 
 VERSION = 1
 LEAST_SOURCES = 50
-HELD_OUT = 0.4  # of the sources, when a risk is to be bounded
+HELD_OUT_SHARE = 0.4  # of the sources, when a threshold is to be tested
+_WORD_PREFIX = "words."  # of the word head's arrays in the file
+_SIGNS_OF_DAMAGE = (SafetensorError, KeyError, TypeError, ValueError, RuntimeError, AttributeError)
 
 
 def source_hashes(sources: list[str]) -> np.ndarray:
+    """Returns a hash of each source that ignores its spacing."""
     return np.array([zlib.crc32(" ".join(source.split()).encode()) for source in sources], np.int64)
 
 
 def check_request(labels: Labels, acceptable: float | None, max_risk: float) -> None:
-    if (count := labels.groups().max() + 1) < LEAST_SOURCES:
+    """Raises SpaError if no head can be fitted as asked, so that no work is wasted."""
+    source_count = labels.groups().max() + 1
+    if source_count < LEAST_SOURCES:
         raise SpaError(
-            f"The labels have {count} distinct sources, and a head needs {LEAST_SOURCES}. 200 or more are useful."
+            f"The labels have {source_count} distinct sources, and a head needs {LEAST_SOURCES}. "
+            "200 or more are useful."
         )
     check_number("max_risk", max_risk, 0.001, 0.999)
-    labels.bad(acceptable)
+    labels.bad(acceptable)  # refuses a value that is off the labels' scale
 
 
 @dataclass
 class QualityHead:
+    """A linear function of a sentence's features, and perhaps a network for its words."""
+
     weights: np.ndarray
     about: dict[str, Any]  # docs/formats.md lists its keys
-    sources: np.ndarray  # hashes of those that it was fitted to
+    sources: np.ndarray  # the hashes of those that it was fitted to
     words: "WordHead | None" = None
 
     def quality(self, sentence: np.ndarray) -> float:
+        """Predicts the label of a sentence from its features, turned so that higher is better."""
         return float(sentence @ self.weights + self.about["intercept"])
 
     def accepts(self, quality: float) -> bool | None:
-        """Nothing, if no threshold could keep the promise."""
+        """Says whether a quality passes the threshold. None means that none was asked for."""
         if self.about["acceptable"] is None:
             return None
         return self.about["threshold"] is not None and quality >= self.about["threshold"]
@@ -64,84 +73,92 @@ class QualityHead:
         acceptable: float | None = None,
         max_risk: float = 0.1,
     ) -> "QualityHead":
-        """With `acceptable`, some sources are kept from the fit, and one translation of each tests the threshold."""
+        """Fits a head to labels, given the decoding settings under which the features were made.
+
+        With `acceptable`, the worst label that will do, some sources are kept from the fit, and
+        one translation of each tests the threshold.
+        """
         check_request(labels, acceptable, max_risk)
-        x, y, groups = (
-            np.stack([own.sentence for own in features]),
-            np.array(labels.quality),
-            labels.groups(),
-        )
+        sentences = np.stack([row.sentence for row in features])
+        groups = labels.groups()
+        source_count = groups.max() + 1
         rng = np.random.default_rng(0)
-        held = rng.permutation(groups.max() + 1)[groups] < HELD_OUT * (groups.max() + 1) * (
-            acceptable is not None
-        )
-        mean, factor = standardised(x[~held], SENTENCE_SIGNALS)
-        weights, intercept, unseen = fit_ridge((x[~held] - mean) * factor, y[~held], groups[~held])
-        weights = weights * factor
-        about: dict[str, Any] = {
-            "intercept": float(intercept - mean @ weights),
-            "labels": int((~held).sum()),
+        held_share = 0 if acceptable is None else HELD_OUT_SHARE
+        held_out = rng.permutation(source_count)[groups] < held_share * source_count
+        fitted = ~held_out
+
+        targets = np.array(labels.quality)[fitted]
+        mean, factor = standardised(sentences[fitted], SENTENCE_SIGNALS)
+        ridge = fit_ridge((sentences[fitted] - mean) * factor, targets, groups[fitted])
+        weights = ridge.weights * factor
+        about = {
+            "intercept": float(ridge.intercept - mean @ weights),
+            "labels": len(targets),
             "decoding": decoding,
+            "pearson": float(pearson(ridge.unseen, targets, np.ones((1, len(targets))))[0]),
+            "acceptable": acceptable,
+            "max_risk": max_risk,
+            "threshold": None,
         }
-        about |= {"pearson": float(pearson(unseen, y[~held], np.ones((1, len(unseen))))[0])}
-        about |= {"acceptable": acceptable, "max_risk": max_risk, "threshold": None}
         head = cls(weights, about, np.unique(source_hashes(labels.sources)))
+
         if acceptable is not None:
-            shuffled, bad = rng.permutation(np.flatnonzero(held)), labels.bad(acceptable)
-            tested = shuffled[np.unique(groups[shuffled], return_index=True)[1]]
-            scores = np.array([head.quality(x[place]) for place in tested])
-            threshold = safe_threshold((unseen, bad[~held]), (scores, bad[tested]), max_risk)
-            about |= {"threshold": threshold, "held_out": len(tested)}
-            about["accepted_share"] = (
-                0.0 if threshold is None else float((scores >= threshold).mean())
-            )
-        if labels.bad_words and any(map(any, labels.bad_words)):
+            bad = labels.bad(acceptable)
+            tested = _one_of_each_group(np.flatnonzero(held_out), groups, rng)
+            scores = np.array([head.quality(sentences[place]) for place in tested])
+            head._set_threshold(Judged(ridge.unseen, bad[fitted]), Judged(scores, bad[tested]))
+        if labels.bad_words and any(any(tags) for tags in labels.bad_words):
             from spa_nmt.review.quality.words import fit_words
 
-            head.words, about["mcc"] = fit_words(
-                [own.words for own in features], labels.bad_words, groups
-            )
+            word_features = [row.words for row in features]
+            head.words, head.about["mcc"] = fit_words(word_features, labels.bad_words, groups)
         return head
 
-    def save(self, path: Path) -> None:
-        words = (
-            {f"words.{name}": own.numpy() for name, own in self.words.state_dict().items()}
-            if self.words
-            else {}
+    def _set_threshold(self, seen: Judged, held_out: Judged) -> None:
+        threshold = safe_threshold(seen, held_out, self.about["max_risk"])
+        accepted_share = 0.0 if threshold is None else float((held_out.scores >= threshold).mean())
+        self.about.update(
+            threshold=threshold, held_out=len(held_out.scores), accepted_share=accepted_share
         )
-        described = {"json": json.dumps({"version": VERSION, **self.about}, allow_nan=False)}
+
+    def save(self, path: Path) -> None:
+        """Writes the head as one safetensors file."""
+        arrays = {"weights": self.weights, "sources": self.sources}
+        if self.words:
+            for name, tensor in self.words.state_dict().items():
+                arrays[_WORD_PREFIX + name] = tensor.numpy()
+        metadata = {"json": json.dumps({"version": VERSION, **self.about}, allow_nan=False)}
         with atomic(path) as partial:
-            partial.write_bytes(
-                save({"weights": self.weights, "sources": self.sources, **words}, described)
-            )
+            partial.write_bytes(save(arrays, metadata))
 
     @classmethod
     def load(cls, path: Path, width: int) -> "QualityHead":
-        """`width` is the sum of those of the three vectors that the model gives."""
+        """Reads the head of a model whose three vectors have `width` values in all."""
         try:
             with safe_open(path, "np") as file:
-                about, arrays = json.loads(file.metadata()["json"]), load_file(path)
+                about = json.loads(file.metadata()["json"])
+            arrays = load_file(path)
             check_version(str(path), about.pop("version", None), VERSION)
             head = cls(arrays.pop("weights"), about, arrays.pop("sources"))
             if arrays:
-                import torch
-
                 from spa_nmt.review.quality.words import WordHead
 
-                head.words = WordHead(len(arrays["words.mean"])).eval()
-                head.words.load_state_dict(
-                    {name.removeprefix("words."): torch.tensor(own) for name, own in arrays.items()}
+                head.words = WordHead.from_arrays(
+                    {name.removeprefix(_WORD_PREFIX): array for name, array in arrays.items()}
                 )
+            # A trial, so that a missing key or a wrong width is found now and not in mid-run.
             head.accepts(head.quality(np.zeros(SENTENCE_SIGNALS + width)))
-        except (
-            SafetensorError,
-            KeyError,
-            TypeError,
-            ValueError,
-            RuntimeError,
-            AttributeError,
-        ) as error:
+        except _SIGNS_OF_DAMAGE as error:
             raise SpaError(
                 f"{path} is damaged, or another model's ({error!r}). Delete it, or fit it again."
             ) from None
         return head
+
+
+def _one_of_each_group(
+    places: np.ndarray, groups: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Draws one row of each source, because a binomial test needs independent rows."""
+    shuffled = rng.permutation(places)
+    _, first_of_group = np.unique(groups[shuffled], return_index=True)
+    return shuffled[first_of_group]

@@ -1,0 +1,62 @@
+"""Fits `ood_score`, which says how unlike the expected text a source is, and its threshold."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from spa_nmt.common.errors import SpaError, nearest
+from spa_nmt.models.bundle import Bundle
+from spa_nmt.translate.composing import shown_sentences
+from spa_nmt.translate.decoding import SentenceDecoder
+from spa_nmt.translate.streams import Text, segments_of
+from spa_nmt.uncertainty.calibration import RECIPES, Calibration, check_rate
+from spa_nmt.uncertainty.encoder_fit import EncoderFit
+
+if TYPE_CHECKING:
+    from spa_nmt.translate.translator import Translator
+
+
+def default_recipe(bundle: Bundle) -> str:
+    """Returns `combined` for a fairseq model, and `encoder` for one from Hugging Face.
+
+    A model that was trained on broad text copies what it does not know, with confidence, so the
+    measures of its output say little about the source.
+    """
+    return "combined" if bundle.members[0].architecture.network == "fairseq" else "encoder"
+
+
+def fit_calibration(
+    translator: "Translator", lines: Iterable[Text], false_alarm_rate: float, recipe: str
+) -> Calibration:
+    """Fits a recipe to in-domain lines, which are split and masked as they are in translating."""
+    check_rate(false_alarm_rate)
+    if recipe not in RECIPES:
+        raise SpaError(f"Unknown recipe '{recipe}'. {nearest(recipe, RECIPES)}")
+    sentences = [
+        sentence
+        for segment in segments_of(lines)
+        for sentence in shown_sentences(
+            segment, translator.languages, translator.split, translator.markup
+        )
+    ]
+    token_counts = np.array(translator.tokenizer.source.counts)
+    if recipe == "encoder":
+        fit = translator.fit_encoder(sentences)
+        return Calibration.of_encoder(fit, false_alarm_rate, translator.settings, token_counts)
+    records = list(translator.records(sentences))
+    return Calibration.fit(
+        records, false_alarm_rate, translator.settings, translator.training_text, token_counts
+    )
+
+
+def fit_encoder(decoder: SentenceDecoder, sentences: Iterable[Text]) -> EncoderFit:
+    """Fits the distribution of the encoder's states on plain in-domain sentences."""
+    special = decoder.tokenizer.special
+    ordinary_ids = np.setdiff1d(
+        np.arange(decoder.tokenizer.sizes[0]), [special.pad, special.end, special.unknown]
+    )
+    sources = [decoder.encode(segment.text) for segment in segments_of(sentences)]
+    inputs = decoder.model_inputs(sources)
+    with decoder.lock:
+        return EncoderFit.fit(inputs, decoder.backend.encoder_states, ordinary_ids)

@@ -1,0 +1,163 @@
+"""Runs a model on plain sentences: from texts to ids, through a backend, to decode records."""
+
+from collections import Counter
+from copy import copy, deepcopy
+from dataclasses import dataclass, replace
+from threading import RLock
+
+from spa_nmt.backends.interface import Backend, Ids, truncated
+from spa_nmt.data.reader import REPLACEMENT
+from spa_nmt.records import Record
+from spa_nmt.review.findings import Finding, warnings_of
+from spa_nmt.text.tokenizer import Tokenizer, warn_of_unknowns
+from spa_nmt.text.visible import cleaned
+from spa_nmt.translate import faults
+
+# Text beyond this many characters for each of the model's positions is cut before it is
+# tokenised, because that could take very long.
+CHARACTERS_PER_TOKEN = 30
+
+
+@dataclass
+class Decoded:
+    """A sentence's record, and what went wrong in making it."""
+
+    record: Record
+    faults: list[Finding]
+
+
+@dataclass
+class Source:
+    """A sentence, and its ids before they are cut to the model's length."""
+
+    text: str
+    ids: Ids
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether the model would read nothing but the end token."""
+        return len(self.ids) == 1
+
+
+class SentenceDecoder:
+    """Searches and scores with one backend. Threads may share it, and take turns at the backend."""
+
+    def __init__(self, tokenizer: Tokenizer, backend: Backend) -> None:
+        self.tokenizer = tokenizer
+        self.backend = backend
+        self.lock = RLock()
+        self.quiet = False  # whether the warning of many unknown tokens was given, or is not wanted
+
+    def with_backend(self, backend: Backend) -> "SentenceDecoder":
+        """Returns a decoder that works through another backend, and does not wait for this one."""
+        other = copy(self)
+        other.backend = backend
+        other.lock = RLock()
+        return other
+
+    def encode(self, text: str) -> Source:
+        """Turns a source sentence into ids."""
+        readable = text[: CHARACTERS_PER_TOKEN * self.backend.max_source]
+        return Source(text, self.tokenizer.source.encode(cleaned(readable)))
+
+    def model_inputs(self, sources: list[Source]) -> list[Ids]:
+        """Returns the ids cut to the model's length, and warns once if many are unknown to it."""
+        if not self.quiet:
+            unknown = sum(source.ids.count(self.tokenizer.special.unknown) for source in sources)
+            total = sum(len(source.ids) for source in sources)
+            self.quiet = warn_of_unknowns("the input", unknown, total)
+        return [truncated(source.ids, self.backend.max_source) for source in sources]
+
+    def search(
+        self, sources: list[Source], text_count: int | None = None, ban_unknown: bool = False
+    ) -> list[Decoded]:
+        """Translates each distinct sentence once. Only `text_count` hypotheses get a text."""
+        inputs = [tuple(ids) for ids in self.model_inputs(sources)]
+        occurrences = Counter(inputs)
+        distinct = [list(ids) for ids in occurrences]
+        with self.lock:
+            records = self.backend.translate(distinct, texts=text_count, ban_unknown=ban_unknown)
+        records_by_input = dict(zip(occurrences, records, strict=True))
+
+        decoded = []
+        for source, ids in zip(sources, inputs, strict=True):
+            record = records_by_input[ids]
+            if occurrences[ids] > 1:
+                record = deepcopy(record)
+            if source.is_blank:
+                record.best.text = ""
+            # A backend warns of nothing but a search that reached its length limit.
+            search_faults = [faults.search_truncated(warning) for warning in record.warnings]
+            decoded.append(
+                _with_faults(record, source, search_faults + self._source_faults(source, record))
+            )
+        return decoded
+
+    def score(self, pairs: list[tuple[str, str]], tokens: bool = False) -> list[Decoded]:
+        """Scores given translations. With `tokens`, each is subwords with spaces between them."""
+        most_tokens = self.backend.max_target
+        most_characters = CHARACTERS_PER_TOKEN * most_tokens
+        target_side = self.tokenizer.target
+        sources = [self.encode(source) for source, _ in pairs]
+        texts = [translation for _, translation in pairs]
+        if tokens:
+            targets = [target_side.piece_ids(text.split()) for text in texts]
+        else:
+            targets = [target_side.encode(cleaned(text[:most_characters])) for text in texts]
+        inputs = self.model_inputs(sources)
+        with self.lock:
+            records = self.backend.score(inputs, [truncated(ids, most_tokens) for ids in targets])
+
+        decoded = []
+        for record, source, text, ids in zip(records, sources, texts, targets, strict=True):
+            if not tokens:
+                record.best.text = text
+            record_faults = self._source_faults(source, record)
+            if len(ids) > most_tokens or len(text) > most_characters:
+                record_faults.append(faults.scoring_truncated(len(record.best.ids)))
+            decoded.append(_with_faults(record, source, record_faults))
+        return decoded
+
+    def alternatives(self, source: Source, searched: Decoded) -> list[Decoded]:
+        """Returns one record for each hypothesis of a search, with that hypothesis first.
+
+        A hypothesis that was cut off at the length limit is no alternative, so it is left out.
+        """
+        record = searched.record
+        limit = self.backend.length_limit(record.source_ids)
+        source_faults = self._source_faults(source, record)
+        finished = [hypothesis for hypothesis in record.hypotheses if len(hypothesis.ids) <= limit]
+        if self.backend.keeps_states and finished:  # a search keeps those of its best alone
+            with self.lock:
+                scored = self.backend.score(
+                    [record.source_ids] * len(finished), [hypothesis.ids for hypothesis in finished]
+                )
+            for hypothesis, again in zip(finished, scored, strict=True):
+                hypothesis.states = again.best.states
+                hypothesis.embeddings = again.best.embeddings
+
+        alternatives = []
+        for hypothesis in finished:
+            others = [other for other in record.hypotheses if other is not hypothesis]
+            reordered = replace(record, hypotheses=[hypothesis, *others])
+            alternatives.append(_with_faults(reordered, source, source_faults))
+        return alternatives
+
+    def _source_faults(self, source: Source, record: Record) -> list[Finding]:
+        most_tokens = self.backend.max_source
+        source_faults = []
+        if len(source.ids) > most_tokens or len(source.text) > CHARACTERS_PER_TOKEN * most_tokens:
+            source_faults.append(faults.source_truncated(len(record.source_ids)))
+        unknown_count = source.ids.count(self.tokenizer.special.unknown)
+        if REPLACEMENT in source.text:
+            source_faults.append(faults.SOURCE_NOT_UTF8)
+        elif unknown_count:
+            source_faults.append(faults.unknown_source_tokens(unknown_count))
+        return source_faults
+
+
+def _with_faults(record: Record, source: Source, record_faults: list[Finding]) -> Decoded:
+    """Completes a backend's record, which stores its faults as the texts of their warnings."""
+    record.source = source.text
+    record.warnings = warnings_of(record_faults)
+    return Decoded(record, record_faults)

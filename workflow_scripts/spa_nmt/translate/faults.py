@@ -1,0 +1,85 @@
+"""The findings that only the translator can make, because they arise as the model runs."""
+
+from spa_nmt.review.findings import Finding
+
+# These lie in the source, so no other translation can mend them.
+SOURCE_CODES = frozenset(
+    {"source_truncated", "source_not_utf8", "unknown_source_tokens", "unusual_source"}
+)
+# These come from decoding, and hold whatever markup is put back into the text afterwards.
+DECODING_CODES = SOURCE_CODES | {"translation_truncated", "unspellable_text", "decoding_warning"}
+
+UNUSUAL_SOURCE = Finding(
+    "unusual_source",
+    "the source is unlike the text that the model was trained on",
+    warning="the source is flagged as unlike the training text",
+)
+LOW_QUALITY = Finding("low_quality", "the quality is too low to be accepted")
+SOURCE_NOT_UTF8 = Finding(
+    "source_not_utf8",
+    "the source has characters that were damaged before it was read",
+    warning="the source holds bytes that are not UTF-8",
+)
+
+
+def source_truncated(kept_tokens: int) -> Finding:
+    """Reports a sentence that is longer than the model's positions."""
+    return Finding(
+        "source_truncated",
+        "a sentence of the source is too long for the model, which did not read its end",
+        warning=f"source truncated to {kept_tokens} tokens",
+    )
+
+
+def unknown_source_tokens(count: int) -> Finding:
+    """Reports characters or words of the source that the model's vocabulary lacks."""
+    return Finding(
+        "unknown_source_tokens",
+        "the model cannot read some characters of the source",
+        warning=f"{count} source token(s) unknown to the model",
+    )
+
+
+def search_truncated(warning: str) -> Finding:
+    """Reports a search that reached its length limit, given the backend's warning of that."""
+    message = "the translation was cut off at the length limit"
+    return Finding("translation_truncated", message, warning=warning)
+
+
+def scoring_truncated(kept_tokens: int) -> Finding:
+    """Reports a given translation that is longer than the model's positions."""
+    return Finding(
+        "translation_truncated",
+        "the translation is too long for the model, which did not score its end",
+        warning=f"translation truncated to {kept_tokens} tokens for scoring",
+    )
+
+
+def stored_warning(warning: str) -> Finding:
+    """Reports a warning of a record that was read from disk, where only its text is kept."""
+    return Finding("decoding_warning", warning)
+
+
+def unspellable_text(count: int) -> Finding:
+    """Reports unknown tokens in the model's own translation, which leave gaps in its text."""
+    return Finding(
+        "unspellable_text",
+        "letters are missing from the translation, because the model cannot spell them",
+        warning=f"the translation lacks text that the model cannot spell: {count} token(s)",
+    )
+
+
+def position_guessed(markup: list[str]) -> Finding:
+    """Reports placeholders, tags or an accelerator that were put in without knowing where."""
+    listed = ", ".join(markup)
+    return Finding(
+        "position_guessed",
+        f"check the place of {listed}, which is a guess",
+        warning=f"a position was guessed: {listed}",
+    )
+
+
+def syntax_added(signs: list[str]) -> Finding:
+    """Reports signs that the model wrote, that the string's format reads and we cannot escape."""
+    listed = " ".join(signs)
+    return Finding("syntax_added", f"the model wrote {listed}, which a program may take for markup")

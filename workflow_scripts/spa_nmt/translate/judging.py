@@ -1,0 +1,69 @@
+"""Decides which rows a person should read, from the reviewer's verdict and the model's faults."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from spa_nmt.review.findings import Languages, warnings_of
+from spa_nmt.review.reviewer import Reviewer
+from spa_nmt.review.signals import ModelSignals
+from spa_nmt.review.verdict import Verdict
+from spa_nmt.segments.segment import Segment
+from spa_nmt.translate.faults import LOW_QUALITY, UNUSUAL_SOURCE
+from spa_nmt.translate.rows import Row
+
+
+def signals_of(row: Row) -> ModelSignals | None:
+    """Returns a row's figures as the reviewer reads them, or None if it has no scores."""
+    if row.log_prob is None or row.error_score is None:
+        return None
+    return ModelSignals(
+        log_prob=row.log_prob,
+        token_count=len(row.tokens) + len(row.sentences),
+        word_log_probs=[word.log_prob for word in row.words],
+        total_uncertainty=row.total_uncertainty,
+        knowledge_uncertainty=row.knowledge_uncertainty,
+        error_score=row.error_score,
+    )
+
+
+def judge(
+    rows: Sequence[Row],
+    sources: Sequence[Segment],
+    reviewer: Reviewer,
+    languages: Languages,
+    searched: bool,
+) -> None:
+    """Fills in each row's `risk`, `needs_review` and `review_reasons`, and adds to its findings.
+
+    searched: whether the model made the translations. An unusual source is a reason to doubt the
+        model's own work, and no reason to doubt anyone else's.
+    """
+    scored = [
+        (row, source) for row, source in zip(rows, sources, strict=True) if row.log_prob is not None
+    ]
+    verdicts = reviewer.judge(
+        [(source, replace(source, text=row.translation)) for row, source in scored],
+        languages,
+        signals=[signals_of(row) for row, _ in scored],
+        checked=[list(row.findings) for row, _ in scored],
+    )
+    for (row, _), verdict in zip(scored, verdicts, strict=True):
+        _apply(verdict, row, searched)
+
+
+def _apply(verdict: Verdict, row: Row, searched: bool) -> None:
+    added = [finding for finding in verdict.findings if finding not in row.findings]
+    if searched and row.flagged:
+        added.append(UNUSUAL_SOURCE)
+    if row.accepted is False:
+        added.append(LOW_QUALITY)
+    row.risk = verdict.risk
+    row.needs_review = (
+        verdict.needs_review
+        or bool(row.warnings)
+        or UNUSUAL_SOURCE in added
+        or LOW_QUALITY in added
+    )
+    row.findings = row.findings + added
+    if row.needs_review:
+        row.review_reasons = list(dict.fromkeys(row.warnings + warnings_of(added)))

@@ -1,0 +1,86 @@
+"""Sets a bundle against people's judgements: fits its quality head, or gathers what to evaluate."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from spa_nmt.common.progress import Ticker, log
+from spa_nmt.data.labels import Labels
+from spa_nmt.evaluation.agreement import confusion
+from spa_nmt.records import Record
+from spa_nmt.review.quality.features import Features, features
+from spa_nmt.review.quality.head import QualityHead, check_request, source_hashes
+
+if TYPE_CHECKING:
+    from spa_nmt.translate.translator import Translator
+
+HEAD_SETTINGS = ("precision", "dropout_samples", "estimator")  # these change what a head reads
+
+
+class LabelledScores(NamedTuple):
+    """What a bundle says of each labelled translation."""
+
+    records: list[Record]
+    quality: list[float]  # empty without a head
+    word_confusions: np.ndarray  # empty unless the head knows words and the labels tag them
+
+
+def _labelled_records(translator: "Translator", labels: Labels) -> Iterator[Record]:
+    tick = Ticker()
+    records = translator.scored_records(labels.sources, labels.translations)
+    for count, record in enumerate(records, 1):
+        yield record
+        tick(f"Scored {count:,} of {len(labels):,} labelled translations")
+
+
+def kept_features(record: Record, translator: "Translator", with_words: bool) -> Features:
+    """Returns a record's features in the small form in which thousands are kept for a fit."""
+    sentence, words = features(record, translator.tokenizer)
+    if not with_words:
+        words = words[:0]
+    return Features(sentence, words.astype(np.float16))
+
+
+def fit_quality_head(
+    translator: "Translator", labels: Labels, acceptable: float | None, max_risk: float
+) -> QualityHead:
+    """Scores the labelled translations, and fits a head that predicts their labels."""
+    check_request(labels, acceptable, max_risk)
+    translator.decoder.keeps_states = True
+    label_features = [
+        kept_features(record, translator, with_words=bool(labels.bad_words))
+        for record in _labelled_records(translator, labels)
+    ]
+    settings = {name: translator.settings[name] for name in HEAD_SETTINGS}
+    return QualityHead.fit(label_features, labels, settings, acceptable, max_risk)
+
+
+def labelled_scores(translator: "Translator", labels: Labels) -> LabelledScores:
+    """Scores the labelled translations, with the bundle's quality head if it has one."""
+    head = translator.quality_head
+    if head:
+        _warn_of_seen_sources(head, labels)
+    records = []
+    quality = []
+    confusions = []
+    for place, record in enumerate(_labelled_records(translator, labels)):
+        if head:
+            row_features = features(record, translator.tokenizer)
+            quality.append(head.quality(row_features.sentence))
+            if head.words and labels.bad_words:
+                marked = head.words.probabilities(row_features.words) >= float(head.words.threshold)
+                confusions.append(confusion(np.array(labels.bad_words[place]), marked))
+        record.best.states = None  # these are large, and only the head reads them
+        record.best.embeddings = None
+        records.append(record)
+    return LabelledScores(records, quality, np.array(confusions))
+
+
+def _warn_of_seen_sources(head: QualityHead, labels: Labels) -> None:
+    seen_count = np.isin(source_hashes(labels.sources), head.sources).sum()
+    if seen_count:
+        log.warning(
+            f"Warning: the head has seen the sources of {seen_count:,} of these rows, "
+            "which flatters `quality`."
+        )

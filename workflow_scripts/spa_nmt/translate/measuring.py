@@ -1,0 +1,97 @@
+"""Makes the row of one plain sentence from its decode record."""
+
+from typing import Any
+
+from spa_nmt.records import Hypothesis, Record
+from spa_nmt.review.checks import run_checks
+from spa_nmt.review.error_score import error_scorer
+from spa_nmt.review.findings import Finding
+from spa_nmt.review.quality.features import features
+from spa_nmt.review.quality.head import QualityHead
+from spa_nmt.segments.segment import Segment
+from spa_nmt.text.tokenizer import Side, Tokenizer
+from spa_nmt.translate import faults
+from spa_nmt.translate.rows import Row, Word, padded, set_findings
+from spa_nmt.uncertainty.calibration import Calibration
+from spa_nmt.uncertainty.sequences import MEASURES, Context, measures_of
+
+
+def make_row(
+    line: int,
+    record: Record,
+    tokenizer: Tokenizer,
+    calibration: Calibration | None,
+    searched: bool,
+    nbest: int = 1,
+    decoding_faults: list[Finding] | None = None,
+) -> Row:
+    """Returns a record's figures, words and findings.
+
+    searched: whether the model made the translation, and did not only score it.
+    decoding_faults: the findings behind the record's warnings. A stored record has none.
+    """
+    best = record.best
+    target = tokenizer.target
+    languages = (tokenizer.source.language, target.language)
+    row = Row(line, record.source, words=_words(best, target), **_described(best, target))
+
+    if decoding_faults is None:
+        decoding_faults = [faults.stored_warning(warning) for warning in record.warnings]
+    findings = decoding_faults + run_checks(Segment(record.source), Segment(best.text), languages)
+    unknown_count = best.ids.count(tokenizer.special.unknown)
+    if searched and unknown_count:
+        findings.append(faults.unspellable_text(unknown_count))
+    set_findings(row, findings)
+
+    context = Context(calibration=calibration, error_score=error_scorer(languages))
+    _add_measures(row, record, context, searched)
+    if nbest > 1:
+        row.nbest = [_described(hypothesis, target) for hypothesis in record.hypotheses[:nbest]]
+    return padded(row, nbest)
+
+
+def add_quality(row: Row, record: Record, tokenizer: Tokenizer, head: QualityHead) -> None:
+    """Fills in `quality`, `accepted` and, if the head knows words, their `error_probability`."""
+    row_features = features(record, tokenizer)
+    row.quality = head.quality(row_features.sentence)
+    row.accepted = head.accepts(row.quality)
+    if head.words:
+        probabilities = head.words.probabilities(row_features.words).tolist()
+        for word, probability in zip(row.words, probabilities, strict=True):
+            word.error_probability = probability
+
+
+def _described(hypothesis: Hypothesis, target: Side) -> dict[str, Any]:
+    """Returns a hypothesis as an entry of `nbest`."""
+    return {
+        "translation": hypothesis.text,
+        "tokens": target.pieces(hypothesis.ids),
+        "log_prob": hypothesis.log_prob,
+        "total_uncertainty": hypothesis.mean("TU"),
+        "knowledge_uncertainty": hypothesis.mean("KU"),
+    }
+
+
+def _words(hypothesis: Hypothesis, target: Side) -> list[Word]:
+    log_probs = hypothesis.log_probs.tolist()
+    words = []
+    for text, start, stop in target.word_spans(hypothesis.ids, hypothesis.text):
+        span = slice(start, stop)
+        total = hypothesis.mean("TU", span)
+        knowledge = hypothesis.mean("KU", span)
+        words.append(Word(text, sum(log_probs[span]), total, knowledge))
+    return words
+
+
+def _add_measures(row: Row, record: Record, context: Context, searched: bool) -> None:
+    for name, measure in measures_of("decoding", "score").items():
+        if hasattr(row, name):
+            setattr(row, name, measure.compute(record, context))
+    for name, measure in measures_of("plugin").items():
+        value = measure.compute(record, context)
+        row.measures[name] = None if value is None else float(value)
+    if context.calibration and row.ood_score is not None:
+        row.flagged = row.ood_score > context.calibration.threshold
+    if searched:
+        row.beam_total_uncertainty = MEASURES["TU"].compute(record, context)
+        row.beam_knowledge_uncertainty = MEASURES["KU"].compute(record, context)

@@ -1,0 +1,65 @@
+"""Writes plain values as lines of JSON or of a table, so that no text can break the layout."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from spa_nmt.data.sheets import no_formula
+from spa_nmt.review.findings import Finding
+
+_UNICODE_LINE_BREAKS = "\x85\u2028\u2029"  # some readers split lines at these too
+_JSON_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in _UNICODE_LINE_BREAKS}
+_BREAKS_TO_SPACES = dict.fromkeys(
+    map(ord, f"\t\n\r\v\f\x00\x1c\x1d\x1e{_UNICODE_LINE_BREAKS}"), " "
+)
+_CONTROLS_TO_SPACES = dict.fromkeys([*range(0x20), *range(0x7F, 0xA0)], " ")
+
+
+def on_one_line(text: str) -> str:
+    """Returns the text with a space for each tab and line break."""
+    return text.translate(_BREAKS_TO_SPACES)
+
+
+def for_terminal(text: str) -> str:
+    """Returns the text with a space for each control character, so that it has no escape codes."""
+    return text.translate(_CONTROLS_TO_SPACES)
+
+
+def json_lines(values: Iterable[dict[str, Any]]) -> Iterator[str]:
+    """Yields one line of JSON for each value."""
+    for value in values:
+        yield json.dumps(value, ensure_ascii=False).translate(_JSON_ESCAPES) + "\n"
+
+
+def json_array(values: Iterable[dict[str, Any]]) -> Iterator[str]:
+    """Yields the pieces of one JSON array, which has a line for each value."""
+    yield "["
+    separator = "\n"
+    for line in json_lines(values):
+        yield separator + line.removesuffix("\n")
+        separator = ",\n"
+    yield "\n]\n"
+
+
+def findings_cell(findings: Iterable[Finding]) -> str:
+    """Returns findings as a table has them, in one cell."""
+    return "; ".join(f"{finding.code}: {finding.message}" for finding in findings)
+
+
+def table_line(values: Iterable[Any], separator: str) -> str:
+    """Returns one line of a TSV or CSV file."""
+    return separator.join(_cell(value, separator) for value in values) + "\n"
+
+
+def _cell(value: Any, separator: str) -> str:
+    """Text is quoted as CSV readers expect, and is never a formula to a spreadsheet."""
+    if value is None:
+        return ""
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    if not isinstance(value, str):
+        return str(value).lower()
+    text = no_formula(on_one_line(value))
+    if '"' in text or separator in text:
+        return '"' + text.replace('"', '""') + '"'
+    return text
