@@ -199,7 +199,11 @@ def test_int8_sums_are_exact_for_the_worst_inputs(inputs):
         outputs, inputs, *(array.ctypes.data for array in (packed, bias, scales, offsets))
     )
     own.pack(
-        linear, weights.ctypes.data, 0, outputs, (spare := structures.aligned(8 * inputs)).ctypes.data
+        linear,
+        weights.ctypes.data,
+        0,
+        outputs,
+        (spare := structures.aligned(8 * inputs)).ctypes.data,
     )
     levels = (
         packed.reshape(-1, inputs // 4, panel, 4)

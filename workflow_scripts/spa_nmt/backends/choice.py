@@ -39,8 +39,7 @@ def open_backend(
         check_number("batch_tokens", batch_tokens, 1, MOST_BATCH_TOKENS, whole=True)
     if threads is not None:
         check_number("threads", threads, 1, MOST_THREADS, whole=True)
-    is_t5 = any(member.architecture.network == "t5" for member in bundle.members)
-    if is_t5 and precision == "fp16":
+    if precision == "fp16" and not all(member.architecture.fits_fp16 for member in bundle.members):
         raise SpaError(
             "T5 models overflow in fp16, which makes their scores NaN. Choose the precision bf16, "
             "which is as small and as fast, or fp32."

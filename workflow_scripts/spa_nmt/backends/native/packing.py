@@ -17,8 +17,6 @@ from spa_nmt.models.weights import Checkpoint, shapes_of
 HEAD_PAD = 16  # network.h needs the width of an attention head to be a multiple of this
 MOST_POSITIONS = 1 << 14
 BLOCK_ROWS = 2048
-FAIRSEQ_FIRST_POSITION = 2  # fairseq keeps the rows before it for padding
-LAYER_NORM_EPSILON = 1e-5
 # Their numbers in network.h.
 ACTIVATIONS = {"relu": 0, "gelu": 1, "gelu_accurate": 2, "gelu_fast": 2, "silu": 3}
 
@@ -32,11 +30,10 @@ def fits(checkpoint: Checkpoint) -> bool:
     return max(sizes) <= MOST_POSITIONS
 
 
-def sinusoids(count: int, dim: int, marian: bool) -> np.ndarray:
+def sinusoids(count: int, dim: int, steps: int) -> np.ndarray:
     """Returns the [count, dim] position embeddings of models/transformer.py, without torch."""
-    half = dim // 2
-    decay = -math.log(10000) / (half if marian else half - 1)
-    frequencies = np.exp(np.arange(half, dtype=np.float32) * np.float32(decay))
+    decay = -math.log(10000) / steps
+    frequencies = np.exp(np.arange(dim // 2, dtype=np.float32) * np.float32(decay))
     angles = np.arange(count, dtype=np.float32)[:, None] * frequencies
     table = np.concatenate([np.sin(angles), np.cos(angles)], 1)
     return np.pad(table, ((0, 0), (0, dim % 2)))
@@ -88,30 +85,21 @@ class PackedModel:
         self._ties = architecture.ties()
         self._tables: dict[str, np.ndarray] = {}
 
-        output_scale = 1.0
-        gated = False
-        epsilon = LAYER_NORM_EPSILON
-        if isinstance(architecture, T5):
-            gated = architecture.gated
-            epsilon = architecture.epsilon
-            if architecture.scale_output:
-                output_scale = architecture.decoder_embed_dim**-0.5
-
         special = checkpoint.special
         self.model = Model(
             encoder=self._stack("encoder"),
             decoder=self._stack("decoder"),
-            output=self._linear(OUTPUT, scale=output_scale),
+            output=self._linear(OUTPUT, scale=architecture.output_scale),
             scale=self._linear(SCALE_HEAD) if scale_head else Linear(),
             classes=self.table(OUTPUT).ctypes.data,
             activation=ACTIVATIONS[architecture.activation_fn],
-            gated=gated,
+            gated=architecture.is_gated,
             pad=special.pad,
             end=special.end,
             banned=NO_TOKEN,
             starts=len(special.target_start),
-            output_scale=output_scale,
-            epsilon=epsilon,
+            output_scale=architecture.output_scale,
+            epsilon=architecture.norm_epsilon,
             start=self.packer.hold(np.array(special.target_start, np.int32)),
         )
 
@@ -166,17 +154,10 @@ class PackedModel:
     def _heads(self, side: str) -> int:
         return self._architecture.of(side, "attention_heads")
 
-    def _head_dim(self, side: str) -> int:
-        if isinstance(self._architecture, T5):
-            return self._architecture.head_dim
-        return self._architecture.of(side, "embed_dim") // self._heads(side)
-
     def _projection(self, side: str, attention: str, role: str) -> Part:
         """Reads an attention's projection to queries, keys or values, whose `role` is q, k or v."""
         # The C code does not scale its attention scores, so the queries are scaled here.
-        scale = 1.0
-        if role == "q" and not isinstance(self._architecture, T5):
-            scale = self._head_dim(side) ** -0.5
+        scale = self._architecture.attention_scale(side) if role == "q" else 1.0
         heads = self._heads(side)
         weights = _with_padded_heads(self._array(f"{attention}.{role}_proj.weight"), heads) * scale
         bias = self._optional_array(f"{attention}.{role}_proj.bias")
@@ -198,7 +179,7 @@ class PackedModel:
     def _layer(self, side: str, index: int) -> Layer:
         name = f"{side}.layers.{index}"
         first_products = [f"{name}.fc1"]
-        if isinstance(self._architecture, T5) and self._architecture.gated:
+        if self._architecture.is_gated:
             first_products.append(f"{name}.fc1_linear")
         layer = Layer(
             own=self._projections(side, f"{name}.self_attn", "qkv"),
@@ -218,7 +199,7 @@ class PackedModel:
     def _position_embeddings(self, side: str) -> np.ndarray:
         """Returns a row for each position, beginning with the first token's."""
         architecture = self._architecture
-        marian = getattr(architecture, "marian_positions", False)
+        first = architecture.first_position
         table = self._optional_array(f"{side}.embed_positions.weight")
         if table is None:
             if side == "encoder":
@@ -226,21 +207,20 @@ class PackedModel:
             else:
                 count = architecture.max_target_positions
             dim = architecture.of(side, "embed_dim")
-            table = sinusoids(FAIRSEQ_FIRST_POSITION + count, dim, marian)
-        return table if marian else table[FAIRSEQ_FIRST_POSITION:]
+            table = sinusoids(first + count, dim, architecture.sinusoid_steps(side))
+        return table[first:]
 
     def _stack(self, side: str) -> Stack:
         architecture = self._architecture
-        dim = architecture.of(side, "embed_dim")
         depth = architecture.of(side, "layers")
         layers = [self._layer(side, index) for index in range(depth)]
         stack = Stack(
-            dim=dim,
+            dim=architecture.of(side, "embed_dim"),
             heads=self._heads(side),
-            head_dim=rounded_up(self._head_dim(side), HEAD_PAD),
+            head_dim=rounded_up(architecture.head_size(side), HEAD_PAD),
             depth=depth,
             norm_first=architecture.of(side, "normalize_before"),
-            embedding_scale=1.0,
+            embedding_scale=architecture.embedding_scale(side),
             embeddings=self.table(f"{side}.embed_tokens").ctypes.data,
             first_norm=self._norm(f"{side}.layernorm_embedding"),
             last_norm=self._norm(f"{side}.layer_norm"),
@@ -253,6 +233,4 @@ class PackedModel:
             stack.biases = self.packer.hold(biases_by_gap.T)
         else:
             stack.positions = self.packer.hold(self._position_embeddings(side))
-            if not architecture.no_scale_embedding:
-                stack.embedding_scale = math.sqrt(dim)
         return stack
