@@ -1,0 +1,1 @@
+"""Compares the meaning of a source and its translation, with a multilingual encoder."""

@@ -1,0 +1,128 @@
+"""LaBSE, fetched once, and run in the native code wherever that works."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from spa_nmt.backends.native import sentence_encoder as native
+from spa_nmt.backends.native.scheduling import default_threads
+from spa_nmt.backends.native.structures import native_library
+from spa_nmt.common.errors import SpaError, check_number, nearest
+from spa_nmt.common.progress import log
+from spa_nmt.kernels.library import processors
+from spa_nmt.models import bert
+from spa_nmt.models.bert import BertWeights, Updates
+
+NAME = "sentence-transformers/LaBSE"
+REVISION = "836121a0533e5664b21c7aacc5d22951f2b8b25b"
+PRECISIONS = ("int8", "fp32")
+BATCH_TOKENS = 192
+
+PathLike = str | os.PathLike[str]
+
+
+class Layers(Protocol):
+    """The encoder's layers in one backend."""
+
+    def states(self, texts: list[list[int]]) -> list[np.ndarray]:
+        """Returns a [tokens, width] array for each text's ids."""
+
+
+def encoder_folder(folder: PathLike | None = None) -> Path:
+    """Returns the user's folder, or else that of the pinned LaBSE, which it downloads if need be."""
+    if folder is not None:
+        if not Path(folder).is_dir():
+            raise SpaError(f"The encoder {folder} is not a folder. Name one with a copy of {NAME}.")
+        return Path(folder)
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
+
+    cached = [try_to_load_from_cache(NAME, name, revision=REVISION) for name in bert.FILES]
+    if all(isinstance(path, str) for path in cached):
+        return Path(str(cached[0])).parent
+    log.info(f"Downloading {NAME} (1.9 GB, once)")
+    try:
+        return Path(snapshot_download(NAME, revision=REVISION, allow_patterns=list(bert.FILES)))
+    except Exception as error:  # its HTTP client's errors share no base class with its own
+        raise SpaError(
+            f"{NAME} could not be fetched from Hugging Face: {str(error).strip()[:300]}\n"
+            "A first use needs a network. Or copy the model here, and name its folder with --encoder."
+        ) from None
+
+
+def load_tokenizer(folder: Path) -> Tokenizer:
+    try:
+        tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    except Exception as error:  # the library raises no narrower class
+        raise SpaError(
+            f"{folder / 'tokenizer.json'} is damaged ({error}). Copy it again."
+        ) from None
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    tokenizer.encode_special_tokens = True  # so that [SEP] in a user's text stays text
+    return tokenizer
+
+
+class SentenceEncoder:
+    """Gives the states of texts. Threads may share it.
+
+    With `depth` it runs only the first layers, and with `updates` it adds those to the weights.
+    """
+
+    def __init__(
+        self,
+        folder: PathLike | None = None,
+        precision: str = "int8",
+        threads: int | None = None,
+        depth: int | None = None,
+        updates: Updates | None = None,
+    ) -> None:
+        if precision not in PRECISIONS:
+            raise SpaError(
+                f"The encoder cannot run in {precision}. {nearest(precision, PRECISIONS)}"
+            )
+        if threads is not None:
+            check_number("threads", threads, 1, 1024, whole=True)
+        folder = encoder_folder(folder)
+        self.weights = BertWeights(folder, updates)
+        self.tokenizer = load_tokenizer(folder)
+        self._threads = threads or default_threads()
+        self._layers = self._open(depth or self.weights.depth, precision)
+
+    def _open(self, depth: int, precision: str) -> Layers:
+        if processors() and native.fits(self.weights):
+            library = native_library(processors()[0], precision)
+            if library:
+                return native.NativeSentenceEncoder(self.weights, depth, library, precision)
+        from spa_nmt.backends.torch.sentence_encoder import TorchSentenceEncoder
+
+        self._threads = 1  # torch has threads of its own
+        return TorchSentenceEncoder(self.weights, depth)
+
+    def states(self, texts: list[list[int]]) -> list[np.ndarray]:
+        """Returns a [tokens, width] array for each text's ids."""
+        batches: list[list[list[int]]] = []
+        room = 0
+        for ids in texts:
+            if len(ids) > room:
+                batches.append([])
+                room = BATCH_TOKENS
+            batches[-1].append(ids)
+            room -= len(ids)
+        with ThreadPoolExecutor(self._threads) as pool:
+            return [states for batch in pool.map(self._layers.states, batches) for states in batch]
+
+    def pooled(self, texts: list[str]) -> np.ndarray:
+        """Returns LaBSE's own vector of length 1 for each text, from its first 512 tokens."""
+        most = self.weights.most_tokens
+        first_states = np.empty((len(texts), self.weights.width), np.float32)
+        for start in range(0, len(texts), 256):
+            encoded = [self.tokenizer.encode(text).ids for text in texts[start : start + 256]]
+            cut = [[*ids[:-1][: most - 1], ids[-1]] for ids in encoded]
+            first_states[start : start + 256] = [states[0] for states in self.states(cut)]
+        matrix, bias = self.weights.pair(bert.POOLER)
+        vectors = np.tanh(first_states @ matrix.T + bias)
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
