@@ -111,9 +111,9 @@ def test_the_dictionary_and_ids_are_fairseq_preprocesss(plain, bundles):
 def test_the_base_model_has_the_papers_size(tmp_path, name, expected):
     from fairseq import tasks
 
-    from spa_nmt.training.models import build_model
+    from spa_nmt.training.fairseq.models import build_model
     from spa_nmt.training.run import Run
-    from spa_nmt.training.setup import fairseq_config
+    from spa_nmt.training.fairseq.setup import fairseq_config
 
     config = with_defaults({}, 4_500_000)
     for side in ("source", "target"):

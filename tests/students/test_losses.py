@@ -175,6 +175,60 @@ def test_s2d():
     assert_same(fast, sum(dense_nll(logits, targets) for logits in noisy) / 4 + 0.01 * kl, leaves)
 
 
+def with_row(values, index, row):
+    return torch.cat([values[:index], torch.full_like(values[:1], row), values[index:]])
+
+
+def as_teachers(kind, logits, k):
+    if kind == "live":
+        return LiveTeachers(list(logits), [torch.clone] * len(logits))
+    fields = zip(*(top_predictions(member.clone(), k) for member in logits), strict=True)
+    return StoredTeachers(*(torch.stack(field, 1) for field in fields), logits.shape[-1])
+
+
+@pytest.mark.parametrize("absent", [0, 17, TYPES])
+@pytest.mark.parametrize(("kind", "k"), [("live", K), ("stored", K), ("stored", TYPES)])
+@pytest.mark.parametrize(
+    "objective",
+    [
+        Likelihood(0.1),
+        SelfDistribution(0.1, 0.01, 2, 0.1),
+        *(Distillation(get_student(name), 0.1, 0.3, 0.01, 0.8) for name in STUDENTS),
+        Distillation(Plain(), 0.1, 0.3, 0.01, 0.8),
+        Refit(get_student("laplace"), 0.0),
+    ],
+    ids=["standard", "s2d", *STUDENTS, "plugin", "refit"],
+)
+def test_an_absent_class_changes_no_loss_and_no_gradient(objective, kind, k, absent):
+    """Marian's padding is such a class. With k = TYPES, it is all that the store leaves out."""
+    leaves, targets = parameters(0)
+    states, weight, scale_weight, scale_bias = leaves
+    bias = torch.randn(TYPES, dtype=torch.float64)
+    logits = 2 * torch.randn(TYPES, MEMBERS, TOKENS, dtype=torch.float64)
+    has_scale = hasattr(objective, "student") and objective.student.has_scale
+    plain = Batch(
+        states,
+        targets,
+        weight,
+        (scale_weight, scale_bias) if has_scale else None,
+        as_teachers(kind, logits.permute(1, 2, 0).contiguous(), min(k, TYPES - 1)),
+        bias,
+    )
+    wider_head = (with_row(scale_weight, absent, 0), with_row(scale_bias, absent, 0))
+    wider = Batch(
+        states,
+        targets + (targets >= absent),
+        with_row(weight, absent, 0),
+        wider_head if has_scale else None,
+        as_teachers(kind, with_row(logits, absent, -1e4).permute(1, 2, 0).contiguous(), k),
+        with_row(bias, absent, -1e4),
+    )
+    torch.manual_seed(1)
+    loss, _ = objective(wider.without_class(absent))
+    torch.manual_seed(1)
+    assert_same(loss, objective(plain)[0], leaves)
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
 @pytest.mark.parametrize("name", STUDENTS)
 def test_teachers_whose_top_mass_rounds_to_one_give_finite_losses(name, dtype):

@@ -1,4 +1,9 @@
-"""What a student distribution has to define, and the registry of them."""
+"""What a student distribution has to define, and the registry of them.
+
+In shapes, n counts target positions and V the classes of the vocabulary. DD is the distribution
+distillation loss: the negative log-likelihood of the teachers' predictions under the student's
+distribution. TU and KU are total and knowledge uncertainty.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,7 +23,7 @@ INITIAL_LOG_SCALE = -1.0  # at scale 1, exp(Laplace) has no mean and the tail sw
 
 @dataclass
 class Outputs:
-    """A student's [n, V] outputs. `log_scale` is clamped, and empty for a student with no scale head."""
+    """A student's [n, V] outputs. `log_scale` is clamped, and is empty without a scale head."""
 
     logits: Tensor
     log_probs: Tensor
@@ -26,12 +31,13 @@ class Outputs:
 
     @classmethod
     def of(cls, logits: Tensor, raw_scale: Tensor | None = None) -> "Outputs":
+        """Derives the outputs from what the output layer and the scale head gave."""
         log_scale = logits.new_empty(0) if raw_scale is None else raw_scale.clamp(*LOG_SCALE_RANGE)
         return cls(logits, logits.log_softmax(-1), log_scale)
 
 
 class Term(NamedTuple):
-    """A loss summed over positions, and its gradients."""
+    """A loss summed over positions, with its gradients by the logits and by the log-scales."""
 
     value: Tensor
     d_logits: Tensor | None = None
@@ -39,58 +45,70 @@ class Term(NamedTuple):
 
 
 class Student:
-    """Define `member_loss`, and either `noise` or `measures`. The rest has defaults that follow from those."""
+    """A distribution over an ensemble's predictions.
+
+    A subclass defines `member_loss`, and either `noise` or `measures`. The other methods have
+    defaults that follow from those.
+    """
 
     # The planner has no torch, and reads these three from the source: give them as True or False.
-    has_scale = False  # a second head, which can also be refitted
-    has_distribution_loss = True  # a DD, whose weight mu can be tuned
-    is_sampled = True  # measures that depend on a table of `noise`
+    has_scale = False  # whether it has a second head, which can also be refitted
+    has_distribution_loss = True  # whether it has a DD, whose weight mu can be tuned
+    is_sampled = True  # whether its measures depend on a table of `noise`
 
-    needs_moments = False  # what `term` reads from its summary
+    # These say which parts of the teachers' summary `term` reads.
+    needs_moments = False
     needs_deviation = False
 
     def member_loss(self, outputs: Outputs, teacher: Tensor) -> Tensor:
-        """DD for one member's [n, V] log-probabilities, summed over positions and classes."""
+        """Returns DD for one member's [n, V] log-probabilities, summed over both axes."""
         raise NotImplementedError(f"{type(self).__name__} must define member_loss")
 
     def term(self, outputs: Outputs, teachers: Teachers, summary: Summary) -> Term | None:
-        """DD averaged over members, by autograd. Override it to give the gradient in closed form."""
-        leaves = [
-            outputs.logits.detach().requires_grad_(),
-            outputs.log_scale.detach().requires_grad_(),
-        ]
-        values = []
-        for teacher in teachers.members():
-            with torch.enable_grad():
-                loss = self.member_loss(
-                    Outputs(leaves[0], leaves[0].log_softmax(-1), leaves[1]), teacher
-                )
-                loss.backward()
-            values.append(loss.detach())
-        gradients = (None if leaf.grad is None else leaf.grad / len(values) for leaf in leaves)
-        return Term(torch.stack(values).mean(), *gradients)
+        """Returns DD averaged over the members, with gradients from autograd.
+
+        A subclass overrides this to give the gradients in closed form.
+        """
+        logits = outputs.logits.detach().requires_grad_()
+        log_scale = outputs.log_scale.detach().requires_grad_()
+        losses = self._backward_by_member(
+            lambda: Outputs(logits, logits.log_softmax(-1), log_scale), teachers
+        )
+        return Term(
+            losses.mean(),
+            _mean_gradient(logits, len(losses)),
+            _mean_gradient(log_scale, len(losses)),
+        )
 
     def spread_term(
         self, centre: Tensor, log_scale: Tensor, teachers: Teachers, summary: Summary
     ) -> Term:
-        """For a refit: DD about the members' own mean. Its value is for each class, or the mean of those."""
-        log_scale, values = log_scale.detach().requires_grad_(), []
+        """Returns DD about `centre`, the members' own mean, which is what a refit minimises.
+
+        The value is either one for each position and class, or the mean of those.
+        """
+        log_scale = log_scale.detach().requires_grad_()
+        losses = self._backward_by_member(lambda: Outputs(centre, centre, log_scale), teachers)
+        return Term(losses.mean() / centre.numel(), None, _mean_gradient(log_scale, len(losses)))
+
+    def _backward_by_member(self, outputs: Callable[[], Outputs], teachers: Teachers) -> Tensor:
+        """Adds each member's gradient to the leaves behind `outputs`, and returns the losses."""
+        losses = []
         for teacher in teachers.members():
             with torch.enable_grad():
-                loss = self.member_loss(Outputs(centre, centre, log_scale), teacher)
+                loss = self.member_loss(outputs(), teacher)
                 loss.backward()
-            values.append(loss.detach())
-        assert log_scale.grad is not None
-        return Term(torch.stack(values).mean() / centre.numel(), None, log_scale.grad / len(values))
+            losses.append(loss.detach())
+        return torch.stack(losses)
 
     def noise(
         self, samples: int, vocabulary_size: int, generator: torch.Generator
     ) -> Tensor | None:
-        """A [samples, V] table of draws at scale 1, which is kept with the bundle."""
+        """Returns a [samples, V] table of draws at scale 1, which is kept with the bundle."""
         return None
 
     def measures(self, outputs: Outputs, noise: Tensor | None) -> Measures:
-        """Named [n] measures: TU, and KU where there is one."""
+        """Returns named measures with one value for each position: TU, and KU if there is one."""
         if noise is None:
             return {"TU": entropy(outputs.log_probs)}
         return sampled_measures(outputs.log_probs, outputs.log_scale.exp(), noise)
@@ -98,19 +116,25 @@ class Student:
     def measure_chunk(
         self, logits: Tensor, raw_scale: Tensor | None, noise: Tensor | None
     ) -> Measures:
-        """`measures` for the heads' raw outputs, a few rows at a time."""
-        blocks = spans(len(logits), block_rows(logits.shape[1], logits.device))
-        outputs = (
-            Outputs.of(logits[rows], None if raw_scale is None else raw_scale[rows])
-            for rows in blocks
-        )
-        return joined([self.measures(own, noise) for own in outputs])
+        """Applies `measures` to the two heads' raw outputs, a few rows at a time."""
+        positions, vocabulary_size = logits.shape
+        parts = []
+        for rows in spans(positions, block_rows(vocabulary_size, logits.device)):
+            outputs = Outputs.of(logits[rows], None if raw_scale is None else raw_scale[rows])
+            parts.append(self.measures(outputs, noise))
+        return joined(parts)
+
+
+def _mean_gradient(leaf: Tensor, members: int) -> Tensor | None:
+    return None if leaf.grad is None else leaf.grad / members
 
 
 _STUDENTS: dict[str, type[Student]] = {}
 
 
 def register_student(name: str) -> Callable[[type[Student]], type[Student]]:
+    """Returns a class decorator that makes a student available under `name`."""
+
     def register(student: type[Student]) -> type[Student]:
         if name in _STUDENTS:
             REPLACED.add(name)

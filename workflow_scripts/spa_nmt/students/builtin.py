@@ -1,4 +1,7 @@
-"""The paper's four students, each with its gradient in closed form. m is the log-softmax, u = ln(scale)."""
+"""The paper's four students, each with its gradient in closed form.
+
+In the formulas, t is a teacher's log-probability, m the student's, and u the student's log-scale.
+"""
 
 import math
 from abc import ABC, abstractmethod
@@ -6,8 +9,9 @@ from abc import ABC, abstractmethod
 import torch
 from torch import Tensor
 
-from spa_nmt import kernels
-from spa_nmt.students.base import LOG_SCALE_RANGE, Outputs, Student, Term, register_student
+from spa_nmt.common.plugins import LOG_SCALE_RANGE
+from spa_nmt.kernels import fused
+from spa_nmt.students.base import Outputs, Student, Term, register_student
 from spa_nmt.students.teachers import Summary, Teachers
 from spa_nmt.uncertainty.tokens import (
     Measures,
@@ -18,12 +22,16 @@ from spa_nmt.uncertainty.tokens import (
 
 LOG_ALPHA_LIMIT = 30.0  # far inside -90 and 89, where fp32 gives infinite gradients
 
+# The columns that `logit_measures` in kernels/decoding.c writes.
+_KERNEL_MEASURES = ("TU", "KU", "RMI", "TU_second_order", "KU_second_order")
+
 
 @register_student("categorical")
 class Categorical(Student):
-    is_native = (
-        True  # whether the native decoder has its measures; a subclass does not inherit that
-    )
+    """Plain distillation, which learns the members' mean prediction and nothing of their spread."""
+
+    # This says that the native decoder has its measures. A subclass does not inherit it.
+    is_native = True
     has_distribution_loss = False
     is_sampled = False
 
@@ -32,17 +40,24 @@ class Categorical(Student):
 
 
 def dirichlet_cross_entropy(logits: Tensor, mean_log_probs: Tensor) -> Term:
-    """-E ln Dir(p | alpha) = sum lnG(alpha) - lnG(alpha0) - sum (alpha - 1) E ln p, with alpha = exp(logits)."""
+    """Returns -E ln Dir(p | alpha) for alpha = exp(logits), given E ln p.
+
+    That is sum lnG(alpha) - lnG(alpha0) - sum (alpha - 1) E ln p, where alpha0 = sum alpha and G is
+    the gamma function.
+    """
     clamped = logits.clamp(-LOG_ALPHA_LIMIT, LOG_ALPHA_LIMIT)
     alpha = clamped.exp()
     precision = alpha.sum(-1, keepdim=True)
     value = (alpha.lgamma() - (alpha - 1) * mean_log_probs).sum() - precision.lgamma().sum()
     gradient = alpha.digamma().sub_(precision.digamma()).sub_(mean_log_probs).mul_(alpha)
-    return Term(value, gradient.mul_(clamped == logits))
+    within_limit = clamped == logits
+    return Term(value, gradient.mul_(within_limit))
 
 
 @register_student("dirichlet")
 class Dirichlet(Student):
+    """A Dirichlet over the probabilities, whose concentrations are exp(logits)."""
+
     is_sampled = False
     needs_moments = True
 
@@ -54,7 +69,7 @@ class Dirichlet(Student):
 
 
 class LogitDistribution(Student, ABC):
-    """A location and a scale for each class's logit."""
+    """A student with a location and a scale for each class's logit."""
 
     has_scale = True
     unit_variance: float  # the variance at scale 1
@@ -63,63 +78,78 @@ class LogitDistribution(Student, ABC):
     def likelihood(
         self, location: Tensor, log_scale: Tensor, summary: Summary
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """The members' mean negative log-likelihood for each class, and its derivatives by m and by u."""
+        """Returns the members' mean negative log-likelihood, and its derivatives by m and by u.
+
+        Each of the three is [n, V].
+        """
 
     def term(self, outputs: Outputs, teachers: Teachers, summary: Summary) -> Term:
         loss, d_location, d_log_scale = self.likelihood(
             outputs.log_probs, outputs.log_scale, summary
         )
-        # Through the log-softmax: dz = dm - p * sum(dm).
-        d_logits = d_location.addcmul_(
-            outputs.log_probs.exp(), d_location.sum(-1, keepdim=True), value=-1
-        )
+        # The location is the log-softmax of the logits, so d_logits = dm - p * sum(dm).
+        total_slope = d_location.sum(-1, keepdim=True)
+        d_logits = d_location.addcmul_(outputs.log_probs.exp(), total_slope, value=-1)
         return Term(loss.sum(), d_logits, d_log_scale)
 
     def spread_term(
         self, centre: Tensor, log_scale: Tensor, teachers: Teachers, summary: Summary
     ) -> Term:
-        about = teachers.summary(centre=centre) if self.needs_deviation else summary
-        loss, _, d_log_scale = self.likelihood(centre, log_scale, about)
+        if self.needs_deviation:
+            summary = teachers.summary(centre=centre)
+        loss, _, d_log_scale = self.likelihood(centre, log_scale, summary)
         return Term(loss, None, d_log_scale)
 
     def measures(self, outputs: Outputs, noise: Tensor | None) -> Measures:
+        """Without noise to sample with, the second-order estimates stand for TU and KU."""
         scale = outputs.log_scale.exp()
-        expanded = second_order_measures(outputs.log_probs, self.unit_variance * scale.square())
+        second_order = second_order_measures(outputs.log_probs, self.unit_variance * scale.square())
         if noise is None:
-            return {name.removesuffix("_second_order"): values for name, values in expanded.items()}
-        return sampled_measures(outputs.log_probs, scale, noise) | expanded
+            return _as_main_measures(second_order)
+        return sampled_measures(outputs.log_probs, scale, noise) | second_order
 
     def measure_chunk(
         self, logits: Tensor, raw_scale: Tensor | None, noise: Tensor | None
     ) -> Measures:
         assert raw_scale is not None
-        inherited = type(self).measures is LogitDistribution.measures
-        if not inherited or not kernels.fusable(
-            logits, raw_scale, *(() if noise is None else (noise,))
-        ):
-            return super().measure_chunk(logits, raw_scale, noise)
-        (rows, vocabulary_size), values = logits.shape, logits.new_empty(len(logits), 5)
-        assert raw_scale.shape == logits.shape and (
-            noise is None or noise.shape[1] == vocabulary_size
-        )
-        samples = (0, None, None) if noise is None else (len(noise), noise, noise.mean(0))
-        inputs = (logits, raw_scale, *LOG_SCALE_RANGE, float(self.unit_variance), *samples)
-        kernels.call(
+        tensors = [logits, raw_scale] if noise is None else [logits, raw_scale, noise]
+        has_usual_measures = type(self).measures is LogitDistribution.measures
+        if has_usual_measures and fused.fusable(*tensors):
+            return self._fused_measures(logits, raw_scale, noise)
+        return super().measure_chunk(logits, raw_scale, noise)
+
+    def _fused_measures(self, logits: Tensor, raw_scale: Tensor, noise: Tensor | None) -> Measures:
+        """Computes `measures` in one pass of C, which checks no shapes."""
+        positions, vocabulary_size = logits.shape
+        assert raw_scale.shape == logits.shape
+        assert noise is None or noise.shape[1] == vocabulary_size
+        values = logits.new_empty(positions, len(_KERNEL_MEASURES))
+        fused.call(
             "logit_measures",
-            rows,
+            positions,
             vocabulary_size,
-            *inputs,
-            kernels.scratch(4, vocabulary_size),
+            logits,
+            raw_scale,
+            *LOG_SCALE_RANGE,
+            float(self.unit_variance),
+            0 if noise is None else len(noise),
+            noise,
+            None if noise is None else noise.mean(0),
+            fused.scratch(4, vocabulary_size),
             values,
         )
-        if noise is None:
-            return {"TU": values[:, 3], "KU": values[:, 4]}
-        names = ("TU", "KU", "RMI", "TU_second_order", "KU_second_order")
-        return dict(zip(names, values.unbind(1), strict=True))
+        measures = dict(zip(_KERNEL_MEASURES, values.unbind(1), strict=True))
+        return _as_main_measures(measures) if noise is None else measures
+
+
+def _as_main_measures(measures: Measures) -> Measures:
+    return {"TU": measures["TU_second_order"], "KU": measures["KU_second_order"]}
 
 
 @register_student("gaussian")
 class Gaussian(LogitDistribution):
+    """Each logit is normal, with the standard deviation s = exp(u)."""
+
     needs_moments = True
     is_native = True
     unit_variance = 1.0
@@ -127,12 +157,12 @@ class Gaussian(LogitDistribution):
     def likelihood(
         self, location: Tensor, log_scale: Tensor, summary: Summary
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """(t - m)^2 / (2 s^2) + ln s + ln(2 pi) / 2."""
+        """One member's loss is (t - m)^2 / (2 s^2) + ln s + ln(2 pi) / 2."""
         precision = (-2 * log_scale).exp_()
         gap = location - summary.mean
-        ratio = torch.addcmul(summary.variance, gap, gap).mul_(precision)
-        loss = torch.add(log_scale, ratio, alpha=0.5).add_(0.5 * math.log(2 * math.pi))
-        return loss, gap.mul_(precision), 1 - ratio
+        misfit = torch.addcmul(summary.variance, gap, gap).mul_(precision)
+        loss = torch.add(log_scale, misfit, alpha=0.5).add_(0.5 * math.log(2 * math.pi))
+        return loss, gap.mul_(precision), 1 - misfit
 
     def noise(self, samples: int, vocabulary_size: int, generator: torch.Generator) -> Tensor:
         return torch.randn(samples, vocabulary_size, generator=generator)
@@ -140,6 +170,8 @@ class Gaussian(LogitDistribution):
 
 @register_student("laplace")
 class Laplace(LogitDistribution):
+    """Each logit follows a Laplace distribution, with the scale b = exp(u)."""
+
     needs_deviation = True
     is_native = True
     unit_variance = 2.0
@@ -147,12 +179,13 @@ class Laplace(LogitDistribution):
     def likelihood(
         self, location: Tensor, log_scale: Tensor, summary: Summary
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """|t - m| / b + ln(2 b)."""
-        inverse = (-log_scale).exp_()
-        ratio = summary.deviation * inverse
-        return (ratio + log_scale).add_(math.log(2)), inverse.mul_(summary.sign), 1 - ratio
+        """One member's loss is |t - m| / b + ln(2 b)."""
+        inverse_scale = (-log_scale).exp_()
+        misfit = summary.deviation * inverse_scale
+        loss = (misfit + log_scale).add_(math.log(2))
+        return loss, inverse_scale.mul_(summary.sign), 1 - misfit
 
     def noise(self, samples: int, vocabulary_size: int, generator: torch.Generator) -> Tensor:
-        """The difference of two exponential draws."""
+        """A Laplace draw is the difference of two exponential draws."""
         first, second = torch.empty(2, samples, vocabulary_size).exponential_(generator=generator)
         return first - second

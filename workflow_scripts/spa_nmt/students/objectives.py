@@ -1,4 +1,8 @@
-"""The training losses. Each takes the last decoder states of n target tokens and sums over them."""
+"""The training losses. Each takes the last decoder states of n target tokens, and sums over them.
+
+NLL is the negative log-likelihood of the reference, and DD the loss that a student distribution
+defines. A loss on one block of logits overwrites them with its gradient, as `chunked` asks.
+"""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -7,8 +11,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from spa_nmt import kernels
-from spa_nmt.students.base import LOG_SCALE_RANGE, Outputs, Student
+from spa_nmt.common.plugins import LOG_SCALE_RANGE
+from spa_nmt.kernels import fused
+from spa_nmt.students.base import Outputs, Student
 from spa_nmt.students.builtin import (
     LOG_ALPHA_LIMIT,
     Categorical,
@@ -18,35 +23,68 @@ from spa_nmt.students.builtin import (
     dirichlet_cross_entropy,
 )
 from spa_nmt.students.chunked import Projection, chunked_loss
+from spa_nmt.students.classes import renumbered, without_index
 from spa_nmt.students.teachers import StoredTeachers, Teachers
 from spa_nmt.uncertainty.tokens import ensemble_measures
 
-RMI_FLOOR = 1e-4
-PROXY_FLOOR = 1e-2  # under each beta, since psi(beta) falls like -1 / beta
+RMI_FLOOR = 1e-4  # under the reverse mutual information, which S2D's proxy divides by
+PROXY_FLOOR = 1e-2  # under each beta of that proxy, since psi(beta) falls like -1 / beta
 FUSED_STUDENTS = (Categorical, Dirichlet, Gaussian, Laplace)  # in the order of kernels/losses.c
+_TINY = 1e-37  # stands for a probability of 0 under a logarithm
 
 
 class Batch(NamedTuple):
+    """All that a loss is given: n target tokens, the layers that predict them, and any teachers."""
+
     states: Tensor  # [n, d]
     targets: Tensor  # [n]
     output_weight: Tensor  # [V, d]
-    scale_head: tuple[Tensor, Tensor] | None = None
+    scale_head: tuple[Tensor, Tensor] | None = None  # its weight and its bias
     teachers: Teachers | None = None
     output_bias: Tensor | None = None
 
+    def output_of(self, states: Tensor) -> Projection:
+        return Projection(states, self.output_weight, self.output_bias)
+
+    def without_class(self, absent: int) -> "Batch":
+        """Returns the batch over V - 1 classes, as if the layers had no row for `absent`.
+
+        A low logit would not do: label smoothing and the students' losses sum over every class,
+        however unlikely it is, and would train that row to take probability.
+        """
+
+        def rows(values: Tensor) -> Tensor:
+            return without_index(values, absent, dim=0)
+
+        scale_head = None
+        if self.scale_head is not None:
+            weight, bias = self.scale_head
+            scale_head = (rows(weight), rows(bias))
+        return Batch(
+            states=self.states,
+            targets=renumbered(self.targets, absent),
+            output_weight=rows(self.output_weight),
+            scale_head=scale_head,
+            teachers=None if self.teachers is None else self.teachers.without_class(absent),
+            output_bias=None if self.output_bias is None else rows(self.output_bias),
+        )
+
 
 class Objective(ABC):
+    """What a training run minimises."""
+
     @abstractmethod
     def __call__(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """The loss, and a detached pair: the loss and the plain negative log-likelihood."""
+        """Returns the loss, and a detached pair to log: the loss and the plain NLL."""
 
 
 def smoothed_nll(
     log_probs: Tensor, targets: Tensor, smoothing: float, out: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """Cross-entropy against 1 - eps on the target and eps / (V - 1) elsewhere, and the plain NLL.
+    """Returns the cross-entropy against smoothed labels, and the plain NLL.
 
-    The gradient by the logits, p minus that distribution, goes to `out`.
+    The labels have 1 - smoothing on the target, and smoothing / (V - 1) on each other class. The
+    gradient by the logits, which is the probabilities minus the labels, is written to `out`.
     """
     spread = smoothing / (log_probs.shape[1] - 1)
     nll = -log_probs.gather(1, targets[:, None]).sum()
@@ -57,198 +95,229 @@ def smoothed_nll(
 
 
 def tempered_kl(logits: Tensor, target: Tensor, temperature: float) -> tuple[Tensor, Tensor]:
-    """KL(target || softmax(logits / T)), and its gradient by the logits times T."""
+    """Returns KL(target || softmax(logits / T)), and T times its gradient by the logits."""
     log_probs = (logits / temperature).log_softmax(-1)
-    value = target.clamp_min(1e-37).log_().sub_(log_probs).mul_(target).sum()
+    value = target.clamp_min(_TINY).log_().sub_(log_probs).mul_(target).sum()
     return value, log_probs.exp_().sub_(target)
 
 
-def _through_clamp(raw: Tensor, log_scale: Tensor, gradient: Tensor, weight: float) -> None:
-    """Overwrites the scale head's raw output with its gradient, which is zero where it was clamped."""
-    raw.eq_(log_scale).mul_(gradient).mul_(weight)
+def _write_scale_gradient(
+    raw_scale: Tensor, log_scale: Tensor, d_log_scale: Tensor, weight: float
+) -> None:
+    """Overwrites the scale head's raw output with its gradient, which is 0 where it was clamped."""
+    raw_scale.eq_(log_scale).mul_(d_log_scale).mul_(weight)
 
 
 @dataclass
 class Likelihood(Objective):
-    """Standard training."""
+    """Standard training, on the label-smoothed NLL."""
 
     smoothing: float
 
     def __call__(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        def block(rows: slice, logits: list[Tensor]) -> Tensor:
-            return torch.stack(
-                smoothed_nll(
-                    logits[0].log_softmax(-1), batch.targets[rows], self.smoothing, logits[0]
-                )
-            )
+        def block_loss(rows: slice, heads: list[Tensor]) -> Tensor:
+            (logits,) = heads
+            log_probs = logits.log_softmax(-1)
+            return torch.stack(smoothed_nll(log_probs, batch.targets[rows], self.smoothing, logits))
 
-        return chunked_loss(
-            [Projection(batch.states, batch.output_weight, batch.output_bias)], block
-        )
+        return chunked_loss([batch.output_of(batch.states)], block_loss)
 
 
 @dataclass
 class Distillation(Objective):
-    """lambda * NLL + (1 - lambda) * (KL + mu * DD)."""
+    """A student's training, on lambda * NLL + (1 - lambda) * (KL + mu * DD).
+
+    KL is the divergence from the members' mean prediction, with both sides at the temperature.
+    """
 
     student: Student
     smoothing: float
-    nll_weight: float
+    nll_weight: float  # lambda
     mu: float
     temperature: float
 
     def __call__(self, batch: Batch) -> tuple[Tensor, Tensor]:
         teachers = batch.teachers
         assert teachers is not None
-        projections = [Projection(batch.states, batch.output_weight, batch.output_bias)]
+        projections = [batch.output_of(batch.states)]
         if batch.scale_head:
             projections.append(Projection(batch.states, *batch.scale_head))
-        known = isinstance(teachers, StoredTeachers) and type(self.student) in FUSED_STUDENTS
-        fused = known and kernels.fusable(batch.states)
-        block = self._fused if fused else self._block
-        return chunked_loss(
-            projections,
-            lambda rows, logits: block(logits, batch.targets[rows], teachers[rows]),
-            teachers.in_blocks and not fused,
-        )
+        has_kernel = isinstance(teachers, StoredTeachers) and type(self.student) in FUSED_STUDENTS
+        in_c = has_kernel and fused.fusable(batch.states)
+        compute = self._in_c if in_c else self._in_torch
 
-    def _fused(self, logits: list[Tensor], targets: Tensor, teachers: Teachers) -> Tensor:
+        def block_loss(rows: slice, heads: list[Tensor]) -> Tensor:
+            return compute(batch.targets[rows], teachers[rows], *heads)
+
+        return chunked_loss(projections, block_loss, in_blocks=teachers.in_blocks and not in_c)
+
+    def _in_c(
+        self, targets: Tensor, teachers: Teachers, logits: Tensor, raw_scale: Tensor | None = None
+    ) -> Tensor:
         assert isinstance(teachers, StoredTeachers)
-        (rows, vocabulary_size), stored = logits[0].shape, teachers.arrays()
-        outputs = (
+        assert raw_scale is not None or not self.student.has_scale
+        positions, vocabulary_size = logits.shape
+        ids, log_probs, tails = teachers.arrays()
+        _, members, k = ids.shape
+        figures = logits.new_empty(positions, 2)
+        fused.call(
+            "distil",
+            positions,
+            vocabulary_size,
             FUSED_STUDENTS.index(type(self.student)),
-            logits[0],
-            logits[1] if self.student.has_scale else None,
-        )
-        settings = map(float, (self.smoothing, self.nll_weight, self.mu, self.temperature))
-        inputs = (
-            *outputs,
+            logits,
+            raw_scale,
             targets,
-            *stored[0].shape[1:],
-            *stored,
-            *settings,
+            members,
+            k,
+            ids,
+            log_probs,
+            tails,
+            float(self.smoothing),
+            float(self.nll_weight),
+            float(self.mu),
+            float(self.temperature),
             *LOG_SCALE_RANGE,
             LOG_ALPHA_LIMIT,
+            fused.scratch(4, vocabulary_size),
+            figures,
         )
-        kernels.call(
-            "distil",
-            rows,
-            vocabulary_size,
-            *inputs,
-            kernels.scratch(4, vocabulary_size),
-            values := logits[0].new_empty(rows, 2),
-        )
-        return values.sum(0)
+        return figures.sum(0)
 
-    def _block(self, logits: list[Tensor], targets: Tensor, teachers: Teachers) -> Tensor:
-        student, soft = self.student, 1 - self.nll_weight
-        outputs = Outputs.of(*logits)
+    def _in_torch(
+        self, targets: Tensor, teachers: Teachers, logits: Tensor, raw_scale: Tensor | None = None
+    ) -> Tensor:
+        student = self.student
+        teacher_weight = 1 - self.nll_weight
+        dd_weight = teacher_weight * self.mu
+        outputs = Outputs.of(logits, raw_scale)
         centre = outputs.log_probs if student.needs_deviation else None
         summary = teachers.summary(self.temperature, student.needs_moments, centre)
-        kl, d_kl = tempered_kl(outputs.logits, summary.probs, self.temperature)
-        term = student.term(outputs, teachers, summary)
-        hard, nll = smoothed_nll(outputs.log_probs, targets, self.smoothing, logits[0])
-        logits[0].mul_(self.nll_weight).add_(d_kl, alpha=soft / self.temperature)
-        if term and term.d_logits is not None:
-            logits[0].add_(term.d_logits, alpha=soft * self.mu)
-        if term and term.d_log_scale is not None:
-            _through_clamp(logits[1], outputs.log_scale, term.d_log_scale, soft * self.mu)
-        elif student.has_scale:
-            logits[1].zero_()
-        return torch.stack(
-            [self.nll_weight * hard + soft * (kl + self.mu * (term.value if term else 0)), nll]
-        )
+        kl, d_kl = tempered_kl(logits, summary.probs, self.temperature)
+        dd = student.term(outputs, teachers, summary)
+
+        # From here on, `logits` and `raw_scale` hold their gradients.
+        smoothed, nll = smoothed_nll(outputs.log_probs, targets, self.smoothing, out=logits)
+        logits.mul_(self.nll_weight).add_(d_kl, alpha=teacher_weight / self.temperature)
+        if dd and dd.d_logits is not None:
+            logits.add_(dd.d_logits, alpha=dd_weight)
+        if raw_scale is not None:
+            if dd and dd.d_log_scale is not None:
+                _write_scale_gradient(raw_scale, outputs.log_scale, dd.d_log_scale, dd_weight)
+            else:
+                raw_scale.zero_()
+
+        from_teachers = kl + self.mu * dd.value if dd else kl
+        return torch.stack([self.nll_weight * smoothed + teacher_weight * from_teachers, nll])
 
 
 @dataclass
 class Refit(Objective):
-    """The scale head alone, fitted to the members' spread about their own mean.
+    """Fits the scale head alone, to the members' spread about their own mean.
 
-    Class k has the weight p_k^focus, normalised, where p is the members' mean distribution.
+    Each class has a weight in proportion to p^focus, where p is its mean probability.
     """
 
     student: Student
     focus: float
 
     def __call__(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        assert batch.teachers is not None and batch.scale_head is not None
-        every = batch.teachers
+        teachers = batch.teachers
+        assert teachers is not None and batch.scale_head is not None
 
-        def block(rows: slice, raw: list[Tensor]) -> Tensor:
-            teachers = every[rows]
-            summary = teachers.summary(1.0, moments=True)
-            weights, mean = summary.probs.pow(self.focus), summary.mean
-            nll = -summary.probs.gather(1, batch.targets[rows, None]).clamp_min(1e-37).log().sum()
-            weights /= weights.sum(-1, keepdim=True)
-            log_scale = raw[0].clamp(*LOG_SCALE_RANGE)
-            term = self.student.spread_term(mean, log_scale, teachers, summary)
-            assert term.d_log_scale is not None
-            _through_clamp(raw[0], log_scale, term.d_log_scale.mul_(weights), 1.0)
-            return torch.stack([(term.value * weights).sum(), nll])
+        def block_loss(rows: slice, heads: list[Tensor]) -> Tensor:
+            return self._in_torch(batch.targets[rows], teachers[rows], *heads)
 
-        return chunked_loss(
-            [Projection(batch.states.detach(), *batch.scale_head)], block, every.in_blocks
-        )
+        scale_head = Projection(batch.states.detach(), *batch.scale_head)
+        return chunked_loss([scale_head], block_loss, in_blocks=teachers.in_blocks)
+
+    def _in_torch(self, targets: Tensor, teachers: Teachers, raw_scale: Tensor) -> Tensor:
+        """The NLL that is logged is the ensemble's, since the student's own does not change."""
+        summary = teachers.summary(1.0, moments=True)
+        nll = -summary.probs.gather(1, targets[:, None]).clamp_min(_TINY).log().sum()
+        class_weights = summary.probs.pow(self.focus)
+        class_weights /= class_weights.sum(-1, keepdim=True)
+        log_scale = raw_scale.clamp(*LOG_SCALE_RANGE)
+        dd = self.student.spread_term(summary.mean, log_scale, teachers, summary)
+        assert dd.d_log_scale is not None
+        _write_scale_gradient(raw_scale, log_scale, dd.d_log_scale.mul_(class_weights), 1.0)
+        return torch.stack([(dd.value * class_weights).sum(), nll])
 
 
 @dataclass
 class SelfDistribution(Objective):
-    """S2D: noisy copies of the state carry the NLL, and the clean logits learn mu * KL(proxy || Dir(alpha))."""
+    """Self-distribution distillation (S2D), which needs no teachers.
+
+    Noisy copies of each state are trained on the NLL, and a proxy Dirichlet is fitted to their
+    predictions. The clean logits are trained on mu * KL(proxy || Dir(exp(logits))).
+    """
 
     smoothing: float
     mu: float
-    samples: int
-    noise: float
+    samples: int  # of noisy copies
+    noise: float  # the standard deviation of the factor on each unit of a copy
 
     def __call__(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        noisy = [
-            batch.states * (1 + self.noise * torch.randn_like(batch.states))
-            for _ in range(self.samples)
-        ]
-        projections = [
-            Projection(states, batch.output_weight, batch.output_bias)
-            for states in (batch.states, *noisy)
-        ]
-        fused = kernels.fusable(batch.states)
-        block = self._fused if fused else self._block
-        return chunked_loss(
-            projections, lambda rows, logits: block(logits, batch.targets[rows]), not fused
-        )
+        projections = [batch.output_of(batch.states)]
+        for _ in range(self.samples):
+            factors = 1 + self.noise * torch.randn_like(batch.states)
+            projections.append(batch.output_of(batch.states * factors))
+        in_c = fused.fusable(batch.states)
+        compute = self._in_c if in_c else self._in_torch
 
-    def _fused(self, logits: list[Tensor], targets: Tensor) -> Tensor:
-        (rows, vocabulary_size), values = logits[0].shape, logits[0].new_empty(len(targets), 2)
-        settings = (float(self.smoothing), float(self.mu), RMI_FLOOR, PROXY_FLOOR, LOG_ALPHA_LIMIT)
-        inputs = (self.samples, logits, targets, *settings)
-        kernels.call(
+        def block_loss(rows: slice, heads: list[Tensor]) -> Tensor:
+            return compute(batch.targets[rows], heads)
+
+        return chunked_loss(projections, block_loss, in_blocks=not in_c)
+
+    def _in_c(self, targets: Tensor, all_logits: list[Tensor]) -> Tensor:
+        positions, vocabulary_size = all_logits[0].shape
+        figures = all_logits[0].new_empty(positions, 2)
+        fused.call(
             "self_distil",
-            rows,
+            positions,
             vocabulary_size,
-            *inputs,
-            kernels.scratch(3, vocabulary_size),
-            values,
+            self.samples,
+            all_logits,
+            targets,
+            float(self.smoothing),
+            float(self.mu),
+            RMI_FLOOR,
+            PROXY_FLOOR,
+            LOG_ALPHA_LIMIT,
+            fused.scratch(3, vocabulary_size),
+            figures,
         )
-        return values.sum(0)
+        return figures.sum(0)
 
-    def _block(self, logits: list[Tensor], targets: Tensor) -> Tensor:
-        clean, *noisy = logits
-        members = [values.log_softmax(-1) for values in noisy]
+    def _in_torch(self, targets: Tensor, all_logits: list[Tensor]) -> Tensor:
+        clean_logits, *noisy_logits = all_logits
+        members = [logits.log_softmax(-1) for logits in noisy_logits]
         beta = proxy_dirichlet(members)
         precision = beta.sum(-1, keepdim=True)
         mean_log_probs = beta.digamma() - precision.digamma()
         entropy = (beta.lgamma() - (beta - 1) * mean_log_probs).sum() - precision.lgamma().sum()
-        term = dirichlet_cross_entropy(clean, mean_log_probs)
-        assert term.d_logits is not None
-        torch.mul(term.d_logits, self.mu, out=clean)
-        losses = []
-        for member, out in zip(members, noisy, strict=True):
-            losses.append(torch.stack(smoothed_nll(member, targets, self.smoothing, out)))
-            out /= self.samples
-        hard, nll = torch.stack(losses).mean(0)
-        return torch.stack([hard + self.mu * (term.value - entropy), nll])
+        cross_entropy = dirichlet_cross_entropy(clean_logits, mean_log_probs)
+        assert cross_entropy.d_logits is not None
+        torch.mul(cross_entropy.d_logits, self.mu, out=clean_logits)
+
+        member_losses = []
+        for log_probs, logits in zip(members, noisy_logits, strict=True):
+            losses = smoothed_nll(log_probs, targets, self.smoothing, out=logits)
+            logits /= self.samples
+            member_losses.append(torch.stack(losses))
+        smoothed, nll = torch.stack(member_losses).mean(0)
+        return torch.stack([smoothed + self.mu * (cross_entropy.value - entropy), nll])
 
 
 def proxy_dirichlet(members: list[Tensor]) -> Tensor:
-    """beta = mean(p) * beta0, with beta0 = (V - 1) / (2 RMI) (Ryabinin et al., 2021)."""
-    probs = sum((member.exp() for member in members[1:]), members[0].exp()) / len(members)
-    reverse = ensemble_measures(members)["RMI"].clamp_min(RMI_FLOOR)
-    return (probs * ((probs.shape[1] - 1) / (2 * reverse[:, None]))).clamp_min(PROXY_FLOOR)
+    """Returns the concentrations beta of a Dirichlet that is fitted to log-probabilities.
+
+    beta = mean(p) * (V - 1) / (2 RMI), where RMI is the reverse mutual information (Ryabinin et
+    al., 2021).
+    """
+    first, *others = members
+    probs = sum((member.exp() for member in others), first.exp()) / len(members)
+    reverse_information = ensemble_measures(members)["RMI"].clamp_min(RMI_FLOOR)
+    precision = (probs.shape[1] - 1) / (2 * reverse_information[:, None])
+    return (probs * precision).clamp_min(PROXY_FLOOR)

@@ -6,15 +6,15 @@ from pathlib import Path
 from spa_nmt.common.errors import SpaError, explain
 from spa_nmt.common.files import read_json, write_text
 from spa_nmt.common.progress import show_on_terminal
-from spa_nmt.training.loop import train
+from spa_nmt.training import train
 from spa_nmt.training.run import Interrupted, Run
 
-described = Path(sys.argv[1])
+run_file = Path(sys.argv[1])
 show_on_terminal()
 try:
-    train(Run(**read_json(described)))
+    train(Run(**read_json(run_file)))
 except Interrupted:
     pass  # the job sees that the run is unfinished
 except (SpaError, OSError) as error:
-    write_text(described.with_suffix(".error"), explain(error))
+    write_text(run_file.with_suffix(".error"), explain(error))  # the job reports it from there
     sys.exit(1)

@@ -1,4 +1,4 @@
-"""One training job, described in full, so that each rank of it can start from this alone."""
+"""One training job, described in full, so that each of its ranks can start from this alone."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,21 +10,21 @@ class Interrupted(Exception):
 
 @dataclass
 class Run:
-    folder: str
+    folder: str  # where the state and the finished checkpoints go
     data: str  # fairseq's data-bin, with the languages `source` and `target`
     seed: int
-    optimiser: dict[str, Any]  # what all of an experiment's training has in common
-    schedule: dict[str, Any]  # with `epochs` and `average`
-    objective: dict[str, Any]
+    optimiser: dict[str, Any]  # the settings that all of an experiment's training has in common
+    schedule: dict[str, Any]  # the learning rates, `epochs`, and how many of them to `average`
+    objective: dict[str, Any]  # the `kind` of loss, and its settings
     architecture: dict[str, Any] | None = None  # for a new model
     start: str | None = None  # a checkpoint whose weights to start from
-    continues: str | None = None  # the state of the cycle before this one
-    teachers: list[str] = field(default_factory=list)
-    store: dict[str, Any] | None = None  # its shards and its identity
+    continues: str | None = None  # the state of the cycle before this one, with its optimiser
+    teachers: list[str] = field(default_factory=list)  # checkpoints that predict for each batch
+    store: dict[str, Any] | None = None  # or the `shards` and `identity` of stored predictions
     plugins: list[str] = field(default_factory=list)
     device: str = "cpu"
-    device_name: str = ""
+    device_name: str = ""  # as the tables name the hardware
     threads: int = 1
-    save_seconds: float = 900
-    label: str = ""
+    save_seconds: float = 900  # between two saves of the state
+    label: str = ""  # starts each line of the log
     events: str | None = None  # a folder for TensorBoard

@@ -1,1 +1,1 @@
-"""Teachers' top-k predictions in HDF5."""
+"""The store: each teacher's k likeliest classes for every training token, in HDF5 shards."""

@@ -1,4 +1,8 @@
-"""Reading the store by sentence id: one positional read a sentence, safe in forked loader workers."""
+"""Reads the store by sentence id.
+
+h5py only finds where a shard's records lie. Each sentence is then one positional read, which is
+quicker than a slice through h5py, and is safe in a data loader's forked workers.
+"""
 
 import os
 from collections.abc import Sequence
@@ -17,46 +21,57 @@ _REMEDY = "Delete its folder and run again."
 
 
 class Store:
+    """The shards that together hold the predictions for a corpus of so many `sentences`."""
+
+    record: np.dtype
+    vocabulary_size: int
+    sizes: np.ndarray  # each sentence's number of target tokens
+
     def __init__(self, shards: Sequence[Path], identity: Identity, sentences: int) -> None:
         self._paths = list(shards)
-        self._descriptors: dict[int, int] = {}
-        self._owner = os.getpid()
-        sizes, starts, self._first = [], [], [0]
+        self._descriptors: dict[int, int] = {}  # of the shards that are open, by their number
+        self._opened_by = os.getpid()
+        self._first_sentences: list[int] = []
+        sizes = []
+        byte_positions = []
+        stored_sentences = 0
         for path in self._paths:
-            start, offsets = self._check(path, identity)
+            first_byte, offsets = self._read_header(path, identity, stored_sentences)
             sizes.append(np.diff(offsets).astype(np.int32))
-            starts.append(start + offsets[:-1] * self.record.itemsize)
-            self._first.append(self._first[-1] + len(offsets) - 1)
-        if self._first[-1] != sentences:
+            byte_positions.append(first_byte + offsets[:-1] * self.record.itemsize)
+            self._first_sentences.append(stored_sentences)
+            stored_sentences += len(offsets) - 1
+        if stored_sentences != sentences:
             raise SpaError(
-                f"The store {shards[0]} holds {self._first[-1]:,} of {sentences:,} sentences. {_REMEDY}"
+                f"The store {shards[0]} holds {stored_sentences:,} of {sentences:,} sentences. "
+                f"{_REMEDY}"
             )
-        self.sizes, self._starts = np.concatenate(sizes), np.concatenate(starts)
+        self.sizes = np.concatenate(sizes)
+        self._byte_positions = np.concatenate(byte_positions)
 
-    def _check(self, path: Path, identity: Identity) -> tuple[int, np.ndarray]:
+    def _read_header(
+        self, path: Path, identity: Identity, first_sentence: int
+    ) -> tuple[int, np.ndarray]:
+        """Checks a shard, and returns the byte at which its records start, and its offsets."""
         try:
             with h5py.File(path, "r", locking=False) as file:
-                check_version(f"The store {path}", int(file.attrs.get("version", 0)), VERSION)
-                for name, expected in asdict(identity).items():
-                    if file.attrs[name] != expected:
-                        raise SpaError(f"The store {path} was made from another {name}. {_REMEDY}")
-                if file.attrs["first_sentence"] != self._first[-1]:
-                    raise SpaError(
-                        f"The store {path} does not start at sentence {self._first[-1]}. {_REMEDY}"
-                    )
-                self.record, self.vocabulary_size = file[RECORDS].dtype, int(file.attrs["types"])
-                start = file[RECORDS].id.get_offset() or 0
-                if path.stat().st_size < start + file[RECORDS].nbytes:
+                _check_attributes(path, file.attrs, identity, first_sentence)
+                records = file[RECORDS]
+                self.record = records.dtype
+                self.vocabulary_size = int(file.attrs["types"])
+                first_byte = records.id.get_offset() or 0
+                if path.stat().st_size < first_byte + records.nbytes:
                     raise OSError("it ends before its last record")
-                return start, file[OFFSETS][:]
+                return first_byte, file[OFFSETS][:]
         except (OSError, KeyError) as error:
             raise SpaError(
                 f"The store {path} is missing, truncated or damaged ({error}). {_REMEDY}"
             ) from None
 
     def _descriptor(self, shard: int) -> int:
-        if self._owner != os.getpid():
-            self._descriptors, self._owner = {}, os.getpid()
+        if self._opened_by != os.getpid():  # a forked worker opens the files for itself
+            self._descriptors = {}
+            self._opened_by = os.getpid()
         if shard not in self._descriptors:
             self._descriptors[shard] = os.open(self._paths[shard], os.O_RDONLY)
         return self._descriptors[shard]
@@ -69,35 +84,47 @@ class Store:
             os.close(descriptor)
 
     def records(self, sentences: Sequence[int] | np.ndarray) -> np.ndarray:
-        """The sentences' tokens, end to end."""
+        """Returns the records of these sentences' tokens, end to end."""
         ids = np.asarray(sentences)
+        shards = np.searchsorted(self._first_sentences, ids, side="right") - 1
+        starts = self._byte_positions[ids]
         lengths = self.sizes[ids].astype(np.int64) * self.record.itemsize
-        shards = np.searchsorted(self._first, ids, side="right") - 1
         buffer = np.empty(lengths.sum(), np.uint8)
-        view, position = buffer.data, 0
+        unfilled = buffer.data
         for shard, start, length in zip(
-            shards.tolist(), self._starts[ids].tolist(), lengths.tolist(), strict=True
+            shards.tolist(), starts.tolist(), lengths.tolist(), strict=True
         ):
-            if (
-                os.preadv(self._descriptor(shard), [view[position : position + length]], start)
-                != length
-            ):
+            bytes_read = os.preadv(self._descriptor(shard), [unfilled[:length]], start)
+            if bytes_read != length:
                 raise SpaError(f"The store {self._paths[shard]} is truncated. {_REMEDY}")
-            position += length
+            unfilled = unfilled[length:]
         return buffer.view(self.record)
 
     def read(self, sentences: Sequence[int] | np.ndarray) -> dict[str, Tensor]:
-        """Tensors as narrow as the file's, to cross from a loader to the device; `widen` finishes them there."""
+        """Returns the records' fields as tensors that are as narrow as the file's.
+
+        Narrow tensors cross cheaply from a loader to the device, where `widen` finishes them.
+        """
         records = self.records(sentences)
-        ids = records["ids"].view(f"<i{records['ids'].itemsize}")  # torch has few unsigned types
-        fields = {"ids": ids, "log_probs": records["log_probs"], "rest": records["rest"]}
+        signed_ids = records["ids"].view(f"<i{records['ids'].itemsize}")  # torch lacks uint16
+        fields = {"ids": signed_ids, "log_probs": records["log_probs"], "rest": records["rest"]}
         return {name: torch.from_numpy(values.copy()) for name, values in fields.items()}
 
 
+def _check_attributes(
+    path: Path, attributes: h5py.AttributeManager, identity: Identity, first_sentence: int
+) -> None:
+    check_version(f"The store {path}", int(attributes.get("version", 0)), VERSION)
+    for name, expected in asdict(identity).items():
+        if attributes[name] != expected:
+            raise SpaError(f"The store {path} was made from another {name}. {_REMEDY}")
+    if attributes["first_sentence"] != first_sentence:
+        raise SpaError(f"The store {path} does not start at sentence {first_sentence}. {_REMEDY}")
+
+
 def widen(stored: dict[str, Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+    """Turns what `Store.read` gave into int64 ids, fp32 log-probabilities and the fp32 rest."""
     ids = stored["ids"].long()
-    return (
-        ids & 0xFFFF if stored["ids"].dtype == torch.int16 else ids,
-        stored["log_probs"].float(),
-        stored["rest"].float(),
-    )
+    if stored["ids"].dtype == torch.int16:
+        ids &= 0xFFFF  # they were unsigned in the file
+    return ids, stored["log_probs"].float(), stored["rest"].float()

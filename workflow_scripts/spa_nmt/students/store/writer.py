@@ -1,6 +1,5 @@
-"""Writing one shard of the store."""
+"""Turns logits into the store's records, and writes one shard of them."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -17,22 +16,25 @@ from spa_nmt.students.store.layout import OFFSETS, RECORDS, VERSION, Identity
 
 LOG_PROB_FLOOR = -60.0  # keeps a probability of zero finite in every loss
 
+# It is given some sentences' ids, and the records of their tokens end to end.
+WriteSentences = Callable[[Sequence[int], np.ndarray], None]
+
 
 def top_predictions(logits: Tensor, k: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Ids and log-probabilities [n, k], and the log of the remaining mass [n]. Overwrites `logits`.
+    """Returns the [n, k] likeliest ids, their log-probabilities, and the [n] log of the rest.
 
-    The remainder is a logsumexp over the other classes: 1 minus a sum would round to zero.
+    The rest is a logsumexp over the other classes, because 1 minus a sum would round to zero.
+    `logits` is overwritten.
     """
+    positions, vocabulary_size = logits.shape
     top, ids = top_k(logits, k)
     logits.scatter_(1, ids, -torch.inf)
-    blocks = spans(len(logits), block_rows(logits.shape[1], logits.device))
+    blocks = spans(positions, block_rows(vocabulary_size, logits.device))
     rest = torch.cat([logits[rows].logsumexp(-1) for rows in blocks])
     total = torch.logaddexp(top.logsumexp(-1), rest)
-    return (
-        ids,
-        (top - total[:, None]).clamp_min(LOG_PROB_FLOOR),
-        (rest - total).clamp_min(LOG_PROB_FLOOR),
-    )
+    log_probs = (top - total[:, None]).clamp_min(LOG_PROB_FLOOR)
+    log_rest = (rest - total).clamp_min(LOG_PROB_FLOOR)
+    return ids, log_probs, log_rest
 
 
 @contextmanager
@@ -43,32 +45,49 @@ def write_shard(
     sizes: np.ndarray,
     record: np.dtype,
     vocabulary_size: int,
-) -> Iterator[Callable[[Sequence[int], np.ndarray], None]]:
-    """Yields `write(sentence_ids, records)`, for sentences `first` onwards, which have `sizes` target tokens."""
+) -> Iterator[WriteSentences]:
+    """Yields a function that writes sentences' records to the shard, in any order.
+
+    The shard holds the sentences from `first` on, which have `sizes` target tokens. The file
+    appears only once all of them are written.
+    """
     offsets = np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
-    written = np.zeros(len(sizes), bool)
+    is_written = np.zeros(len(sizes), bool)
+    attributes = {
+        "version": VERSION,
+        "first_sentence": first,
+        "types": vocabulary_size,
+        **asdict(identity),
+    }
     with atomic(path) as partial:
-        # HDF5's own locks fail on many cluster file systems, and one job alone writes this file.
-        with h5py.File(partial, "w", locking=False) as file:
-            file.attrs.update(
-                version=VERSION, first_sentence=first, types=vocabulary_size, **asdict(identity)
-            )
-            file[OFFSETS] = offsets
-            plan = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
-            plan.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
-            records = file.create_dataset(
-                RECORDS, (offsets[-1],), record, dcpl=plan, fill_time="never"
-            )
-            start = records.id.get_offset()
+        first_byte = _allocate(partial, attributes, offsets, record)
         with partial.open("r+b") as out:
 
-            def write(sentences: Sequence[int], batch: np.ndarray) -> None:
-                position = 0
+            def write(sentences: Sequence[int], records: np.ndarray) -> None:
+                start = 0
                 for index in np.asarray(sentences) - first:
-                    out.seek(start + int(offsets[index]) * record.itemsize, os.SEEK_SET)
-                    out.write(batch[position : (position := position + sizes[index])].tobytes())
-                    written[index] = True
+                    stop = start + sizes[index]
+                    out.seek(first_byte + int(offsets[index]) * record.itemsize)
+                    out.write(records[start:stop].tobytes())
+                    is_written[index] = True
+                    start = stop
 
             yield write
-        if not written.all():
-            raise RuntimeError(f"{path}: {(~written).sum()} sentences were never written")
+        if not is_written.all():
+            raise RuntimeError(f"{path}: {(~is_written).sum()} sentences were never written")
+
+
+def _allocate(
+    path: Path, attributes: dict[str, object], offsets: np.ndarray, record: np.dtype
+) -> int:
+    """Creates a shard with room for its records, and returns the byte at which they start."""
+    # HDF5's own locks fail on many cluster file systems, and one job alone writes this file.
+    with h5py.File(path, "w", locking=False) as file:
+        file.attrs.update(attributes)
+        file[OFFSETS] = offsets
+        properties = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+        properties.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
+        records = file.create_dataset(
+            RECORDS, (offsets[-1],), record, dcpl=properties, fill_time="never"
+        )
+        return records.id.get_offset()

@@ -1,0 +1,112 @@
+"""The loss of one batch, from its ids through the model and any teachers to an objective."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from spa_nmt.models.network import Network
+from spa_nmt.students import get_student
+from spa_nmt.students.objectives import (
+    Batch,
+    Distillation,
+    Likelihood,
+    Objective,
+    Refit,
+    SelfDistribution,
+)
+from spa_nmt.students.store.reader import widen
+from spa_nmt.students.teachers import LiveTeachers, StoredTeachers, Teachers
+from spa_nmt.training.network import LastStates
+from spa_nmt.training.unusual_sources import Shifts
+
+# DD is a sum over the vocabulary, so `mu: auto` keeps mu times its size at the paper's value.
+MU_TIMES_VOCABULARY = 2e-6 * 32768
+
+# A batch as fairseq collates it. `net_input.src_tokens` and `target` are padded on the right, and
+# `stored`, if it is there, is what `Store.read` gave for the same sentences.
+Sample = dict[str, Any]
+
+
+def student_name(objective: dict[str, Any]) -> str:
+    """Returns the distribution that a run's `objective` trains."""
+    return objective.get("student", "dirichlet" if objective["kind"] == "s2d" else "categorical")
+
+
+def make_objective(settings: dict[str, Any], smoothing: float, vocabulary_size: int) -> Objective:
+    """Builds the objective that a run's `objective` describes."""
+    student = get_student(student_name(settings))
+    mu = settings.get("mu", "auto")
+    if mu == "auto":
+        mu = MU_TIMES_VOCABULARY / vocabulary_size
+    if settings["kind"] == "distil":
+        return Distillation(student, smoothing, settings["lambda"], mu, settings["temperature"])
+    if settings["kind"] == "s2d":
+        return SelfDistribution(smoothing, mu, settings["samples"], settings["noise"])
+    if settings["kind"] == "refit":
+        return Refit(student, settings["focus"])
+    return Likelihood(smoothing)
+
+
+@dataclass
+class SampleLoss:
+    """Computes a batch's loss. The model is a `TrainableNetwork` or fairseq's transformer.
+
+    Both methods return what an `Objective` does.
+    """
+
+    objective: Objective
+    shifts: Shifts
+    pad: int
+    teachers: Sequence[Network] = ()  # for batches that carry no stored predictions
+    absent_class: int | None = None  # see `Checkpoint.absent_class`
+
+    def for_training(self, model: Any, sample: Sample) -> tuple[Tensor, Tensor]:
+        if isinstance(self.objective, Refit):
+            model.eval()  # the scale head has to fit the states that decoding will give it
+        sources = self.shifts(sample["net_input"]["src_tokens"], sample["target"])
+        return self.objective(self._batch(model, sample, sources, with_teachers=True))
+
+    def for_validation(self, model: Any, sample: Sample) -> tuple[Tensor, Tensor]:
+        """Validation is by plain likelihood, so that every kind of run can be compared."""
+        sources = sample["net_input"]["src_tokens"]
+        return Likelihood(0.0)(self._batch(model, sample, sources, with_teachers=False))
+
+    def _batch(self, model: Any, sample: Sample, sources: Tensor, with_teachers: bool) -> Batch:
+        is_token = sample["target"] != self.pad
+        states, weight, bias = _last_states(model, sample, sources, is_token)
+        head = getattr(model.decoder, "scale_head", None)
+        batch = Batch(
+            states=states,
+            targets=sample["target"][is_token],
+            output_weight=weight,
+            scale_head=None if head is None else (head.weight, head.bias),
+            teachers=self._predictions(sample, sources, len(weight)) if with_teachers else None,
+            output_bias=bias,
+        )
+        return batch if self.absent_class is None else batch.without_class(self.absent_class)
+
+    def _predictions(
+        self, sample: Sample, sources: Tensor, vocabulary_size: int
+    ) -> Teachers | None:
+        if "stored" in sample:
+            return StoredTeachers(*widen(sample["stored"]), vocabulary_size)
+        if not self.teachers:
+            return None
+        with torch.no_grad():
+            states = [
+                teacher.force(teacher.encode(sources), sample["target"])
+                for teacher in self.teachers
+            ]
+        return LiveTeachers(states, [teacher.logits for teacher in self.teachers])
+
+
+def _last_states(model: Any, sample: Sample, sources: Tensor, is_token: Tensor) -> LastStates:
+    """On several devices the model is wrapped, so its kind is told by what its decoder can do."""
+    if not hasattr(model.decoder, "extract_features"):
+        return model(sources, sample["target"])
+    inputs = {**sample["net_input"], "src_tokens": sources}
+    states, _ = model(**inputs, features_only=True, return_all_hiddens=False, alignment_layer=-1)
+    return LastStates(states[is_token], model.decoder.output_projection.weight, None)
