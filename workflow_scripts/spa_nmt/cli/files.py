@@ -1,103 +1,227 @@
-"""What `spa translate` and `spa score` do with a file of strings."""
+"""What `spa translate`, `score` and `review` do with a file of strings. It needs no torch."""
 
 import sys
 from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
 
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.files import atomic
 from spa_nmt.common.progress import log
-from spa_nmt.documents.base import Document
-from spa_nmt.documents.spreadsheets import NoHeaderError
-from spa_nmt.documents.work import MOST_BYTES, chosen_units, kind_of, open_document, reviewed
-from spa_nmt.translate.review import within_budget
-from spa_nmt.translate.rows import Row
-from spa_nmt.translate.translator import WINDOW, Translator
-from spa_nmt.translate.writers import SUFFIXES
+from spa_nmt.documents.base import Document, Policy, Unit
+from spa_nmt.documents.registry import (
+    MOST_BYTES,
+    format_names,
+    format_of,
+    open_document,
+    refuse_unsupported,
+)
+from spa_nmt.documents.table_layout import MissingColumnError
+from spa_nmt.documents.work import Outcome, record_results, units_to_review, units_to_translate
+from spa_nmt.review.budget import Reviewed, within_budget
 
-TABLE_OPTIONS = ("columns", "separator", "quoted", "sheet")
+if TYPE_CHECKING:
+    from spa_nmt.translate.rows import Row
+    from spa_nmt.translate.translator import Translator
+
+TABLE_OPTIONS = ("columns", "header", "separator", "quoted", "sheet")
 
 
-def open_input(options: Namespace, languages: tuple[str, str], needed: bool) -> Document | None:
-    """Nothing for plain lines, as a CSV or TSV without a header is unless a file of strings is `needed`."""
-    path, given = (
-        options.input,
-        {name: own for name in TABLE_OPTIONS if (own := getattr(options, name)) is not None},
-    )
-    kind = None if options.lines else kind_of(path)
-    if given and kind not in ("CSV", "TSV", "workbook"):
-        raise SpaError(
-            f"--{next(iter(given))} is for an input that ends in .csv, .tsv or .xlsx. Remove it."
-        )
-    if not kind:
-        if needed:
-            raise SpaError(
-                f"{path} is not PO, XLIFF, CSV, TSV or XLSX. For plain text, give --source and --translation."
-            )
-        return None
+def policy_of(options: Namespace) -> Policy:
+    """Returns what the command line allows us to change in a file."""
+    return Policy(getattr(options, "overwrite", False), options.recheck_approved, options.marks)
+
+
+def check_file_names(options: Namespace) -> None:
+    """Refuses an input that we cannot translate, by its name alone and so before any work."""
+    if options.input and not options.lines:
+        refuse_unsupported(options.input)
+
+
+def read_content(path: Path) -> bytes:
+    """Returns the bytes of a file of strings, unless it is too large to hold in memory."""
     if path.stat().st_size > MOST_BYTES:
         raise SpaError(
             f"{path} has over {MOST_BYTES:,} bytes. Divide it, or add --lines if it is plain text."
         )
+    return path.read_bytes()
+
+
+def reading_options(options: Namespace) -> dict[str, Any]:
+    """Returns the options for `open_document`, with the content of any --base."""
+    given = _table_options(options) | {"encoding": options.encoding}
+    base = getattr(options, "base", None)
+    if base:
+        given["base"] = str(base), read_content(base)
+    return given
+
+
+def read_document(
+    path: Path, options: Namespace, languages: tuple[str, str] = ("", "")
+) -> Document:
+    """Opens a file that has, or with --base is given, both sources and translations."""
+    _refuse_needless_table_options(path, options)
+    if not getattr(options, "base", None):
+        refuse_unsupported(path)
+        if options.lines or not format_of(path):
+            raise SpaError(
+                f"{path} is not {format_names()}. For plain text, give --source and --translation."
+            )
+        if not _is_bilingual(path):
+            raise SpaError(
+                f"{path} is not {format_names()}. Review Android's strings with `spa review "
+                "--base SOURCE_FILE`, and give a WMT test set as --source and --translation."
+            )
+    return open_document(str(path), read_content(path), languages, reading_options(options))
+
+
+def open_input(options: Namespace, languages: tuple[str, str], needed: bool) -> Document | None:
+    """Opens the input, or returns None for plain lines unless a file of strings is `needed`.
+
+    A CSV or TSV without a header counts as plain lines.
+    """
+    path = options.input
+    check_file_names(options)
+    if not needed and (options.lines or not _is_bilingual(path)):
+        _refuse_needless_table_options(path, options)
+        return None
     try:
-        return open_document(
-            str(path), path.read_bytes(), languages, given | {"encoding": options.encoding}
-        )
-    except NoHeaderError as error:
-        if needed or given or kind == "workbook":
+        return read_document(path, options, languages)
+    except MissingColumnError as error:
+        if needed or _table_options(options) or error.sheets:
             raise
-        log.warning(
-            f"Warning: {error} Meanwhile each line is translated whole, as --lines asks for."
-        )
+        log.warning(f"Warning: {error} Meanwhile each line is translated whole, as with --lines.")
         return None
 
 
 def wants_rows(options: Namespace) -> bool:
-    """Whether the output is a report on the file, and not the file."""
-    own, output = kind_of(options.input), options.output
-    if (
-        options.format
-        or options.worst
-        or (output and kind_of(output) != own and output.suffix.lower() in SUFFIXES)
-    ):
+    """Returns whether the output is a report on the input file, and not that file itself."""
+    from spa_nmt.translate.writers import SUFFIXES
+
+    if options.format or options.worst:
         return True
-    if output and kind_of(output) not in (None, own):
+    input_format = format_of(options.input)
+    output = options.output
+    if not output:
+        if input_format and input_format.name == "XLSX" and sys.stdout.isatty():
+            raise SpaError("A workbook cannot be shown. Name a file with -o.")
+        return False
+    if format_of(output) == input_format:
+        return False
+    if output.suffix.lower() in SUFFIXES:
+        return True
+    if _is_another_format(output):
         raise SpaError(
-            f"{options.input} cannot be written as {output.suffix}. Give the output the input's suffix."
+            f"{options.input} cannot be written as {output.suffix}. "
+            "Give the output the input's suffix."
         )
-    if own == "workbook" and not output and sys.stdout.isatty():
-        raise SpaError("A workbook cannot be shown. Name a file with -o.")
     return False
 
 
 def work_on(
-    document: Document, translator: Translator, options: Namespace, scoring: bool
-) -> list[Row]:
-    window, (source, target) = options.buffer or WINDOW, translator.tokenizer.sides
-    languages, overwrite = (source.language, target.language), not scoring and options.overwrite
-    units = chosen_units(str(options.input), document, languages, scoring, overwrite)
-    if left := len(document.units) - len(units):
-        log.info(
-            f"{left:,} segments have no translation to review."
-            if scoring
-            else f"{left:,} translations are kept; --overwrite replaces them."
-        )
-    sources = [unit.source for unit in units]
+    document: Document, translator: "Translator", options: Namespace, scoring: bool
+) -> list["Row"]:
+    """Translates or scores a document's units, records the results in it, and returns the rows."""
+    from spa_nmt.translate.translator import WINDOW
+
+    window = options.buffer or WINDOW
+    source, target = translator.tokenizer.sides
+    languages = source.language, target.language
     if scoring:
-        found = translator.score_stream(sources, [unit.given for unit in units], window)
+        units = units_to_review(document, languages)
+        translations = [unit.given for unit in units]
+        stream = translator.score_stream([unit.source for unit in units], translations, window)
     else:
-        found = translator.translate_stream(sources, options.nbest or 1, window)
-    rows = list(tqdm(found, total=len(units), unit=" segments", smoothing=0, disable=None))
-    rows = within_budget(rows, options.review_budget) if options.review_budget else rows
-    reviewed(document, units, rows, None if scoring else target.language)
+        units = units_to_translate(document, languages, policy_of(options))
+        sources = [unit.source for unit in units]
+        stream = translator.translate_stream(sources, options.nbest or 1, window)
+    log_warnings(document)
+    _log_units_left_out(document, options, scoring)
+
+    rows = list(tqdm(stream, total=len(units), unit=" segments", smoothing=0, disable=None))
+    outcome = finish_review(document, units, rows, options, None if scoring else target.language)
+    for line in outcome.lines(is_written=not wants_rows(options)):
+        log.info(line)
     return rows
 
 
+def finish_review(
+    document: Document,
+    units: Sequence[Unit],
+    results: Sequence[Reviewed],
+    options: Namespace,
+    language: str | None = None,
+) -> Outcome:
+    """Applies any --review-budget, and then does what `record_results` does.
+
+    The budget is spent only on units that may be marked.
+    """
+    policy = policy_of(options)
+    if getattr(options, "review_budget", None):
+        markable = [
+            result
+            for unit, result in zip(units, results, strict=True)
+            if language or not policy.protects(unit)
+        ]
+        within_budget(markable, options.review_budget)
+    outcome = record_results(document, units, results, policy, language)
+    log_warnings(document)
+    return outcome
+
+
 def write_document(document: Document, options: Namespace) -> None:
+    """Writes a document to the output file, or else to standard output."""
     content = document.to_bytes()
+    log_warnings(document)
     if options.output and str(options.output) != "-":
         with atomic(options.output) as partial:
             partial.write_bytes(content)
     else:
         sys.stdout.buffer.write(content)
+
+
+def log_warnings(document: Document) -> None:
+    """Logs a document's warnings, and forgets them so that each is logged once."""
+    for warning in document.warnings:
+        log.warning(f"Warning: {warning}")
+    document.warnings.clear()
+
+
+def _log_units_left_out(document: Document, options: Namespace, scoring: bool) -> None:
+    translated = [unit for unit in document.units if unit.translation]
+    untranslated = len(document.units) - len(translated)
+    if scoring and untranslated:
+        log.info(f"{untranslated:,} segments have no translation to review.")
+    if not scoring and translated and not options.overwrite:
+        log.info(f"{len(translated):,} translations are kept; --overwrite replaces them.")
+        marked = sum(unit.marked for unit in translated)
+        if marked:
+            log.info(f"{marked:,} of those were already marked for review, and stay so.")
+
+
+def _is_bilingual(path: Path | None) -> bool:
+    known = format_of(path)
+    return known is not None and not known.needs_base
+
+
+def _is_another_format(path: Path) -> bool:
+    try:
+        refuse_unsupported(path)
+    except SpaError:
+        return True
+    return _is_bilingual(path)
+
+
+def _table_options(options: Namespace) -> dict[str, Any]:
+    given = {name: getattr(options, name) for name in TABLE_OPTIONS}
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def _refuse_needless_table_options(path: Path | None, options: Namespace) -> None:
+    given = list(_table_options(options))
+    known = format_of(path)
+    if given and (options.lines or not known or not known.is_table):
+        raise SpaError(f"--{given[0]} is for an input that ends in .csv, .tsv or .xlsx. Remove it.")

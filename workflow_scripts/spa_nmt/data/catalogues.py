@@ -1,82 +1,92 @@
-"""gettext catalogues, as gettext reads them."""
+"""Reads the finished entries of a gettext catalogue, PO or MO, as a corpus."""
 
 import gettext
 import re
 import struct
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
 
-import polib
+from translate.storage import base, mo
 
 from spa_nmt.common.errors import SpaError
 from spa_nmt.data.formats import Pair
-from spa_nmt.data.reader import TextFile, one_line, open_bytes, read_lines
+from spa_nmt.data.po_files import PoFile
+from spa_nmt.data.reader import TextFile, one_line, open_bytes
 
 _MO_MAGIC = (b"\xde\x12\x04\x95", b"\x95\x04\x12\xde")
-_ESCAPE = re.compile(r"((?:\\[0-7]{1,3}|\\x[0-9a-fA-F]{1,2})+)|\\.")
+_PLURAL_EXPRESSION = re.compile(r"\bplural\s*=([^;]*)")
 
 
-def _charset(content: bytes) -> str | None:
-    """From the header entry, however long it is and however it is wrapped. None for Unicode."""
-    header = re.search(rb'(?m)^msgid\s+""\s+msgstr((?:\s*"(?:[^"\\\n]|\\.)*")+)', content)
-    declared = header and re.search(rb"charset=([\w-]+)", re.sub(rb'"\s*"', b"", header[1]))
-    return (
-        declared[1].decode()
-        if declared and declared[1].upper() not in (b"UTF-8", b"CHARSET")
-        else None
-    )
+class Entry(NamedTuple):
+    """A message and its translation. A plural has `msgstr_plural`, and an empty `msgstr`."""
+
+    msgid: str
+    msgstr: str
+    msgstr_plural: dict[int, str]
+    comment: str = ""  # the programmer's
 
 
-def _with_bytes(text: str, encoding: str) -> str:
-    """polib leaves octal and hexadecimal escapes as they are."""
-
-    def decoded(match: re.Match[str]) -> str:
-        codes = [
-            int(code[1:], 16) if code[0] == "x" else int(code, 8)
-            for code in (match[1] or "").split("\\")[1:]
-        ]
-        return polib.escape(bytes(codes).decode(encoding)) if codes else match[0]
-
-    return "\n".join(
-        line if line.startswith("#") else _ESCAPE.sub(decoded, line) for line in text.split("\n")
-    )
-
-
-def _catalogue(file: TextFile) -> Any:
-    with open_bytes(file) as stream:
-        content = stream.read()
-    try:
-        if content[:4] in _MO_MAGIC:
-            return polib.mofile(content)
-        encoding = file.encoding or _charset(content)
-        text = _with_bytes(
-            "\n".join(read_lines(replace(file, encoding=encoding))), encoding or "utf-8"
-        )
-        # polib splits at every Unicode line break, and takes a one-line text for a path.
-        text = re.sub("[\r\v\f\x1c-\x1e\x85\u2028\u2029]", " ", text)
-        return polib.pofile(unicodedata.normalize("NFC", text) + "\n\n")
-    except (OSError, ValueError, LookupError, struct.error) as error:
-        raise SpaError(
-            f"{file} is not a gettext catalogue that can be read ({error}). Check it with msgfmt."
-        ) from None
-
-
-def gettext_entries(file: TextFile) -> list[Any]:
-    """The finished entries of a .po or .mo catalogue."""
-    return _catalogue(file).translated_entries()
+def gettext_entries(file: TextFile) -> list[Entry]:
+    """Returns the entries that are translated in every form, and are not fuzzy or obsolete."""
+    _, entries = _read_catalogue(file)
+    return entries
 
 
 def read_gettext(file: TextFile) -> Iterator[Pair]:
-    """Messages and their translations; of a plural entry, the form for one."""
-    catalogue = _catalogue(file)
-    rule = re.search(r"\bplural\s*=([^;]*)", catalogue.metadata.get("Plural-Forms", ""))
+    """Yields messages and their translations. Of a plural, it takes the form for one."""
+    header, entries = _read_catalogue(file)
+    singular = _form_for_one(file, header.get("Plural-Forms", ""))
+    for entry in entries:
+        translation = entry.msgstr or entry.msgstr_plural.get(singular, "")
+        yield one_line(entry.msgid), one_line(translation)
+
+
+def _read_catalogue(file: TextFile) -> tuple[dict[str, str], list[Entry]]:
+    with open_bytes(file) as stream:
+        content = stream.read()
+    if content[:4] in _MO_MAGIC:
+        return _read_mo(file, content)
+
+    catalogue = PoFile(str(file), content, file.encoding)
+    entries = []
+    for _, unit in catalogue.entries:
+        translations = catalogue.translations_of(unit)
+        if all(translations.values()) and not unit.isfuzzy():
+            comment = unicodedata.normalize("NFC", unit.getnotes("developer"))
+            entries.append(_entry(catalogue.sources_of(unit), translations, comment))
+    return catalogue.header, entries
+
+
+def _read_mo(file: TextFile, content: bytes) -> tuple[dict[str, str], list[Entry]]:
     try:
-        singular = gettext.c2py(rule[1].strip())(1) if rule and "EXPRESSION" not in rule[1] else 0
+        catalogue = mo.mofile(content)
+    except (base.ParseError, ValueError, LookupError, struct.error) as error:
+        raise SpaError(
+            f"{file} is not a gettext catalogue that can be read ({error}). "
+            "Turn it into PO with msgunfmt."
+        ) from None
+    entries = [
+        _entry(list(map(str, unit.source.strings)), dict(enumerate(map(str, unit.target.strings))))
+        for unit in catalogue.units
+        if not unit.isheader()
+    ]
+    return catalogue.parseheader(), entries
+
+
+def _entry(sources: list[str], translations: dict[int, str], comment: str = "") -> Entry:
+    if len(sources) > 1:
+        return Entry(sources[0], "", translations, comment)
+    return Entry(sources[0], translations[0], {}, comment)
+
+
+def _form_for_one(file: TextFile, plural_forms: str) -> int:
+    expression = _PLURAL_EXPRESSION.search(plural_forms)
+    if not expression or "EXPRESSION" in expression[1]:  # as a template leaves it
+        return 0
+    try:
+        return gettext.c2py(expression[1].strip())(1)
     except (ValueError, ArithmeticError) as error:
         raise SpaError(
             f"{file}: its Plural-Forms cannot be read ({error}). Check it with msgfmt."
         ) from None
-    for entry in catalogue.translated_entries():
-        yield one_line(entry.msgid), one_line(entry.msgstr or entry.msgstr_plural.get(singular, ""))

@@ -1,7 +1,8 @@
 """People's judgements of translations: ratings, penalties or post-edits, and tags for words."""
 
 import math
-from dataclasses import dataclass, replace
+import re
+from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from typing import Any
 
@@ -9,125 +10,326 @@ import numpy as np
 from sacrebleu.metrics import TER
 
 from spa_nmt.common.errors import SpaError
-from spa_nmt.data.headers import find_columns
-from spa_nmt.data.reader import TextFile
-from spa_nmt.data.sheets import SAMPLE, table_rows
+from spa_nmt.common.progress import log
+from spa_nmt.data.delimited import SAMPLE, without_formula_guard
+from spa_nmt.data.headers import (
+    SOURCE_TITLE,
+    TARGET_TITLE,
+    TITLE_ROWS,
+    find_columns,
+    languages_named,
+    titles_of,
+)
+from spa_nmt.data.reader import TextFile, read_lines
+from spa_nmt.data.sheets import Row, is_workbook, table_rows
 
-LEAST = 20
-MOST_WORDS = 500  # of a post-edit and its translation; TER takes very long beyond
-_TAGS = {"OK": False, "BAD": True, "0": False, "1": True}
+LEAST = 20  # labels
+MOST_WORDS = 500  # of a post-edit and of its translation; TER takes very long beyond
+_IS_BAD_BY_TAG = {"OK": False, "BAD": True, "0": False, "1": True}
+_LABEL_TITLE = re.compile(
+    r"mt|machine[ _-]?translation|hyp(othesis)?|(mt[ _-]?)?output|pe|post[ _-]?edit(ed)?"
+    r"|correct(ed|ion)|score|rating|label|quality"
+)
+_SUMMARY_WORD = re.compile(
+    r"((grand|sub)[ -]?)?total|sum|average|avg|mean|median|count|min(imum)?|max(imum)?|stdev"
+    r"|overall|summe|gesamt|mittelwert|durchschnitt|moyenne|promedio|media|итого|среднее"
+    r"|合計|合计|平均"
+)
+_MOST_WORDS_IN_TITLE = 3
 
 
 @dataclass
 class Labels:
+    """Translations with a person's judgement of each."""
+
     sources: list[str]
     translations: list[str]
     quality: list[float]  # higher is better, so a penalty or an edit rate is negated
-    sign: int = 1  # which does that
+    sign: int = 1  # -1 if the labels were negated
     bad_words: list[list[bool]] | None = None  # for each space-separated word of each translation
+    scores: dict[str, list[float]] = field(default_factory=dict)  # other tools', by column
 
     def __len__(self) -> int:
         return len(self.quality)
 
     def groups(self) -> np.ndarray:
-        """A number for each distinct source. Its translations are alike, so splits and resamples join them."""
+        """Returns a number for each row, the same for rows with the same source.
+
+        Translations of one source are alike, so splits and resamples must keep them together.
+        """
         numbers: dict[str, int] = {}
-        return np.array(
-            [numbers.setdefault(" ".join(source.split()), len(numbers)) for source in self.sources]
-        )
+        sources = (" ".join(source.split()) for source in self.sources)
+        return np.array([numbers.setdefault(source, len(numbers)) for source in sources])
 
     def bad(self, acceptable: float | None) -> np.ndarray:
-        """Those worse than `acceptable`, on the labels' own scale; by default, the worst fifth as far as ties allow."""
+        """Returns which rows are worse than `acceptable`, which is on the labels' own scale.
+
+        Without it, they are the worst fifth, as far as ties allow.
+        """
         quality = np.array(self.quality)
         if acceptable is None:
-            return quality < max(np.quantile(quality, 0.2), np.unique(quality)[1])
-        if not quality.min() < self.sign * acceptable <= quality.max():
-            low, high = sorted(self.sign * quality[[quality.argmin(), quality.argmax()]])
+            second_worst = np.unique(quality)[1]
+            return quality < max(np.quantile(quality, 0.2), second_worst)
+        threshold = self.sign * acceptable
+        if not quality.min() < threshold <= quality.max():
+            low, high = sorted([self.sign * quality.min(), self.sign * quality.max()])
             raise SpaError(
-                f"The labels run from {low:g} to {high:g}, so `acceptable` {acceptable:g} does not divide them."
+                f"The labels run from {low:g} to {high:g}, "
+                f"so `acceptable` {acceptable:g} does not divide them."
             )
-        return quality < self.sign * acceptable
+        return quality < threshold
 
 
-def _number(place: str, cell: str, marks: dict[str, str]) -> float:
-    """A comma is a decimal one, unless the column has points too."""
-    marks |= {mark: cell for mark in ",." if mark in cell}
-    if len(marks) > 1:
-        raise SpaError(
-            f"{place}: the labels have both '{marks[',']}' and '{marks['.']}'. Use one decimal mark, and no grouping."
-        )
-    try:
-        value = float(cell.replace(",", ".").replace("\u2212", "-"))
-    except ValueError:
-        value = math.nan
-    if not abs(value) < 1e15:
-        raise SpaError(
-            f"{place}: the label '{cell[:40]}' is not a number. Correct it, or say that the labels are post-edits."
-        )
-    return value
+@dataclass
+class _LabelRow:
+    place: str  # the file and the line, for messages
+    source: str
+    translation: str
+    label: str
+    others: list[str]  # the word tags if there are any, and then the other tools' scores
 
 
-def _edited(place: str, translation: str, post_edit: str) -> tuple[float, list[bool]]:
-    """The edit rate (HTER, at most 1), and the words that did not stay."""
-    before, after = translation.split(), post_edit.split()
-    if max(len(before), len(after)) > MOST_WORDS:
-        raise SpaError(
-            f"{place}: over {MOST_WORDS} words. Put a sentence or a short paragraph in a row."
-        )
-    blocks = SequenceMatcher(None, before, after, autojunk=False).get_matching_blocks()
-    kept = {start + n for start, _, size in blocks for n in range(size)}
-    rate = TER(case_sensitive=True).sentence_score(translation, [post_edit]).score / 100
-    return min(1.0, rate), [n not in kept for n in range(len(before))]
+class _NumberColumn:
+    """Reads the numbers of one column. A comma is a decimal one, unless there are points too."""
 
+    def __init__(self, noun: str, remedy: str) -> None:
+        self._noun = noun
+        self._remedy = remedy
+        self._cell_with_mark: dict[str, str] = {}
 
-def _tags(place: str, translation: str, cell: str) -> list[bool]:
-    tags, words = cell.upper().split(), len(translation.split())
-    if len(tags) not in (words, 2 * words + 1) or not set(tags) <= _TAGS.keys():
-        raise SpaError(
-            f"{place}: {len(tags)} tags for {words} words. Give OK or BAD for each word, or for each word and gap."
-        )
-    return [_TAGS[tag] for tag in (tags if len(tags) == words else tags[1::2])]
+    def read(self, place: str, cell: str) -> float:
+        """Returns a cell's number, or refuses it."""
+        self._cell_with_mark.update({mark: cell for mark in ",." if mark in cell})
+        if len(self._cell_with_mark) > 1:
+            raise SpaError(
+                f"{place}: the {self._noun}s have both '{self._cell_with_mark[',']}' and "
+                f"'{self._cell_with_mark['.']}'. Use one decimal mark, and no grouping."
+            )
+        number = _number_in(cell)
+        if math.isnan(number):
+            raise SpaError(
+                f"{place}: the {self._noun} '{cell[:40]}' is not a number. {self._remedy}"
+            )
+        return number
 
 
 def read_labels(file: TextFile, options: dict[str, Any]) -> Labels:
-    """`columns` are the source, the translation and the label; docs/judgements.md has the other options."""
-    columns = [*options["columns"], *filter(None, [options.get("word_tags")])]
-    rows = [(number, row) for number, row in table_rows(file, options) if "".join(row).strip()]
+    """Reads a table whose `columns` are the source, the translation and the label.
+
+    docs/judgements.md has the other options.
+    """
+    has_post_edits = options.get("post_edits")
+    rows = _label_rows(file, options)
+    if not has_post_edits:
+        rows = _without_summary_rows(rows)
+
+    sign = -1 if has_post_edits or options.get("lower_is_better") else 1
+    labels = Labels([], [], [], sign)
+    numbers = _NumberColumn("label", "Correct it, or say that the labels are post-edits.")
+    bad_words = []
+    for row in rows:
+        if not row.source or not row.label:
+            missing = "label" if row.source else "source"
+            raise SpaError(f"{row.place}: the {missing} is missing. Fill it in, or remove the row.")
+        if has_post_edits:
+            value, is_bad = _edit_rate(row)
+        else:
+            value = numbers.read(row.place, row.label)
+            is_bad = []
+        labels.sources.append(row.source)
+        labels.translations.append(row.translation)
+        labels.quality.append(sign * value)
+        bad_words.append(_word_tags(row) if options.get("word_tags") else is_bad)
+
+    if len(set(labels.quality)) < 2:
+        raise SpaError(
+            f"{file}: every label is {sign * labels.quality[0]:g}, so they say nothing. "
+            "Check the columns."
+        )
+    if any(bad_words):
+        labels.bad_words = bad_words
+    labels.scores = _outside_scores(rows, options)
+    return labels
+
+
+def _outside_scores(rows: list[_LabelRow], options: dict[str, Any]) -> dict[str, list[float]]:
+    scores = {}
+    first = 1 if options.get("word_tags") else 0
+    for index, column in enumerate(options.get("scores") or (), first):
+        name = column if isinstance(column, str) else f"column {column}"
+        numbers = _NumberColumn("score", f"Correct it in {name}, or remove the row.")
+        scores[name] = [numbers.read(row.place, row.others[index]) for row in rows]
+    return scores
+
+
+def _label_rows(file: TextFile, options: dict[str, Any]) -> list[_LabelRow]:
+    """Returns the cells that are read, of each filled row below the header."""
+    rows = [(line, cells) for line, cells in table_rows(file, options) if "".join(cells).strip()]
     if len(rows) < LEAST:
         raise SpaError(
-            f"{file} has {len(rows)} row(s), and at least {LEAST} labels are needed. 200 or more are useful."
+            f"{file} has {len(rows)} row(s), and at least {LEAST} labels are needed. "
+            "200 or more are useful."
         )
-    start, places = find_columns(
-        file, [row for _, row in rows[:SAMPLE]], ("", ""), {**options, "columns": columns}
-    )
-    labels = Labels(
-        [], [], [], -1 if options.get("post_edits") or options.get("lower_is_better") else 1
-    )
-    marks, bad_words = dict[str, str](), []
-    for number, row in rows[start:]:
-        place = f"{file}, line {number}"
-        if start and "".join(row[len(rows[start - 1][1]) :]).strip():
+    wanted = list(options["columns"])
+    if options.get("word_tags"):
+        wanted.append(options["word_tags"])
+    wanted += options.get("scores") or ()
+    top = [cells for _, cells in rows[:SAMPLE]]
+    start, columns = find_columns(file, top, ("", ""), {**options, "columns": wanted})
+    if not start and options.get("header") is None:
+        start = _rows_of_titles(file, rows, columns[:3], options.get("post_edits", False))
+
+    header = rows[start - 1][1] if start else None
+    in_workbook = is_workbook(file, options)
+    if not in_workbook and not options.get("post_edits"):
+        _refuse_split_decimals(file, rows[start:], header, columns)
+
+    label_rows = []
+    for line, cells in rows[start:]:
+        place = f"{file}, line {line}"
+        if header and "".join(cells[len(header) :]).strip():
             raise SpaError(
                 f"{place}: more cells than the header has. Quote a cell that holds the separator."
             )
-        source, translation, label, *tags = (
-            row[column].strip() if column < len(row) else "" for column in places
-        )
-        if not source or not label:
+        texts = [_cell(cells, column) for column in columns]
+        if not in_workbook:
+            texts = [without_formula_guard(text) for text in texts]
+        source, translation, label, *others = texts
+        label_rows.append(_LabelRow(place, source, translation, label, others))
+    return label_rows
+
+
+def _rows_of_titles(
+    file: TextFile, rows: list[Row], columns: list[int], has_post_edits: bool
+) -> int:
+    """Returns how many rows precede the labels in a table whose columns are given by number."""
+    for index, (line, cells) in enumerate(rows[:TITLE_ROWS]):
+        texts = [_cell(cells, column) for column in columns]
+        if not all(texts):
+            continue
+        is_titled = [
+            any(title.fullmatch(text) for title in (SOURCE_TITLE, TARGET_TITLE, _LABEL_TITLE))
+            for text in titles_of(texts)
+        ]
+        names_language = [bool(tag) for tag in languages_named(texts, ("", ""))]
+        known_titles = sum(is_titled) + sum(names_language)
+        if any(is_titled) and known_titles >= 2 and math.isnan(_number_in(texts[2])):
+            return index + 1
+        if has_post_edits and _could_be_titles(texts):
             raise SpaError(
-                f"{place}: the {'label' if source else 'source'} is missing. Fill it in, or remove the row."
+                f"{file}, line {line}: {texts} could be a header or a post-edit. "
+                "Say which with `header` (--header or --no-header), or name the columns by title."
             )
-        value, edited = (
-            _edited(place, translation, label)
-            if options.get("post_edits")
-            else (_number(place, label, marks), [])
-        )
-        labels.sources.append(source)
-        labels.translations.append(translation)
-        labels.quality.append(labels.sign * value)
-        bad_words.append(_tags(place, translation, tags[0]) if tags else edited)
-    if len(set(labels.quality)) < 2:
+        break
+    return 0
+
+
+def _could_be_titles(texts: list[str]) -> bool:
+    """Titles are short and are no sentences, and a post-edit keeps some of its translation."""
+    _, translation, post_edit = (text.casefold().split() for text in texts)
+    are_short = all(len(text.split()) <= _MOST_WORDS_IN_TITLE and len(text) < 30 for text in texts)
+    are_sentences = any(text.endswith((".", "!", "?", "。", "।", "؟")) for text in texts)
+    return are_short and not are_sentences and not set(translation) & set(post_edit)
+
+
+def _refuse_split_decimals(
+    file: TextFile, rows: list[Row], header: list[str] | None, columns: list[int]
+) -> None:
+    """Refuses `42,5` without quotes between commas, which reads as 42 and an untitled 5."""
+    label = columns[2]
+    if label + 1 in columns or (header and _cell(header, label + 1)):
+        return
+    if not all(re.fullmatch(r"-?\d*", _cell(cells, label)) for _, cells in rows):
+        return
+    followed = [(line, cells) for line, cells in rows if _cell(cells, label + 1)]
+    if not followed or not all(_cell(cells, label + 1).isdecimal() for _, cells in followed):
+        return
+    line, cells = followed[0]
+    joined = f"{_cell(cells, label)},{_cell(cells, label + 1)}"
+    if any(joined in text for text in read_lines(file)):
         raise SpaError(
-            f"{file}: every label is {labels.sign * labels.quality[0]:g}, so they say nothing. Check the columns."
+            f"{file}, line {line}: '{joined}' could be a label with a decimal comma, or two cells. "
+            "Write decimal points, or quote the labels, or give each column a title."
         )
-    return replace(labels, bad_words=bad_words) if any(bad_words) else labels
+
+
+def _without_summary_rows(rows: list[_LabelRow]) -> list[_LabelRow]:
+    """Drops rows such as "Total", and a last row that holds the sum or mean of those above."""
+    kept = []
+    for row in rows:
+        if _is_named_summary(row):
+            _log_summary_row(row)
+        else:
+            kept.append(row)
+    # A spreadsheet may end in both a sum and a mean, each of the rows above the first of them.
+    for count in (2, 1):
+        numbers = [_number_in(row.label) for row in kept[:-count]]
+        if numbers and all(_summarises(row, numbers) for row in kept[-count:]):
+            for row in kept[-count:]:
+                _log_summary_row(row)
+            return kept[:-count]
+    return kept
+
+
+def _is_named_summary(row: _LabelRow) -> bool:
+    """A row with both a source and a translation is a rated string, though it may say "Total"."""
+    if row.source and row.translation:
+        return False
+    return bool(_SUMMARY_WORD.fullmatch((row.source or row.translation).lower().rstrip(" :")))
+
+
+def _summarises(row: _LabelRow, numbers: list[float]) -> bool:
+    value = _number_in(row.label)
+    decimals = len(re.split("[.,]", row.label)[1]) if re.search("[.,]", row.label) else 0
+    rounding = 0.5 * 10.0**-decimals + 1e-9
+    total = math.fsum(numbers)
+    if abs(value - total) <= rounding and not min(numbers) <= value <= max(numbers):
+        return True
+    lacks_text = not row.source or not row.translation
+    is_mean = abs(value - total / len(numbers)) <= rounding
+    return lacks_text and is_mean and min(numbers) < value < max(numbers)
+
+
+def _log_summary_row(row: _LabelRow) -> None:
+    log.warning(f"Warning: {row.place} is a total or an average, and not a label. It is left out.")
+
+
+def _cell(cells: list[str], column: int) -> str:
+    return cells[column].strip() if column < len(cells) else ""
+
+
+def _number_in(cell: str) -> float:
+    """Returns a cell's number, with either decimal mark and either minus sign, or else NaN."""
+    try:
+        number = float(cell.replace(",", ".").replace("\u2212", "-"))
+    except ValueError:
+        return math.nan
+    return number if abs(number) < 1e15 else math.nan
+
+
+def _edit_rate(row: _LabelRow) -> tuple[float, list[bool]]:
+    """Returns a post-edit's edit rate (HTER, at most 1), and which words did not stay."""
+    before = row.translation.split()
+    after = row.label.split()
+    if max(len(before), len(after)) > MOST_WORDS:
+        raise SpaError(
+            f"{row.place}: over {MOST_WORDS} words. Put a sentence or a short paragraph in a row."
+        )
+    blocks = SequenceMatcher(None, before, after, autojunk=False).get_matching_blocks()
+    kept = {start + offset for start, _, size in blocks for offset in range(size)}
+    rate = TER(case_sensitive=True).sentence_score(row.translation, [row.label]).score / 100
+    return min(1.0, rate), [index not in kept for index in range(len(before))]
+
+
+def _word_tags(row: _LabelRow) -> list[bool]:
+    """Returns which words are tagged as bad. Tags for the gaps around them are dropped."""
+    tags = row.others[0].upper().split()
+    words = len(row.translation.split())
+    if len(tags) not in (words, 2 * words + 1) or not set(tags) <= _IS_BAD_BY_TAG.keys():
+        raise SpaError(
+            f"{row.place}: {len(tags)} tags for {words} words. "
+            "Give OK or BAD for each word, or for each word and gap."
+        )
+    if len(tags) != words:
+        tags = tags[1::2]
+    return [_IS_BAD_BY_TAG[tag] for tag in tags]

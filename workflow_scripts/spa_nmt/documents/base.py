@@ -1,79 +1,187 @@
-"""What every kind of file offers: its units, and ways to fill and mark them."""
+"""What every file format offers: its units, and ways to fill and to mark them."""
 
+import json
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from spa_nmt.segments.masking import Segment
-from spa_nmt.translate.rows import Row
+from spa_nmt.common.errors import SpaError
+from spa_nmt.documents.notes import Review, fingerprint, read_note
+from spa_nmt.segments.segment import Segment
 
-TOOL = "spa-nmt"
+Declared = tuple[str | None, str | None]  # the source and target languages that a file names
+
+
+@dataclass(frozen=True)
+class InputFile:
+    """A file to open, with the languages and the options that the user gave."""
+
+    name: str
+    content: bytes
+    languages: tuple[str, str] = ("", "")  # an unknown one is empty
+    options: dict[str, Any] = field(default_factory=dict)
+
+    def decoded(self) -> tuple[str, str]:
+        """Returns the file's text and its encoding. Unicode needs no `encoding` option."""
+        encoding = self.options.get("encoding") or json.detect_encoding(self.content)
+        try:
+            return self.content.decode(encoding), encoding
+        except (UnicodeError, LookupError) as error:
+            raise ChoiceError(
+                f"{self.name} cannot be read ({error}).",
+                "Save it as UTF-8, or name its --encoding, such as cp1252.",
+                "encoding",
+            ) from None
 
 
 @dataclass
 class Unit:
-    """A string to translate. Each form of a plural is one."""
+    """A string to translate. Each form of a plural is a unit of its own."""
 
-    id: str
+    id: str  # as rows show it
     source: Segment
     translation: str  # empty if it has none
-    place: Any  # the document's own
-    group: int  # units of one group share their mark
+    line: int  # in the file, or the row of a sheet
+    key: str = ""  # unique in the file, and the same in its next version
+    place: Any = field(default=None, repr=False)  # whatever its document needs to find it again
+    group: int = -1  # the forms of one plural share it
+    languages: Declared = (None, None)
+    context: str = ""
+    comments: tuple[str, ...] = ()  # other people's, and not our notes
+    plural_form: str | None = None  # CLDR's name for it, such as "few"
+    approved: bool = False  # by a person, in another tool
+    confirmed: bool = False  # by a person, on our page, with this very source and translation
+    marked: bool = False  # as needing review
+    mark_reasons: tuple[str, ...] = ()
 
     @property
     def given(self) -> Segment:
-        return self.source._replace(text=self.translation)
+        """The translation as a segment like the source."""
+        return replace(self.source, text=self.translation)
+
+    @property
+    def fingerprint(self) -> str:
+        """What a confirmation records, so that it is void once the source or the text changes."""
+        return fingerprint(self.source.text, self.translation)
+
+    def take_note(self, note: str) -> None:
+        """Reads what an earlier review wrote. A mark that was set since voids a confirmation."""
+        earlier = read_note(note)
+        if self.marked:
+            self.mark_reasons = earlier.reasons
+        else:
+            self.confirmed = earlier.confirmation == self.fingerprint
 
 
 @dataclass(frozen=True)
-class Review:
-    needed: bool
-    reasons: tuple[str, ...] = ()
-    error_score: float | None = None
-    quality: float | None = None
+class Policy:
+    """What the user allows us to change in a file."""
 
-    @classmethod
-    def of(cls, rows: list[Row]) -> "Review":
-        worst, reasons = (
-            max(rows, key=lambda row: row.doubt),
-            (own for row in rows for own in row.review_reasons),
-        )
-        return cls(
-            any(row.needs_review for row in rows),
-            (*dict.fromkeys(reasons),),
-            worst.error_score,
-            worst.quality,
-        )
+    overwrite: bool = False
+    recheck_approved: bool = False
+    marks: str = "default"  # or the editor that must recognise them: "weblate" or "poedit"
 
-    @property
-    def note(self) -> str:
-        """One line, or nothing for a unit without reasons."""
-        figures = [
-            f"{name} {value:.2f}"
-            for name in ("error_score", "quality")
-            if (value := getattr(self, name)) is not None
-        ]
-        text = "; ".join([*self.reasons, *figures]) if self.reasons else ""
-        return "".join(letter if letter.isprintable() else " " for letter in text)
+    def protects(self, unit: Unit) -> bool:
+        """Returns whether a person's decision keeps us from marking or replacing a unit."""
+        return (unit.approved or unit.confirmed) and not self.recheck_approved
+
+
+class ChoiceError(SpaError):
+    """A file cannot be read until the user sets an option, such as `columns` or `encoding`.
+
+    The `remedy` names the command's option, so a page can show the `cause` alone.
+    """
+
+    def __init__(self, cause: str, remedy: str, option: str, choices: Iterable[str] = ()) -> None:
+        super().__init__(f"{cause} {remedy}")
+        self.cause = cause
+        self.remedy = remedy
+        self.option = option
+        self.choices = list(choices)
+        self.sheets: list[str] = []  # of a workbook
+
+
+class UnitError(SpaError):
+    """A translation cannot be written into the unit with this `key`."""
+
+    def __init__(self, message: str, key: str) -> None:
+        super().__init__(message)
+        self.key = key
 
 
 class Document(ABC):
-    units: list[Unit]
-    declared: tuple[str | None, str | None] = (None, None)  # the languages that the file names
+    """An open file. The methods that change it do nothing where its format has no place for them.
+
+    A format only stores what it is told. `spa_nmt.documents.work` decides what that is.
+    """
+
+    read_only = False
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.units: list[Unit] = []
+        self.declared: Declared = (None, None)
+        self.warnings: list[str] = []
+        self.sheets: list[str] = []  # the titles, in a workbook
+        self.columns: list[str] = []  # the titles, in a table
+        self._key_counts = Counter[str]()
+        self._positions: dict[str, int] = {}
+
+    def add(self, unit: Unit) -> None:
+        """Appends a unit. Its key is its id unless it has one, and is numbered if it is taken."""
+        wanted_key = unit.key or unit.id
+        unit.key = wanted_key
+        while unit.key in self._positions:
+            self._key_counts[wanted_key] += 1
+            unit.key = f"{wanted_key}#{self._key_counts[wanted_key] + 1}"
+        if unit.group < 0:
+            unit.group = len(self.units)
+        self._positions[unit.key] = len(self.units)
+        self.units.append(unit)
+
+    def position_of(self, key: str) -> int | None:
+        """Returns the index in `units` of the unit with this key, if there is one."""
+        return self._positions.get(key)
+
+    def warn(self, message: str) -> None:
+        """Adds a warning about the file, once."""
+        if message not in self.warnings:
+            self.warnings.append(message)
 
     @abstractmethod
-    def fill(self, unit: Unit, translation: str) -> None: ...
+    def fill(self, unit: Unit, translation: str) -> None:
+        """Writes a translation, and sets `unit.translation` to what the file now holds."""
 
     @abstractmethod
-    def mark(self, unit: Unit, review: Review, machine: bool) -> None:
-        """The unit's group. `machine` says that we made its translation; another's mark is never cleared."""
+    def to_bytes(self) -> bytes:
+        """Returns the file with all changes so far."""
 
-    def clear(self, unit: Unit) -> None:
-        """For a translation that a person has corrected."""
-        self.mark(unit, Review(False), True)
+    def completed(self, unit: Unit, translation: str) -> str:
+        """Returns our translation with any parts that a person has translated already."""
+        return translation
 
-    def declare(self, language: str) -> None:  # noqa: B027
-        """Names the target language, where the format has a place for it."""
+    def set_origin(self, unit: Unit, by_machine: bool) -> None:
+        """Records whether a translation is ours or a person's."""
+        return
 
-    @abstractmethod
-    def to_bytes(self) -> bytes: ...
+    def mark(self, unit: Unit, policy: Policy) -> None:
+        """Marks a unit as needing review, and sets `unit.marked` if that could be done."""
+        return
+
+    def unmark(self, unit: Unit) -> None:
+        """Makes a unit simply translated, without a mark, an approval or a note of ours."""
+        return
+
+    def annotate(self, unit: Unit, review: Review) -> None:
+        """Replaces our note on a unit."""
+        return
+
+    def declare(self, units: list[Unit], language: str) -> None:
+        """Names the language that these units were translated into."""
+        return
+
+    def is_withheld_by_a_mark(self, unit: Unit) -> bool:
+        """Returns whether programs use this translation now, but would not once it is marked."""
+        return False

@@ -17,16 +17,32 @@ def add_file_options(parser: ArgumentParser) -> None:
         "--lines", action="store_true", help="read it as plain lines, whatever its suffix"
     )
 
+    group = parser.add_argument_group("marks in a file of strings")
+    group.add_argument(
+        "--recheck-approved",
+        action="store_true",
+        help="mark, or with --overwrite replace, even what a person has approved or confirmed",
+    )
+    group.add_argument(
+        "--marks",
+        choices=["default", "weblate", "poedit"],
+        default="default",
+        help="write XLIFF's marks so that this editor shows them as needing work",
+    )
+
 
 def add_table_options(group: Any) -> None:
     """Adds the options that say how a table is read, whether it holds strings or labels."""
+    group.add_argument(
+        "--header", action=BooleanOptionalAction, help="whether the first full row has titles"
+    )
     group.add_argument(
         "--separator", choices=["tab", ",", ";", "|"], metavar="MARK", help="tab , ; or |"
     )
     group.add_argument(
         "--quoted", action=BooleanOptionalAction, help="whether quotes are a spreadsheet's"
     )
-    group.add_argument("--sheet", metavar="NAME", help="of a workbook; default: the first")
+    group.add_argument("--sheet", metavar="NAME", help="the one sheet of a workbook to read")
 
 
 def _text_columns(text: str) -> list[int | str]:

@@ -1,0 +1,278 @@
+"""gettext's PO and POT. The mark is `fuzzy`, and our note is a translator's comment."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from spa_nmt.common.errors import SpaError
+from spa_nmt.data.po_files import PoFile
+from spa_nmt.documents.base import Document, InputFile, Policy, Unit
+from spa_nmt.documents.languages import declared_language, is_other_language
+from spa_nmt.documents.notes import TOOL, Review, read_note
+from spa_nmt.documents.plurals import PluralForm, is_rule, plural_forms, usual_rule
+from spa_nmt.segments.segment import Segment
+
+_OUR_COMMENT = re.compile(rf"# {TOOL}: ?(?:msgstr\[(?P<form>\d+)\]: )?(?P<note>.*)", re.DOTALL)
+_PRINTF_FLAG = re.compile(
+    r"(c|objc|python|php|perl|javascript|ruby|java-printf|awk|lua|tcl)-format"
+)
+_MAX_LENGTH_FLAG = re.compile(r"max-length:(\d{1,9})")  # Weblate's
+_STILL_MARKED = "still to be reviewed"
+_TWO_FORMS = "nplurals=2; plural=(n != 1);"
+# These ask for the translators' own names, and not for a translation.
+_CREDITS = (
+    "translator-credits",
+    "translator_credits",
+    "NAME OF TRANSLATORS|Your names",
+    "EMAIL OF TRANSLATORS|Your emails",
+)
+
+
+@dataclass
+class _Message:
+    """An entry, with what its plural forms share.
+
+    `fuzzy` is said of a whole entry. Our notes name their form, and so tell which it is for.
+    """
+
+    entry: Any
+    units: list[Unit] = field(default_factory=list)
+    notes: dict[int, str] = field(default_factory=dict)  # by form
+
+
+class Catalogue(Document):
+    """A PO file."""
+
+    def __init__(self, file: InputFile) -> None:
+        super().__init__(file.name)
+        self._content = file.content
+        self._file = PoFile(file.name, file.content, file.options.get("encoding"))
+        self._text_as_read = self._file.to_text()
+
+        header = self._file.header
+        self.declared = (
+            declared_language(header.get("X-Source-Language")),
+            declared_language(header.get("Language")),
+        )
+        self._is_foreign = is_other_language(self.declared[1], file.languages[1])
+        self._rule, self._forms = self._plural_rule(file.languages[1] or self.declared[1] or "")
+        for line, entry in self._file.entries:
+            self._add_entry(line, entry)
+
+    def _plural_rule(self, language: str) -> tuple[str | None, list[PluralForm]]:
+        """Returns the header's rule, or else the language's, and the forms that it has."""
+        stated = self._file.header.get("Plural-Forms", "")
+        rule = stated if is_rule(stated) and not self._is_foreign else None
+        if not any(entry.hasplural() for _, entry in self._file.entries):
+            if stated and not rule:  # msgfmt rejects a template's, even where nothing needs it
+                rule = usual_rule(language)
+            return rule, []
+
+        rule = rule or (usual_rule(language) if language else _TWO_FORMS)
+        if not rule:
+            raise SpaError(
+                f"The plural forms of '{language}' are not known. "
+                f"Give Plural-Forms in the header of {self.name}."
+            )
+        try:
+            return rule, plural_forms(rule, language)
+        except ValueError as error:
+            raise SpaError(
+                f"{self.name}: its Plural-Forms cannot be read ({error}). Check it with msgfmt."
+            ) from None
+
+    def _add_entry(self, line: int, entry: Any) -> None:
+        sources = self._file.sources_of(entry)
+        context = self._file.text_of(entry.msgctxt) or entry.getcontext()
+        label = f"{context}|{sources[0]}" if context else sources[0]
+        if label in _CREDITS:
+            return
+
+        message = _Message(entry)
+        translations = self._file.translations_of(entry)
+        group = len(self.units)
+        for form, source in enumerate(self._segments(entry, sources)):
+            unit = Unit(
+                label,
+                source,
+                translations.get(form, ""),
+                line,
+                place=(message, form),
+                group=group,
+                languages=self.declared,
+                context=context,
+                comments=_comments_of(entry),
+            )
+            if entry.hasplural():
+                unit.key = f"{label}[{form}]"
+                unit.plural_form = self._forms[form].name
+            message.units.append(unit)
+            self.add(unit)
+        _read_marks(message)
+
+    def _segments(self, entry: Any, sources: list[str]) -> list[Segment]:
+        """Returns the source of each of an entry's forms."""
+        flags = tuple(flag for flag in _flags_of(entry) if flag != "fuzzy")
+        limits = [int(match[1]) for match in map(_MAX_LENGTH_FLAG.fullmatch, flags) if match]
+        max_width = min(limits, default=None)
+        if not entry.hasplural():
+            return [Segment(sources[0], flags=flags, max_width=max_width)]
+
+        singular, plural = sources
+        singular_has_count = "%" in singular or "{" in singular
+        segments = []
+        for form in self._forms:
+            # A form that 21 takes as well as 1 needs the number, which "one file" lacks.
+            is_singular = form.count == 1 and (singular_has_count or form.is_only_for_one)
+            segments.append(
+                Segment(
+                    singular if is_singular else plural,
+                    number=form.count,
+                    flags=flags,
+                    other_form=plural if is_singular else singular,
+                    may_omit_count=form.may_omit_count,
+                    max_width=max_width,
+                )
+            )
+        return segments
+
+    def fill(self, unit: Unit, translation: str) -> None:
+        message, form = unit.place
+        entry = message.entry
+        unit.translation = _as_msgfmt_needs(
+            translation, unit.source, msgid=self._file.text_of(entry.msgid)
+        )
+        if not entry.hasplural():
+            entry.target = unit.translation
+            return
+
+        earlier = entry.msgstr if isinstance(entry.msgstr, dict) else {0: entry.msgstr}
+        forms = {index: earlier.get(index, ['""']) for index in range(len(self._forms))}
+        if not self._is_foreign:  # a template's spare forms go, but no one's text does
+            forms |= {index: lines for index, lines in earlier.items() if self._file.text_of(lines)}
+        forms[form] = entry.quote(unit.translation)
+        entry.msgstr = forms
+
+    def mark(self, unit: Unit, policy: Policy) -> None:
+        unit.marked = True
+        _write_marks(unit.place[0])
+
+    def unmark(self, unit: Unit) -> None:
+        message, form = unit.place
+        unit.marked = False
+        message.notes.pop(form, None)
+        _write_marks(message)
+        if not message.entry.isfuzzy():  # msgmerge's record of what the source used to be
+            message.entry.prev_msgctxt = []
+            message.entry.prev_msgid = []
+            message.entry.prev_msgid_plural = []
+
+    def annotate(self, unit: Unit, review: Review) -> None:
+        message, form = unit.place
+        keeps_earlier_reasons = unit.mark_reasons and not review.note
+        if not keeps_earlier_reasons and message.notes.get(form, "") != review.note:
+            message.notes[form] = review.note
+            _write_marks(message)
+
+    def declare(self, units: list[Unit], language: str) -> None:
+        """Also fills in what msgfmt needs of a template's header."""
+        fields = {}
+        if self._is_foreign or not self.declared[1]:
+            fields["Language"] = _locale_name(language)
+        if self._rule:
+            fields["Plural-Forms"] = self._rule
+        content_type = self._file.header.get("Content-Type", "")
+        if "charset=" not in content_type or "charset=CHARSET" in content_type:
+            charset = self._file.encoding.upper().removesuffix("-SIG")
+            fields["Content-Type"] = f"text/plain; charset={charset}"
+        self._file.update_header(fields)
+
+    def is_withheld_by_a_mark(self, unit: Unit) -> bool:
+        units = unit.place[0].units
+        return all(form.translation and not form.marked for form in units)
+
+    def to_bytes(self) -> bytes:
+        text = self._file.to_text()
+        if text == self._text_as_read:
+            return self._content
+        try:
+            return text.encode(self._file.encoding)
+        except UnicodeEncodeError:
+            self.warn(
+                f"{self._file.encoding.upper()} cannot spell what was added to {self.name}, "
+                "so it is now in UTF-8."
+            )
+            return self._file.switch_to_utf_8()
+
+
+def _flags_of(entry: Any) -> list[str]:
+    flags = (flag.strip() for line in entry.typecomments for flag in line[2:].split(","))
+    return [flag for flag in flags if flag]
+
+
+def _comments_of(entry: Any) -> tuple[str, ...]:
+    programmers = [line[2:].strip() for line in entry.automaticcomments]
+    translators = [line[1:].strip() for line in entry.othercomments if not _OUR_COMMENT.match(line)]
+    return tuple(comment for comment in (*programmers, *translators) if comment)
+
+
+def _read_marks(message: _Message) -> None:
+    """Works out which forms are marked. All are, unless our notes say which the mark is for."""
+    all_forms = range(len(message.units))
+    for comment in map(_OUR_COMMENT.match, message.entry.othercomments):
+        if comment:
+            forms = [int(comment["form"])] if comment["form"] else all_forms
+            message.notes.update(dict.fromkeys(forms, comment["note"].strip()))
+
+    marked_forms = []
+    if message.entry.isfuzzy():
+        marked_forms = [
+            form for form in all_forms if read_note(message.notes.get(form, "")).reasons
+        ]
+        has_confirmations = any(read_note(note).confirmation for note in message.notes.values())
+        was_merged = message.entry.prev_msgid and not has_confirmations
+        if was_merged or not marked_forms:
+            marked_forms = list(all_forms)
+    for form, unit in enumerate(message.units):
+        unit.marked = form in marked_forms
+        unit.take_note(message.notes.get(form, "").removeprefix(_STILL_MARKED))
+
+
+def _write_marks(message: _Message) -> None:
+    """Brings an entry's `fuzzy` and our comments into line with its forms."""
+    entry = message.entry
+    notes = {form: note for form, note in message.notes.items() if note}
+    marked_forms = [form for form, unit in enumerate(message.units) if unit.marked]
+    if entry.hasplural() and (notes or len(marked_forms) < len(message.units)):
+        notes = dict.fromkeys(marked_forms, _STILL_MARKED) | notes
+
+    comments = [line for line in entry.othercomments if not _OUR_COMMENT.match(line)]
+    for form, note in sorted(notes.items()):
+        label = f"msgstr[{form}]: " if entry.hasplural() else ""
+        comments.append(f"# {TOOL}: {label}{note}\n")
+    entry.othercomments = comments
+    entry.markfuzzy(bool(marked_forms))
+
+
+def _as_msgfmt_needs(translation: str, source: Segment, msgid: str) -> str:
+    """Doubles a percent sign in a format string, and matches the msgid's outer line breaks."""
+    is_printf = any(map(_PRINTF_FLAG.fullmatch, source.flags))
+    if is_printf and "%" not in source.text + (source.other_form or ""):
+        translation = re.sub("%%?", "%%", translation)
+    if not translation:
+        return translation
+    if not msgid.startswith("\n"):
+        translation = translation.lstrip("\n")
+    elif not translation.startswith("\n"):
+        translation = "\n" + translation
+    if not msgid.endswith("\n"):
+        translation = translation.rstrip("\n")
+    elif not translation.endswith("\n"):
+        translation += "\n"
+    return translation
+
+
+def _locale_name(language: str) -> str:
+    """Returns gettext's spelling of a tag: pt_BR for pt-br."""
+    first, *others = language.split("-")
+    return "_".join([first, *(part.upper() if len(part) == 2 else part.title() for part in others)])
