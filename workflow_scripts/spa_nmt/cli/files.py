@@ -1,5 +1,6 @@
 """What `spa translate`, `score` and `review` do with a file of strings. It needs no torch."""
 
+import codecs
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from spa_nmt.common.errors import SpaError
 from spa_nmt.common.files import atomic
 from spa_nmt.common.progress import log
 from spa_nmt.documents.base import Document, Policy, Unit
+from spa_nmt.documents.languages import is_locale, language_in_path
 from spa_nmt.documents.registry import (
     MOST_BYTES,
     format_names,
@@ -36,9 +38,35 @@ def policy_of(options: Namespace) -> Policy:
 
 
 def check_file_names(options: Namespace) -> None:
-    """Refuses an input that we cannot translate, by its name alone and so before any work."""
+    """Refuses what the names of the input and the output rule out, and so before any work."""
     if options.input and not options.lines:
         refuse_unsupported(options.input)
+    if options.output and not options.format:
+        refuse_rows_in_a_catalogue(options.output, [options.input] if options.input else [])
+
+
+def refuse_rows_in_a_catalogue(output: Path, inputs: list[Path]) -> None:
+    """Refuses to write a report to a .json file that is meant to hold a program's strings."""
+    if output.suffix.lower() != ".json":
+        return
+    has_catalogue_input = any(path.suffix.lower() in (".json", ".arb") for path in inputs)
+    is_named_like_input = any(path.name == output.name for path in inputs)
+    is_catalogue = is_locale(output.stem) or _holds_json_object(output)
+    if is_catalogue or (has_catalogue_input and (is_named_like_input or language_in_path(output))):
+        raise SpaError(
+            f"{output} looks like a program's strings, but it would get rows of scores. "
+            "spa-nmt writes no JSON strings: write PO, and convert that with the Translate "
+            "Toolkit's po2json. For the rows, use another name or add --format json."
+        )
+
+
+def _holds_json_object(path: Path) -> bool:
+    """Our own reports in .json files are lists."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(100).removeprefix(codecs.BOM_UTF8).lstrip()
+    return start.startswith(b"{") and not start.startswith(b'{"line"')
 
 
 def read_content(path: Path) -> bytes:
@@ -50,32 +78,20 @@ def read_content(path: Path) -> bytes:
     return path.read_bytes()
 
 
-def reading_options(options: Namespace) -> dict[str, Any]:
-    """Returns the options for `open_document`, with the content of any --base."""
-    given = _table_options(options) | {"encoding": options.encoding}
-    base = getattr(options, "base", None)
-    if base:
-        given["base"] = str(base), read_content(base)
-    return given
-
-
-def read_document(
-    path: Path, options: Namespace, languages: tuple[str, str] = ("", "")
-) -> Document:
-    """Opens a file that has, or with --base is given, both sources and translations."""
+def document_options(path: Path, options: Namespace) -> dict[str, Any]:
+    """Returns the options for `open_document`, and refuses a table's for any other file."""
     _refuse_needless_table_options(path, options)
-    if not getattr(options, "base", None):
-        refuse_unsupported(path)
-        if options.lines or not format_of(path):
-            raise SpaError(
-                f"{path} is not {format_names()}. For plain text, give --source and --translation."
-            )
-        if not _is_bilingual(path):
-            raise SpaError(
-                f"{path} is not {format_names()}. Review Android's strings with `spa review "
-                "--base SOURCE_FILE`, and give a WMT test set as --source and --translation."
-            )
-    return open_document(str(path), read_content(path), languages, reading_options(options))
+    return _table_options(options) | {"encoding": options.encoding}
+
+
+def read_document(path: Path, options: Namespace, languages: tuple[str, str]) -> Document:
+    """Opens a file that has a place for both sources and translations."""
+    if options.lines or not _is_bilingual(path):
+        raise SpaError(
+            f"{path} is not {format_names()}. For plain text, give --source and --translation. "
+            "For Android's strings, use `spa review --base`."
+        )
+    return open_document(str(path), read_content(path), languages, document_options(path, options))
 
 
 def open_input(options: Namespace, languages: tuple[str, str], needed: bool) -> Document | None:
@@ -125,7 +141,7 @@ def work_on(
     document: Document, translator: "Translator", options: Namespace, scoring: bool
 ) -> list["Row"]:
     """Translates or scores a document's units, records the results in it, and returns the rows."""
-    from spa_nmt.translate.translator import WINDOW
+    from spa_nmt.translate.streams import WINDOW
 
     window = options.buffer or WINDOW
     source, target = translator.tokenizer.sides

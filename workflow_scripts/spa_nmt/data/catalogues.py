@@ -59,8 +59,9 @@ def _read_catalogue(file: TextFile) -> tuple[dict[str, str], list[Entry]]:
 
 
 def _read_mo(file: TextFile, content: bytes) -> tuple[dict[str, str], list[Entry]]:
+    catalogue = mo.mofile()
     try:
-        catalogue = mo.mofile(content)
+        catalogue.parse(content)
     except (base.ParseError, ValueError, LookupError, struct.error) as error:
         raise SpaError(
             f"{file} is not a gettext catalogue that can be read ({error}). "

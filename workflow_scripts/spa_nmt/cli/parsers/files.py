@@ -1,9 +1,11 @@
 """The options for files of strings: PO, XLIFF and tables."""
 
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
+from pathlib import Path
 from typing import Any
 
 from spa_nmt.cli.parsers.values import column
+from spa_nmt.documents.registry import format_names
 
 
 def add_file_options(parser: ArgumentParser) -> None:
@@ -28,6 +30,16 @@ def add_file_options(parser: ArgumentParser) -> None:
         choices=["default", "weblate", "poedit"],
         default="default",
         help="write XLIFF's marks so that this editor shows them as needing work",
+    )
+
+
+def add_base_option(parser: ArgumentParser) -> None:
+    """Adds --base, which gives the sources of a file that holds only translations."""
+    parser.add_argument(
+        "--base",
+        type=Path,
+        metavar="FILE",
+        help=f"the source-language file, for an input in {format_names(needs_base=True)}",
     )
 
 

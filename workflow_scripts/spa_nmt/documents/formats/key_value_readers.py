@@ -9,12 +9,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from babel import localedata
-
 from spa_nmt.common.errors import SpaError
-from spa_nmt.common.languages import parse
 from spa_nmt.documents.base import InputFile
-from spa_nmt.documents.languages import declared_language
+from spa_nmt.documents.languages import declared_language, is_locale
 from spa_nmt.documents.markup import parse_file
 
 Path = tuple[str, ...]  # the keys and list indices that lead to a value
@@ -195,10 +192,7 @@ def _language_at_root(paths: list[Path]) -> str | None:
     if len(roots) != 1:
         return None
     root = roots.pop()
-    is_locale = re.fullmatch(r"[a-z]{2,3}([-_]\w+)*", root) and localedata.exists(
-        parse(root).language
-    )
-    return root if is_locale else None
+    return root if is_locale(root) else None
 
 
 def _read_flat(

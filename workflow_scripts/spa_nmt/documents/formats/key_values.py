@@ -5,15 +5,12 @@ A unit pairs a value with the one under the same key in the base, the source-lan
 
 import re
 from collections.abc import Callable
-from pathlib import PurePath
-
-from babel import localedata
 
 from spa_nmt.common.errors import SpaError
 from spa_nmt.documents.base import Document, InputFile, Unit
 from spa_nmt.documents.formats import key_value_readers as readers
 from spa_nmt.documents.formats.key_value_readers import Strings, Value
-from spa_nmt.documents.languages import declared_language
+from spa_nmt.documents.languages import language_in_path
 from spa_nmt.documents.registry import format_of
 from spa_nmt.segments.segment import Segment
 
@@ -22,10 +19,6 @@ Reader = Callable[[InputFile], Strings]
 # `files.one` in Android's and Rails's files, and `files_one` in i18next's.
 _PLURAL_KEY = re.compile(r"(?P<stem>.+[._])(?P<form>zero|one|two|few|many|other)")
 _COUNTS_BY_FORM = {"zero": 0, "one": 1, "two": 2, "few": 3, "many": 25, "other": 23}
-_LOCALE_AT_END = re.compile(
-    r"(?:^|[._+-])(?P<language>[a-z]{2,3})(?:[_+-](?P<script>[A-Z][a-z]{3}))?"
-    r"(?:[_+-]r?(?P<region>[A-Z]{2}|\d{3}))?$"
-)
 _MOST_KEYS_NAMED = 5
 
 
@@ -100,16 +93,6 @@ class KeyValues(Document):
             f"{self.name} has no place for marks, and is only read. "
             "Write a report instead, such as -o review.jsonl."
         )
-
-
-def language_in_path(name: str) -> str | None:
-    """Returns the language in a name such as de.json, app_pt_BR.arb or values-ja/strings.xml."""
-    path = PurePath(name)
-    for part in (path.stem, path.parent.name.removesuffix(".lproj")):
-        locale = _LOCALE_AT_END.search(part)
-        if locale and localedata.exists(locale["language"]):
-            return declared_language("-".join(filter(None, locale.groups())))
-    return None
 
 
 def _other_form_key(key: str, base: Strings) -> str:
