@@ -1,3 +1,8 @@
+"""The recipes `encoder` and `two_encoders`, with tables of random vectors for encoders."""
+
+import json
+import zlib
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import mahalanobis
@@ -10,70 +15,137 @@ from spa_nmt.uncertainty.encoder_fit import EncoderFit
 
 pytestmark = pytest.mark.engine
 
-TABLE = (
-    np.random.default_rng(0).normal(np.arange(200)[:, None] // 100, 1, (200, 6)).astype(np.float32)
-)
+RECIPES = ["encoder", "two_encoders"]
+# Each id's state. The ids from 100 up are another domain's, and their states are shifted.
+STATES = np.random.default_rng(0).normal(np.arange(200)[:, None] // 100, 1, (200, 6))
+STATES = STATES.astype(np.float32)
 
 
-def sentences(count, seed, first=1):
+def encode(sources):
+    return [STATES[ids] for ids in sources]
+
+
+def embed(texts):
+    """A sentence encoder that sees only a shift to which `encode` is blind: the word 'medical'."""
+    return np.array(
+        [
+            np.random.default_rng(zlib.crc32(text.encode())).normal(4 * ("medical" in text), 1, 8)
+            for text in texts
+        ]
+    )
+
+
+def sentences(count, seed, first_id=1):
     rng = np.random.default_rng(seed)
     return [
-        [*rng.integers(first, first + 99, rng.integers(3, 12)).tolist(), 0] for _ in range(count)
+        [*rng.integers(first_id, first_id + 99, rng.integers(3, 12)).tolist(), 0]
+        for _ in range(count)
     ]
 
 
-def calibration(count, seed, rate=0.1):
-    fit = EncoderFit.fit(
-        sentences(count, seed), lambda sources: (TABLE[ids] for ids in sources), np.arange(1, 200)
-    )
+def calibrate(recipe, count, seed, rate=0.1):
+    sources = sentences(count, seed)
+    options = {}
+    if recipe == "two_encoders":
+        options = {"texts": [str(ids) for ids in sources], "embed": embed}
+    fit = EncoderFit.fit(sources, encode, np.arange(1, 200), **options)
     return Calibration.of_encoder(fit, rate, {"precision": "fp32"}, np.zeros(200, int))
 
 
-def scores(fitted, sources):
-    def record(ids):
-        distance = fitted.encoder.tokens.mean(TABLE[ids])
-        return Record(
-            ids, TABLE[ids].mean(0), [Hypothesis([0], np.zeros(1))], token_distance=distance
+def records_of(calibration, sources, topic=""):
+    return [
+        Record(
+            ids,
+            STATES[ids].mean(0),
+            [Hypothesis([0], np.zeros(1))],
+            source=f"{topic}{ids}",
+            token_distance=calibration.encoder.tokens.mean(STATES[ids]),
         )
+        for ids in sources
+    ]
 
-    return np.array([fitted.score(record(ids)) for ids in sources])
+
+def scores(calibration, sources, topic=""):
+    records = records_of(calibration, sources, topic)
+    if calibration.needs_embeddings:
+        calibration.add_embeddings(records, embed)
+    return np.array([calibration.score(record) for record in records])
+
+
+def flagged_share(calibration, sources, topic=""):
+    return (scores(calibration, sources, topic) > calibration.threshold).mean()
 
 
 def test_the_relative_distance_equals_scipys_on_plenty_of_states():
     rng = np.random.default_rng(0)
     texts = [rng.normal(size=(200_000, 3)) @ rng.normal(size=(3, 3)) + shift for shift in (0, 1)]
-    squares = [
-        [mahalanobis(x, own.mean(0), np.linalg.inv(np.cov(own.T))) ** 2 for x in texts[0][:9]]
-        for own in texts
-    ]
-    found = RelativeDistance(*map(EncoderGaussian.fit, texts)).mean(texts[0][:9])
-    assert found == pytest.approx(np.mean(squares[0]) - np.mean(squares[1]), rel=0.02)
+    sentence = texts[0][:9]
+    in_domain, background = (
+        [mahalanobis(state, text.mean(0), np.linalg.inv(np.cov(text.T))) ** 2 for state in sentence]
+        for text in texts
+    )
+    distance = RelativeDistance(*map(EncoderGaussian.fit, texts)).mean(sentence)
+    assert distance == pytest.approx(np.mean(in_domain) - np.mean(background), rel=0.02)
 
 
-def test_the_false_alarm_rate_holds_and_other_text_is_flagged():
-    every = [calibration(300, seed) for seed in range(12)]
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_the_false_alarm_rate_holds_and_other_text_is_flagged(recipe):
+    calibrations = [calibrate(recipe, 300, seed) for seed in range(12)]
     rates = [
-        (scores(own, sentences(200, 100 + n)) > own.threshold).mean() for n, own in enumerate(every)
+        flagged_share(calibration, sentences(200, 100 + seed))
+        for seed, calibration in enumerate(calibrations)
     ]
-    assert (
-        0.07 < np.mean(rates) < 0.125
-        and (scores(every[0], sentences(50, 0, 100)) > every[0].threshold).mean() > 0.9
-    )
+    assert 0.07 < np.mean(rates) < 0.125
+    assert flagged_share(calibrations[0], sentences(50, 0, first_id=100)) > 0.9
 
 
-def test_it_is_saved_whole_and_damage_is_noticed(tmp_path):
-    (fitted := calibration(100, 0)).save(path := tmp_path / "calibration.json")
-    assert (
-        scores(Calibration.load(path, None), sentences(5, 1)).tolist()
-        == scores(fitted, sentences(5, 1)).tolist()
-    )
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_the_scores_that_set_the_threshold_are_those_that_records_get(recipe):
+    calibration = calibrate(recipe, 100, 0)
+    all_scores = scores(calibration, sentences(100, 0))
+    gaps = np.abs(calibration.encoder.held_out[:, None] - all_scores)
+    assert gaps.min(1).max() < 1e-5
+
+
+def test_only_two_encoders_flags_a_shift_that_only_the_sentence_encoder_sees():
+    sources = sentences(100, 1)
+    blind = calibrate("encoder", 300, 0)
+    assert flagged_share(blind, sources, "medical") == flagged_share(blind, sources)
+    assert flagged_share(calibrate("two_encoders", 300, 0), sources, "medical") > 0.9
+
+
+@pytest.mark.parametrize(("recipe", "version"), [("encoder", 2), ("two_encoders", 3)])
+def test_it_is_saved_whole_and_damage_is_noticed(recipe, version, tmp_path):
+    path = tmp_path / "calibration.json"
+    calibration = calibrate(recipe, 100, 0)
+    calibration.save(path)
+    assert json.loads(path.read_text())["version"] == version
+    loaded = Calibration.load(path, None)
+    assert loaded.recipe == recipe
+    assert scores(loaded, sentences(5, 1)).tolist() == scores(calibration, sentences(5, 1)).tolist()
+
     path.write_text(path.read_text().replace('"encoder": "', '"encoder": "AAAA'))
     with pytest.raises(SpaError, match="damaged"):
         Calibration.load(path, None)
 
 
+@pytest.mark.parametrize("other", [lambda texts: -embed(texts), lambda texts: embed(texts)[:, :4]])
+def test_another_sentence_encoder_is_refused(other):
+    calibration = calibrate("two_encoders", 100, 0)
+    calibration.check_embedder(lambda texts: embed(texts) + 0.01)
+    with pytest.raises(SpaError, match="another sentence encoder"):
+        calibration.check_embedder(other)
+
+
+def test_a_record_without_its_embedding_is_refused_rather_than_scored_in_part():
+    calibration = calibrate("two_encoders", 100, 0)
+    (record,) = records_of(calibration, sentences(1, 1))
+    with pytest.raises(SpaError, match="needs each source's embedding"):
+        calibration.score(record)
+
+
 def test_too_little_text_is_refused():
     with pytest.raises(SpaError, match="at least 40"):
-        calibration(30, 0)
+        calibrate("encoder", 30, 0)
     with pytest.raises(SpaError, match="needs 100 sentences to set"):
-        calibration(100, 0, 0.01)
+        calibrate("encoder", 100, 0, rate=0.01)

@@ -12,11 +12,13 @@ from spa_nmt.records import DropoutSamples, Hypothesis, Record, load_records, sa
 from spa_nmt.review.error_score import error_score
 from spa_nmt.students import Outputs, get_student
 from spa_nmt.uncertainty import sequences
-from spa_nmt.uncertainty.agreement import disagreement
-from spa_nmt.uncertainty.calibration import Calibration, conformal_threshold, unigram_surprisal
+from spa_nmt.uncertainty.bleu_variance import disagreement
+from spa_nmt.uncertainty.calibration import Calibration
+from spa_nmt.uncertainty.conformal import conformal_threshold
 from spa_nmt.uncertainty.distance import EncoderGaussian
 from spa_nmt.uncertainty.scores import doubts
 from spa_nmt.uncertainty.tokens import dirichlet_measures, ensemble_measures, sampled_measures
+from spa_nmt.uncertainty.training_text import unigram_surprisal
 
 pytestmark = pytest.mark.engine
 

@@ -1,1 +1,1 @@
-"""BLEU, detection and retention, from decode records."""
+"""Statistics: translation scores, detection, retention, agreement with people, and intervals."""

@@ -1,4 +1,7 @@
-"""How well a score tells out-of-domain sentences, the positives, from in-domain ones. All in percent."""
+"""How well a score tells out-of-domain sentences from in-domain ones, in percent.
+
+`inside` holds the in-domain sentences' scores, and `outside` the others', which should be higher.
+"""
 
 import math
 from collections import defaultdict
@@ -13,30 +16,42 @@ LEAST_MATCHED = 10  # sentences, for a comparison at equal lengths
 def resampled_auroc(
     inside: np.ndarray, outside: np.ndarray, inside_counts: np.ndarray, outside_counts: np.ndarray
 ) -> np.ndarray:
-    """P(outside > inside) + P(outside = inside) / 2, for each row of counts of the sentences."""
+    """Returns P(outside > inside) + P(outside = inside) / 2, for each row of counts."""
     beaten = resampled_ranks(inside, inside_counts, outside)
     return 100 * (beaten * outside_counts).sum(1) / (inside_counts.sum(1) * outside_counts.sum(1))
 
 
 def auroc(inside: np.ndarray, outside: np.ndarray) -> float:
-    return float(
-        resampled_auroc(inside, outside, np.ones((1, len(inside))), np.ones((1, len(outside))))[0]
-    )
+    """Returns the area under the ROC curve, where 50 is chance."""
+    each_once = np.ones((1, len(inside))), np.ones((1, len(outside)))
+    return float(resampled_auroc(inside, outside, *each_once)[0])
 
 
 def fpr_at_95_tpr(inside: np.ndarray, outside: np.ndarray) -> float:
-    """The share of in-domain sentences flagged by the highest threshold that flags 95% of the others."""
-    threshold = np.sort(outside)[-math.ceil(0.95 * len(outside) - 1e-9)]
+    """Returns the share of `inside` flagged by the highest threshold to flag 95% of `outside`."""
+    to_flag = math.ceil(0.95 * len(outside) - 1e-9)
+    threshold = np.sort(outside)[-to_flag]
     return float(100 * (inside >= threshold).mean())
 
 
+def _indices_by_length(lengths: list[int], seed: int) -> dict[int, list[int]]:
+    indices = defaultdict(list)
+    for index in np.random.default_rng(seed).permutation(len(lengths)):
+        indices[lengths[index]].append(index)
+    return indices
+
+
 def match_lengths(inside: list[int], outside: list[int]) -> tuple[np.ndarray, np.ndarray]:
-    """The largest samples of two sets that have as many sentences of each length, so length says nothing."""
-    places: dict[int, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
-    for side, lengths in enumerate((inside, outside)):
-        for place in np.random.default_rng(side).permutation(len(lengths)):
-            places[lengths[place]][side].append(place)
-    pairs = np.array(
-        [pair for both in places.values() for pair in zip(*both, strict=False)], int
-    ).reshape(-1, 2)
-    return np.sort(pairs[:, 0]), np.sort(pairs[:, 1])
+    """Samples two sets, given their sentences' lengths, so that length cannot tell them apart.
+
+    Returns the indices of the largest samples that have equally many sentences of each length.
+    """
+    outside_by_length = _indices_by_length(outside, seed=1)
+    inside_sample: list[int] = []
+    outside_sample: list[int] = []
+    for length, inside_indices in _indices_by_length(inside, seed=0).items():
+        outside_indices = outside_by_length.get(length, [])
+        count = min(len(inside_indices), len(outside_indices))
+        inside_sample += inside_indices[:count]
+        outside_sample += outside_indices[:count]
+    return np.array(sorted(inside_sample), int), np.array(sorted(outside_sample), int)

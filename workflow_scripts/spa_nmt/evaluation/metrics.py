@@ -12,7 +12,10 @@ _METRICS: dict[str, Metric] = {}
 
 
 def register_metric(name: str) -> Callable[[Metric], Metric]:
-    """Adds a function from sources, translations and references to a score for each sentence."""
+    """Adds the decorated function to the `metrics` table.
+
+    It takes the sources, translations and references, and returns a score for each sentence.
+    """
 
     def register(metric: Metric) -> Metric:
         _METRICS[name] = metric
@@ -24,6 +27,7 @@ def register_metric(name: str) -> Callable[[Metric], Metric]:
 def sentence_scores(
     name: str, sources: list[str], translations: list[str], references: list[str]
 ) -> np.ndarray:
+    """Calls a registered metric, and raises SpaError if it fails or gives the wrong numbers."""
     try:
         scores = np.array(_METRICS[name](sources, translations, references), float)
     except Exception as error:  # the user's code can raise anything

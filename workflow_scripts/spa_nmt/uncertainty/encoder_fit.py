@@ -1,7 +1,10 @@
-"""The `encoder` recipe of `ood_score`, for a model whose training text is unknown. It reads no translation."""
+"""The recipes of `ood_score` that need neither the training text nor a translation.
+
+`encoder` reads the translator's encoder alone. `two_encoders` reads a sentence encoder too.
+"""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,91 +12,154 @@ from safetensors.numpy import load, save
 
 from spa_nmt.common.errors import SpaError
 from spa_nmt.uncertainty.distance import EncoderGaussian, RelativeDistance
+from spa_nmt.uncertainty.embedding_fit import Embed, EmbeddingFit
 
-FEATURES = ("mahalanobis", "token_distance")
-LEAST = 40  # sentences
-MOST_FITTED = 2000  # sentences whose states are held in memory
+Encode = Callable[[list[list[int]]], Iterable[np.ndarray]]  # gives each sentence's [n, d] states
+
+ENCODER_FEATURES = ("mahalanobis", "token_distance")
+TWO_ENCODER_FEATURES = (*ENCODER_FEATURES, "embedding_distance")
+LEAST_SENTENCES = 40
+MOST_FITTED = 2000  # sentences whose states are held in memory at once
 RANDOM_SHARE = 0.5  # of the background's tokens
-Encode = Callable[[list[list[int]]], Iterable[np.ndarray]]  # each sentence's [n, d] states
-_GAUSSIANS = ("sentence", "own", "background")
 
 
-def held_out_count(sentences: int) -> int:
-    """How many set the threshold: half of a few, three tenths of a thousand, and all that the fit has no room for."""
+def _held_out_count(sentences: int) -> int:
+    """Returns how many sentences set the threshold.
+
+    That is half of a few, three tenths of a thousand, and all that the fit has no room for.
+    """
     return max(min(sentences // 2, 200), 3 * sentences // 10, sentences - MOST_FITTED)
 
 
-def _values(
-    sentence: EncoderGaussian, tokens: RelativeDistance, states: Iterable[np.ndarray]
-) -> np.ndarray:
-    return np.array(
-        [[math.log(sentence.distance(own.mean(0)) + 1e-8), tokens.mean(own)] for own in states]
+def _distinct_indices(sources: list[list[int]]) -> list[int]:
+    """Returns where each sentence first occurs. A blank one has only its end token, and is out."""
+    first_index: dict[tuple[int, ...], int] = {}
+    for index, ids in enumerate(sources):
+        if len(ids) > 1:
+            first_index.setdefault(tuple(ids), index)
+    return list(first_index.values())
+
+
+def _with_random_tokens(
+    ids: list[int], ordinary_ids: np.ndarray, rng: np.random.Generator
+) -> list[int]:
+    is_replaced = rng.random(len(ids)) < RANDOM_SHARE
+    mixed = np.where(is_replaced, rng.choice(ordinary_ids, len(ids)), ids)
+    return [*mixed[:-1].tolist(), ids[-1]]  # the end token stays
+
+
+def _fit_gaussians(
+    sources: list[list[int]], encode: Encode, ordinary_ids: np.ndarray, rng: np.random.Generator
+) -> tuple[EncoderGaussian, RelativeDistance]:
+    """Returns the Gaussian of the sentences' mean states, and the pair for their tokens' states."""
+    states = list(encode(sources))
+    background = list(encode([_with_random_tokens(ids, ordinary_ids, rng) for ids in sources]))
+    mean_states = np.stack([sentence.mean(0) for sentence in states])
+    tokens = RelativeDistance(
+        EncoderGaussian.fit(np.concatenate(states)).in_fp32(),
+        EncoderGaussian.fit(np.concatenate(background)).in_fp32(),
     )
+    return EncoderGaussian.fit(mean_states).in_fp32(), tokens
 
 
 @dataclass(frozen=True)
 class EncoderFit:
+    """The Gaussians of in-domain text, and the scores of in-domain text that they have not seen."""
+
     sentence: EncoderGaussian  # of mean states
     tokens: RelativeDistance
-    scaling: np.ndarray  # the mean and the deviation of each of FEATURES, [2, 2]
-    held_out: np.ndarray  # the scores of sentences that none of those has seen
+    scaling: np.ndarray  # [2, features]: the mean and the standard deviation of each feature
+    held_out: np.ndarray  # scores, from which a threshold can be set for any rate
+    embedding: EmbeddingFit | None = None  # with the `two_encoders` recipe
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return TWO_ENCODER_FEATURES if self.embedding else ENCODER_FEATURES
 
     @classmethod
     def fit(
-        cls, sources: Iterable[list[int]], encode: Encode, ordinary: np.ndarray
+        cls,
+        sources: Iterable[list[int]],
+        encode: Encode,
+        ordinary: np.ndarray,
+        texts: Sequence[str] = (),
+        embed: Embed | None = None,
     ) -> "EncoderFit":
-        """Three disjoint random parts fit the Gaussians, scale the features, and give `held_out`.
+        """Divides the sentences at random: one part fits the Gaussians, one scales the features,
+        and one gives `held_out`.
 
-        `ordinary` are the ids that the background may draw.
+        ordinary: the ids that may be put into the background.
+        texts, embed: for `two_encoders`, the text of each source, and the sentence encoder.
         """
-        distinct, rng = (
-            [list(ids) for ids in dict.fromkeys(map(tuple, sources)) if ids[1:]],
-            np.random.default_rng(0),
-        )
-        if len(distinct) < LEAST:
+        sources = list(sources)
+        if embed and len(texts) != len(sources):
+            raise ValueError(f"{len(texts)} texts for {len(sources)} sources")
+        distinct = _distinct_indices(sources)
+        if len(distinct) < LEAST_SENTENCES:
             raise SpaError(
-                f"ood_score needs at least {LEAST} distinct sentences, and there are {len(distinct)}."
+                f"ood_score needs at least {LEAST_SENTENCES} distinct sentences, "
+                f"and there are {len(distinct)}."
             )
+        rng = np.random.default_rng(0)
         shuffled = [distinct[place] for place in rng.permutation(len(distinct))]
-        held = held_out_count(len(shuffled))
-        scaled = held + max(8, (len(shuffled) - held) // 7)
+        held_out_count = _held_out_count(len(shuffled))
+        scaling_count = max(8, (len(shuffled) - held_out_count) // 7)
+        unseen = shuffled[: held_out_count + scaling_count]
+        fitting = shuffled[held_out_count + scaling_count :]
 
-        def spoilt(ids: list[int]) -> list[int]:
-            drawn = np.where(
-                rng.random(len(ids)) < RANDOM_SHARE, rng.choice(ordinary, len(ids)), ids
-            )
-            return [*drawn[:-1].tolist(), ids[-1]]
+        fitting_ids = [sources[index] for index in fitting]
+        sentence, tokens = _fit_gaussians(fitting_ids, encode, ordinary, rng)
+        values = np.array(  # [unseen sentences, features]
+            [
+                [math.log(sentence.distance(states.mean(0)) + 1e-8), tokens.mean(states)]
+                for states in encode([sources[index] for index in unseen])
+            ]
+        )
+        embedding = None
+        if embed:
+            embedding = EmbeddingFit.fit([texts[index] for index in fitting], embed)
+            distances = embedding.log_distance(embed([texts[index] for index in unseen]))
+            values = np.column_stack([values, distances])
 
-        states, background = (
-            list(encode(shuffled[scaled:])),
-            list(encode(list(map(spoilt, shuffled[scaled:])))),
-        )
-        sentence = EncoderGaussian.fit(np.stack([own.mean(0) for own in states])).narrowed()
-        tokens = RelativeDistance(
-            *(EncoderGaussian.fit(np.concatenate(x)).narrowed() for x in (states, background))
-        )
-        values = _values(sentence, tokens, encode(shuffled[:scaled]))
-        scaling = np.stack([values[held:].mean(0), values[held:].std(0).clip(1e-6)])
-        return cls(sentence, tokens, scaling, ((values[:held] - scaling[0]) / scaling[1]).mean(1))
+        means = values[held_out_count:].mean(0)
+        deviations = values[held_out_count:].std(0).clip(1e-6)
+        held_out = ((values[:held_out_count] - means) / deviations).mean(1)
+        return cls(sentence, tokens, np.stack([means, deviations]), held_out, embedding)
 
     def to_bytes(self) -> bytes:
-        gaussians = zip(
-            _GAUSSIANS, (self.sentence, self.tokens.own, self.tokens.background), strict=True
-        )
-        arrays = {
-            f"{name}.{part}": array for name, own in gaussians for part, array in vars(own).items()
+        gaussians = {
+            "sentence": self.sentence,
+            "own": self.tokens.in_domain,
+            "background": self.tokens.background,
         }
-        return save(arrays | {"scaling": self.scaling, "held_out": self.held_out})
+        arrays = {"scaling": self.scaling, "held_out": self.held_out}
+        if self.embedding:
+            gaussians["embedding"] = self.embedding.gaussian
+            arrays["embedding.probe"] = self.embedding.probe
+        for name, gaussian in gaussians.items():
+            arrays[f"{name}.mean"] = gaussian.mean
+            arrays[f"{name}.whitening"] = gaussian.whitening
+        return save(arrays)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "EncoderFit":
+        """Raises KeyError or ValueError if the arrays are damaged."""
         arrays = load(data)
-        sentence, *tokens = gaussians = [
-            EncoderGaussian(arrays[f"{n}.mean"], arrays[f"{n}.whitening"]) for n in _GAUSSIANS
-        ]
-        shapes = {(own.mean.shape * 2, own.whitening.shape) for own in gaussians}
-        if shapes != {(sentence.whitening.shape,) * 2} or not all(
-            np.isfinite(x).all() for x in arrays.values()
-        ):
+        if not all(np.isfinite(array).all() for array in arrays.values()):
             raise ValueError("its Gaussians are not whole")
-        return cls(sentence, RelativeDistance(*tokens), arrays["scaling"], arrays["held_out"])
+
+        def gaussian(name: str, shaped_like: str) -> EncoderGaussian:
+            stored = EncoderGaussian(arrays[f"{name}.mean"], arrays[f"{name}.whitening"])
+            if not stored.is_whole() or stored.mean.shape != arrays[shaped_like].shape:
+                raise ValueError("its Gaussians are not whole")
+            return stored
+
+        sentence, in_domain, background = (
+            gaussian(name, "sentence.mean") for name in ("sentence", "own", "background")
+        )
+        embedding = None
+        if "embedding.mean" in arrays:
+            probe = arrays["embedding.probe"]
+            embedding = EmbeddingFit(gaussian("embedding", "embedding.probe"), probe)
+        tokens = RelativeDistance(in_domain, background)
+        return cls(sentence, tokens, arrays["scaling"], arrays["held_out"], embedding)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from nltk.translate.gleu_score import sentence_gleu
 
-from spa_nmt.evaluation.shifts import f1_figures, gleu, retention_auc
+from spa_nmt.evaluation.shifts_challenge import f1_figures, gleu, retention_auc
 
 pytestmark = pytest.mark.driver
 

@@ -1,4 +1,7 @@
-"""Files that earlier releases wrote, from a toy model. They are never regenerated: a new version gets a new folder."""
+"""The version-1 files that the first release wrote, from a toy model.
+
+They are never regenerated: a new version gets a new folder.
+"""
 
 import json
 from importlib import import_module

@@ -1,0 +1,65 @@
+"""What a search, or the scoring of a given translation, leaves for one sentence."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+
+@dataclass
+class Hypothesis:
+    """One candidate translation.
+
+    `ids` ends with the end token. `log_probs` and each of `measures` hold one value for each id.
+    """
+
+    ids: list[int]
+    log_probs: np.ndarray
+    measures: dict[str, np.ndarray] = field(default_factory=dict)
+    text: str = ""
+    # A quality head reads these two, and they are never saved: the decoder state that predicted
+    # each id, and that id's embedding scaled to length 1.
+    states: np.ndarray | None = field(default=None, repr=False)
+    embeddings: np.ndarray | None = field(default=None, repr=False)
+
+    @property
+    def log_prob(self) -> float:
+        """The log-probability of the whole hypothesis."""
+        return float(sum(self.log_probs.tolist()))
+
+    def mean(self, measure: str, positions: slice = slice(None)) -> float | None:
+        """Returns the mean of a token measure, or None if the model does not give that measure."""
+        if measure not in self.measures:
+            return None
+        values = self.measures[measure][positions].tolist()  # numpy is slower for so few values
+        return sum(values) / len(values) if values else np.nan
+
+
+@dataclass
+class DropoutSamples:
+    """The translations made with dropout on, and the plain one, which is made with it off."""
+
+    texts: list[str]
+    plain_text: str
+    plain_length: int
+    plain_log_prob: float
+    sample_log_probs: list[float]  # of the plain translation, under each sample's dropout
+    bleu_variance: float
+
+
+@dataclass
+class Record:
+    """One source sentence and its hypotheses, of which the first is the translation."""
+
+    source_ids: list[int]
+    encoder_mean: np.ndarray
+    hypotheses: list[Hypothesis]
+    dropout: DropoutSamples | None = None
+    warnings: list[str] = field(default_factory=list)
+    source: str = ""
+    # These two are set only if the calibration's recipe reads them. The embedding is never saved.
+    token_distance: float | None = None
+    source_embedding: np.ndarray | None = field(default=None, repr=False)
+
+    @property
+    def best(self) -> Hypothesis:
+        return self.hypotheses[0]
