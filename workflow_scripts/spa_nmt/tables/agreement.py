@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -10,20 +9,25 @@ from spa_nmt.common.artefacts import LABELS
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.files import read_json
 from spa_nmt.data.labels import Labels
-from spa_nmt.evaluation.agreement import agreement, chance, group_counts
+from spa_nmt.evaluation.agreement import CAUGHT_METRICS, agreement, chance, group_counts
 from spa_nmt.records import Record
-from spa_nmt.review.error_score import error_scorer
-from spa_nmt.tables.detectors import TRIVIAL
-from spa_nmt.tables.figures import panels
-from spa_nmt.tables.grids import Grid, bracketed, distinct, grouped, pivot, where
-from spa_nmt.tables.protocols import Experiment, Inputs, Task
+from spa_nmt.tables.detectors import MODEL_KINDS, TRIVIAL, calibrated_context, measure_plugins
+from spa_nmt.tables.figures import Figure, draw_intervals, name_lines, panels
+from spa_nmt.tables.grids import Cell, Grid, bracketed, distinct, grouped, pivot, where
+from spa_nmt.tables.protocols import Experiment, Inputs, Model, Task
+from spa_nmt.tables.risk import RISK_VERSION, risks
 from spa_nmt.tables.table import Table
-from spa_nmt.uncertainty.calibration import load_fitted
 from spa_nmt.uncertainty.scores import Scores, doubts
 from spa_nmt.uncertainty.sequences import Context
 
-TITLES = {"pearson": "Pearson", "spearman": "Spearman", "rejection_ratio": "Rejection ratio"}
-TITLES |= {f"caught_{percent}": f"Caught in {percent}%" for percent in (5, 10, 20)}
+OUTSIDE = "outside scores"  # their "system"; the space keeps it apart from every real system's name
+TITLES = {
+    "pearson": "Pearson",
+    "spearman": "Spearman",
+    "rejection_ratio": "Rejection ratio",
+    **{metric: f"Caught in {share:.0%}" for metric, share in CAUGHT_METRICS.items()},
+}
+DRAWN_METRICS = ("pearson", "rejection_ratio", "caught_10")
 
 
 @dataclass
@@ -38,112 +42,106 @@ class Row:
 
 
 def label_free_scores(records: list[Record], context: Context) -> Scores:
-    plain = np.array([-record.best.log_prob / len(record.best.ids) for record in records])
-    return {"mean_log_prob": plain} | doubts(
-        records, context, "token", "decoding", "plugin", "score"
-    )
+    """Returns the doubts of a model that has scored the translations, and has seen no label."""
+    surprisals = np.array([-record.best.log_prob / len(record.best.ids) for record in records])
+    return {"mean_log_prob": surprisals, **doubts(records, context, *MODEL_KINDS)}
 
 
 def lengths(labels: Labels) -> Scores:
+    """Returns the doubt that needs no model at all: the source's length in characters."""
     return {"length": np.array([len(source) for source in labels.sources], float)}
 
 
-def inputs(experiment: Experiment) -> Inputs:
-    if not (rated := experiment.config["data"].get("rated")):
-        raise SpaError("`agreement` needs people's judgements. Add a set under data.rated.")
-    sets = {name: experiment.data.read_labels(name, described) for name, described in rated.items()}
+def outside_scores(labels: Labels) -> Scores:
+    """Returns the labels' columns of outside scores, in which higher is better, as doubts.
 
-    def run(model: Any) -> Inputs:
-        records = {
-            name: experiment.models.scores(model, name, labels) for name, labels in sets.items()
-        }
+    Each is named `outside:COLUMN`, so that it cannot take the place of one of our measures.
+    """
+    return {f"outside:{name}": -np.array(values, float) for name, values in labels.scores.items()}
+
+
+def inputs(experiment: Experiment) -> Inputs:
+    rated = experiment.config["data"].get("rated")
+    if not rated:
+        raise SpaError("`agreement` needs people's judgements. Add a set under data.rated.")
+    labels = {name: experiment.data.read_labels(name, source) for name, source in rated.items()}
+
+    def run_inputs(model: Model) -> Inputs:
+        records = {name: experiment.models.scores(model, name, labels[name]) for name in rated}
         return {"records": records, "calibration": experiment.models.calibration(model)}
 
     return {
         "sets": {
-            name: {"labels": sets[name], "acceptable": own.get("acceptable")}
-            for name, own in rated.items()
+            name: {"labels": labels[name], "acceptable": source.get("acceptable")}
+            for name, source in rated.items()
         },
-        "systems": {name: list(map(run, experiment.runs(name))) for name in experiment.compare},
-        "plugins": [
-            plugin["sha256"] for plugin in experiment.config["plugins"] if plugin["measure"]
-        ],
+        "systems": {
+            system: [run_inputs(model) for model in experiment.runs(system)]
+            for system in experiment.compare
+        },
+        "plugins": measure_plugins(experiment),
+        "risk": RISK_VERSION,
         **experiment.evaluation("bootstrap"),
     }
 
 
+def _run_scores(task: Task, run: Inputs, dataset: str) -> Scores:
+    records = task.records(run["records"][dataset])
+    scores = label_free_scores(records, calibrated_context(task, run, temperature=1.0))
+    scores["risk"] = risks(records, task.tokenizer())
+    return scores
+
+
 def rows(task: Task) -> Iterator[Row]:
     task.load_plugins()
-    languages = task.config["source_lang"], task.config["target_lang"]
-    for name, described in task["sets"].items():
-        labels = Labels(**read_json(task.path(f"{described['labels']}/{LABELS}")))
-        judged = np.array(labels.quality), labels.bad(described["acceptable"])
+    for dataset, settings in task["sets"].items():
+        labels = Labels(**read_json(task.path(f"{settings['labels']}/{LABELS}")))
+        quality = np.array(labels.quality)
+        bad = labels.bad(settings["acceptable"])
         counts = group_counts(labels.groups(), task["bootstrap"])
-        for system, runs in task["systems"].items():
-            contexts = (
-                Context(
-                    1.0,
-                    *load_fitted(task.path(run["calibration"])),
-                    error_score=error_scorer(languages),
-                )
-                for run in runs
-            )
-            scores = [
-                label_free_scores(task.records(run["records"][name]), own)
-                for run, own in zip(runs, contexts, strict=True)
-            ]
-            yield from (Row(system, name, *found) for found in agreement(scores, *judged, counts))
-        for found in (
-            *agreement([lengths(labels)], *judged, counts),
-            *chance(*judged, task["bootstrap"]),
-        ):
-            yield Row(TRIVIAL, name, *found)
+        scores = {
+            system: [_run_scores(task, run, dataset) for run in runs]
+            for system, runs in task["systems"].items()
+        }
+        scores[OUTSIDE] = [outside_scores(labels)]
+        scores[TRIVIAL] = [lengths(labels)]
+        for system, by_seed in scores.items():
+            for estimate in agreement(by_seed, quality, bad, counts):
+                yield Row(system, dataset, *estimate)
+        for estimate in chance(quality, bad, task["bootstrap"]):
+            yield Row(TRIVIAL, dataset, *estimate)
+
+
+def _cell(row: Row) -> Cell:
+    text = bracketed(".2f", row.value, row.ci_low, row.ci_high)
+    return (row.system, row.measure), TITLES.get(row.metric, row.metric), text
 
 
 def layout(rows: list[Row]) -> list[Grid]:
-    def cell(row: Row) -> tuple[tuple[str, str], str, str]:
-        return (
-            (row.system, row.measure),
-            TITLES.get(row.metric, row.metric),
-            bracketed(".2f", row.value, row.ci_low, row.ci_high),
-        )
-
-    return [
-        pivot(
-            f"Agreement with people on {name} (95% interval)", ["System", "Measure"], map(cell, own)
-        )
-        for name, own in grouped(rows, "dataset")
-    ]
+    grids = []
+    for dataset, group in grouped(rows, "dataset"):
+        title = f"Agreement with people on {dataset} (95% interval)"
+        grids.append(pivot(title, ["System", "Measure"], map(_cell, group)))
+    return grids
 
 
-def figure(rows: list[Row], _: object = None) -> Any:
-    measures, systems = distinct(rows, "measure"), distinct(rows, "system")
-    subjects = [
-        (name, metric)
-        for name in distinct(rows, "dataset")
-        for metric in ("pearson", "rejection_ratio", "caught_10")
-    ]
-    drawn, every = panels(len(subjects), 3, height=0.9 + 0.25 * len(measures), sharey=True)
-    for axes, (name, metric) in zip(every, subjects, strict=True):
-        for n, system in enumerate(systems):
-            own = where(rows, dataset=name, metric=metric, system=system)
-            places = [
-                measures.index(row.measure) + 0.6 * ((n + 0.5) / len(systems) - 0.5) for row in own
-            ]
-            axes.hlines(
-                places, [row.ci_low for row in own], [row.ci_high for row in own], f"C{n}", lw=1
-            )
-            axes.plot(
-                [row.value for row in own],
-                places,
-                "o",
-                ms=3.5,
-                color=f"C{n}",
-                label=system if systems[1:] else None,
-            )
-        axes.set(title=name, xlabel=TITLES[metric], ylim=(len(measures) - 0.5, -0.5))
-        axes.set_yticks(range(len(measures)), measures)
-        axes.grid(axis="x", alpha=0.3)
+def figure(rows: list[Row], _: object = None) -> Figure:
+    """Draws a panel for each set and metric, with a line for each measure and a dot a system."""
+    measures = distinct(rows, "measure")
+    systems = distinct(rows, "system")
+    subjects = [(name, metric) for name in distinct(rows, "dataset") for metric in DRAWN_METRICS]
+    height = 0.9 + 0.25 * len(measures)
+    drawn, all_axes = panels(len(subjects), len(DRAWN_METRICS), height, sharey=True)
+    for axes, (dataset, metric) in zip(all_axes, subjects, strict=True):
+        for index, system in enumerate(systems):
+            shown = where(rows, dataset=dataset, metric=metric, system=system)
+            offset = 0.6 * ((index + 0.5) / len(systems) - 0.5)  # from the measure's line
+            heights = [measures.index(row.measure) + offset for row in shown]
+            estimates = [(row.value, row.ci_low, row.ci_high) for row in shown]
+            label = system if len(systems) > 1 else None
+            draw_intervals(axes, heights, estimates, f"C{index}", label)
+        axes.set(title=dataset, xlabel=TITLES[metric])
+        name_lines(axes, measures)
     return drawn
 
 

@@ -9,24 +9,29 @@ from spa_nmt.common.errors import SpaError
 from spa_nmt.evaluation.bleu import Bleu
 from spa_nmt.evaluation.bootstrap import interval, resample_counts, resampled_rank_correlation
 from spa_nmt.evaluation.retention import resampled_area
+from spa_nmt.records import Record
 from spa_nmt.tables.detectors import AllScores, all_scores
-from spa_nmt.tables.grids import Grid, bracketed, listed, where
-from spa_nmt.tables.overview import resampled_aurocs
+from spa_nmt.tables.grids import Grid, bracketed, listed
+from spa_nmt.tables.overview import mean_over_sets, resampled_aurocs
 from spa_nmt.tables.protocols import Experiment, Inputs, Task
-from spa_nmt.tables.quality import resampled_bleu, scorers
+from spa_nmt.tables.published_claims import (
+    BLEU,
+    DEEP,
+    GAIN,
+    RETENTION_AREA,
+    SNAPSHOT,
+    auroc_on,
+    first_two_members,
+    mean_auroc,
+    published_claims,
+)
 from spa_nmt.tables.retention import DROPOUT_MEASURES
 from spa_nmt.tables.table import Table
+from spa_nmt.tables.translations import bleu_scorers, resampled_bleu
 from spa_nmt.uncertainty.sequences import MEASURES, Context
 
-PAIR_OF = "{}, two members"  # the name of an ensemble's first two members
-DEEP, SNAPSHOT, LAPLACE = "deep_ensemble", "snapshot_ensemble", "spa_laplace"
-STUDENTS = ("spa_categorical", "spa_dirichlet", "spa_gaussian", LAPLACE)
-GAIN, AREA, AGREEMENT = (
-    "BLEU over the teacher's",
-    "mean BLEU of the retention curve",
-    "rank correlation of KU",
-)
-Figures = dict[tuple[str, str], np.ndarray]  # by subject and figure: [1 + resamples]
+DROPOUT_SYSTEM = "mc_dropout"
+Figures = dict[tuple[str, str], np.ndarray]  # by subject and figure's name: [1 + resamples]
 
 
 @dataclass
@@ -41,31 +46,43 @@ class Row:
     verdict: str
 
 
+def _teacher_of(experiment: Experiment, name: str) -> str | None:
+    system = experiment.systems[name]
+    if system["kind"] == "refit":  # it learns from the teacher of the student that it starts from
+        system = experiment.systems[system["start"]]
+    return system.get("teacher")
+
+
 def inputs(experiment: Experiment) -> Inputs:
-    runs, teachers = {name: experiment.runs(name) for name in experiment.compare}, {}
+    runs = {name: experiment.runs(name) for name in experiment.compare}
+    teachers = {}
     for name in experiment.compare:
-        system = experiment.systems[name]
-        if teacher := (
-            experiment.systems[system["start"]] if system["kind"] == "refit" else system
-        ).get("teacher"):
-            teachers[name], runs[teacher] = teacher, experiment.runs(teacher)
-        if name in (DEEP, SNAPSHOT) and system["members"] > 2:
-            runs[PAIR_OF.format(name)] = experiment.runs(name, members=2)
+        teacher = _teacher_of(experiment, name)
+        if teacher:
+            teachers[name] = teacher
+            runs[teacher] = experiment.runs(teacher)
+        if name in (DEEP, SNAPSHOT) and experiment.systems[name]["members"] > 2:
+            runs[first_two_members(name)] = experiment.runs(name, members=2)
     if len(runs) < 2:
         raise SpaError("`claims` compares systems. Add an ensemble or a student to `compare`.")
-    texts = max(experiment.mixes().values(), key=len, default=[]) if "mc_dropout" in runs else []
+
+    # The retention claim is tested on the mix that has the most parts.
+    parts = max(experiment.mixes().values(), key=len, default=[]) if DROPOUT_SYSTEM in runs else []
     sets = list(dict.fromkeys([*experiment.scored[:1], experiment.tests[0], *experiment.ood]))
+    test_set, references = next(iter(experiment.references().items()))
+    systems = {
+        name: [{"records": experiment.records(model, sets)} for model in models]
+        for name, models in runs.items()
+    }
+    mix = []
+    for position, text in enumerate(parts, 1):
+        records = experiment.models.records(runs[DROPOUT_SYSTEM][0], f"mix{position}", text)
+        mix.append({"text": text, "records": records})
     return {
-        "references": dict([next(iter(experiment.references().items()))]),
-        "systems": {
-            name: [{"records": experiment.records(m, sets)} for m in own]
-            for name, own in runs.items()
-        },
+        "references": {test_set: references},
+        "systems": systems,
         "teachers": teachers,
-        "mix": [
-            {"text": t, "records": experiment.models.records(runs["mc_dropout"][0], f"mix{n}", t)}
-            for n, t in enumerate(texts, 1)
-        ],
+        "mix": mix,
         "in_domain": experiment.tests[0],
         "ood": experiment.ood,
         "corpus": experiment.data.corpus,
@@ -73,119 +90,65 @@ def inputs(experiment: Experiment) -> Inputs:
     }
 
 
-@dataclass(frozen=True)
-class Claim:
-    text: str
-    figures: tuple[str, ...]
-    pairs: tuple[tuple[str, str], ...]
-    level: bool = (
-        False  # that there is no difference; otherwise, that the first of each pair is higher
-    )
-
-
-def _claims(ood: list[str]) -> list[Claim]:
-    bleu, means = ("BLEU",), ("mean AUROC of TU", "mean AUROC of KU")
-    sizes = tuple((name, PAIR_OF.format(name)) for name in (SNAPSHOT, DEEP))
-    gentler = tuple(
-        (name, "distillation")
-        for name in ("self_distillation", "limited_student", "spa_categorical")
-    )
-    rivals = tuple(("bleu_variance", name) for name in DROPOUT_MEASURES[:2])
-    return [
-        Claim(
-            "Ensembles translate better than one model",
-            bleu,
-            ((SNAPSHOT, "standard"), (DEEP, "standard")),
-        ),
-        Claim("The deep ensemble translates better than the snapshots", bleu, ((DEEP, SNAPSHOT),)),
-        Claim("Self-distillation beats its teacher", bleu, (("self_distillation", "standard"),)),
-        Claim(
-            "SPA students beat their teacher", bleu, tuple((name, SNAPSHOT) for name in STUDENTS)
-        ),
-        Claim(
-            "SPA students beat the deep ensemble", bleu, tuple((name, DEEP) for name in STUDENTS)
-        ),
-        Claim("Students of less diverse teachers gain more", (GAIN,), gentler),
-        Claim(
-            "S2D translates as the standard model does", bleu, (("s2d", "standard"),), level=True
-        ),
-        Claim(
-            "Storing only the top k costs no BLEU",
-            bleu,
-            ((LAPLACE, "spa_laplace_full"),),
-            level=True,
-        ),
-        Claim("More members translate better", bleu, sizes),
-        Claim("More members detect no better", means, sizes, level=True),
-        Claim(
-            "Snapshots detect as well as the deep ensemble", means, ((SNAPSHOT, DEEP),), level=True
-        ),
-        Claim("The Laplace student detects better than its teacher", means, ((LAPLACE, SNAPSHOT),)),
-        Claim(
-            "The Laplace student detects better than the deep ensemble",
-            (*means, *(f"AUROC of KU on {name}" for name in ood)),
-            ((LAPLACE, DEEP),),
-        ),
-        Claim(
-            "Laplace detects best, then Gaussian, then Dirichlet",
-            means,
-            ((LAPLACE, "spa_gaussian"), ("spa_gaussian", "spa_dirichlet")),
-        ),
-        Claim("S2D's KU detects less well than the deep ensemble's", means[1:], ((DEEP, "s2d"),)),
-        Claim("bleu_variance is the best of the poster's measures", (AREA,), rivals),
-    ]
-
-
-def _translation(task: Task) -> Figures:
-    test_set, bleu = next(iter(scorers(task).items()))
-    scores = {system: own.mean(0) for system, own in resampled_bleu(task, test_set, bleu).items()}
-    gains = {
-        (name, GAIN): scores[name] - scores[teacher] for name, teacher in task["teachers"].items()
+def _bleu_figures(task: Task) -> Figures:
+    ((test_set, bleu),) = bleu_scorers(task).items()
+    figures = {
+        (system, BLEU): by_seed.mean(0)
+        for system, by_seed in resampled_bleu(task, test_set, bleu).items()
     }
-    return {(system, "BLEU"): values for system, values in scores.items()} | gains
-
-
-def _detection(task: Task, scores: AllScores) -> Figures:
-    figures = {}
-    for (system, measure), sets in resampled_aurocs(
-        scores, task["in_domain"], task["ood"], task["bootstrap"]
-    ).items():
-        figures[system, f"mean AUROC of {measure}"] = np.mean(list(sets.values()), 0)
-        figures |= {
-            (system, f"AUROC of {measure} on {name}"): values for name, values in sets.items()
-        }
+    for student, teacher in task["teachers"].items():
+        figures[student, GAIN] = figures[student, BLEU] - figures[teacher, BLEU]
     return figures
 
 
-def _retention(task: Task) -> Figures:
+def _detection_figures(task: Task, scores: AllScores) -> Figures:
+    aurocs = resampled_aurocs(scores, task["in_domain"], task["ood"], task["bootstrap"])
+    figures = {}
+    for (system, measure), by_set in aurocs.items():
+        figures[system, mean_auroc(measure)] = mean_over_sets(by_set)
+        for ood, values in by_set.items():
+            figures[system, auroc_on(measure, ood)] = values
+    return figures
+
+
+def _interleaved_mix(task: Task) -> tuple[list[Record], list[str]]:
+    """Returns records and references: one from each part in turn, until the shortest part ends."""
+    records = [task.records(part["records"]) for part in task["mix"]]
+    references = [task.text_set(part["text"])["references"] for part in task["mix"]]
+    lines = range(min(map(len, records)))
+    return (
+        [part[line] for line in lines for part in records],
+        [part[line] for line in lines for part in references],
+    )
+
+
+def _judged_text(record: Record, measure: str) -> str:
+    if record.dropout and MEASURES[measure].of_plain_translation:
+        return record.dropout.plain_text
+    return record.best.text
+
+
+def _retention_figures(task: Task) -> Figures:
     if not task["mix"]:
         return {}
-    parts = [
-        zip(task.records(p["records"]), task.text_set(p["text"])["references"], strict=True)
-        for p in task["mix"]
-    ]
-    records, references = zip(
-        *(pair for pairs in zip(*parts, strict=False) for pair in pairs), strict=True
-    )
-    bleu, counts = (
-        Bleu(task["language"], list(references)),
-        resample_counts(len(records), task["bootstrap"]),
-    )
+    records, references = _interleaved_mix(task)
+    bleu = Bleu(task["language"], references)
+    counts = resample_counts(len(records), task["bootstrap"])
     figures = {}
-    for name in DROPOUT_MEASURES:
-        texts = [
-            r.dropout.plain_text if MEASURES[name].of_plain_translation else r.best.text
-            for r in records
-        ]
-        doubt = np.array([MEASURES[name].doubt(record, Context()) for record in records])
-        figures[name, AREA] = resampled_area(bleu.statistics(texts), doubt, counts)
+    for measure in DROPOUT_MEASURES:
+        statistics = bleu.statistics([_judged_text(record, measure) for record in records])
+        doubt = np.array([MEASURES[measure].doubt(record, Context()) for record in records])
+        figures[measure, RETENTION_AREA] = resampled_area(statistics, doubt, counts)
     return figures
 
 
 def verdict(low: float, high: float, level: bool) -> str:
+    """Judges a claim by its difference's interval. A `level` claim says that there is none."""
     if level:
         return "consistent" if low <= 0 <= high else "contradicted"
-    return "held" if low > 0 else "contradicted" if high < 0 else "unresolved"
+    if low > 0:
+        return "held"
+    return "contradicted" if high < 0 else "unresolved"
 
 
 def _row(
@@ -195,49 +158,59 @@ def _row(
     return Row(claim, figure, *pair, values[0], low, high, verdict(low, high, level))
 
 
+def _imitation_rows(task: Task, scores: AllScores) -> Iterator[Row]:
+    """Yields how closely each student's KU ranks the test set as its teacher's does."""
+
+    def ku_by_seed(system: str) -> list[np.ndarray]:
+        in_domain = [run[task["in_domain"]] for run in scores[system]]
+        return [measures["KU"] for measures in in_domain if "KU" in measures]
+
+    for student, teacher in task["teachers"].items():
+        student_ku = ku_by_seed(student)
+        teacher_ku = ku_by_seed(teacher)
+        if not student_ku or not teacher_ku:
+            continue
+        counts = resample_counts(len(student_ku[0]), task["bootstrap"])
+        # A teacher with one seed, such as the deep ensemble, serves every seed of its student.
+        correlations = [
+            resampled_rank_correlation(ku, teacher_ku[seed % len(teacher_ku)], counts)
+            for seed, ku in enumerate(student_ku)
+        ]
+        claim = "A student's KU follows its teacher's"
+        yield _row(claim, "rank correlation of KU", (student, teacher), np.mean(correlations, 0))
+
+
 def rows(task: Task) -> Iterator[Row]:
+    """Yields the claims for which the experiment has both subjects."""
     scores = all_scores(task)
-    figures = _translation(task) | _detection(task, scores) | _retention(task)
-    for claim in _claims(task["ood"]):
-        for pair in claim.pairs:
-            for figure in (
-                name
-                for name in claim.figures
-                if all((subject, name) in figures for subject in pair)
-            ):
-                yield _row(
-                    claim.text,
-                    figure,
-                    pair,
-                    figures[pair[0], figure] - figures[pair[1], figure],
-                    claim.level,
-                )
-    for pair in task["teachers"].items():
-        if all("KU" in scores[name][0][task["in_domain"]] for name in pair):
-            student, teacher = (
-                [run[task["in_domain"]]["KU"] for run in scores[name]] for name in pair
-            )
-            counts = resample_counts(len(student[0]), task["bootstrap"])
-            seeds = [
-                resampled_rank_correlation(own, teacher[n % len(teacher)], counts)
-                for n, own in enumerate(student)
-            ]
-            yield _row("A student's KU follows its teacher's", AGREEMENT, pair, np.mean(seeds, 0))
+    figures = _bleu_figures(task) | _detection_figures(task, scores) | _retention_figures(task)
+    for claim in published_claims(task["ood"]):
+        for subject, rival in claim.pairs:
+            for figure in claim.figures:
+                if (subject, figure) in figures and (rival, figure) in figures:
+                    difference = figures[subject, figure] - figures[rival, figure]
+                    yield _row(claim.text, figure, (subject, rival), difference, claim.level)
+    yield from _imitation_rows(task, scores)
 
 
 def layout(rows: list[Row]) -> list[Grid]:
-    def line(row: Row) -> dict[str, str]:
-        names = {"Figure": row.figure, "System": row.system, "Against": row.against}
-        found = {
+    if not rows:
+        return []
+    lines = []
+    previous_claim = None
+    for row in rows:
+        line = {
+            "Claim": "" if row.claim == previous_claim else row.claim,
+            "Figure": row.figure,
+            "System": row.system,
+            "Against": row.against,
             "Value (95%)": bracketed("+.2f", row.value, row.ci_low, row.ci_high),
             "Verdict": row.verdict,
         }
-        return (
-            {"Claim": row.claim if row is where(rows, claim=row.claim)[0] else ""} | names | found
-        )
-
+        lines.append(line)
+        previous_claim = row.claim
     title = "The published claims. A value is a difference, or a correlation"
-    return [listed(title, list(map(line, rows)), 4)] if rows else []
+    return [listed(title, lines, labels=4)]
 
 
 TABLE = Table("claims", Row, inputs, rows, layout, on_request=True)

@@ -12,7 +12,7 @@ from spa_nmt.tables.table import Table
 class Row:
     dataset: str
     sentences: int
-    source_tokens: float
+    source_tokens: float  # a sentence
     target_tokens: float | None
     unknown_rate: float
     in_training: int | None
@@ -24,28 +24,35 @@ def inputs(experiment: Experiment) -> Inputs:
 
 
 def rows(task: Task) -> Iterator[Row]:
-    for name, ref in {"train": task["corpus"], **task["sets"]}.items():
-        counts = task.result(ref)
-        size, source, target = counts["sentences"], counts["source_tokens"], counts["target_tokens"]
-        unknown = counts["source_unknown"] / max(1, source)
+    counting_jobs = {"train": task["corpus"]} if task["corpus"] else {}
+    counting_jobs.update(task["sets"])
+    for name, job in counting_jobs.items():
+        counts = task.result(job)
+        sentences = counts["sentences"]
+        target_tokens = counts["target_tokens"]  # None for a set without references
         yield Row(
-            name, size, source / size, target and target / size, unknown, counts.get("in_training")
+            dataset=name,
+            sentences=sentences,
+            source_tokens=counts["source_tokens"] / sentences,
+            target_tokens=None if target_tokens is None else target_tokens / sentences,
+            unknown_rate=counts["source_unknown"] / max(1, counts["source_tokens"]),
+            in_training=counts.get("in_training"),
         )
 
 
-def layout(rows: list[Row]) -> list[Grid]:
-    def line(row: Row) -> dict[str, str]:
-        lengths = {
-            "Source tokens": number(row.source_tokens),
-            "Target tokens": number(row.target_tokens),
-        }
-        faults = {
-            "Unknown": f"{row.unknown_rate:.2%}",
-            "Also in training": number(row.in_training, 0),
-        }
-        return {"Set": row.dataset, "Sentences": f"{row.sentences:,}"} | lengths | faults
+def _line(row: Row) -> dict[str, str]:
+    return {
+        "Set": row.dataset,
+        "Sentences": f"{row.sentences:,}",
+        "Source tokens": number(row.source_tokens),
+        "Target tokens": number(row.target_tokens),
+        "Unknown": f"{row.unknown_rate:.2%}",
+        "Also in training": number(row.in_training, 0),
+    }
 
-    return [listed("Data, with subwords a sentence", list(map(line, rows)))]
+
+def layout(rows: list[Row]) -> list[Grid]:
+    return [listed("Data, with subwords a sentence", [_line(row) for row in rows])]
 
 
 TABLE = Table("datasets", Row, inputs, rows, layout, title="Data")

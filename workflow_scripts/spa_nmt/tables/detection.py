@@ -1,9 +1,9 @@
 """`detection`: how well each measure tells each out-of-domain set from each test set."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import product
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,21 +16,23 @@ from spa_nmt.evaluation.detection import (
     match_lengths,
     resampled_auroc,
 )
+from spa_nmt.tables.baseline import lead_over_baseline
 from spa_nmt.tables.detectors import (
-    TRIVIAL,
     AllScores,
+    Detector,
     all_scores,
     auroc_columns,
     auroc_figure,
     score_inputs,
     shared_measures,
+    source_lengths,
 )
+from spa_nmt.tables.figures import Figure
 from spa_nmt.tables.grids import Grid, grouped, number, pivot, where
 from spa_nmt.tables.protocols import Experiment, Inputs, Task
-from spa_nmt.tables.quality import versus
 from spa_nmt.tables.table import Table
 
-MAIN_MEASURES = ("TU", "KU")
+MAIN_MEASURES = ("TU", "KU")  # those that the papers print
 
 
 @dataclass(kw_only=True)
@@ -53,104 +55,124 @@ class Row:
     ood_sentences: int
 
 
+class Sample(NamedTuple):
+    """Some or all of a set's sentences."""
+
+    set_name: str
+    indices: np.ndarray
+
+
 def inputs(experiment: Experiment) -> Inputs:
     if not experiment.ood:
         raise SpaError("Detection needs out-of-domain text. Add a set under data.ood.")
-    scores = score_inputs(
-        experiment, {name: experiment.data.sets[name] for name in experiment.tests + experiment.ood}
-    )
+    sets = {name: experiment.data.sets[name] for name in experiment.tests + experiment.ood}
     return {
         "in_domain": experiment.tests,
         "ood": experiment.ood,
-        **scores,
+        **score_inputs(experiment, sets),
         **experiment.evaluation("match_lengths"),
     }
 
 
-def _compared(
-    scores: AllScores, sets: tuple[str, str], places: Sequence[np.ndarray], resamples: int
+def _comparison(
+    scores: AllScores, inside: Sample, outside: Sample, ood_label: str, resamples: int
 ) -> Iterator[Row]:
-    counts = [resample_counts(len(own), resamples, stream) for stream, own in enumerate(places)]
-    results = {}
+    """Yields a row for each detector, on an in-domain sample against an out-of-domain one."""
+    inside_counts = resample_counts(len(inside.indices), resamples, stream=0)
+    outside_counts = resample_counts(len(outside.indices), resamples, stream=1)
+    score_pairs: dict[Detector, list[tuple[np.ndarray, np.ndarray]]] = {}  # a pair for each seed
     for system, runs in scores.items():
-        for measure in shared_measures(runs, sets):
-            pairs = [
-                [run[key][measure][own] for key, own in zip(sets, places, strict=True)]
+        for measure in shared_measures(runs, [inside.set_name, outside.set_name]):
+            score_pairs[system, measure] = [
+                (
+                    run[inside.set_name][measure][inside.indices],
+                    run[outside.set_name][measure][outside.indices],
+                )
                 for run in runs
             ]
-            results[system, measure] = (
-                pairs,
-                np.array([resampled_auroc(*pair, *counts) for pair in pairs]),
-            )
-    means = {key: aurocs.mean(0) for key, (_, aurocs) in results.items()}
-    for key, (pairs, aurocs) in results.items():
+    aurocs = {  # [seeds, 1 + resamples]
+        detector: np.array(
+            [resampled_auroc(*pair, inside_counts, outside_counts) for pair in pairs]
+        )
+        for detector, pairs in score_pairs.items()
+    }
+    mean_aurocs = {detector: by_seed.mean(0) for detector, by_seed in aurocs.items()}
+    for detector, pairs in score_pairs.items():
         yield Row(
-            in_domain=sets[0],
-            ood=sets[1],
-            **auroc_columns(means, *key),
-            auroc_2std=two_std(aurocs[:, 0]),
+            in_domain=inside.set_name,
+            ood=ood_label,
+            **auroc_columns(mean_aurocs, detector),
+            auroc_2std=two_std(aurocs[detector][:, 0]),
             fpr95=float(np.mean([fpr_at_95_tpr(*pair) for pair in pairs])),
-            in_domain_mean=float(np.mean([pair[0] for pair in pairs])),
-            ood_mean=float(np.mean([pair[1] for pair in pairs])),
-            ood_sentences=len(places[1]),
+            in_domain_mean=float(np.mean([inside_scores for inside_scores, _ in pairs])),
+            ood_mean=float(np.mean([outside_scores for _, outside_scores in pairs])),
+            ood_sentences=len(outside.indices),
         )
 
 
 def rows(task: Task) -> Iterator[Row]:
     scores = all_scores(task)
     for inside, outside in product(task["in_domain"], task["ood"]):
-        lengths = [scores[TRIVIAL][0][name]["source_length"].tolist() for name in (inside, outside)]
-        views = {outside: (np.arange(len(lengths[0])), np.arange(len(lengths[1])))}
+        inside_lengths = source_lengths(scores, inside)
+        outside_lengths = source_lengths(scores, outside)
+        samples = {outside: (np.arange(len(inside_lengths)), np.arange(len(outside_lengths)))}
         if task["match_lengths"]:
-            matched = match_lengths(*lengths)
+            matched = match_lengths(inside_lengths, outside_lengths)
             if len(matched[0]) >= LEAST_MATCHED:
-                views[f"{outside}:matched"] = matched
+                samples[f"{outside}:matched"] = matched
             else:
                 log.warning(
-                    f"Warning: {outside} and {inside} share too few lengths to be compared at equal length."
+                    f"Warning: {outside} and {inside} share too few lengths "
+                    "to be compared at equal length."
                 )
-        for name, places in views.items():
-            yield from (
-                replace(row, ood=name)
-                for row in _compared(scores, (inside, outside), places, task["bootstrap"])
-            )
+        for label, (inside_indices, outside_indices) in samples.items():
+            inside_sample = Sample(inside, inside_indices)
+            outside_sample = Sample(outside, outside_indices)
+            yield from _comparison(scores, inside_sample, outside_sample, label, task["bootstrap"])
+
+
+def _auroc_text(row: Row) -> str:
+    return number(row.auroc, 1, row.auroc_2std)
+
+
+def _grids(test_set: str, rows: list[Row]) -> list[Grid]:
+    main_cells = [
+        ((row.system,), f"{ood} {measure}", _auroc_text(row))
+        for ood, group in grouped(rows, "ood")
+        for measure in MAIN_MEASURES
+        for row in where(group, measure=measure)
+    ]
+    other_cells = [
+        ((row.system, row.measure), row.ood, _auroc_text(row))
+        for row in rows
+        if row.measure not in MAIN_MEASURES
+    ]
+    lead_cells = [
+        ((row.system, row.measure), row.ood, lead_over_baseline(row))
+        for row in rows
+        if row.measure in ("KU", "ood_score") and row.vs_deep_ensemble is not None
+    ]
+    lead_title = f"AUROC minus that of the deep ensemble's KU, against {test_set} (95% interval)"
+    headings = ["System", "Measure"]
+    return [
+        pivot(f"AUROC against {test_set}", ["System"], main_cells),
+        pivot(f"AUROC of the other detectors against {test_set}", headings, other_cells),
+        pivot(lead_title, headings, lead_cells),
+    ]
 
 
 def layout(rows: list[Row]) -> list[Grid]:
-    def cell(row: Row) -> str:
-        return number(row.auroc, 1, row.auroc_2std)
-
-    grids, both = [], ["System", "Measure"]
-    for inside, own in grouped(rows, "in_domain"):
-        ordered = (
-            row
-            for _, one in grouped(own, "ood")
-            for name in MAIN_MEASURES
-            for row in where(one, measure=name)
-        )
-        main = (((r.system,), f"{r.ood} {r.measure}", cell(r)) for r in ordered)
-        others = (
-            ((r.system, r.measure), r.ood, cell(r)) for r in own if r.measure not in MAIN_MEASURES
-        )
-        leads = (
-            ((r.system, r.measure), r.ood, versus(r))
-            for r in own
-            if r.measure in ("KU", "ood_score") and versus(r)
-        )
-        grids += [
-            pivot(f"AUROC against {inside}", ["System"], main),
-            pivot(f"AUROC of the other detectors against {inside}", both, others),
-            pivot(
-                f"AUROC minus that of the deep ensemble's KU, against {inside} (95% interval)",
-                both,
-                leads,
-            ),
-        ]
-    return [grid for grid in grids if grid.rows]
+    return [
+        grid
+        for test_set, group in grouped(rows, "in_domain")
+        for grid in _grids(test_set, group)
+        if grid.rows
+    ]
 
 
-def figure(rows: list[Row], _: Task) -> Any:
-    return auroc_figure(grouped(where(rows, in_domain=rows[0].in_domain), "ood"), 4)
+def figure(rows: list[Row], _: Task) -> Figure:
+    """Draws each out-of-domain set against the first test set."""
+    return auroc_figure(grouped(where(rows, in_domain=rows[0].in_domain), "ood"), columns=4)
 
 
 TABLE = Table("detection", Row, inputs, rows, layout, {"detection": figure})

@@ -1,130 +1,150 @@
-"""Every detector's scores, which several tables are made from."""
+"""Every detector's scores, which several tables are made from.
 
-from collections.abc import Sequence
+A detector is one measure of one system, used to tell which sentences deserve doubt.
+"""
+
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from spa_nmt.evaluation.bootstrap import interval, paired
 from spa_nmt.review.error_score import error_scorer
-from spa_nmt.tables.figures import COLOURS, panels
+from spa_nmt.tables.baseline import BASELINE
+from spa_nmt.tables.figures import COLOURS, Figure, draw_intervals, name_lines, panels
 from spa_nmt.tables.grids import distinct, where
-from spa_nmt.tables.protocols import Experiment, Inputs, Task
-from spa_nmt.tables.quality import BASELINE
+from spa_nmt.tables.protocols import Experiment, Inputs, Model, Ref, Task
 from spa_nmt.uncertainty.calibration import load_fitted
 from spa_nmt.uncertainty.scores import Scores, doubts
 from spa_nmt.uncertainty.sequences import Context
 
-TRIVIAL = "trivial"  # the name in the tables of the detectors that need no model
-AllScores = dict[str, list[dict[str, Scores]]]  # by system, seed and set
+TRIVIAL = "trivial"  # the tables' name for the "system" whose detectors need no model
+MODEL_KINDS = ("token", "decoding", "plugin", "score")  # the kinds of measure that need one
+
+Detector = tuple[str, str]  # a system and a measure
+RunScores = dict[str, Scores]  # one seed of one system, by set
+AllScores = dict[str, list[RunScores]]  # by system, and then seed
+
+# The measures that the figures show, and how far above or below its system's line each is drawn.
+_DRAWN_OFFSETS = {
+    "TU": -0.22,
+    "KU": 0,
+    "ood_score": 0.22,
+    "unigram_surprisal": -0.12,
+    "source_length": 0.12,
+}
 
 
-def score_inputs(experiment: Experiment, sets: dict[str, Any]) -> Inputs:
-    """What `all_scores` reads, for these texts by name."""
+def measure_plugins(experiment: Experiment) -> list[str]:
+    """Returns the hashes of the plug-ins that register a measure."""
+    return [plugin["sha256"] for plugin in experiment.config["plugins"] if plugin["measure"]]
 
-    def run(model: Any) -> Inputs:
+
+def score_inputs(experiment: Experiment, sets: Mapping[str, Ref]) -> Inputs:
+    """Plans what `all_scores` reads, for these texts by their names."""
+
+    def run_inputs(model: Model) -> Inputs:
         records = {
             name: experiment.models.records(model, name, text) for name, text in sets.items()
         }
         return {"records": records, "calibration": experiment.models.calibration(model)}
 
     return {
-        "systems": {name: list(map(run, experiment.runs(name))) for name in experiment.compare},
-        "plugins": [
-            plugin["sha256"] for plugin in experiment.config["plugins"] if plugin["measure"]
-        ],
+        "systems": {
+            system: [run_inputs(model) for model in experiment.runs(system)]
+            for system in experiment.compare
+        },
+        "plugins": measure_plugins(experiment),
         "corpus": experiment.data.corpus,
         **experiment.evaluation("beam_temperature", "bootstrap"),
     }
 
 
-def run_scores(task: Task, run: dict[str, Any]) -> dict[str, Scores]:
-    """By set. A run without a calibration gets the token measures alone."""
-    context, kinds = Context(task["beam_temperature"]), ["token"]
+def calibrated_context(task: Task, run: dict[str, Any], temperature: float) -> Context:
+    """Returns what the measures of a model need, from the run's calibration job."""
+    text, calibration = load_fitted(task.path(run["calibration"]))
+    languages = task.config["source_lang"], task.config["target_lang"]
+    return Context(temperature, text, calibration, error_score=error_scorer(languages))
+
+
+def run_scores(task: Task, run: dict[str, Any]) -> RunScores:
+    """Scores one run's sets. A run without a calibration gets the token measures alone."""
+    kinds: Sequence[str]
     if "calibration" in run:
-        languages = task.config["source_lang"], task.config["target_lang"]
-        context = Context(
-            context.temperature,
-            *load_fitted(task.path(run["calibration"])),
-            error_score=error_scorer(languages),
-        )
-        kinds += ["decoding", "plugin", "score"]
+        context = calibrated_context(task, run, task["beam_temperature"])
+        kinds = MODEL_KINDS
+    else:
+        context = Context(task["beam_temperature"])
+        kinds = ["token"]
     return {
         name: doubts(task.records(ref), context, *kinds) for name, ref in run["records"].items()
     }
 
 
 def all_scores(task: Task) -> AllScores:
+    """Scores every run of every system, and adds the trivial detectors as one more system."""
     task.load_plugins()
     scores = {
         system: [run_scores(task, run) for run in runs] for system, runs in task["systems"].items()
     }
-    sets = next(iter(task["systems"].values()))[0]["records"]
+    # The trivial detectors read only the sources, which are the same in every run's records.
+    any_run = next(iter(task["systems"].values()))[0]
     context = Context(unigrams=task.unigrams(), unknown=task.tokenizer().special.unknown)
-    return scores | {
-        TRIVIAL: [
-            {name: doubts(task.records(ref), context, "trivial") for name, ref in sets.items()}
-        ]
+    trivial_scores = {
+        name: doubts(task.records(ref), context, "trivial")
+        for name, ref in any_run["records"].items()
     }
+    scores[TRIVIAL] = [trivial_scores]
+    return scores
 
 
-def shared_measures(runs: list[dict[str, Scores]], sets: Sequence[str]) -> list[str]:
+def source_lengths(scores: AllScores, set_name: str) -> list[int]:
+    return scores[TRIVIAL][0][set_name]["source_length"].tolist()
+
+
+def shared_measures(runs: list[RunScores], sets: Sequence[str]) -> list[str]:
+    """Returns the measures that all these runs have on all these sets."""
     return [
-        name for name in runs[0][sets[0]] if all(name in run[key] for run in runs for key in sets)
+        measure
+        for measure in runs[0][sets[0]]
+        if all(measure in run[name] for run in runs for name in sets)
     ]
 
 
-def auroc_columns(
-    aurocs: dict[tuple[str, str], np.ndarray], system: str, measure: str
-) -> dict[str, Any]:
-    """One detector's AUROC, its interval and its lead over the deep ensemble, from every detector's resamples."""
-    own = aurocs[system, measure]
-    # The ensemble has no second-order KU, and the papers' figure to beat is its KU.
-    rival = (BASELINE, "KU" if measure == "ood_score" else measure.removesuffix("_second_order"))
-    return {
+def auroc_columns(aurocs: dict[Detector, np.ndarray], detector: Detector) -> dict[str, Any]:
+    """Returns a detector's AUROC, its interval, and its lead over the deep ensemble.
+
+    `aurocs` holds every detector's AUROC on each resample.
+    """
+    system, measure = detector
+    values = aurocs[detector]
+    low, high = interval(values)
+    columns = {
         "system": system,
         "measure": measure,
-        "auroc": own[0],
-        **dict(zip(("ci_low", "ci_high"), interval(own), strict=True)),
-        **(paired(own, aurocs[rival]) if rival in aurocs and rival != (system, measure) else {}),
+        "auroc": values[0],
+        "ci_low": low,
+        "ci_high": high,
     }
+    # The papers' figure to beat is the ensemble's KU, and an ensemble has no second-order measures.
+    rival_measure = "KU" if measure == "ood_score" else measure.removesuffix("_second_order")
+    rival = (BASELINE, rival_measure)
+    if rival in aurocs and rival != detector:
+        columns.update(paired(values, aurocs[rival]))
+    return columns
 
 
-def auroc_figure(groups: list[tuple[str, list[Any]]], columns: int) -> Any:
-    """A panel for each titled group of rows, with each system's detectors and their intervals."""
+def auroc_figure(groups: list[tuple[str, list[Any]]], columns: int) -> Figure:
+    """Draws a panel for each titled group of rows, with each system's main detectors."""
     systems = distinct((row for _, rows in groups for row in rows), "system")
-    offsets = {
-        "TU": -0.22,
-        "KU": 0,
-        "ood_score": 0.22,
-        "unigram_surprisal": -0.12,
-        "source_length": 0.12,
-    }
-    figure, every = panels(len(groups), columns, height=0.8 + 0.3 * len(systems), sharey=True)
-    for axes, (title, rows) in zip(every, groups, strict=True):
-        for measure, offset in offsets.items():
-            if own := where(rows, measure=measure):
-                places = [systems.index(row.system) + offset for row in own]
-                axes.hlines(
-                    places,
-                    [row.ci_low for row in own],
-                    [row.ci_high for row in own],
-                    COLOURS[measure],
-                    lw=1,
-                )
-                axes.plot(
-                    [row.auroc for row in own],
-                    places,
-                    "o",
-                    ms=3.5,
-                    color=COLOURS[measure],
-                    label=measure,
-                )
-        axes.set(
-            title=title,
-            xlabel=f"AUROC against {rows[0].in_domain}",
-            ylim=(len(systems) - 0.5, -0.5),
-        )
-        axes.set_yticks(range(len(systems)), systems)
-        axes.grid(axis="x", alpha=0.3)
+    figure, all_axes = panels(len(groups), columns, height=0.8 + 0.3 * len(systems), sharey=True)
+    for axes, (title, rows) in zip(all_axes, groups, strict=True):
+        for measure, offset in _DRAWN_OFFSETS.items():
+            shown = where(rows, measure=measure)
+            if shown:
+                heights = [systems.index(row.system) + offset for row in shown]
+                estimates = [(row.auroc, row.ci_low, row.ci_high) for row in shown]
+                draw_intervals(axes, heights, estimates, COLOURS[measure], measure)
+        axes.set(title=title, xlabel=f"AUROC against {rows[0].in_domain}")
+        name_lines(axes, systems)
     return figure

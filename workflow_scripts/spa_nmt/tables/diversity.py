@@ -1,4 +1,4 @@
-"""`diversity`: what each categorical student gains over its teacher, and how far the teacher's members differ."""
+"""`diversity`: each categorical student's gain over its teacher, and how far its members differ."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,8 +8,13 @@ import numpy as np
 from spa_nmt.common.errors import SpaError
 from spa_nmt.tables.grids import Grid, grouped, listed, number
 from spa_nmt.tables.protocols import Experiment, Inputs, Task
-from spa_nmt.tables.quality import members_bleu, scorers, translation_inputs, translations
 from spa_nmt.tables.table import Table
+from spa_nmt.tables.translations import (
+    bleu_scorers,
+    mean_cross_bleu,
+    translation_inputs,
+    translations,
+)
 
 
 @dataclass
@@ -19,59 +24,58 @@ class Row:
     teacher_bleu: float
     student_bleu: float
     difference: float
-    cross_bleu: float
+    cross_bleu: float  # of the teacher's members against one another
     student: str
 
 
 def inputs(experiment: Experiment) -> Inputs:
-    systems = {name: experiment.systems[name] for name in experiment.compare}
-    students = (name for name, system in systems.items() if system["kind"] == "student")
-    teachers = {
-        name: systems[name]["teacher"]
-        for name in students
-        if not experiment.can(name, "has_distribution_loss")
-    }
-    if not teachers:
+    teacher_of = {}
+    for name in experiment.compare:
+        system = experiment.systems[name]
+        if system["kind"] == "student" and not experiment.can(name, "has_distribution_loss"):
+            teacher_of[name] = system["teacher"]
+    if not teacher_of:
         raise SpaError(
             "`diversity` compares teachers with categorical students. Add one to `compare`."
         )
-    runs = {name: translation_inputs(experiment, name) for name in [*teachers.values(), *teachers]}
-    return {"references": experiment.references(), "teachers": teachers, "systems": runs}
+    systems = [*teacher_of.values(), *teacher_of]
+    runs = {name: translation_inputs(experiment, name) for name in systems}
+    return {"references": experiment.references(), "teachers": teacher_of, "systems": runs}
 
 
 def rows(task: Task) -> Iterator[Row]:
-    for test_set, bleu in scorers(task).items():
-        scores = {
-            system: float(
-                np.mean([bleu.score(translations(task, run["records"][test_set])) for run in runs])
-            )
-            for system, runs in task["systems"].items()
-        }
+    for test_set, bleu in bleu_scorers(task).items():
+        mean_bleu = {}
+        for system, runs in task["systems"].items():
+            by_seed = [bleu.score(translations(task, run["records"][test_set])) for run in runs]
+            mean_bleu[system] = float(np.mean(by_seed))
         for student, teacher in task["teachers"].items():
-            before, after, cross = (
-                scores[teacher],
-                scores[student],
-                members_bleu(task, task["systems"][teacher], test_set),
+            yield Row(
+                teacher=teacher,
+                test_set=test_set,
+                teacher_bleu=mean_bleu[teacher],
+                student_bleu=mean_bleu[student],
+                difference=mean_bleu[student] - mean_bleu[teacher],
+                cross_bleu=mean_cross_bleu(task, task["systems"][teacher], test_set),
+                student=student,
             )
-            yield Row(teacher, test_set, before, after, after - before, cross, student)
+
+
+def _line(row: Row) -> dict[str, str]:
+    return {
+        "Teacher": row.teacher,
+        "Student": row.student,
+        "Teacher BLEU": number(row.teacher_bleu, 2),
+        "Student BLEU": number(row.student_bleu, 2),
+        "Difference": f"{row.difference:+.2f}",
+        "CrossBLEU": number(row.cross_bleu),
+    }
 
 
 def layout(rows: list[Row]) -> list[Grid]:
-    def line(row: Row) -> dict[str, str]:
-        names = {"Teacher": row.teacher, "Student": row.student}
-        bleus = {
-            "Teacher BLEU": number(row.teacher_bleu, 2),
-            "Student BLEU": number(row.student_bleu, 2),
-        }
-        return (
-            names
-            | bleus
-            | {"Difference": f"{row.difference:+.2f}", "CrossBLEU": number(row.cross_bleu)}
-        )
-
     return [
-        listed(f"Teachers and students on {name}", list(map(line, own)), 2)
-        for name, own in grouped(rows, "test_set")
+        listed(f"Teachers and students on {test_set}", [_line(row) for row in group], labels=2)
+        for test_set, group in grouped(rows, "test_set")
     ]
 
 

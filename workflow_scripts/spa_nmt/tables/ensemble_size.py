@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
-from spa_nmt.tables.figures import panels
+from spa_nmt.tables.figures import Figure, panels
 from spa_nmt.tables.grids import Grid, distinct, pivot, where
 from spa_nmt.tables.protocols import Experiment, Inputs, Task
-from spa_nmt.tables.sweep import SYSTEMS, sweep, sweep_cell, sweep_inputs, swept_systems
+from spa_nmt.tables.sweep import SYSTEMS_SCHEMA, sweep, sweep_cell, sweep_inputs, swept_systems
 from spa_nmt.tables.table import Table
+
+NAME = "ensemble_size"
 
 
 @dataclass
@@ -22,48 +23,52 @@ class Row:
 
 
 def inputs(experiment: Experiment) -> Inputs:
-    points, config = {}, experiment.config
-    for name in swept_systems(
-        experiment, TABLE.name, ("ensemble", "snapshots"), "snapshot_ensemble"
-    ):
-        most = config[TABLE.name]["members"]
-        if "pretrained" in config and experiment.systems[name]["kind"] == "ensemble":
+    config = experiment.config
+    points = {}
+    for system in swept_systems(experiment, NAME, ("ensemble", "snapshots"), "snapshot_ensemble"):
+        most = config[NAME]["members"]
+        if "pretrained" in config and experiment.systems[system]["kind"] == "ensemble":
             most = min(most, len(config["pretrained"]["checkpoints"]))
-        points[name] = {
-            count: [experiment.models.model(name, 1, members=count)] for count in range(1, most + 1)
+        points[system] = {
+            count: [experiment.models.model(system, 1, members=count)]
+            for count in range(1, most + 1)
         }
     return sweep_inputs(experiment, points)
 
 
 def rows(task: Task) -> Iterator[Row]:
-    return (Row(system, point["value"], *found) for system, point, found in sweep(task))
+    for system, point, outcome in sweep(task):
+        yield Row(system, point["value"], *outcome)
 
 
 def layout(rows: list[Row]) -> list[Grid]:
-    cells = (((row.system, row.members), *sweep_cell(row)) for row in rows)
+    cells = [((row.system, row.members), *sweep_cell(row)) for row in rows]
     return [pivot("BLEU and AUROC by the number of members", ["System", "Members"], cells)]
 
 
-def figure(rows: list[Row], _: Task) -> Any:
+def figure(rows: list[Row], _: Task) -> Figure:
+    """Draws a panel for each metric and set, with a curve for each system."""
     subjects = list(dict.fromkeys((row.metric, row.dataset) for row in rows))
-    drawn, every = panels(len(subjects))
-    for axes, (metric, dataset) in zip(every, subjects, strict=True):
-        for n, system in enumerate(distinct(rows, "system")):
-            own = where(rows, system=system, metric=metric, dataset=dataset)
-            axes.plot(
-                [row.members for row in own],
-                [row.value for row in own],
-                "o-",
-                ms=3,
-                color=f"C{n}",
-                label=system,
-            )
+    drawn, all_axes = panels(len(subjects))
+    for axes, (metric, dataset) in zip(all_axes, subjects, strict=True):
+        for index, system in enumerate(distinct(rows, "system")):
+            curve = where(rows, system=system, metric=metric, dataset=dataset)
+            sizes = [row.members for row in curve]
+            values = [row.value for row in curve]
+            axes.plot(sizes, values, "o-", ms=3, color=f"C{index}", label=system)
         axes.set(title=dataset, xlabel="Members", ylabel=metric.upper().replace("_", " of "))
         axes.xaxis.get_major_locator().set_params(integer=True)
     return drawn
 
 
-TABLE: Table[Row] = Table(
-    "ensemble_size", Row, inputs, rows, layout, {"ensemble_size": figure}, on_request=True
+TABLE = Table(
+    NAME,
+    Row,
+    inputs,
+    rows,
+    layout,
+    figures={NAME: figure},
+    on_request=True,
+    options={"members": {"$ref": "count"}, "systems": SYSTEMS_SCHEMA},
+    defaults={"members": 10},
 )
-TABLE.options, TABLE.defaults = {"members": {"$ref": "count"}, "systems": SYSTEMS}, {"members": 10}

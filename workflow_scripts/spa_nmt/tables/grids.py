@@ -1,4 +1,4 @@
-"""Long rows pivoted into the shapes that the papers print, and those as Markdown and LaTeX."""
+"""Grids: a table's long rows, arranged as the papers print them, in Markdown and LaTeX."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -7,44 +7,64 @@ from typing import Any, TypeVar
 
 from tabulate import tabulate
 
-R = TypeVar("R")
+RowT = TypeVar("RowT")
+# The names that together identify a cell's line, the heading of its column, and its text.
+Cell = tuple[tuple[Any, ...], str, str]
+
+_MARKDOWN_SYNTAX = re.compile(
+    r"""
+      [\\|*`<\[]
+    | (?<![^\W_]) _     # an underscore at the start of a word
+    | _ (?![^\W_])      # or at its end; within a word, Markdown leaves it alone
+    """,
+    re.VERBOSE,
+)
+# These would be read as an option, or need a font package. `tabulate` escapes the rest.
+_LATEX_REPLACEMENTS = str.maketrans({"[": "{[}", "|": "$|$", "±": r"$\pm$"})
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _escaped_for_markdown(text: str) -> str:
+    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", text)
 
 
 @dataclass
 class Grid:
+    """A titled block of text cells."""
+
     title: str
     header: list[str]
     rows: list[list[str]]
-    labels: int = 1  # how many columns, from the left, are names
-
-    def _drawn(self, style: str, escaped: Callable[[str], str]) -> str:
-        header, *rows = (
-            [escaped(" ".join(cell.split())) for cell in row] for row in (self.header, *self.rows)
-        )
-        align = (
-            ["left" if n < self.labels else "right" for n in range(len(header))] if rows else None
-        )
-        return tabulate(rows, header, style, disable_numparse=True, colalign=align)
+    labels: int = 1  # how many columns, from the left, hold names rather than numbers
 
     def markdown(self) -> str:
-        def escaped(text: str) -> str:
-            return re.sub(r"[\\|*`<\[]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
-
-        return f"{escaped(' '.join(self.title.split()))}\n\n{self._drawn('pipe', escaped)}\n"
+        title = _escaped_for_markdown(_one_line(self.title))
+        return f"{title}\n\n{self._drawn('pipe', _escaped_for_markdown)}\n"
 
     def latex(self) -> str:
-        """A `tabular` that needs no package, to \\input in a `table`."""
-        body = self._drawn("latex", str).translate(
-            {ord("["): "{[}", ord("|"): "$|$", ord("±"): r"$\pm$"}
-        )
-        return f"% {' '.join(self.title.split())}\n{body}\n"
+        """Returns a `tabular` that needs no package, to \\input in a `table`."""
+        body = self._drawn("latex", str).translate(_LATEX_REPLACEMENTS)
+        return f"% {_one_line(self.title)}\n{body}\n"
+
+    def _drawn(self, style: str, escaped: Callable[[str], str]) -> str:
+        header = [escaped(_one_line(cell)) for cell in self.header]
+        rows = [[escaped(_one_line(cell)) for cell in row] for row in self.rows]
+        alignment = None  # `tabulate` refuses one for a grid without rows
+        if rows:
+            alignment = ["left" if index < self.labels else "right" for index in range(len(header))]
+        return tabulate(rows, header, style, disable_numparse=True, colalign=alignment)
 
 
 def distinct(rows: Iterable[Any], column: str) -> list[Any]:
+    """Returns the column's values, each once, in the order of the rows."""
     return list(dict.fromkeys(getattr(row, column) for row in rows))
 
 
-def where(rows: Iterable[R], **wanted: Any) -> list[R]:
+def where(rows: Iterable[RowT], **wanted: Any) -> list[RowT]:
+    """Returns the rows whose columns have the given values."""
     return [
         row
         for row in rows
@@ -52,45 +72,52 @@ def where(rows: Iterable[R], **wanted: Any) -> list[R]:
     ]
 
 
-def grouped(rows: Sequence[R], column: str) -> list[tuple[Any, list[R]]]:
+def grouped(rows: Sequence[RowT], column: str) -> list[tuple[Any, list[RowT]]]:
+    """Returns each of the column's values with the rows that have it."""
     return [(value, where(rows, **{column: value})) for value in distinct(rows, column)]
 
 
 def number(value: float | None, digits: int = 1, spread: float | None = None) -> str:
-    return (
-        ""
-        if value is None
-        else f"{value:.{digits}f}" + ("" if spread is None else f" ± {spread:.{digits}f}")
-    )
+    """Writes a number as "26.4" or "26.4 ± 0.2", and None as nothing."""
+    if value is None:
+        return ""
+    if spread is None:
+        return f"{value:.{digits}f}"
+    return f"{value:.{digits}f} ± {spread:.{digits}f}"
 
 
 def amount(value: float, units: tuple[str, ...] = ("", "k", "M", "B")) -> str:
-    power = min(len(units) - 1, (len(str(int(value))) - 1) // 3)
+    """Writes a large number as "60.9M". Each of the units is 1,000 times the one before."""
+    digit_count = len(str(int(value)))
+    power = min(len(units) - 1, (digit_count - 1) // 3)
     return f"{value / 1000**power:.1f}{units[power]}"
 
 
 def bracketed(style: str, value: float | None, low: float | None, high: float | None) -> str:
-    return "" if value is None else f"{value:{style}} ({low:{style}}, {high:{style}})"
+    """Writes a value and its interval as "0.33 (0.27, 0.39)", each in the format `style`."""
+    if value is None:
+        return ""
+    return f"{value:{style}} ({low:{style}}, {high:{style}})"
 
 
 def listed(title: str, lines: list[dict[str, str]], labels: int = 1) -> Grid:
-    """From each line's cells by their headings. Columns that would be empty are left out."""
-    header = [
-        name
-        for name in dict.fromkeys(n for line in lines for n in line)
-        if any(x.get(name) for x in lines)
-    ]
-    return Grid(title, header, [[line.get(name, "") for name in header] for line in lines], labels)
+    """Makes a grid from each line's cells by their headings. An empty column is left out."""
+    headings = dict.fromkeys(heading for line in lines for heading in line)
+    header = [heading for heading in headings if any(line.get(heading) for line in lines)]
+    rows = [[line.get(heading, "") for heading in header] for line in lines]
+    return Grid(title, header, rows, labels)
 
 
-def pivot(title: str, down: list[str], cells: Iterable[tuple[tuple[Any, ...], str, str]]) -> Grid:
-    """From each cell's line, its column and its text. `down` are the headings of what names a line."""
+def pivot(title: str, name_headings: list[str], cells: Iterable[Cell]) -> Grid:
+    """Makes a grid from single cells. `name_headings` stand over the names of the lines."""
     lines: dict[tuple[Any, ...], dict[str, str]] = {}
-    columns = {}
+    columns: list[str] = []
     for names, column, text in cells:
-        lines.setdefault(names, {})[column] = columns[column] = text
-    body = [
-        [*map(str, names), *(own.get(column, "") for column in columns)]
-        for names, own in lines.items()
+        lines.setdefault(names, {})[column] = text
+        if column not in columns:
+            columns.append(column)
+    rows = [
+        [*map(str, names), *(texts.get(column, "") for column in columns)]
+        for names, texts in lines.items()
     ]
-    return Grid(title, [*down, *columns], body, len(down))
+    return Grid(title, [*name_headings, *columns], rows, len(name_headings))

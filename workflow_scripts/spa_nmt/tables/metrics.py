@@ -9,10 +9,10 @@ import numpy as np
 from spa_nmt.common.errors import SpaError
 from spa_nmt.evaluation.bootstrap import interval, resample_counts, two_std
 from spa_nmt.evaluation.metrics import sentence_scores
-from spa_nmt.tables.grids import Grid, bracketed, grouped, pivot
+from spa_nmt.tables.grids import Cell, Grid, bracketed, grouped, pivot
 from spa_nmt.tables.protocols import Experiment, Inputs, Task
-from spa_nmt.tables.quality import translations
 from spa_nmt.tables.table import Table
+from spa_nmt.tables.translations import translations
 
 
 @dataclass
@@ -27,9 +27,11 @@ class Row:
 
 
 def inputs(experiment: Experiment) -> Inputs:
-    if not (plugins := [plugin for plugin in experiment.config["plugins"] if plugin["metric"]]):
+    plugins = [plugin for plugin in experiment.config["plugins"] if plugin["metric"]]
+    if not plugins:
         raise SpaError(
-            "`metrics` needs a plug-in with @register_metric. `spa docs extending` has one for COMET."
+            "`metrics` needs a plug-in with @register_metric. "
+            "`spa docs extending` has one for COMET."
         )
     return {
         "references": experiment.references(),
@@ -45,34 +47,30 @@ def inputs(experiment: Experiment) -> Inputs:
 
 def rows(task: Task) -> Iterator[Row]:
     task.load_plugins()
-    for name, ref in task["references"].items():
-        text = task.text_set(ref)
-        weights = resample_counts(len(text["sources"]), task["bootstrap"]) / len(text["sources"])
+    for test_set, text_ref in task["references"].items():
+        text = task.text_set(text_ref)
+        sources = text["sources"]
+        weights = resample_counts(len(sources), task["bootstrap"]) / len(sources)
         for (system, runs), metric in product(task["systems"].items(), task["metrics"]):
-            made = (translations(task, run[name]) for run in runs)
-            means = np.array(
-                [
-                    weights @ sentence_scores(metric, text["sources"], own, text["references"])
-                    for own in made
-                ]
-            )
-            yield Row(
-                system,
-                name,
-                metric,
-                float(means[:, 0].mean()),
-                two_std(means[:, 0]),
-                *interval(means.mean(0)),
-            )
+            by_seed = []
+            for run in runs:
+                texts = translations(task, run[test_set])
+                scores = sentence_scores(metric, sources, texts, text["references"])
+                by_seed.append(weights @ scores)
+            means = np.array(by_seed)  # [seeds, 1 + resamples]
+            low, high = interval(means.mean(0))
+            value = float(means[:, 0].mean())
+            yield Row(system, test_set, metric, value, two_std(means[:, 0]), low, high)
+
+
+def _cell(row: Row) -> Cell:
+    return (row.system,), row.metric, bracketed(".4g", row.value, row.ci_low, row.ci_high)
 
 
 def layout(rows: list[Row]) -> list[Grid]:
-    def cell(row: Row) -> tuple[tuple[str], str, str]:
-        return (row.system,), row.metric, bracketed(".4g", row.value, row.ci_low, row.ci_high)
-
     return [
-        pivot(f"Metrics on {name} (95% interval)", ["System"], map(cell, own))
-        for name, own in grouped(rows, "test_set")
+        pivot(f"Metrics on {test_set} (95% interval)", ["System"], map(_cell, group))
+        for test_set, group in grouped(rows, "test_set")
     ]
 
 

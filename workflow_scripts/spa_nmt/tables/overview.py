@@ -2,37 +2,37 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from spa_nmt.evaluation.bootstrap import resample_counts
 from spa_nmt.evaluation.detection import LEAST_MATCHED, match_lengths, resampled_auroc
+from spa_nmt.tables.baseline import lead_over_baseline
 from spa_nmt.tables.detection import inputs
 from spa_nmt.tables.detectors import (
-    TRIVIAL,
     AllScores,
+    Detector,
     all_scores,
     auroc_columns,
     auroc_figure,
     shared_measures,
+    source_lengths,
 )
+from spa_nmt.tables.figures import Figure
 from spa_nmt.tables.grids import Grid, bracketed, grouped, listed
 from spa_nmt.tables.protocols import Task
-from spa_nmt.tables.quality import versus
 from spa_nmt.tables.table import Table
 
-SHOWN = ("TU", "KU", "ood_score", "bleu_variance", "unigram_surprisal", "source_length")
-Aurocs = dict[
-    tuple[str, str], dict[str, np.ndarray]
-]  # by system and measure, then set: [1 + resamples]
+SHOWN_MEASURES = ("TU", "KU", "ood_score", "bleu_variance", "unigram_surprisal", "source_length")
+# Added to every count, so that a resample that misses all matched sentences does not divide by 0.
+_LEAST_COUNT = 1e-9
 
 
 @dataclass
 class Row:
     system: str
     in_domain: str
-    lengths: str
+    lengths: str  # "all" or "matched"
     sets: int
     measure: str
     auroc: float
@@ -46,69 +46,85 @@ class Row:
 
 def resampled_aurocs(
     scores: AllScores, inside: str, ood: list[str], resamples: int, matched: bool = False
-) -> Aurocs:
-    """Means over seeds. Each set meets the same in-domain resamples, so a mean over sets has an interval."""
-    lengths = {name: own["source_length"].tolist() for name, own in scores[TRIVIAL][0].items()}
-    # The small addend keeps a resample that misses every matched sentence from dividing by zero.
+) -> dict[Detector, dict[str, np.ndarray]]:
+    """Returns each detector's [1 + resamples] AUROC on each set, as a mean over its seeds.
+
+    Every set meets the same resamples of the in-domain set, so a mean over sets has an interval.
+    With `matched`, sets are compared at equal lengths, and one that shares too few is left out.
+    """
+    sets = [inside, *ood]
+    lengths = {name: source_lengths(scores, name) for name in sets}
     counts = {
-        name: resample_counts(len(lengths[name]), resamples, n) + 1e-9
-        for n, name in enumerate([inside, *ood])
+        name: resample_counts(len(lengths[name]), resamples, stream) + _LEAST_COUNT
+        for stream, name in enumerate(sets)
     }
-    found: Aurocs = {}
-    for name in ood:
-        pair = (inside, name)
-        whole = np.arange(len(lengths[inside])), np.arange(len(lengths[name]))
-        places = match_lengths(lengths[inside], lengths[name]) if matched else whole
-        if matched and len(places[0]) < LEAST_MATCHED:
-            continue
-        chosen = list(zip(pair, places, strict=True))
-        weights = [counts[key][:, own] for key, own in chosen]
+    aurocs: dict[Detector, dict[str, np.ndarray]] = {}
+    for outside in ood:
+        if matched:
+            inside_indices, outside_indices = match_lengths(lengths[inside], lengths[outside])
+            if len(inside_indices) < LEAST_MATCHED:
+                continue
+        else:
+            inside_indices = np.arange(len(lengths[inside]))
+            outside_indices = np.arange(len(lengths[outside]))
+        inside_counts = counts[inside][:, inside_indices]
+        outside_counts = counts[outside][:, outside_indices]
         for system, runs in scores.items():
-            for measure in shared_measures(runs, [inside, *ood]):
-                seeds = [
-                    resampled_auroc(*(run[key][measure][own] for key, own in chosen), *weights)
+            for measure in shared_measures(runs, sets):
+                by_seed = [
+                    resampled_auroc(
+                        run[inside][measure][inside_indices],
+                        run[outside][measure][outside_indices],
+                        inside_counts,
+                        outside_counts,
+                    )
                     for run in runs
                 ]
-                found.setdefault((system, measure), {})[name] = np.mean(seeds, 0)
-    return found
+                aurocs.setdefault((system, measure), {})[outside] = np.mean(by_seed, 0)
+    return aurocs
+
+
+def mean_over_sets(by_set: dict[str, np.ndarray]) -> np.ndarray:
+    return np.mean(list(by_set.values()), 0)
 
 
 def rows(task: Task) -> Iterator[Row]:
-    scores, inside = all_scores(task), task["in_domain"][0]
-    for lengths in ("all", "matched")[: 1 + task["match_lengths"]]:
-        aurocs = resampled_aurocs(
-            scores, inside, task["ood"], task["bootstrap"], lengths == "matched"
-        )
-        means = {key: np.mean(list(sets.values()), 0) for key, sets in aurocs.items()}
-        for key, sets in aurocs.items():
-            yield Row(
-                in_domain=inside, lengths=lengths, sets=len(sets), **auroc_columns(means, *key)
-            )
+    scores = all_scores(task)
+    inside = task["in_domain"][0]
+    for lengths in ["all", "matched"] if task["match_lengths"] else ["all"]:
+        matched = lengths == "matched"
+        aurocs = resampled_aurocs(scores, inside, task["ood"], task["bootstrap"], matched)
+        means = {detector: mean_over_sets(by_set) for detector, by_set in aurocs.items()}
+        for detector, by_set in aurocs.items():
+            columns = auroc_columns(means, detector)
+            yield Row(in_domain=inside, lengths=lengths, sets=len(by_set), **columns)
+
+
+def _line(row: Row) -> dict[str, str]:
+    return {
+        "System": row.system,
+        "Measure": row.measure,
+        "AUROC (95%)": bracketed(".1f", row.auroc, row.ci_low, row.ci_high),
+        "Minus deep ensemble (95%)": lead_over_baseline(row),
+    }
 
 
 def layout(rows: list[Row]) -> list[Grid]:
-    def line(row: Row) -> dict[str, str]:
-        found = {"AUROC (95%)": bracketed(".1f", row.auroc, row.ci_low, row.ci_high)}
-        return {
-            "System": row.system,
-            "Measure": row.measure,
-            **found,
-            "Minus deep ensemble (95%)": versus(row),
-        }
-
-    title = "Mean AUROC of {0.sets} set(s) against {0.in_domain}, at {0.lengths} lengths"
-    groups = grouped([row for row in rows if row.measure in SHOWN], "lengths")
-    return [listed(title.format(own[0]), list(map(line, own)), 2) for _, own in groups]
+    shown = [row for row in rows if row.measure in SHOWN_MEASURES]
+    grids = []
+    for lengths, group in grouped(shown, "lengths"):
+        first = group[0]
+        title = f"Mean AUROC of {first.sets} set(s) against {first.in_domain}, at {lengths} lengths"
+        grids.append(listed(title, [_line(row) for row in group], labels=2))
+    return grids
 
 
-def figure(rows: list[Row], _: Task) -> Any:
-    drawn = auroc_figure(
-        [
-            (f"Mean of {own[0].sets} set(s), {at} lengths", own)
-            for at, own in grouped(rows, "lengths")
-        ],
-        2,
-    )
+def figure(rows: list[Row], _: Task) -> Figure:
+    titled_groups = [
+        (f"Mean of {group[0].sets} set(s), {lengths} lengths", group)
+        for lengths, group in grouped(rows, "lengths")
+    ]
+    drawn = auroc_figure(titled_groups, columns=2)
     drawn.set_figwidth(9)
     return drawn
 

@@ -1,64 +1,78 @@
 """The figures that the papers publish, to set beside ours."""
 
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple
 
 from spa_nmt.tables.grids import Grid, number, where
 
 OOD_SETS = ("khresmoi", "mtnt", "kftt")
-# BLEU, training time, and (TU, KU) AUROC on each of OOD_SETS. Tables 1 and 3, and Tables 4 and 5.
-PUBLISHED: dict[str, dict[str, tuple[float, float | None, tuple[tuple[float, ...], ...]]]] = {
+MEASURES = ("TU", "KU")
+
+
+class Published(NamedTuple):
+    """One system's figures. An AUROC is given for each of OOD_SETS, or for none."""
+
+    bleu: float
+    training_time: float | None
+    tu: tuple[float, ...] = ()
+    ku: tuple[float, ...] = ()
+
+    def auroc(self, ood: str, measure: str) -> float | None:
+        by_set = self.tu if measure == "TU" else self.ku
+        return by_set[OOD_SETS.index(ood)] if by_set else None
+
+
+PUBLISHED = {
+    # The SPA paper's Tables 1 and 3.
     "wmt16_en_de": {
-        "standard": (25.85, 1.0, ((47.5,), (63.5,), (30.6,))),
-        "self_distillation": (26.48, 1.8, ()),
-        "s2d": (25.89, 1.7, ((48.7, 54.4), (63.8, 58.9), (31.3, 31.4))),
-        "deep_ensemble": (26.72, 5.0, ((48.0, 61.9), (64.5, 63.7), (30.1, 44.0))),
-        "distillation": (26.70, 5.9, ()),
-        "limited_ensemble": (26.07, None, ()),
-        "limited_student": (26.59, None, ()),
-        "snapshot_ensemble": (26.54, 1.5, ((49.0, 62.6), (63.8, 63.1), (31.7, 47.4))),
-        "spa_categorical": (27.02, 1.9, ((48.0,), (64.6,), (31.3,))),
-        "spa_dirichlet": (26.96, 2.0, ((49.6, 57.1), (65.1, 65.6), (31.0, 36.2))),
-        "spa_gaussian": (26.90, 1.9, ((59.5, 71.7), (66.3, 64.0), (35.8, 44.0))),
-        "spa_laplace": (27.08, 1.9, ((65.1, 73.1), (65.1, 66.8), (37.8, 48.8))),
+        "standard": Published(25.85, 1.0, tu=(47.5, 63.5, 30.6)),
+        "self_distillation": Published(26.48, 1.8),
+        "s2d": Published(25.89, 1.7, tu=(48.7, 63.8, 31.3), ku=(54.4, 58.9, 31.4)),
+        "deep_ensemble": Published(26.72, 5.0, tu=(48.0, 64.5, 30.1), ku=(61.9, 63.7, 44.0)),
+        "distillation": Published(26.70, 5.9),
+        "limited_ensemble": Published(26.07, None),
+        "limited_student": Published(26.59, None),
+        "snapshot_ensemble": Published(26.54, 1.5, tu=(49.0, 63.8, 31.7), ku=(62.6, 63.1, 47.4)),
+        "spa_categorical": Published(27.02, 1.9, tu=(48.0, 64.6, 31.3)),
+        "spa_dirichlet": Published(26.96, 2.0, tu=(49.6, 65.1, 31.0), ku=(57.1, 65.6, 36.2)),
+        "spa_gaussian": Published(26.90, 1.9, tu=(59.5, 66.3, 35.8), ku=(71.7, 64.0, 44.0)),
+        "spa_laplace": Published(27.08, 1.9, tu=(65.1, 65.1, 37.8), ku=(73.1, 66.8, 48.8)),
     },
+    # Its Tables 4 and 5.
     "wmt20_en_ru": {
-        "standard": (26.28, 1.0, ((39.0,), (69.6,), (50.8,))),
-        "self_distillation": (26.56, 1.8, ()),
-        "deep_ensemble": (26.81, 5.0, ((39.3, 53.2), (70.8, 69.0), (51.0, 60.3))),
-        "snapshot_ensemble": (26.42, 1.5, ((40.8, 55.0), (70.1, 69.3), (51.1, 60.9))),
-        "spa_categorical": (26.73, 2.1, ((40.4,), (70.9,), (50.9,))),
-        "spa_laplace": (26.71, 2.2, ((51.0, 63.4), (72.6, 70.2), (63.2, 70.2))),
+        "standard": Published(26.28, 1.0, tu=(39.0, 69.6, 50.8)),
+        "self_distillation": Published(26.56, 1.8),
+        "deep_ensemble": Published(26.81, 5.0, tu=(39.3, 70.8, 51.0), ku=(53.2, 69.0, 60.3)),
+        "snapshot_ensemble": Published(26.42, 1.5, tu=(40.8, 70.1, 51.1), ku=(55.0, 69.3, 60.9)),
+        "spa_categorical": Published(26.73, 2.1, tu=(40.4, 70.9, 50.9)),
+        "spa_laplace": Published(26.71, 2.2, tu=(51.0, 72.6, 63.2), ku=(63.4, 70.2, 70.2)),
     },
-    "wmt13_de_en": {"standard": (33.0, 1.0, ())},  # Xiao, Gomez and Gal
+    # The poster of Xiao, Gomez and Gal.
+    "wmt13_de_en": {"standard": Published(33.0, 1.0)},
 }
 
 
+def _ours_and_theirs(our_rows: list[Any], column: str, theirs: float | None) -> str:
+    ours = number(getattr(our_rows[0], column)) if our_rows else "-"
+    return f"{ours} / {number(theirs) or '-'}"
+
+
 def beside_ours(paper: str, tables: dict[str, list[Any]]) -> Grid:
-    """Ours are those of the first test set."""
-
-    def both(rows: list[Any], column: str, theirs: float | None) -> str:
-        return f"{number(getattr(rows[0], column)) if rows else '-'} / {number(theirs) or '-'}"
-
-    detected = any(aurocs for _, _, aurocs in PUBLISHED[paper].values())
-    subjects = [
-        (n, name, m, measure)
-        for n, name in enumerate(OOD_SETS)
-        for m, measure in enumerate(("TU", "KU"))
-        if detected
-    ]
+    """Sets the paper's figures beside ours on the first test set, given each table's rows."""
+    has_detection = any(published.tu for published in PUBLISHED[paper].values())
+    auroc_columns = list(product(OOD_SETS, MEASURES)) if has_detection else []
     lines = []
-    for system, (bleu, time, aurocs) in PUBLISHED[paper].items():
-        quality = where(tables.get("quality", []), system=system)
-        lines.append([system, both(quality, "bleu", bleu), both(quality, "training_time", time)])
-        for n, name, m, measure in subjects:
-            ours = where(tables.get("detection", []), system=system, ood=name, measure=measure)
-            lines[-1].append(
-                both(ours, "auroc", aurocs[n][m] if aurocs and m < len(aurocs[n]) else None)
-            )
-    header = [
-        "System",
-        "BLEU",
-        "Training time",
-        *(f"{name} {measure}" for _, name, _, measure in subjects),
-    ]
+    for system, published in PUBLISHED[paper].items():
+        bleu_rows = where(tables.get("quality", []), system=system)
+        line = [
+            system,
+            _ours_and_theirs(bleu_rows, "bleu", published.bleu),
+            _ours_and_theirs(bleu_rows, "training_time", published.training_time),
+        ]
+        for ood, measure in auroc_columns:
+            ours = where(tables.get("detection", []), system=system, ood=ood, measure=measure)
+            line.append(_ours_and_theirs(ours, "auroc", published.auroc(ood, measure)))
+        lines.append(line)
+    auroc_headings = [f"{ood} {measure}" for ood, measure in auroc_columns]
+    header = ["System", "BLEU", "Training time", *auroc_headings]
     return Grid(f"Ours / published ({paper})", header, lines)

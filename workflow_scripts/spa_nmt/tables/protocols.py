@@ -38,7 +38,8 @@ class DataPlanner(Protocol):
     """Plans the jobs that read and count text."""
 
     @property
-    def corpus(self) -> Ref: ...
+    def corpus(self) -> Ref | None:
+        """The training corpus, which an experiment on a pretrained model may lack."""
 
     @property
     def vocabulary(self) -> Ref: ...
@@ -160,7 +161,7 @@ class Task(Protocol):
 
     def tokenizer(self) -> Tokenizer: ...
 
-    def unigrams(self) -> np.ndarray:
-        """How often each source id occurs in the training text."""
+    def unigrams(self) -> np.ndarray | None:
+        """How often each source id occurs in the training text, if there is any."""
 
     def load_plugins(self) -> None: ...

@@ -4,6 +4,7 @@ from typing import Any
 
 from spa_nmt.tables import (
     agreement,
+    bleu_and_cost,
     claims,
     datasets,
     detection,
@@ -11,15 +12,14 @@ from spa_nmt.tables import (
     ensemble_size,
     metrics,
     overview,
-    quality,
     retention,
     shifts,
     topk,
 )
 from spa_nmt.tables.table import Table
 
-_MODULES = (
-    quality,
+_IN_REPORT_ORDER = (
+    bleu_and_cost,
     metrics,
     diversity,
     detection,
@@ -32,4 +32,4 @@ _MODULES = (
     shifts,
     claims,
 )
-TABLES: dict[str, Table[Any]] = {module.TABLE.name: module.TABLE for module in _MODULES}
+TABLES: dict[str, Table[Any]] = {module.TABLE.name: module.TABLE for module in _IN_REPORT_ORDER}

@@ -1,8 +1,11 @@
-"""`retention`: the BLEU of the most certain share of a set."""
+"""`retention`: the BLEU of the most certain share of a set.
+
+The set is a mix, with an equal number of sentences from each of its parts.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,18 +13,19 @@ from spa_nmt.common.errors import SpaError
 from spa_nmt.evaluation.bleu import Bleu, sentence_chrf
 from spa_nmt.evaluation.retention import FRACTIONS, random_curve, rejection_ratio, retention_curve
 from spa_nmt.records import Record
-from spa_nmt.tables.detectors import all_scores, run_scores, score_inputs
-from spa_nmt.tables.figures import COLOURS, panels
+from spa_nmt.tables.detectors import all_scores, run_scores, score_inputs, shared_measures
+from spa_nmt.tables.figures import COLOURS, Figure, panels
 from spa_nmt.tables.grids import Grid, grouped, number, pivot, where
 from spa_nmt.tables.protocols import Experiment, Inputs, Task
 from spa_nmt.tables.table import Table
+from spa_nmt.tables.translations import references_of
+from spa_nmt.uncertainty.scores import Scores
 from spa_nmt.uncertainty.sequences import MEASURES
 
 DROPOUT_MEASURES = ("beam_score", "sequence_probability", "bleu_variance")
-REFERENCES = {"oracle": "--", "random": ":"}  # with their line styles
-Curves = dict[
-    str, tuple[np.ndarray, float | None]
-]  # for each measure, BLEU at each fraction and the PRR
+# The two orders that every measure is held against: the best possible, and chance.
+REFERENCE_LINE_STYLES = {"oracle": "--", "random": ":"}
+HISTOGRAM_BINS = 30
 
 
 @dataclass
@@ -31,140 +35,165 @@ class Row:
     measure: str
     retained: float
     bleu: float
+    prr: float | None  # the prediction-rejection ratio
+
+
+class Curve(NamedTuple):
+    bleu: np.ndarray  # at each of FRACTIONS
     prr: float | None
 
 
+class Scored(NamedTuple):
+    """Each translation of a set against its reference."""
+
+    bleu_statistics: np.ndarray
+    chrf: np.ndarray
+
+
 def inputs(experiment: Experiment) -> Inputs:
-    if not (mixes := experiment.mixes()):
+    mixes = experiment.mixes()
+    if not mixes:
         raise SpaError("`retention` needs a set with references. Add one under data.retention.")
-    parts = {
-        f"{name}, part {n}": text
-        for name, texts in mixes.items()
-        for n, text in enumerate(texts, 1)
+    # A part that is also a test or out-of-domain set keeps that set's name.
+    set_names = {text: name for name, text in experiment.data.sets.items()}
+    parts = {}
+    for mix, texts in mixes.items():
+        for position, text in enumerate(texts, 1):
+            parts[set_names.get(text, f"{mix}, part {position}")] = text
+    part_names = {text: name for name, text in parts.items()}
+    return {
+        "references": parts,
+        "mixes": {mix: [part_names[text] for text in texts] for mix, texts in mixes.items()},
+        **score_inputs(experiment, parts),
     }
-    names = {text: name for name, text in experiment.data.sets.items()}
-    sets = {names.get(text, name): text for name, text in parts.items()}
-    keys = {text: name for name, text in sets.items()}
-    mixed = {name: [keys[text] for text in texts] for name, texts in mixes.items()}
-    return {"references": sets, "mixes": mixed, **score_inputs(experiment, sets)}
 
 
 def _curves(
-    records: list[Record], references: list[str], bleu: Bleu, scores: dict[str, np.ndarray]
-) -> Curves:
-    def judged(texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        return bleu.statistics(texts), sentence_chrf(texts, references)
+    records: list[Record], references: list[str], bleu: Bleu, scores: Scores
+) -> dict[str, Curve]:
+    """Returns one run's curve for each measure, and for the two reference orders."""
 
-    returned = judged([record.best.text for record in records])
-    plain = (
-        judged([r.dropout.plain_text for r in records if r.dropout])
-        if records[0].dropout
-        else returned
-    )
-    curves: Curves = {}
-    for measure, doubt in {**scores, "oracle": -returned[1]}.items():
-        statistics, chrf = (
-            plain if measure in MEASURES and MEASURES[measure].of_plain_translation else returned
-        )
-        curves[measure] = retention_curve(statistics, doubt), rejection_ratio(chrf, doubt)
-    return curves | {"random": (random_curve(returned[0]), None)}
+    def scored(texts: list[str]) -> Scored:
+        return Scored(bleu.statistics(texts), sentence_chrf(texts, references))
+
+    returned = scored([record.best.text for record in records])
+    without_dropout = returned
+    if records[0].dropout:
+        plain_texts = [record.dropout.plain_text for record in records if record.dropout]
+        without_dropout = scored(plain_texts)
+
+    curves = {}
+    for measure, doubt in {**scores, "oracle": -returned.chrf}.items():
+        judges_plain = measure in MEASURES and MEASURES[measure].of_plain_translation
+        statistics, chrf = without_dropout if judges_plain else returned
+        curves[measure] = Curve(retention_curve(statistics, doubt), rejection_ratio(chrf, doubt))
+    curves["random"] = Curve(random_curve(returned.bleu_statistics), None)
+    return curves
+
+
+def _mean_rows(system: str, mix: str, by_seed: list[dict[str, Curve]]) -> Iterator[Row]:
+    for measure in by_seed[0]:
+        curves = [seed[measure] for seed in by_seed]
+        ratios = [curve.prr for curve in curves if curve.prr is not None]
+        prr = float(np.mean(ratios)) if ratios else None
+        mean_curve = np.mean([curve.bleu for curve in curves], 0)
+        for retained, bleu in zip(FRACTIONS, mean_curve, strict=True):
+            yield Row(system, mix, measure, retained, bleu, prr)
 
 
 def rows(task: Task) -> Iterator[Row]:
     scores = all_scores(task)
-    for dataset, parts in task["mixes"].items():
-        texts = [task.text_set(task["references"][part])["references"] for part in parts]
-        size = min(map(len, texts))  # equal shares
-        references = [reference for own in texts for reference in own[:size]]
+    for mix, parts in task["mixes"].items():
+        references_by_part = [references_of(task, part) for part in parts]
+        size = min(map(len, references_by_part))  # of each part's equal share
+        references = [text for part in references_by_part for text in part[:size]]
         bleu = Bleu(task["language"], references)
         for system, runs in task["systems"].items():
-            seeds = []
-            for run, own in zip(runs, scores[system], strict=True):
-                records = [
-                    record for part in parts for record in task.records(run["records"][part])[:size]
-                ]
-                measures = [
-                    name for name in own[parts[0]] if all(name in own[part] for part in parts)
-                ]
-                joined = {
-                    name: np.concatenate([own[part][name][:size] for part in parts])
-                    for name in measures
+            by_seed = []
+            for run, by_part in zip(runs, scores[system], strict=True):
+                records = []
+                for part in parts:
+                    records += task.records(run["records"][part])[:size]
+                mixed_scores = {
+                    measure: np.concatenate([by_part[part][measure][:size] for part in parts])
+                    for measure in shared_measures([by_part], parts)
                 }
-                seeds.append(_curves(records, references, bleu, joined))
-            for measure in seeds[0]:
-                ratios = [ratio for seed in seeds if (ratio := seed[measure][1]) is not None]
-                for retained, value in zip(
-                    FRACTIONS, np.mean([seed[measure][0] for seed in seeds], 0), strict=True
-                ):
-                    yield Row(
-                        system,
-                        dataset,
-                        measure,
-                        retained,
-                        value,
-                        float(np.mean(ratios)) if ratios else None,
-                    )
+                by_seed.append(_curves(records, references, bleu, mixed_scores))
+            yield from _mean_rows(system, mix, by_seed)
 
 
 def layout(rows: list[Row]) -> list[Grid]:
+    quarters = [row for row in rows if round(100 * row.retained) % 25 == 0]
     grids = []
-    for name, own in grouped(
-        [row for row in rows if round(100 * row.retained) % 25 == 0], "dataset"
-    ):
-        cells = [
-            ((row.system, row.measure), f"{row.retained:.0%}", number(row.bleu)) for row in own
+    for mix, group in grouped(quarters, "dataset"):
+        bleu_cells = [
+            ((row.system, row.measure), f"{row.retained:.0%}", number(row.bleu)) for row in group
         ]
-        cells += [((row.system, row.measure), "PRR", number(row.prr, 2)) for row in own]
-        title = f"BLEU of the most certain share of {name}, and the prediction-rejection ratio against chrF"
-        grids.append(pivot(title, ["System", "Measure"], cells))
+        ratio_cells = [((row.system, row.measure), "PRR", number(row.prr, 2)) for row in group]
+        title = (
+            f"BLEU of the most certain share of {mix}, "
+            "and the prediction-rejection ratio against chrF"
+        )
+        grids.append(pivot(title, ["System", "Measure"], bleu_cells + ratio_cells))
     return grids
 
 
-def figure(rows: list[Row], _: Task) -> Any:
-    subjects = [own for _, one in grouped(rows, "dataset") for _, own in grouped(one, "system")]
-    drawn, every = panels(len(subjects), sharey=True)
-    for axes, own in zip(every, subjects, strict=True):
-        measures = (
-            DROPOUT_MEASURES if where(own, measure="bleu_variance") else ("TU", "KU", "error_score")
-        )
-        for measure in (*measures, *REFERENCES):
-            if curve := where(own, measure=measure):
-                style = {
-                    "color": COLOURS.get(measure, "black"),
-                    "ls": REFERENCES.get(measure, "-"),
-                    "lw": 1.2,
-                }
+def figure(rows: list[Row], _: Task) -> Figure:
+    """Draws a panel for each mix and system, with the curves of its main measures."""
+    groups = [
+        of_system
+        for _, of_mix in grouped(rows, "dataset")
+        for _, of_system in grouped(of_mix, "system")
+    ]
+    drawn, all_axes = panels(len(groups), sharey=True)
+    for axes, group in zip(all_axes, groups, strict=True):
+        has_dropout = bool(where(group, measure="bleu_variance"))
+        measures = DROPOUT_MEASURES if has_dropout else ("TU", "KU", "error_score")
+        for measure in (*measures, *REFERENCE_LINE_STYLES):
+            curve = where(group, measure=measure)
+            if curve:
                 axes.plot(
                     [row.retained for row in curve],
                     [row.bleu for row in curve],
                     label=measure,
-                    **style,
+                    color=COLOURS.get(measure, "black"),
+                    ls=REFERENCE_LINE_STYLES.get(measure, "-"),
+                    lw=1.2,
                 )
-        axes.set(title=f"{own[0].system}, {own[0].dataset}", xlabel="Share retained", ylabel="BLEU")
+        title = f"{group[0].system}, {group[0].dataset}"
+        axes.set(title=title, xlabel="Share retained", ylabel="BLEU")
     return drawn
 
 
-def histograms(_: list[Row], task: Task) -> Any:
-    """Of each system's first seed, on the parts of the widest mix."""
-    parts, subjects = max(task["mixes"].values(), key=len), []
+def _histogram_measures(scores: Scores) -> tuple[str, ...]:
+    if "bleu_variance" in scores:
+        return DROPOUT_MEASURES
+    return ("KU",) if "KU" in scores else ("TU",)
+
+
+def bin_edges(values: np.ndarray) -> np.ndarray:
+    """Returns a histogram's edges. Values that differ only by rounding get those of a constant."""
+    if np.allclose(values, values[0], rtol=1e-12, atol=0):
+        values = values[:1]
+    return np.histogram_bin_edges(values, HISTOGRAM_BINS)
+
+
+def histograms(_: list[Row], task: Task) -> Figure:
+    """Draws how each system's first seed scores each part of the mix that has the most parts."""
+    parts = max(task["mixes"].values(), key=len)
+    subjects = []
     for system, runs in task["systems"].items():
-        known = (scores := run_scores(task, runs[0]))[parts[0]]
-        measures = (
-            DROPOUT_MEASURES if "bleu_variance" in known else ("KU" if "KU" in known else "TU",)
-        )
-        subjects += [
-            (system, measure, [scores[part][measure] for part in parts]) for measure in measures
-        ]
-    drawn, every = panels(len(subjects), height=2.0)
-    for axes, (system, measure, columns) in zip(every, subjects, strict=True):
-        edges = np.histogram_bin_edges(np.concatenate(columns), 30)
-        for name, values in zip(parts, columns, strict=True):
-            axes.hist(values, edges, alpha=0.55, label=name)
-        axes.set(
-            title=system,
-            xlabel=measure + ", negated" * MEASURES[measure].confidence,
-            ylabel="Sentences",
-        )
+        scores = run_scores(task, runs[0])
+        for measure in _histogram_measures(scores[parts[0]]):
+            subjects.append((system, measure, [scores[part][measure] for part in parts]))
+
+    drawn, all_axes = panels(len(subjects), height=2.0)
+    for axes, (system, measure, values_by_part) in zip(all_axes, subjects, strict=True):
+        edges = bin_edges(np.concatenate(values_by_part))
+        for part, values in zip(parts, values_by_part, strict=True):
+            axes.hist(values, edges, alpha=0.55, label=part)
+        label = f"{measure}, negated" if MEASURES[measure].confidence else measure
+        axes.set(title=system, xlabel=label, ylabel="Sentences")
     return drawn
 
 

@@ -1,4 +1,4 @@
-"""`shifts`: the Shifts challenge's figures, on the first test set joined with each out-of-domain set."""
+"""`shifts`: the Shifts challenge's figures, on the first test set joined with each shifted set."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,12 +7,20 @@ import numpy as np
 
 from spa_nmt.common.errors import SpaError
 from spa_nmt.evaluation.detection import auroc
-from spa_nmt.evaluation.shifts import MOST_HYPOTHESES, confidences, f1_figures, gleu, retention_auc
+from spa_nmt.evaluation.shifts_challenge import (
+    MOST_HYPOTHESES,
+    confidences,
+    f1_figures,
+    gleu,
+    retention_auc,
+)
 from spa_nmt.records import Record
-from spa_nmt.tables.detectors import all_scores, score_inputs, shared_measures
+from spa_nmt.tables.detectors import RunScores, all_scores, score_inputs, shared_measures
 from spa_nmt.tables.grids import Grid, grouped, listed, number
 from spa_nmt.tables.protocols import Experiment, Inputs, Task
 from spa_nmt.tables.table import Table
+
+Errors = dict[str, list[float]]  # each sentence's, for each set that has references
 
 
 @dataclass
@@ -22,7 +30,8 @@ class Row:
     ood: str
     measure: str
     roc_auc: float
-    egleu: float | None = None  # these need references for both sets
+    # The rest need references for both sets.
+    egleu: float | None = None
     r_auc: float | None = None
     f1_auc: float | None = None
     f1_at_95: float | None = None
@@ -36,63 +45,68 @@ def inputs(experiment: Experiment) -> Inputs:
 
 
 def _error(record: Record, reference: str, temperature: float) -> float:
-    """100 - eGLEU."""
+    """Returns 100 less the expected GLEU of the record's hypotheses."""
     hypotheses = record.hypotheses[:MOST_HYPOTHESES]
-    weights = confidences([own.log_prob for own in hypotheses], temperature)
-    return float(100 - weights @ [gleu(own.text, reference) for own in hypotheses])
+    weights = confidences([hypothesis.log_prob for hypothesis in hypotheses], temperature)
+    return float(100 - weights @ [gleu(hypothesis.text, reference) for hypothesis in hypotheses])
+
+
+def _run_errors(task: Task, run: Inputs) -> Errors:
+    errors = {}
+    for name, text in task["sets"].items():
+        references = task.text_set(text)["references"]
+        if references:
+            records = task.records(run["records"][name])
+            errors[name] = [
+                _error(record, reference, task["beam_temperature"])
+                for record, reference in zip(records, references, strict=True)
+            ]
+    return errors
+
+
+def _figures(
+    scores: RunScores, errors: Errors, inside: str, outside: str, measure: str
+) -> list[float]:
+    """Returns one run's figures, in the order of the row's columns."""
+    roc_auc = auroc(scores[inside][measure], scores[outside][measure])
+    if inside not in errors or outside not in errors:
+        return [roc_auc]
+    joined_errors = np.array(errors[inside] + errors[outside])
+    doubt = np.concatenate([scores[inside][measure], scores[outside][measure]])
+    egleu = 100 - joined_errors.mean()
+    return [roc_auc, egleu, retention_auc(joined_errors, doubt), *f1_figures(joined_errors, doubt)]
 
 
 def rows(task: Task) -> Iterator[Row]:
-    scores, (inside, *shifted) = all_scores(task), task["sets"]
-    references = {
-        name: own for name, ref in task["sets"].items() if (own := task.text_set(ref)["references"])
-    }
-
-    def errors_of(ref: str, wanted: list[str]) -> list[float]:
-        return [
-            _error(*pair, task["beam_temperature"])
-            for pair in zip(task.records(ref), wanted, strict=True)
-        ]
-
+    scores = all_scores(task)
+    inside, *shifted = task["sets"]
     for system, runs in task["systems"].items():
-        errors = [
-            {name: errors_of(run["records"][name], own) for name, own in references.items()}
-            for run in runs
-        ]
+        errors_by_seed = [_run_errors(task, run) for run in runs]
         for outside in shifted:
             for measure in shared_measures(scores[system], (inside, outside)):
-                seeds = []
-                for own, error in zip(scores[system], errors, strict=True):
-                    seeds.append(
-                        [auroc(*(doubts := [own[inside][measure], own[outside][measure]]))]
-                    )
-                    if {inside, outside} <= error.keys():
-                        both = np.array(error[inside] + error[outside]), np.concatenate(doubts)
-                        seeds[-1] += [
-                            100 - both[0].mean(),
-                            retention_auc(*both),
-                            *f1_figures(*both),
-                        ]
-                yield Row(system, inside, outside, measure, *np.mean(seeds, 0).tolist())
+                by_seed = [
+                    _figures(run_scores, errors, inside, outside, measure)
+                    for run_scores, errors in zip(scores[system], errors_by_seed, strict=True)
+                ]
+                yield Row(system, inside, outside, measure, *np.mean(by_seed, 0).tolist())
+
+
+def _line(row: Row) -> dict[str, str]:
+    return {
+        "System": row.system,
+        "Measure": row.measure,
+        "eGLEU": number(row.egleu),
+        "R-AUC": number(row.r_auc, 2),
+        "F1-AUC": number(row.f1_auc, 3),
+        "F1@95": number(row.f1_at_95, 3),
+        "ROC-AUC": number(row.roc_auc),
+    }
 
 
 def layout(rows: list[Row]) -> list[Grid]:
-    def line(row: Row) -> dict[str, str]:
-        cells = {
-            "System": row.system,
-            "Measure": row.measure,
-            "eGLEU": number(row.egleu),
-            "R-AUC": number(row.r_auc, 2),
-        }
-        return cells | {
-            "F1-AUC": number(row.f1_auc, 3),
-            "F1@95": number(row.f1_at_95, 3),
-            "ROC-AUC": number(row.roc_auc),
-        }
-
     return [
-        listed(f"Shifts on {own[0].in_domain} and {name}", list(map(line, own)), 2)
-        for name, own in grouped(rows, "ood")
+        listed(f"Shifts on {group[0].in_domain} and {ood}", [_line(row) for row in group], labels=2)
+        for ood, group in grouped(rows, "ood")
     ]
 
 

@@ -1,81 +1,106 @@
-"""BLEU and AUROC as one setting varies, which two tables show."""
+"""BLEU and AUROC as one setting varies, which the tables `topk` and `ensemble_size` both show."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from itertools import product
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from spa_nmt.common.errors import SpaError
+from spa_nmt.evaluation.bleu import Bleu
 from spa_nmt.evaluation.bootstrap import two_std
 from spa_nmt.evaluation.detection import auroc
 from spa_nmt.tables.detectors import run_scores
 from spa_nmt.tables.grids import number
-from spa_nmt.tables.protocols import Experiment, Inputs, Task
-from spa_nmt.tables.quality import scorers, translations
+from spa_nmt.tables.protocols import Experiment, Inputs, Model, Task
+from spa_nmt.tables.translations import bleu_scorers, translations
 
-SYSTEMS = {"$ref": "names"}
+SYSTEMS_SCHEMA = {"$ref": "names"}  # of either table's config key `systems`
+# For each system and each value of the setting, the model at each seed.
+Points = Mapping[str, Mapping[Any, Sequence[Model]]]
+
+
+class Outcome(NamedTuple):
+    """One metric on one set, as the last four columns of either table."""
+
+    dataset: str
+    metric: str
+    value: float  # the mean over seeds
+    value_2std: float | None
 
 
 def swept_systems(
     experiment: Experiment, table: str, kinds: tuple[str, ...], fallback: str
 ) -> list[str]:
-    """Those that the table's `systems` key names, or else the suitable ones in `compare`."""
-    usual = [name for name in experiment.compare if experiment.systems[name]["kind"] in kinds]
-    usual = [
-        n
-        for n in usual
-        if experiment.systems[n].get("teacher", "snapshot_ensemble") == "snapshot_ensemble"
-    ]
-    names = experiment.config[table].get("systems") or usual or [fallback]
+    """Returns the systems that the table's `systems` key names, or else suitable compared ones.
+
+    A system is suitable if it is of one of the `kinds`, and has no teacher but the snapshots.
+    """
+
+    def is_suitable(name: str) -> bool:
+        system = experiment.systems[name]
+        return system["kind"] in kinds and system.get("teacher") in (None, "snapshot_ensemble")
+
+    suitable = [name for name in experiment.compare if is_suitable(name)]
+    names = experiment.config[table].get("systems") or suitable or [fallback]
     for name in names:
         if experiment.systems[name]["kind"] not in kinds:
             raise SpaError(f"{table}.systems: {name} is not a system like {fallback}. Remove it.")
     return names
 
 
-def sweep_inputs(experiment: Experiment, points: dict[str, dict[Any, list[Any]]]) -> Inputs:
-    """From each system's models at each value."""
+def sweep_inputs(experiment: Experiment, points: Points) -> Inputs:
+    """Plans what `sweep` reads."""
     sets = list(dict.fromkeys([*experiment.scored, experiment.tests[0], *experiment.ood]))
 
-    def point(value: Any, models: list[Any]) -> Inputs:
-        return {
-            "value": value,
-            "runs": [{"records": experiment.records(m, sets), "stores": m.stores} for m in models],
-        }
+    def point_inputs(value: Any, models: Sequence[Model]) -> Inputs:
+        runs = [
+            {"records": experiment.records(model, sets), "stores": model.stores} for model in models
+        ]
+        return {"value": value, "runs": runs}
 
-    systems = {name: [point(*item) for item in values.items()] for name, values in points.items()}
-    detection = {
+    systems = {
+        system: [point_inputs(value, models) for value, models in by_value.items()]
+        for system, by_value in points.items()
+    }
+    return {
+        "references": experiment.references(),
+        "systems": systems,
         "in_domain": experiment.tests[0],
         "ood": experiment.ood,
         **experiment.evaluation("beam_temperature"),
     }
-    return {"references": experiment.references(), "systems": systems, **detection}
 
 
-def sweep(task: Task) -> Iterator[tuple[str, dict[str, Any], tuple[str, str, float, float | None]]]:
-    """A system, a point, and there a set, a metric, and its mean and 2std over seeds."""
-    bleus = scorers(task)
-    for system, point in (
-        (system, point) for system, points in task["systems"].items() for point in points
-    ):
-        values = defaultdict(list)
-        for run in point["runs"]:
-            for name, bleu in bleus.items():
-                values[name, "bleu"].append(bleu.score(translations(task, run["records"][name])))
-            inside = (scores := run_scores(task, run))[task["in_domain"]]
-            for name, measure in product(
-                task["ood"], [measure for measure in ("TU", "KU") if measure in inside]
-            ):
-                values[name, f"auroc_{measure}"].append(
-                    auroc(inside[measure], scores[name][measure])
-                )
-        for (name, metric), seeds in values.items():
-            yield system, point, (name, metric, float(np.mean(seeds)), two_std(seeds))
+def _outcomes(task: Task, runs: list[Inputs], scorers: dict[str, Bleu]) -> Iterator[Outcome]:
+    by_seed = defaultdict(list)
+    for run in runs:
+        for test_set, bleu in scorers.items():
+            texts = translations(task, run["records"][test_set])
+            by_seed[test_set, "bleu"].append(bleu.score(texts))
+        scores = run_scores(task, run)
+        inside = scores[task["in_domain"]]
+        for ood in task["ood"]:
+            for measure in ("TU", "KU"):
+                if measure in inside:
+                    value = auroc(inside[measure], scores[ood][measure])
+                    by_seed[ood, f"auroc_{measure}"].append(value)
+    for (dataset, metric), values in by_seed.items():
+        yield Outcome(dataset, metric, float(np.mean(values)), two_std(values))
+
+
+def sweep(task: Task) -> Iterator[tuple[str, Inputs, Outcome]]:
+    """Yields a system, the inputs of one of its points, and an outcome there, for all of them."""
+    scorers = bleu_scorers(task)
+    for system, points in task["systems"].items():
+        for point in points:
+            for outcome in _outcomes(task, point["runs"], scorers):
+                yield system, point, outcome
 
 
 def sweep_cell(row: Any) -> tuple[str, str]:
-    """Its column and its text."""
-    column = f"{row.dataset} {row.metric.replace('auroc_', '').replace('bleu', 'BLEU')}"
-    return column, number(row.value, 1 + (row.metric == "bleu"), row.value_2std)
+    """Returns the heading of the row's column in a grid, and its text."""
+    if row.metric == "bleu":
+        return f"{row.dataset} BLEU", number(row.value, 2, row.value_2std)
+    measure = row.metric.removeprefix("auroc_")
+    return f"{row.dataset} {measure}", number(row.value, 1, row.value_2std)

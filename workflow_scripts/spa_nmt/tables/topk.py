@@ -1,12 +1,15 @@
-"""`topk`: BLEU and AUROC by the number of stored classes."""
+"""`topk`: BLEU and AUROC by k, the number of a teacher's likeliest tokens that are stored."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from spa_nmt.tables.grids import Grid, amount, pivot
+from spa_nmt.tables.grids import Cell, Grid, amount, pivot
 from spa_nmt.tables.protocols import Experiment, Inputs, Task
-from spa_nmt.tables.sweep import SYSTEMS, sweep, sweep_cell, sweep_inputs, swept_systems
+from spa_nmt.tables.sweep import SYSTEMS_SCHEMA, sweep, sweep_cell, sweep_inputs, swept_systems
 from spa_nmt.tables.table import Table
+
+NAME = "topk"
+BYTE_UNITS = (" B", " kB", " MB", " GB", " TB")
 
 
 @dataclass
@@ -21,37 +24,41 @@ class Row:
 
 
 def inputs(experiment: Experiment) -> Inputs:
-    names, values = (
-        swept_systems(experiment, "topk", ("student",), "spa_laplace"),
-        experiment.config["topk"]["k"],
-    )
-    return sweep_inputs(
-        experiment, {name: {k: experiment.runs(name, k=k) for k in values} for name in names}
-    )
+    points = {
+        system: {k: experiment.runs(system, k=k) for k in experiment.config[NAME]["k"]}
+        for system in swept_systems(experiment, NAME, ("student",), "spa_laplace")
+    }
+    return sweep_inputs(experiment, points)
 
 
 def rows(task: Task) -> Iterator[Row]:
-    for system, point, found in sweep(task):
-        stored = sum(
-            sum(task.result(shard)["files"].values()) for shard in point["runs"][0]["stores"]
-        )
-        yield Row(system, point["value"], stored, *found)
+    for system, point, outcome in sweep(task):
+        shards = point["runs"][0]["stores"]
+        store_bytes = sum(size for shard in shards for size in task.result(shard)["files"].values())
+        yield Row(system, point["value"], store_bytes, *outcome)
+
+
+def _cell(row: Row) -> Cell:
+    store = amount(row.store_bytes, BYTE_UNITS) if row.store_bytes else "none"
+    return (row.system, row.k, store), *sweep_cell(row)
 
 
 def layout(rows: list[Row]) -> list[Grid]:
-    units = (" B", " kB", " MB", " GB", " TB")
-    cells = (
-        ((r.system, r.k, amount(r.store_bytes, units) if r.store_bytes else "none"), *sweep_cell(r))
-        for r in rows
-    )
-    return [
-        pivot("BLEU and AUROC by the number of stored classes", ["System", "k", "Store"], cells)
-    ]
+    title = "BLEU and AUROC by the number of stored classes"
+    return [pivot(title, ["System", "k", "Store"], map(_cell, rows))]
 
 
-TABLE = Table("topk", Row, inputs, rows, layout, title="Stored classes", on_request=True)
-TABLE.options = {
-    "k": {"type": "array", "items": {"$ref": "k"}, "minItems": 1, "uniqueItems": True},
-    "systems": SYSTEMS,
-}
-TABLE.defaults = {"k": [32, 128, "full"]}
+TABLE = Table(
+    NAME,
+    Row,
+    inputs,
+    rows,
+    layout,
+    title="Stored classes",
+    on_request=True,
+    options={
+        "k": {"type": "array", "items": {"$ref": "k"}, "minItems": 1, "uniqueItems": True},
+        "systems": SYSTEMS_SCHEMA,
+    },
+    defaults={"k": [32, 128, "full"]},
+)

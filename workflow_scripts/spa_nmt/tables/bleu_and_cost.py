@@ -1,0 +1,146 @@
+"""The table called `quality`: each system's BLEU and chrF, its size, and its training time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+from sacrebleu.metrics import CHRF
+
+from spa_nmt.common.progress import log
+from spa_nmt.evaluation.bootstrap import interval, paired, two_std
+from spa_nmt.tables.baseline import BASELINE, lead_over_baseline
+from spa_nmt.tables.grids import Grid, amount, grouped, listed, number
+from spa_nmt.tables.protocols import Experiment, Inputs, Task
+from spa_nmt.tables.table import Table
+from spa_nmt.tables.translations import (
+    Runs,
+    bleu_scorers,
+    mean_cross_bleu,
+    references_of,
+    resampled_bleu,
+    translation_inputs,
+    translations,
+)
+
+
+@dataclass(kw_only=True)
+class Row:
+    system: str
+    test_set: str
+    params: int
+    k: str | int | None
+    training_time: float | None
+    bleu: float
+    bleu_2std: float | None
+    cross_bleu: float
+    signature: str
+    ci_low: float
+    ci_high: float
+    vs_deep_ensemble: float | None = None
+    vs_ci_low: float | None = None
+    vs_ci_high: float | None = None
+    p_value: float | None = None
+    seeds: int
+    in_training: int | None
+    device_hours: float
+    devices: str
+    chrf: float
+    chrf_2std: float | None
+    chrf_signature: str
+
+
+def inputs(experiment: Experiment) -> Inputs:
+    return {
+        "references": experiment.references(),
+        "counts": {name: experiment.data.description(name) for name in experiment.scored},
+        "systems": {name: translation_inputs(experiment, name) for name in experiment.compare},
+        "k": {name: experiment.systems[name].get("k") for name in experiment.compare},
+        "standard": [model.checkpoints[0] for model in experiment.runs("standard")],
+        # These are in the job's key, so that a stored table that lacks a column is made again.
+        "columns": [column.name for column in fields(Row)],
+        **experiment.evaluation("bootstrap"),
+    }
+
+
+def _mean_seconds(costs_by_seed: list[dict[str, Any]]) -> float:
+    return float(np.mean([sum(job["seconds"] for job in jobs.values()) for jobs in costs_by_seed]))
+
+
+def _cost_columns(task: Task, system: str, runs: Runs) -> dict[str, Any]:
+    """Returns the device time of the system with all that it descends from."""
+    system_costs = [task.spent(run["checkpoints"]) for run in runs]
+    standard_costs = [task.spent([checkpoint]) for checkpoint in task["standard"]]
+    jobs = [job for seed in system_costs + standard_costs for job in seed.values()]
+    devices = sorted({device for job in jobs for device in job["devices"]})
+    if len(devices) > 1:
+        log.warning(
+            f"Warning: the training_time of {system} mixes kinds of device: {'; '.join(devices)}."
+        )
+    seconds = _mean_seconds(system_costs)
+    standard_seconds = _mean_seconds(standard_costs)  # 0 for a pretrained model
+    return {
+        "training_time": seconds / standard_seconds if standard_seconds else None,
+        "device_hours": seconds / 3600,
+        "devices": "; ".join(devices),
+    }
+
+
+def rows(task: Task) -> Iterator[Row]:
+    costs = {system: _cost_columns(task, system, runs) for system, runs in task["systems"].items()}
+    for test_set, bleu in bleu_scorers(task).items():
+        bleus = resampled_bleu(task, test_set, bleu)
+        chrf = CHRF(references=[references_of(task, test_set)])
+        for system, runs in task["systems"].items():
+            mean_bleu = bleus[system].mean(0)
+            low, high = interval(mean_bleu)
+            comparison = {}
+            if BASELINE in bleus and system != BASELINE:
+                comparison = paired(mean_bleu, bleus[BASELINE].mean(0))
+            chrf_by_seed = [
+                chrf.corpus_score(translations(task, run["records"][test_set]), None).score
+                for run in runs
+            ]
+            yield Row(
+                system=system,
+                test_set=test_set,
+                params=task.result(runs[0]["records"][test_set])["parameters"],
+                k=task["k"][system],
+                bleu=mean_bleu[0],
+                bleu_2std=two_std(bleus[system][:, 0]),
+                cross_bleu=mean_cross_bleu(task, runs, test_set),
+                signature=bleu.signature,
+                ci_low=low,
+                ci_high=high,
+                **comparison,
+                seeds=len(runs),
+                in_training=task.result(task["counts"][test_set]).get("in_training"),
+                **costs[system],
+                chrf=float(np.mean(chrf_by_seed)),
+                chrf_2std=two_std(chrf_by_seed),
+                chrf_signature=str(chrf.get_signature()),
+            )
+
+
+def _line(row: Row) -> dict[str, str]:
+    return {
+        "System": row.system,
+        "Parameters": amount(row.params),
+        "k": str(row.k or ""),
+        "Training time": number(row.training_time),
+        "BLEU": number(row.bleu, 2, row.bleu_2std),
+        "95% interval": f"{row.ci_low:.1f} to {row.ci_high:.1f}",
+        "Minus deep ensemble (95%)": lead_over_baseline(row),
+        "chrF": number(row.chrf, 2, row.chrf_2std),
+        "CrossBLEU": number(row.cross_bleu),
+    }
+
+
+def layout(rows: list[Row]) -> list[Grid]:
+    return [
+        listed(f"Quality on {test_set}", [_line(row) for row in group])
+        for test_set, group in grouped(rows, "test_set")
+    ]
+
+
+TABLE = Table("quality", Row, inputs, rows, layout)
