@@ -1,1 +1,1 @@
-"""Corpora: reading, cleaning and downloading them."""
+"""Corpora and tables of text: downloading, reading and cleaning them."""

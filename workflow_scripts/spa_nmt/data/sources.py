@@ -1,4 +1,8 @@
-"""A source, as the config describes it, read as pairs. Downloads have become local paths by now."""
+"""Reads a source of text, as the config describes it, as pairs.
+
+A source is a mapping such as {"tsv": {"path": ...}, "lines": [1, 100]}, which docs/config.md
+explains. Its downloads have become local paths by now.
+"""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -15,80 +19,86 @@ from spa_nmt.data.xml_corpora import read_tmx, read_wmt_xml
 
 READER_VERSION = 2  # in a job's result, and not in its key, so that older results stay in use
 SHEETS = ("tsv", "csv", "xlsx")
+# The keys under which a source may name a file.
 FILE_KEYS = ("source", "target", *SHEETS, "tmx", "gettext", "wmt_xml", "labels")
 
 
 def _file(source: dict[str, Any], key: str) -> TextFile:
     file = source[key]
-    return TextFile(
-        Path(file["path"]), file.get("member"), file.get("encoding", source.get("encoding"))
-    )
+    encoding = file.get("encoding", source.get("encoding"))
+    return TextFile(Path(file["path"]), file.get("member"), encoding)
 
 
 def _all_pairs(
     source: dict[str, Any], languages: tuple[str, str], invalid: Invalid
 ) -> Iterator[Pair]:
+    """Yields the pairs as the files have them, before `lines`, `reverse` and `source_only`."""
     kind = next(key for key in FILE_KEYS if key in source)
-    file, translator = _file(source, kind), source.get("translator")
+    file = _file(source, kind)
+    translator = source.get("translator")
     if kind in SHEETS:
         yield from read_sheet(file, languages, source, invalid)
     elif kind == "gettext":
         yield from read_gettext(file)
-    elif kind in ("tmx", "wmt_xml"):
+    elif kind == "tmx":
         with open_bytes(file) as stream:
-            yield from (
-                read_tmx(file, stream, languages)
-                if kind == "tmx"
-                else read_wmt_xml(file, stream, languages, translator)
-            )
+            yield from read_tmx(file, stream, languages)
+    elif kind == "wmt_xml":
+        with open_bytes(file) as stream:
+            yield from read_wmt_xml(file, stream, languages, translator)
     elif "target" in source:
-        other, language = _file(source, "target"), None if source.get("reverse") else languages[1]
-        yield from aligned(
-            read_side(file, invalid),
-            read_side(other, invalid, True, language, translator),
-            (file, other),
-        )
+        target_file = _file(source, "target")
+        target_lang = None if source.get("reverse") else languages[1]
+        source_lines = read_side(file, invalid)
+        target_lines = read_side(target_file, invalid, True, target_lang, translator)
+        yield from aligned(source_lines, target_lines, (file, target_file))
     else:
-        yield from ((line, None) for line in read_side(file, invalid))
+        for line in read_side(file, invalid):
+            yield line, None
 
 
 def read_rated(source: dict[str, Any]) -> Labels:
+    """Reads a set under `data.rated`."""
     return read_labels(_file(source, "labels"), source)
 
 
 def source_name(source: dict[str, Any]) -> str:
+    """Returns the names of the source's files, for a message."""
     return " and ".join(str(_file(source, key)) for key in FILE_KEYS if key in source)
 
 
 def read_source(
     source: dict[str, Any], languages: tuple[str, str], invalid: Invalid = "refuse"
 ) -> Iterator[Pair]:
-    reverse = source.get("reverse", False)
+    """Yields each sentence with its translation, or with None if it has none."""
     pairs = _all_pairs(source, languages, invalid)
     if "lines" in source:
-        pairs = islice(pairs, source["lines"][0] - 1, source["lines"][1])
-    if any(
-        key in source for key in SHEETS
-    ):  # a table's blank rows are no sentences, though `lines` counts them
-        pairs = (pair for pair in pairs if pair[0].strip() or (pair[1] or "").strip())
-    for left, right in pairs:
-        if reverse:
-            if right is None and invalid == "refuse":
+        first, last = source["lines"]
+        pairs = islice(pairs, first - 1, last)
+    is_table = any(key in source for key in SHEETS)
+    for sentence, translation in pairs:
+        if is_table and not sentence.strip() and not (translation or "").strip():
+            continue  # a table's blank rows are no sentences, though `lines` counts them
+        if source.get("reverse"):
+            if translation is not None:
+                sentence, translation = translation, sentence
+            elif invalid == "refuse":
                 raise SpaError("`reverse` needs a source with two sides. Remove it.")
-            left, right = (left, None) if right is None else (right, left)
-        yield left, None if source.get("source_only") else right
+        yield sentence, None if source.get("source_only") else translation
 
 
 def read_set(
     name: str, source: dict[str, Any], languages: tuple[str, str]
 ) -> tuple[list[str], list[str] | None]:
-    """An evaluation set, whole: its sentences, and its references if it has them."""
+    """Returns the sentences of a validation or test set, and its references if it has them."""
     pairs = list(read_source(source, languages))
-    if not any(left.strip() for left, _ in pairs):
+    sentences = [sentence for sentence, _ in pairs]
+    references = [reference for _, reference in pairs if reference is not None]
+    if not any(sentence.strip() for sentence in sentences):
         raise SpaError(f"The set '{name}' holds no text. Check its files.")
-    references = [right for _, right in pairs if right is not None]
-    if 0 < len(references) < len(pairs):
+    if 0 < len(references) < len(sentences):
         raise SpaError(
-            f"The set '{name}' has references for only some sentences. Set `translator`, or `source_only: true`."
+            f"The set '{name}' has references for only some sentences. "
+            "Set `translator`, or `source_only: true`."
         )
-    return [left for left, _ in pairs], references or None
+    return sentences, references or None

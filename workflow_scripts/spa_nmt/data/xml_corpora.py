@@ -1,10 +1,12 @@
-"""Parallel text in XML and SGML: translation memories, and the test sets of WMT and IWSLT."""
+"""Parallel text in XML: TMX translation memories, and WMT's test sets since 2021.
 
-import html
+A reader's `name` is what its messages call the file.
+"""
+
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException
@@ -13,29 +15,32 @@ from defusedxml.ElementTree import iterparse
 from spa_nmt.common.errors import SpaError, nearest
 from spa_nmt.common.languages import best_match, normalised
 from spa_nmt.data.reader import one_line
+from spa_nmt.data.sgml import read_sgml
 
-_SGML = re.compile(
-    r"<(srcset|refset|tstset|doc)\b([^<>]*)>|<seg\b[^<>]*?(?:/>|>((?:(?!</?seg\b).)*)(</seg>)?)",
-    re.I | re.S,
-)
-_ENTITY = re.compile(r"&(?:amp|lt|gt|quot|apos);")
-_PAIRED_CODES, _LONE_CODES = {"bpt", "ept"}, {"ph", "it", "ut"}
+__all__ = ["read_sgml", "read_tmx", "read_wmt_xml"]
+
+_XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
+# TMX's elements that hold the original document's formatting, and not text.
+_PAIRED_CODES = ("bpt", "ept")
+_LONE_CODES = ("ph", "it", "ut")
+_GAP = "\0"  # marks where a lone code stood; XML cannot hold this character
+_GAP_BEFORE_WORD = re.compile(rf"{_GAP}+(?=\w)")
 
 
 def _elements(name: object, stream: Any, tag: str) -> Iterator[Element]:
-    """Each element of one tag, dropped from the tree after use so that memory stays flat."""
+    """Yields each element of one tag, and then drops it from the tree so that memory stays flat."""
+    ancestors: list[Element] = []
     try:
-        open_elements: list[Element] = []
         for event, element in iterparse(stream, events=("start", "end")):
             if event == "start":
-                element.tag = element.tag.rpartition("}")[2]
-                open_elements.append(element)
+                element.tag = element.tag.rpartition("}")[2]  # without its namespace
+                ancestors.append(element)
                 continue
-            open_elements.pop()
+            ancestors.pop()
             if element.tag == tag:
                 yield element
-                if open_elements:
-                    open_elements[-1].remove(element)
+                if ancestors:
+                    ancestors[-1].remove(element)
     except (ParseError, DefusedXmlException, LookupError, ValueError) as error:
         raise SpaError(
             f"{name} is not XML that can be read ({error}). Repair it or export it again."
@@ -43,60 +48,105 @@ def _elements(name: object, stream: Any, tag: str) -> Iterator[Element]:
 
 
 def _language(element: Element) -> str:
-    return normalised(
-        element.get("{http://www.w3.org/XML/1998/namespace}lang") or element.get("lang") or ""
-    )
+    return normalised(element.get(_XML_LANG) or element.get("lang") or "")
 
 
-def _in_language(elements: Iterable[Element], language: str) -> list[Element]:
-    elements = list(elements)
-    tag = best_match(language, filter(None, map(_language, elements)))
-    return [element for element in elements if _language(element) == tag]
+def _in_language(elements: list[Element], language: str | None) -> list[Element]:
+    """Returns the elements whose tag best matches the language, or all if there is no language."""
+    if not language:
+        return elements
+    tags = [_language(element) for element in elements]
+    best_tag = best_match(language, filter(None, tags))
+    return [element for element in elements if _language(element) == best_tag]
 
 
-def _without_codes(element: Element) -> str:
-    """A code that stands alone, such as a line break, still divides the words on either side."""
+def _text_with_gaps(element: Element) -> str:
     parts = [element.text or ""]
     for child in element:
-        inner = (
-            "\0"
-            if child.tag in _LONE_CODES
-            else ""
-            if child.tag in _PAIRED_CODES
-            else _without_codes(child)
-        )
-        parts += [inner, child.tail or ""]
+        if child.tag in _LONE_CODES:
+            parts.append(_GAP)
+        elif child.tag not in _PAIRED_CODES:
+            parts.append(_text_with_gaps(child))
+        parts.append(child.tail or "")
     return "".join(parts)
 
 
+def _variant_text(variant: Element) -> str:
+    """Returns a <tuv>'s text. A lone code, such as a line break, still divides two words."""
+    segment = variant.find("seg")
+    if segment is None:
+        return ""
+    return one_line(_GAP_BEFORE_WORD.sub(" ", _text_with_gaps(segment)).replace(_GAP, ""))
+
+
+def _unit_texts(variants: list[Element], languages: tuple[str, str]) -> dict[str, str]:
+    """Returns a <tu>'s text in each language that it has. One tag never serves as both."""
+    tags = [_language(variant) for variant in variants]
+    exact_matches_first = sorted(languages, key=lambda language: language not in tags)
+    texts = {}
+    for language in exact_matches_first:
+        matching = _in_language(variants, language)
+        if matching:
+            texts[language] = _variant_text(matching[0])
+            variants = [variant for variant in variants if variant not in matching]
+    return texts
+
+
 def read_tmx(name: object, stream: Any, languages: tuple[str, str]) -> Iterator[tuple[str, str]]:
-    """A unit that lacks a language gives an empty side. One variant never serves as both."""
-    seen: set[str] = set()
-    paired = whole = False
+    """Yields a pair for each unit. A unit that lacks a language gives an empty side."""
+    tags_seen: set[str] = set()
+    has_both_languages = False
+    has_both_texts = False
     for unit in _elements(name, stream, "tu"):
         variants = unit.findall("tuv")
-        seen.update(tags := list(map(_language, variants)))
-        sides = dict.fromkeys(languages, "")
-        for language in sorted(
-            languages, key=lambda language: language not in tags
-        ):  # exact matches first
-            for variant in _in_language(variants, language)[:1]:
-                variants = [other for other in variants if _language(other) != _language(variant)]
-                text = "" if (segment := variant.find("seg")) is None else _without_codes(segment)
-                sides[language] = (
-                    one_line(re.sub(r"\0+(?=\w)", " ", text).replace("\0", "")) or "\0"
-                )
-        source, target = (sides[language].strip("\0") for language in languages)
-        paired, whole = paired or all(sides.values()), whole or bool(source and target)
+        tags_seen.update(_language(variant) for variant in variants)
+        texts = _unit_texts(variants, languages)
+        source, target = (texts.get(language, "") for language in languages)
+        if all(language in texts for language in languages):
+            has_both_languages = True
+        if source and target:
+            has_both_texts = True
         yield source, target
-    if paired and not whole:
+    if has_both_texts:
+        return
+    if has_both_languages:
         raise SpaError(
-            f"{name} has both languages, but no text in a <seg> of each <tuv>. Export it again, as TMX 1.4."
+            f"{name} has both languages, but no text in a <seg> of each <tuv>. "
+            "Export it again, as TMX 1.4."
         )
-    if not whole:
+    raise SpaError(
+        f"{name} pairs no {languages[0]} with {languages[1]}. Its languages: {sorted(tags_seen)}."
+    )
+
+
+class _WmtDocument(NamedTuple):
+    source: Element
+    references: list[Element]
+
+
+def _wmt_documents(
+    name: object, stream: Any, languages: tuple[str | None, str | None]
+) -> list[_WmtDocument]:
+    source_lang, target_lang = languages
+    documents = []
+    for document in _elements(name, stream, "doc"):
+        sources = _in_language(document.findall("src"), source_lang)
+        if sources and not document.get("testsuite"):
+            references = _in_language(document.findall("ref"), target_lang)
+            documents.append(_WmtDocument(sources[0], references))
+    if not documents:
         raise SpaError(
-            f"{name} pairs no {languages[0]} with {languages[1]}. Its languages: {sorted(seen)}."
+            f"{name} has no <src> in {source_lang or 'any language'}. Check source_lang."
         )
+    return documents
+
+
+def _translator(reference: Element) -> str:
+    return reference.get("translator", "")
+
+
+def _segment_text(segment: Element) -> str:
+    return one_line(segment.text or "")
 
 
 def read_wmt_xml(
@@ -105,79 +155,29 @@ def read_wmt_xml(
     languages: tuple[str | None, str | None],
     translator: str | None = None,
 ) -> Iterator[tuple[str, str | None]]:
-    """A test set without its test suites. The references are one translator's: by default, the one with the most."""
+    """Yields a test set's sentences, without its test suites, each with its reference if any.
 
-    def chosen(document: Element, tag: str, language: str | None) -> list[Element]:
-        return _in_language(document.findall(tag), language) if language else document.findall(tag)
-
-    every = (
-        document for document in _elements(name, stream, "doc") if not document.get("testsuite")
-    )
-    documents = [
-        (own[0], chosen(one, "ref", languages[1]))
-        for one in every
-        if (own := chosen(one, "src", languages[0]))
-    ]
-    if not documents:
-        raise SpaError(
-            f"{name} has no <src> in {languages[0] or 'any language'}. Check source_lang."
-        )
+    Where documents have several references, one translator's are used: by default, those of the
+    translator who has the most.
+    """
+    documents = _wmt_documents(name, stream, languages)
     translators = Counter(
-        reference.get("translator", "") for _, references in documents for reference in references
+        _translator(reference) for document in documents for reference in document.references
     )
     if translator is not None and translator not in translators:
         raise SpaError(
             f"{name} has no translator '{translator}'. {nearest(translator, translators)}"
         )
-    alternatives = translator is not None or any(references[1:] for _, references in documents)
-    translator = translator or max(translators, key=lambda own: translators[own], default="")
+    must_choose = translator is not None or any(len(references) > 1 for _, references in documents)
+    if must_choose and not translator:
+        translator, _ = translators.most_common(1)[0]
+
     for source, references in documents:
-        own = [
-            one for one in references if not alternatives or one.get("translator", "") == translator
-        ][:1]
-        targets = {
-            segment.get("id"): one_line(segment.text or "")
-            for one in own
-            for segment in one.iter("seg")
-        }
-        yield from (
-            (one_line(segment.text or ""), targets.get(segment.get("id")))
-            for segment in source.iter("seg")
-        )
-
-
-def read_sgml(name: object, text: str, target: bool, translator: str | None = None) -> list[str]:
-    """One side of an mteval file, which is seldom well-formed XML. Of several translations of a document, one."""
-    sets: dict[str, list[tuple[str, str, str]]] = {}
-    kind, attributes = "srcset", dict[str, str]()
-    for match in _SGML.finditer(text):
-        if match[1]:
-            kind, attributes = (
-                (kind, attributes) if match[1].lower() == "doc" else (match[1].lower(), {})
-            )
-            attributes = attributes | {
-                key.lower(): value
-                for key, value in re.findall(r"""(\w+)=["']?([^"'\s]*)""", match[2])
-            }
-        elif match[3] is not None and not match[4]:
-            raise SpaError(
-                f"{name}, line {text.count(chr(10), 0, match.start()) + 1}: this <seg> is never closed."
-            )
-        else:
-            author = attributes.get("refid") or attributes.get("sysid", "")
-            segment = one_line(_ENTITY.sub(lambda entity: html.unescape(entity[0]), match[3] or ""))
-            sets.setdefault(kind, []).append((author, attributes.get("docid", ""), segment))
-    found = next(
-        (
-            sets[kind]
-            for kind in ("refset", "tstset", "srcset")[:: 1 if target else -1]
-            if kind in sets
-        ),
-        [],
-    )
-    authors, versions = list(dict.fromkeys(one[0] for one in found)), {one[:2] for one in found}
-    if target and translator is not None and translator not in authors:
-        raise SpaError(f"{name} has no translator '{translator}'. {nearest(translator, authors)}")
-    if len(versions) > len({document for _, document in versions}):
-        found = [one for one in found if one[0] == ((target and translator) or authors[0])]
-    return [segment for _, _, segment in found]
+        if must_choose:
+            references = [element for element in references if _translator(element) == translator]
+        targets = {}
+        if references:
+            segments = references[0].iter("seg")
+            targets = {segment.get("id"): _segment_text(segment) for segment in segments}
+        for segment in source.iter("seg"):
+            yield _segment_text(segment), targets.get(segment.get("id"))
