@@ -44,12 +44,19 @@ def require_review_extra() -> None:
 
 
 def dispatch(options: Namespace) -> int | None:
-    """Runs a handler that needs a translation model, and returns its exit status if it has one."""
-    if getattr(options, "reviewer", False) or getattr(options, "encoder", None):
+    """Runs a handler, and returns its exit status if it has one."""
+    if _needs_reviewer(options):
         require_review_extra()  # before an engine is built, which would lack it too
     if installed(TRANSLATE_MODULES):
         return run_here(options)
     _run_in_engine(options)
+
+
+def _needs_reviewer(options: Namespace) -> bool:
+    given = vars(options)
+    has_labels_alone = given.get("labels") and not given.get("model")
+    asks_for_encoder = given.get("reviewer") or given.get("encoder")
+    return bool(has_labels_alone or asks_for_encoder or given.get("recipe") == "two_encoders")
 
 
 def run_here(options: Namespace) -> int | None:

@@ -7,12 +7,31 @@ from collections.abc import Sequence
 
 from spa_nmt import __version__
 from spa_nmt.cli import workflow_commands
-from spa_nmt.cli.parsers import calibrate, evaluate, export, score, serve, translate, try_out
+from spa_nmt.cli.parsers import (
+    calibrate,
+    evaluate,
+    export,
+    review,
+    score,
+    serve,
+    translate,
+    try_out,
+)
 from spa_nmt.cli.stopping import unwinding_on_termination
 from spa_nmt.common.errors import SpaError, explain
 from spa_nmt.common.progress import show_on_terminal
 
-_COMMANDS = (workflow_commands, try_out, export, translate, score, calibrate, evaluate, serve)
+_COMMANDS = (
+    workflow_commands,
+    review,
+    try_out,
+    export,
+    translate,
+    score,
+    calibrate,
+    evaluate,
+    serve,
+)
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
 _OUT_OF_MEMORY = (

@@ -1,8 +1,10 @@
 """Makes the `Reviewer` that a command's options ask for."""
 
 from argparse import Namespace
+from pathlib import Path
 
 from spa_nmt.cli.dispatch import require_review_extra
+from spa_nmt.common.artefacts import REVIEWER_HEAD
 from spa_nmt.common.progress import log
 from spa_nmt.review.reviewer import Reviewer
 
@@ -21,9 +23,17 @@ def reviewer_from(options: Namespace, meaning: bool = False) -> Reviewer:
         false_alarm_rate=options.false_alarm_rate,
         precision=options.reviewer_precision,
         threads=options.threads,
-        head=options.head,
+        head=options.head or _bundle_head(options),
         meaning=meaning,
     )
+
+
+def _bundle_head(options: Namespace) -> Path | None:
+    """Returns the head that was adapted for the command's one bundle, if there is such a head."""
+    bundle = getattr(options, "model", None)
+    if isinstance(bundle, Path) and (bundle / REVIEWER_HEAD).exists():
+        return bundle / REVIEWER_HEAD
+    return None
 
 
 def say_what_is_off(reviewer: Reviewer) -> None:

@@ -5,14 +5,15 @@ from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from spa_nmt.cli.files import open_input, wants_rows, work_on, write_document
+from spa_nmt.cli.files import check_file_names, open_input, wants_rows, work_on, write_document
 from spa_nmt.cli.inputs import input_lines, paired_lines, with_bar
 from spa_nmt.cli.loading import load_translator
 from spa_nmt.cli.outputs import check_output, output_file, terminal_has_colour, write_pieces
 from spa_nmt.cli.reviewers import say_what_is_off
 from spa_nmt.common.errors import SpaError, check_number
 from spa_nmt.common.progress import log
-from spa_nmt.evaluation.shifts import MOST_HYPOTHESES
+from spa_nmt.documents.registry import format_names
+from spa_nmt.evaluation.shifts_challenge import MOST_HYPOTHESES
 from spa_nmt.review.budget import within_budget
 from spa_nmt.review.summary import Summary
 from spa_nmt.translate.rows import Row
@@ -47,8 +48,7 @@ def score(options: Namespace) -> None:
         return
     if options.input or not all(plain_paths):
         raise SpaError(
-            "Give either -i with a PO, XLIFF, CSV, TSV or XLSX file, "
-            "or both --source and --translation."
+            f"Give either -i with a {format_names()} file, or both --source and --translation."
         )
     _check_options(options, *plain_paths)
     sources, translations = paired_lines(options.source, options.translation, options.encoding)
@@ -61,6 +61,7 @@ def _check_options(options: Namespace, *inputs: Path | None) -> None:
     """Refuses what it can before the model is loaded."""
     if options.buffer:
         check_number("--buffer", options.buffer, 1, MOST_WINDOW)
+    check_file_names(options)
     other_inputs = [path for path in (*options.plugin, options.glossary, options.head) if path]
     check_output(options.output, [*inputs, *other_inputs])
 

@@ -7,10 +7,13 @@ import numpy as np
 
 from spa_nmt.common.errors import SpaError, nearest
 from spa_nmt.models.bundle import Bundle
+from spa_nmt.review.reviewer import Reviewer
 from spa_nmt.translate.composing import shown_sentences
 from spa_nmt.translate.decoding import SentenceDecoder
 from spa_nmt.translate.streams import Text, segments_of
-from spa_nmt.uncertainty.calibration import RECIPES, Calibration, check_rate
+from spa_nmt.uncertainty.calibration import RECIPES, Calibration
+from spa_nmt.uncertainty.conformal import check_rate
+from spa_nmt.uncertainty.embedding_fit import Embed
 from spa_nmt.uncertainty.encoder_fit import EncoderFit
 
 if TYPE_CHECKING:
@@ -41,22 +44,32 @@ def fit_calibration(
         )
     ]
     token_counts = np.array(translator.tokenizer.source.counts)
-    if recipe == "encoder":
-        fit = translator.fit_encoder(sentences)
-        return Calibration.of_encoder(fit, false_alarm_rate, translator.settings, token_counts)
-    records = list(translator.records(sentences))
-    return Calibration.fit(
-        records, false_alarm_rate, translator.settings, translator.training_text, token_counts
-    )
+    if recipe == "combined":
+        records = list(translator.records(sentences))
+        return Calibration.fit(
+            records, false_alarm_rate, translator.settings, translator.training_text, token_counts
+        )
+    fit = translator.fit_encoder(sentences, with_embeddings=recipe == "two_encoders")
+    return Calibration.of_encoder(fit, false_alarm_rate, translator.settings, token_counts)
 
 
-def fit_encoder(decoder: SentenceDecoder, sentences: Iterable[Text]) -> EncoderFit:
-    """Fits the distribution of the encoder's states on plain in-domain sentences."""
+def sentence_embedder(reviewer: Reviewer, threads: int | None) -> Embed:
+    """Returns the second encoder of the `two_encoders` recipe: the reviewer's, if it has one."""
+    from spa_nmt.review.meaning.encoder import SentenceEncoder
+
+    return (getattr(reviewer, "encoder", None) or SentenceEncoder(threads=threads)).pooled
+
+
+def fit_encoder(
+    decoder: SentenceDecoder, sentences: Iterable[Text], embed: Embed | None
+) -> EncoderFit:
+    """Fits the distribution of in-domain sentences' states, and of any embeddings from `embed`."""
     special = decoder.tokenizer.special
     ordinary_ids = np.setdiff1d(
         np.arange(decoder.tokenizer.sizes[0]), [special.pad, special.end, special.unknown]
     )
     sources = [decoder.encode(segment.text) for segment in segments_of(sentences)]
     inputs = decoder.model_inputs(sources)
+    texts = [source.text for source in sources]
     with decoder.lock:
-        return EncoderFit.fit(inputs, decoder.backend.encoder_states, ordinary_ids)
+        return EncoderFit.fit(inputs, decoder.backend.encoder_states, ordinary_ids, texts, embed)

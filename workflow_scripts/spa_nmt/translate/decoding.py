@@ -1,6 +1,7 @@
 """Runs a model on plain sentences: from texts to ids, through a backend, to decode records."""
 
 from collections import Counter
+from collections.abc import Callable
 from copy import copy, deepcopy
 from dataclasses import dataclass, replace
 from threading import RLock
@@ -47,6 +48,8 @@ class SentenceDecoder:
         self.backend = backend
         self.lock = RLock()
         self.quiet = False  # whether the warning of many unknown tokens was given, or is not wanted
+        # Adds to each batch of records what a calibration needs to know of their sources.
+        self.complete: Callable[[list[Record]], None] | None = None
 
     def with_backend(self, backend: Backend) -> "SentenceDecoder":
         """Returns a decoder that works through another backend, and does not wait for this one."""
@@ -91,7 +94,7 @@ class SentenceDecoder:
             decoded.append(
                 _with_faults(record, source, search_faults + self._source_faults(source, record))
             )
-        return decoded
+        return self._completed(decoded)
 
     def score(self, pairs: list[tuple[str, str]], tokens: bool = False) -> list[Decoded]:
         """Scores given translations. With `tokens`, each is subwords with spaces between them."""
@@ -116,7 +119,7 @@ class SentenceDecoder:
             if len(ids) > most_tokens or len(text) > most_characters:
                 record_faults.append(faults.scoring_truncated(len(record.best.ids)))
             decoded.append(_with_faults(record, source, record_faults))
-        return decoded
+        return self._completed(decoded)
 
     def alternatives(self, source: Source, searched: Decoded) -> list[Decoded]:
         """Returns one record for each hypothesis of a search, with that hypothesis first.
@@ -142,6 +145,11 @@ class SentenceDecoder:
             reordered = replace(record, hypotheses=[hypothesis, *others])
             alternatives.append(_with_faults(reordered, source, source_faults))
         return alternatives
+
+    def _completed(self, batch: list[Decoded]) -> list[Decoded]:
+        if self.complete:
+            self.complete([decoded.record for decoded in batch])
+        return batch
 
     def _source_faults(self, source: Source, record: Record) -> list[Finding]:
         most_tokens = self.backend.max_source

@@ -104,10 +104,3 @@ def padded(row: Row, nbest: int) -> Row:
     if nbest > 1:
         row.nbest += [as_hypothesis(Row(0, "")) for _ in range(nbest - len(row.nbest))]
     return row
-
-
-def make_row(*arguments: Any) -> Row:
-    """Calls `measuring.make_row`, for the modules that still import it from here."""
-    from spa_nmt.translate import measuring
-
-    return measuring.make_row(*arguments)

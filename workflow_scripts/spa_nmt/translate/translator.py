@@ -4,14 +4,14 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import asdict, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from spa_nmt.backends.choice import open_backend
 from spa_nmt.backends.interface import Backend
-from spa_nmt.common.artefacts import CALIBRATION, QUALITY
+from spa_nmt.common.artefacts import CALIBRATION, QUALITY, REVIEWER_HEAD
 from spa_nmt.common.errors import SpaError, nearest
 from spa_nmt.common.languages import parse
 from spa_nmt.common.plugins import load_plugin
@@ -33,6 +33,7 @@ from spa_nmt.translate.rows import Row, Sentence, padded
 from spa_nmt.translate.scoring import scored
 from spa_nmt.translate.streams import WINDOW, Text, segment_pairs, segments_of, windows
 from spa_nmt.uncertainty.calibration import Calibration
+from spa_nmt.uncertainty.embedding_fit import Embed
 from spa_nmt.uncertainty.encoder_fit import EncoderFit
 from spa_nmt.uncertainty.sequences import measures_of
 
@@ -64,6 +65,7 @@ class Translator:
         self.split = split
         self.markup = markup
         self.repair = repair
+        self._threads = threads
         self.tokenizer = bundle.tokenizer
         self.training_text = bundle.training_text
         source_side, target_side = bundle.tokenizer.sides
@@ -79,7 +81,7 @@ class Translator:
             open_backend(bundle, backend, device, precision, self._decoding, batch_tokens, threads),
         )
         if not isinstance(reviewer, Reviewer):
-            reviewer = Reviewer(meaning=bool(reviewer), threads=threads)
+            reviewer = _default_reviewer(bundle, meaning=bool(reviewer), threads=threads)
         self.reviewer = reviewer
         self.quality_head: QualityHead | None = None
         self.calibration = bundle.calibration
@@ -201,6 +203,7 @@ class Translator:
         """Fits `ood_score` and `flagged` on in-domain sources. `save` keeps that in the bundle.
 
         recipe: by default `encoder` for a Hugging Face model, and `combined` for any other.
+            `two_encoders` also reads the reviewer's encoder.
         """
         recipe = recipe or self._default_recipe
         calibration = calibrating.fit_calibration(self, lines, false_alarm_rate, recipe)
@@ -209,9 +212,10 @@ class Translator:
         self.calibration = calibration
         return calibration
 
-    def fit_encoder(self, lines: Iterable[str]) -> EncoderFit:
-        """Fits the distribution of the encoder's states, which the `encoder` recipe rests on."""
-        return calibrating.fit_encoder(self._sentences, lines)
+    def fit_encoder(self, lines: Iterable[str], with_embeddings: bool = False) -> EncoderFit:
+        """Fits the distribution of the encoder's states, for the recipes that read it."""
+        embed = self._embed if with_embeddings else None
+        return calibrating.fit_encoder(self._sentences, lines, embed)
 
     def fit_quality(
         self, labels: Labels, acceptable: float | None = None, max_risk: float = 0.1
@@ -229,9 +233,17 @@ class Translator:
 
     @calibration.setter
     def calibration(self, calibration: Calibration | None) -> None:
+        self._sentences.complete = None
+        if calibration and calibration.needs_embeddings:
+            calibration.check_embedder(self._embed)
+            self._sentences.complete = partial(calibration.add_embeddings, embed=self._embed)
         self._calibration = calibration
         encoder = calibration.encoder if calibration else None
         self.decoder.token_distance = encoder.tokens if encoder else None
+
+    @cached_property
+    def _embed(self) -> Embed:
+        return calibrating.sentence_embedder(self.reviewer, self._threads)
 
     @property
     def decoder(self) -> Backend:
@@ -347,6 +359,12 @@ class Translator:
             for name, value in stored.items()
             if self.settings.get(name, value) != value
         )
+
+
+def _default_reviewer(bundle: Bundle, meaning: bool, threads: int | None) -> Reviewer:
+    """Returns a reviewer with the head that was adapted for this bundle, if there is one."""
+    head = bundle.tokenizer.folder / REVIEWER_HEAD
+    return Reviewer(threads=threads, head=head if head.exists() else None, meaning=meaning)
 
 
 def _overridden(defaults: Decoding, overrides: dict[str, Any]) -> Decoding:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from spa_nmt.common.pages import render
-from spa_nmt.evaluation.shifts import confidences
+from spa_nmt.evaluation.shifts_challenge import confidences
 from spa_nmt.translate.rows import Row, Word, as_hypothesis
 from spa_nmt.translate.serialising import (
     findings_cell,

@@ -33,7 +33,7 @@ from spa_nmt.uncertainty.training_text import TrainingText
 
 # A file gets the lowest version that can hold its recipe, so that older releases can open it.
 VERSIONS = {"combined": 1, "encoder": 2, "two_encoders": 3}
-RECIPES = ("combined", "encoder")
+RECIPES = ("combined", "encoder", "two_encoders")
 LEAST_TO_FIT = 20  # sentences, for the `combined` recipe's scalings
 _DAMAGE = (KeyError, TypeError, AttributeError, ValueError, OverflowError, SafetensorError)
 

@@ -4,6 +4,8 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
+from spa_nmt.cli.parsers.values import language
+
 
 def add_reviewer_options(parser: ArgumentParser, optional: bool = True) -> Any:
     """Adds the reviewer's options, and returns their group.
@@ -62,3 +64,9 @@ def add_repair_option(parser: ArgumentParser, default: bool = False) -> None:
             action="store_true",
             help="replace a translation that has a finding by one of lower risk",
         )
+
+
+def add_language_options(parser: Any, default_help: str) -> None:
+    """Adds the languages of the texts, for a command that has no bundle to tell it them."""
+    for flag in ("--source-lang", "--target-lang"):
+        parser.add_argument(flag, type=language, metavar="L", help=f"default: {default_help}")

@@ -1,0 +1,104 @@
+"""What --repair mends, and what it does to chrF. docs/translate.md has the figures.
+
+    python benchmarks/repair.py BUNDLE --catalogues WHEEL... --news SOURCE REFERENCE [--reviewer]
+
+A wheel's German catalogues are used. Intervals are 95%, from resampling the same rows both ways.
+"""
+
+import argparse
+import re
+import time
+import zipfile
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+from sacrebleu.metrics import CHRF
+
+from spa_nmt import Row, Translator
+from spa_nmt.common.files import value_hash
+from spa_nmt.data.catalogues import gettext_entries
+from spa_nmt.data.reader import TextFile
+from spa_nmt.evaluation.bootstrap import interval, resample_counts
+
+RESAMPLES = 1000
+GERMAN_CATALOGUE = re.compile(r"/de(_DE)?/LC_MESSAGES/.*\.mo$")
+
+Pair = tuple[str, str]
+
+
+def catalogue_pairs(wheels: list[Path]) -> list[Pair]:
+    references = {}
+    for wheel in wheels:
+        for member in filter(GERMAN_CATALOGUE.search, zipfile.ZipFile(wheel).namelist()):
+            for entry in gettext_entries(TextFile(wheel, member)):
+                if entry.msgstr:
+                    references[entry.msgid] = entry.msgstr
+    return list(references.items())
+
+
+def news_pairs(source: Path, reference: Path) -> list[Pair]:
+    sides = (
+        path.read_text(encoding="utf-8").rstrip("\n").split("\n") for path in (source, reference)
+    )
+    return list(zip(*sides, strict=True))
+
+
+def sample(pairs: list[Pair], size: int) -> list[Pair]:
+    """Draws by a hash of the source, so that the sample is the same on every run."""
+    return sorted(pairs, key=lambda pair: value_hash(pair[0]))[:size]
+
+
+def resampled_chrf(rows: list[Row], references: list[str], counts: np.ndarray) -> np.ndarray:
+    metric = CHRF()
+    statistics = metric._extract_corpus_statistics([row.translation for row in rows], [references])
+    totals = counts @ np.array(statistics)
+    return np.array([metric._compute_score_from_stats(list(total)).score for total in totals])
+
+
+def with_interval(values: np.ndarray) -> str:
+    low, high = interval(values)
+    return f"{values[0]:.2f} ({low:.2f}, {high:.2f})"
+
+
+def measure(name: str, translator: Translator, pairs: list[Pair]) -> None:
+    sources = [source for source, _ in pairs]
+    references = [reference for _, reference in pairs]
+    counts = resample_counts(len(pairs), RESAMPLES)
+    with_findings = []
+    chrf = []
+    for repair in (False, True):
+        started = time.process_time()
+        rows = translator.translate(sources, repair=repair)
+        seconds = time.process_time() - started
+        with_findings.append(counts @ np.array([bool(row.findings) for row in rows]))
+        chrf.append(resampled_chrf(rows, references, counts))
+        kinds = Counter(code for row in rows for code in {found.code for found in row.findings})
+        print(
+            f"{name}, repair={repair}: {with_findings[-1][0]:.0f} of {len(rows)} rows with "
+            f"findings, {sum(row.repaired for row in rows)} repaired, chrF {chrf[-1][0]:.2f}, "
+            f"{seconds:.0f} CPU-seconds; {dict(kinds.most_common())}"
+        )
+    print(f"{name}: share of findings left {with_interval(with_findings[1] / with_findings[0])}")
+    print(f"{name}: change in chrF {with_interval(chrf[1] - chrf[0])}", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("bundle")
+    parser.add_argument("--catalogues", type=Path, nargs="+", metavar="WHEEL")
+    parser.add_argument("--news", type=Path, nargs=2, metavar=("SOURCE", "REFERENCE"))
+    parser.add_argument("--reviewer", action="store_true")
+    parser.add_argument("--size", type=int, default=500)
+    options = parser.parse_args()
+    translator = Translator.load(
+        options.bundle, precision="int8", threads=1, reviewer=options.reviewer
+    )
+    if options.catalogues:
+        measure("catalogues", translator, sample(catalogue_pairs(options.catalogues), options.size))
+    if options.news:
+        measure("news", translator, sample(news_pairs(*options.news), options.size))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,267 @@
+"""`spa review`: its inputs, its reports, and its use in CI."""
+
+import csv
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from spa_nmt.cli import dispatch, reviewing
+from spa_nmt.review.reviewer import Reviewer
+
+pytestmark = pytest.mark.deployed
+
+GERMAN = """\
+msgid ""
+msgstr ""
+"Language: de\\n"
+"Content-Type: text/plain; charset=UTF-8\\n"
+
+msgid "Save the page"
+msgstr "Seite speichern"
+
+msgid "Delete 5 pages"
+msgstr "17 Seiten löschen"
+
+msgid "Not translated yet"
+msgstr ""
+"""
+JAPANESE = (
+    GERMAN.replace(": de", ": ja")
+    .replace("Seite speichern", "ページを保存")
+    .replace("17 Seiten löschen", "5ページを削除")
+)
+
+
+class Spy(Reviewer):
+    """The plain checks alone, which need no download. It notes what it was asked."""
+
+    def __init__(self):
+        super().__init__(meaning=False)
+        self.calls = []
+
+    def judge(self, pairs, languages, signals=None, checked=None):
+        self.calls.append((languages, signals))
+        return super().judge(pairs, languages, signals, checked)
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write("de.po", GERMAN)
+    write("ja.po", JAPANESE)
+    return tmp_path
+
+
+@pytest.fixture
+def reviewer(monkeypatch):
+    spy = Spy()
+    monkeypatch.setattr(reviewing, "reviewer_from", lambda options: spy)
+    return spy
+
+
+@pytest.fixture
+def review(spa, folder, reviewer):
+    return lambda arguments: spa("review", *arguments.split())
+
+
+def write(name, text):
+    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).write_text(text, encoding="utf-8")
+
+
+def rows_of(result):
+    status, output, messages = result
+    assert status == 0, messages
+    return [json.loads(line) for line in output.splitlines()]
+
+
+def git(*arguments):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.org"]
+    subprocess.run(["git", *identity, *arguments], check=True, capture_output=True)
+
+
+def commit():
+    git("init")
+    git("add", ".")
+    git("commit", "-m", "Add the strings")
+
+
+def test_several_files_give_their_own_languages_and_real_lines(review, reviewer, folder):
+    rows = rows_of(review("-i de.po ja.po --format jsonl"))
+    assert [(row["file"], row["line"], row["needs_review"]) for row in rows] == [
+        ("de.po", 6, False),
+        ("de.po", 9, True),
+        ("ja.po", 6, False),
+        ("ja.po", 9, False),
+    ]
+    assert list(rows[1])[:6] == [
+        "line",
+        "source",
+        "translation",
+        "risk",
+        "needs_review",
+        "findings",
+    ]
+    assert [finding["code"] for finding in rows[1]["findings"]] == ["number_changed"]
+    assert [languages for languages, _ in reviewer.calls] == [("en", "de"), ("en", "ja")]
+    assert (folder / "de.po").read_text() == GERMAN and len(list(folder.iterdir())) == 2
+
+
+def test_the_default_report_shows_only_what_needs_review(review):
+    status, output, messages = review("-i de.po")
+    assert status == 0 and output.startswith("de.po:9: risk ")
+    assert "17 Seiten löschen" in output and "Seite speichern" not in output
+    assert "2 segments, 6 words. 1 need review (3 words)." in messages
+    assert "1 segments have no translation" in messages
+
+
+def test_strict_exits_3_only_if_something_needs_review(review):
+    assert (review("-i de.po ja.po --strict")[0], review("-i ja.po --strict")[0]) == (3, 0)
+
+
+def test_an_annotation_is_one_line_whatever_the_text_and_the_name_hold(review):
+    write("a,b:c.po", GERMAN.replace("17 Seiten", "17 %\\n::error::Seiten"))
+    (line,) = review("-i a,b:c.po --format github")[1].splitlines()
+    assert line.startswith("::warning file=a%2Cb%3Ac.po,line=9,title=")
+    assert "%0ASource: Delete 5 pages%0ATranslation: 17 %25 ::error::Seiten löschen" in line
+    assert review("-i de.po --format github --strict")[1].startswith("::error file=de.po,line=9,")
+
+
+def test_plain_lines_take_their_languages_from_the_options(review, reviewer):
+    write("s.en", "Save the page\n\nDelete 5 pages\n")
+    write("t.hi", "पृष्ठ सहेजें\n\n7 पृष्ठ हटाएँ\n")
+    command = "--source s.en --translation t.hi --format jsonl"
+    rows = rows_of(review(f"{command} --source-lang en --target-lang hi"))
+    assert [(row["line"], row["needs_review"]) for row in rows] == [(1, 0), (2, 0), (3, 1)]
+    assert reviewer.calls[0][0] == ("en", "hi")
+    assert "Give --target-lang" in review(command)[2]
+
+
+def test_an_output_of_the_inputs_kind_gets_the_marks_and_a_second_run_changes_nothing(review):
+    status, output, messages = review("-i de.po -o marked.po")
+    marked = Path("marked.po").read_text()
+    assert status == 0 and output.startswith("de.po:9:") and "drop out of the .mo" in messages
+    assert marked.count("fuzzy") == 1 and marked.index("fuzzy") > marked.index("Seite speichern")
+    assert review("-i marked.po -o marked.po")[0] == 0
+    assert Path("marked.po").read_text() == marked
+
+
+def test_a_table_gets_the_marks_unless_a_report_of_its_kind_is_asked_for(review):
+    write(
+        "in.csv", "key,English,Arabic\na,Save the page,احفظ الصفحة\nb,Delete 5 pages,احذف 7 صفحات\n"
+    )
+    assert review("-i in.csv -o marked.csv")[0] == review("-i in.csv -o r.csv --format csv")[0] == 0
+    marked, report = (
+        list(csv.DictReader(Path(name).read_text("utf-8-sig").splitlines()))
+        for name in ("marked.csv", "r.csv")
+    )
+    assert [row["key"] for row in marked] == ["a", "b"]
+    assert [(row["line"], row["needs_review"]) for row in report] == [("2", "false"), ("3", "true")]
+    assert report[1]["findings"].startswith("number_changed: ")
+
+
+def test_one_budget_serves_all_the_files(review):
+    write("fr.po", GERMAN.replace(": de", ": fr"))
+    rows = rows_of(review("-i de.po fr.po --review-budget 3words --format jsonl"))
+    assert sum(row["needs_review"] for row in rows) == 1
+
+
+def write_json_strings(english, german):
+    write("locale/en.json", json.dumps(english, indent=1))
+    write("locale/de.json", json.dumps(german, indent=1))
+
+
+def test_files_of_keys_are_read_with_their_base(review):
+    write_json_strings(
+        {"save": "Save the page", "delete": "Delete 5 pages"},
+        {"delete": "17 Seiten löschen", "save": "Seite speichern"},
+    )
+    rows = rows_of(review("-i locale/de.json locale/en.json --base locale/en.json --format jsonl"))
+    assert sorted((row["line"], row["source"], row["needs_review"]) for row in rows) == [
+        (2, "Delete 5 pages", True),
+        (3, "Save the page", False),
+    ]
+
+
+def test_since_a_file_reviews_what_is_new_or_edited_and_not_what_moved(review):
+    new_entry = 'msgid "Open 2 pages"\nmsgstr "3 Seiten öffnen"\n\nmsgid "Save'
+    write("new.po", GERMAN.replace('msgid "Save', new_entry).replace("speichern", "sichern"))
+    result = review("-i new.po --since de.po --format jsonl")
+    assert [row["translation"] for row in rows_of(result)] == ["3 Seiten öffnen", "Seite sichern"]
+    assert "1 segments have not changed" in result[2]
+
+
+def test_since_a_revision_sees_new_files_and_changed_sources(review):
+    german = {"save": "Seite speichern", "delete": "5 Seiten löschen"}
+    write_json_strings({"save": "Save the page", "delete": "Delete 5 pages"}, german)
+    commit()
+    assert review("-i de.po ja.po --since HEAD --strict")[:2] == (0, "")
+
+    write("fr.po", GERMAN.replace(": de", ": fr"))
+    assert len(rows_of(review("-i de.po fr.po --since HEAD --format jsonl"))) == 2
+    write_json_strings({"save": "Save the page", "delete": "Delete 6 pages"}, german)
+    (row,) = rows_of(review("-i locale/de.json --base locale/en.json --since HEAD --format jsonl"))
+    assert (row["source"], row["needs_review"]) == ("Delete 6 pages", True)
+
+
+def test_since_works_on_plain_lines(review):
+    write("s", "One page\nTwo pages\n")
+    write("t", "Eine Seite\nZwei Seiten\n")
+    write("old", "Eine Seite\nZwei Seiten\n")
+    commit()
+    write("t", "Eine Seite\nDrei Seiten\n")
+    for earlier in ("HEAD", "old"):
+        (row,) = rows_of(review(f"--source s --translation t --since {earlier} --format jsonl"))
+        assert (row["line"], row["translation"]) == (2, "Drei Seiten")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("", "Give either -i"),
+        ("-i de.po --source s --translation t", "Give either -i"),
+        ("-i missing.po", "missing.po"),
+        ("-i notes.txt", "give --source and --translation"),
+        ("-i locale/de.json", "--base"),
+        ("-i de.po --since nowhere", "no such file, and no such git revision"),
+        ("-i de.po ja.po --since de.po", "goes with one input"),
+        ("-i de.po -o de.xlf", "named as a file of strings"),
+        ("-i de.po ja.po -o out.po", "named as a file of strings"),
+        ("-i de.po -o de.json", "de.json"),
+        ("-i locale/de.json --base locale/en.json -o locale/de.json", "also an input"),
+    ],
+)
+def test_a_bad_request_is_refused_and_writes_nothing(review, folder, arguments, message):
+    write("notes.txt", "Save\n")
+    write_json_strings({"save": "Save"}, {"save": "Speichern"})
+    before = {path: path.read_bytes() for path in folder.rglob("*.*")}
+    status, output, messages = review(arguments)
+    assert (status, output) == (1, "") and message in messages
+    assert {path: path.read_bytes() for path in folder.rglob("*.*")} == before
+
+
+def test_without_the_extra_the_message_names_it(review, spa, monkeypatch):
+    monkeypatch.setattr(dispatch, "REVIEW_MODULES", ("a_module_that_is_not_installed",))
+    for status, _, messages in (review("-i de.po"), spa("translate", "-m", "x", "--reviewer")):
+        assert status == 1 and 'pip install "spa-nmt[review]"' in messages
+
+
+def test_a_bundle_adds_its_signals_where_its_languages_are_the_files(review, reviewer, models):
+    messages = review(f"-i de.po ja.po -m {models / 'marian.bundle'}")[2]
+    (_, german_signals), (_, japanese_signals) = reviewer.calls
+    assert [signals.log_prob < 0 for signals in german_signals] == [True, True]
+    assert japanese_signals is None and "its signals are left out where ja.po" in messages
+
+
+@pytest.mark.slow
+def test_the_real_reviewer_catches_a_wrong_meaning_and_imports_no_torch(folder):
+    write("de.po", GERMAN.replace("17 Seiten löschen", "Heute scheint in 5 Städten die Sonne"))
+    command = [sys.executable, "-X", "importtime", "-m", "spa_nmt", "review", "-i", "de.po"]
+    done = subprocess.run([*command, "--strict"], capture_output=True, text=True)
+    assert done.returncode == 3, done.stderr[-2000:]
+    assert done.stdout.startswith("de.po:9: risk") and "de.po:6" not in done.stdout
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "numpy" in imported and "torch" not in imported

@@ -1,0 +1,127 @@
+"""`repair`, and the verdict on a translator's rows."""
+
+import shutil
+from dataclasses import replace
+
+import pytest
+
+import toy
+from spa_nmt import Finding, Reviewer, Translator, Verdict
+from spa_nmt.translate.writers import FORMATS
+
+pytestmark = pytest.mark.engine
+
+SOURCE = "the dog sees the cat."
+OTHER_SOURCE = "the old baker greets the child."
+DISLIKED = Finding("disliked", "the test dislikes this")
+
+
+class Dislikes(Reviewer):
+    """Marks a translation that holds one of some sentences. `risks` gives any other's risk."""
+
+    def __init__(self, sentences, risks=None):
+        super().__init__(meaning=False)
+        self._sentences = sentences
+        self._risks = risks or {}
+
+    def judge(self, pairs, languages, signals=None, checked=None):
+        return [self._verdict(source.text, translation.text) for source, translation in pairs]
+
+    def _verdict(self, source, translation):
+        if any(sentence in translation for sentence in self._sentences):
+            return Verdict(0, source, translation, 0.8, True, [DISLIKED])
+        return Verdict(0, source, translation, self._risks.get(translation, 0.1))
+
+
+@pytest.fixture(scope="module")
+def beam(bundles):
+    (row,) = Translator.load(bundles / "pre").translate([SOURCE], nbest=4)
+    return row.nbest
+
+
+def texts(hypotheses):
+    return [hypothesis["translation"] for hypothesis in hypotheses]
+
+
+def test_a_marked_translation_gives_way_to_one_with_its_own_figures(bundles, beam):
+    first = beam[0]["translation"]
+    translator = Translator.load(bundles / "pre", reviewer=Dislikes([first]), repair=True)
+    row, untouched, blank = translator.translate([SOURCE, OTHER_SOURCE, ""])
+    assert (row.line, row.repaired, row.repaired_from) == (1, True, first)
+    assert (row.needs_review, row.findings, row.risk) == (False, [], 0.1)
+    assert row.translation in texts(beam[1:])
+    (scored,) = translator.score_stream([SOURCE], [" ".join(row.tokens)], tokens=True)
+    assert (row.log_prob, row.error_score) == pytest.approx(
+        (scored.log_prob, scored.error_score), abs=1e-3
+    )
+    assert [word.text for word in row.words] == row.translation.split()
+    assert not untouched.repaired and not blank.repaired
+    assert f'first choice was "{first}"' in "".join(FORMATS["words"]([row]))
+
+    (kept,) = translator.translate([SOURCE], repair=False)
+    assert (kept.translation, kept.repaired, kept.findings) == (first, False, [DISLIKED])
+
+
+def test_a_riskier_or_as_faulty_hypothesis_is_no_repair(bundles, beam):
+    first, *others = texts(beam)
+    for reviewer in (Dislikes([first], dict.fromkeys(others, 0.9)), Dislikes(texts(beam))):
+        (row,) = Translator.load(bundles / "pre", reviewer=reviewer).translate(
+            [SOURCE], repair=True
+        )
+        assert (row.translation, row.repaired, row.needs_review) == (first, False, True)
+
+
+def test_the_repair_leads_the_listed_hypotheses(bundles, beam):
+    translator = Translator.load(bundles / "pre", reviewer=Dislikes([beam[0]["translation"]]))
+    (row,) = translator.translate([SOURCE], nbest=4, repair=True)
+    assert row.repaired and texts(row.nbest)[0] == row.translation
+    assert sorted(texts(row.nbest)) == sorted(texts(beam))
+
+
+def test_a_repair_keeps_its_markup_and_has_a_quality(bundles, beam, tmp_path, spa):
+    bundle = shutil.copytree(bundles / "pre", tmp_path / "bundle")
+    toy.write_judged(tmp_path / "labels.tsv", 120, 1)
+    spa("calibrate", "-m", bundle, "--labels", tmp_path / "labels.tsv", "--columns", "1,2,3")
+    translator = Translator.load(bundle, reviewer=Dislikes([beam[0]["translation"]]))
+    (row,) = translator.translate([f"<p>{SOURCE}</p>"], repair=True)
+    assert row.repaired and row.translation in [f"<p>{text}</p>" for text in texts(beam[1:])]
+    (scored,) = translator.score_stream([SOURCE], [" ".join(row.tokens)], tokens=True)
+    assert row.quality == pytest.approx(scored.quality, abs=0.01)
+
+
+def test_an_unusual_source_marks_our_translation_and_not_someone_elses(bundles):
+    translator = Translator.load(bundles / "pre", reviewer=Dislikes([]))
+    calibration = translator.calibrate([source for source, _ in toy.pairs(100)], save=False)
+    translator.calibration = replace(calibration, threshold=-1e9)
+    (ours,) = translator.translate([SOURCE], repair=True)
+    (theirs,) = translator.score([SOURCE], [ours.translation])
+    assert (ours.flagged, ours.needs_review, ours.repaired) == (True, True, False)
+    assert [finding.code for finding in ours.findings] == ["unusual_source"]
+    assert ours.review_reasons == ["the source is flagged as unlike the training text"]
+    assert (theirs.flagged, theirs.needs_review, theirs.review_reasons) == (True, False, [])
+
+
+def test_the_models_faults_are_findings_and_keep_their_warnings(bundles):
+    translator = Translator.load(bundles / "post", max_len_a=0, max_len_b=2, split=False)
+    (row,) = translator.translate(["the dog " * 50 + "犬"])
+    assert [finding.code for finding in row.findings][:3] == [
+        "translation_truncated",
+        "source_truncated",
+        "unknown_source_tokens",
+    ]
+    assert row.warnings[:3] == [
+        "translation truncated at its limit of 2 tokens",
+        "source truncated to 64 tokens",
+        "1 source token(s) unknown to the model",
+    ]
+    assert row.needs_review and row.review_reasons[:3] == row.warnings[:3]
+
+
+def test_nonsense_is_caught_with_no_encoder(bundles):
+    ((source, reference),) = toy.pairs(1, seed=5)
+    sound, nonsense, blank = Translator.load(bundles / "pre").score(
+        [source, source, ""], [reference, "asdf", ""]
+    )
+    assert nonsense.needs_review and nonsense.findings and nonsense.risk > sound.risk
+    assert not sound.needs_review
+    assert (blank.risk, blank.needs_review) == (None, False)

@@ -1,0 +1,175 @@
+"""Gathers what `spa review` is to judge, from files of strings or from plain lines."""
+
+import io
+from argparse import Namespace
+from dataclasses import dataclass
+from pathlib import Path
+
+from spa_nmt.cli.files import document_options, read_content
+from spa_nmt.cli.inputs import input_lines, is_standard_stream, paired_lines
+from spa_nmt.cli.revisions import content_at
+from spa_nmt.common.errors import SpaError
+from spa_nmt.common.progress import log
+from spa_nmt.data.formats import aligned, sentences
+from spa_nmt.data.reader import split_lines
+from spa_nmt.documents.base import Document, Unit
+from spa_nmt.documents.registry import format_names, format_of, open_document, refuse_unsupported
+from spa_nmt.documents.work import units_to_review
+from spa_nmt.review.findings import Languages
+from spa_nmt.segments.segment import Segment
+
+# PO files and files of keys seldom name their source language, which is English by convention.
+_USUAL_SOURCE_LANGUAGE = "en"
+
+
+@dataclass
+class Material:
+    """One input, and those of its units that are to be judged."""
+
+    name: str
+    units: list[Unit]
+    document: Document | None = None  # plain lines have none
+    fallback_languages: Languages = ("", "")  # for a unit that declares none
+    unchanged_count: int = 0  # of the units that --since leaves out
+
+    def languages_of(self, unit: Unit, given: Languages) -> Languages:
+        """Returns the languages that the user gave, or else those that the file declares."""
+        source = given[0] or unit.languages[0] or self.fallback_languages[0]
+        target = given[1] or unit.languages[1] or self.fallback_languages[1]
+        return source, target
+
+
+def given_languages(options: Namespace) -> Languages:
+    """Returns --source-lang and --target-lang. One that was not given is empty."""
+    return options.source_lang or "", options.target_lang or ""
+
+
+def read_materials(options: Namespace) -> list[Material]:
+    """Reads every input, so that a bad one is refused before any is judged."""
+    plain_paths = (options.source, options.translation)
+    if options.input and not any(plain_paths):
+        paths = list(dict.fromkeys(options.input))
+        if _old_file(options) and len(paths) > 1:
+            raise SpaError(
+                "--since OLD_FILE goes with one input. For several, give a git revision."
+            )
+        return [_document_material(path, options) for path in paths]
+    if options.input or not all(plain_paths):
+        raise SpaError(
+            f"Give either -i with {format_names()} files, or both --source and --translation."
+        )
+    if options.base:
+        raise SpaError("--base goes with -i. For plain text, --source is the base.")
+    return [_plain_material(options)]
+
+
+def _old_file(options: Namespace) -> Path | None:
+    """Returns the file that --since names. Anything else that it may be is a git revision."""
+    if options.since is None:
+        return None
+    path = Path(options.since)
+    return path if path.exists() and not path.is_dir() else None
+
+
+def _earlier_content(path: Path, options: Namespace, is_translation: bool) -> bytes | None:
+    """Returns a file as it was. An OLD_FILE is of the translations, whose sources are today's."""
+    old_file = _old_file(options)
+    if old_file:
+        return read_content(old_file if is_translation else path)
+    return content_at(options.since, path)
+
+
+def _document_material(path: Path, options: Namespace) -> Material:
+    file_format = format_of(path)
+    if not file_format or options.lines:
+        if not options.lines:
+            refuse_unsupported(path)
+        raise SpaError(
+            f"{path} is not {format_names()}. For plain text, give --source and --translation."
+        )
+    languages = given_languages(options)
+    settings = document_options(path, options)
+    if options.base:
+        if path.exists() and options.base.exists() and path.samefile(options.base):
+            log.info(f"{path} is the base, so it is not reviewed.")  # as a pattern may catch it
+            return Material(str(path), [])
+        settings["base"] = (str(options.base), read_content(options.base))
+    document = open_document(str(path), read_content(path), languages, settings)
+
+    material = Material(str(path), units_to_review(document, languages), document)
+    if not file_format.is_table:
+        material.fallback_languages = (_USUAL_SOURCE_LANGUAGE, "")
+    untranslated_count = sum(not unit.translation for unit in document.units)
+    if untranslated_count:
+        log.info(f"{path}: {untranslated_count:,} segments have no translation to review.")
+    if options.since is not None:
+        _leave_out(material, _earlier_units(path, options, settings))
+    return material
+
+
+def _earlier_units(path: Path, options: Namespace, settings: dict[str, object]) -> list[Unit]:
+    content = _earlier_content(path, options, is_translation=True)
+    if content is None:
+        return []
+    if options.base:
+        base = _earlier_content(options.base, options, is_translation=False)
+        if base is None:
+            return []
+        settings = {**settings, "base": (str(options.base), base)}
+    try:
+        return open_document(str(path), content, given_languages(options), settings).units
+    except SpaError as error:
+        if _old_file(options):
+            raise SpaError(f"{options.since}, read as an earlier {path}: {error}") from None
+        # The change under review may be the very one that mends the file.
+        log.warning(f"Warning: all of {path} is reviewed, as at {options.since} it was unreadable.")
+        return []
+
+
+def _plain_material(options: Namespace) -> Material:
+    paths = (options.source, options.translation)
+    for path in paths:
+        if not options.lines:
+            refuse_unsupported(path)
+    pairs = aligned(*paired_lines(*paths, options.encoding), paths)
+    units = [
+        Unit("", Segment(source), translation, line)
+        for line, (source, translation) in enumerate(pairs, 1)
+    ]
+    material = Material(str(options.translation), units)
+    if options.since is not None:
+        _leave_out(material, _earlier_lines(options, [unit.source.text for unit in units]))
+    return material
+
+
+def _earlier_lines(options: Namespace, sources: list[str]) -> list[Unit]:
+    old_file = _old_file(options)
+    if old_file:
+        translations = list(input_lines(old_file, options.encoding, target=True))
+    else:
+        sources = _lines_at_revision(options.source, options, target=False)
+        translations = _lines_at_revision(options.translation, options, target=True)
+    return [
+        Unit("", Segment(source), translation, 0)
+        for source, translation in zip(sources, translations, strict=False)
+    ]
+
+
+def _lines_at_revision(path: Path, options: Namespace, target: bool) -> list[str]:
+    if is_standard_stream(path):
+        raise SpaError("--since GIT_REF needs files, and standard input has no history.")
+    content = io.BufferedReader(io.BytesIO(content_at(options.since, path) or b""))
+    lines = split_lines(content, str(path), "replace", options.encoding)
+    return list(sentences(lines, str(path), target))
+
+
+def _leave_out(material: Material, earlier_units: list[Unit]) -> None:
+    """Keeps the units that are new or edited. One that has only moved has not changed."""
+
+    def content(unit: Unit) -> tuple[object, ...]:
+        return unit.source, unit.translation, unit.context, unit.plural_form
+
+    earlier = {content(unit) for unit in earlier_units}
+    changed = [unit for unit in material.units if content(unit) not in earlier]
+    material.unchanged_count = len(material.units) - len(changed)
+    material.units = changed
