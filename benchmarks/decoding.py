@@ -1,68 +1,74 @@
-"""Decoding 16 sentences with beam 4 at the paper's size. Loading and text processing are left out for everyone."""
+"""Times the decoding of 16 sentences with beam 4, at the base size.
+
+Loading and text processing are left out for everyone.
+"""
 
 import argparse
 import copy
 import os
-import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from measure import Result, fastest, isolated
-from paper_size import ARCHITECTURE, LENGTH, TYPES, sentences
-from spa_nmt.kernels.library import processors
+from base_model import ARCHITECTURE, FIXED_LENGTH, LENGTH, TYPES, sentences
+from measure import Result, fastest, isolated, output_of
+from spa_nmt import Translator
+from spa_nmt.backends.interface import Backend
 from spa_nmt.evaluation.bleu import bleu_metric
+from spa_nmt.kernels.library import processors
 from spa_nmt.models.bundle import Bundle
 from spa_nmt.text.fairseq import load_tokenizer
-from spa_nmt.translate.translator import Translator
-from spa_nmt.uncertainty.agreement import disagreement
+from spa_nmt.uncertainty.bleu_variance import disagreement
 
-SENTENCES, BEAM, SAMPLES = 16, 4, 10
-ROUNDS, REPEATS = (
-    2,
-    2,
-)  # everyone takes a turn in each round, so that one slow spell of the machine decides nothing
+SENTENCES = 16
+BEAM = 4
+LENPEN = 0.6
+DROPOUT_SAMPLES = 10
+ROUNDS = 2  # Everyone has a turn in each, so one slow spell of the machine decides nothing.
+REPEATS = 2  # in each turn
 
 
 def fairseq_generator(
-    checkpoint: Path, data: Path, members: int, dropout: bool, **search: Any
-) -> Any:
-    """As fairseq-generate sets it up."""
+    checkpoint: Path, data: Path, members: int = 1, dropout: bool = False, **search: Any
+) -> Callable[[torch.Tensor, torch.Tensor], Any]:
+    """Sets up a search as fairseq-generate does. It takes left-padded ids and their lengths."""
     from fairseq import checkpoint_utils
     from fairseq.sequence_generator import SequenceGenerator
 
     os.environ["TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"] = "1"
     overrides = {"data": str(data), "source_lang": "source", "target_lang": "target"}
-    (model,), cfg, task = checkpoint_utils.load_model_ensemble_and_task(
-        [str(checkpoint)], overrides
-    )
-    cfg.generation.retain_dropout, cfg.generation.beam = dropout, BEAM
-    model.prepare_for_inference_(cfg)
-    models = [model, *(copy.deepcopy(model) for _ in range(members - 1))]
+    models, cfg, task = checkpoint_utils.load_model_ensemble_and_task([str(checkpoint)], overrides)
+    cfg.generation.retain_dropout = dropout
+    cfg.generation.beam = BEAM
+    models[0].prepare_for_inference_(cfg)
+    models += [copy.deepcopy(models[0]) for _ in range(members - 1)]
     generator = SequenceGenerator(
-        models, task.target_dictionary, beam_size=BEAM, len_penalty=0.6, **search
-    )
-    return lambda ids, lengths: generator.generate(
-        models, {"net_input": {"src_tokens": ids, "src_lengths": lengths}}
+        models, task.target_dictionary, beam_size=BEAM, len_penalty=LENPEN, **search
     )
 
+    def generate(ids: torch.Tensor, lengths: torch.Tensor) -> Any:
+        batch = {"net_input": {"src_tokens": ids, "src_lengths": lengths}}
+        return generator.generate(models, batch)
 
-def fairseq(folder: Path, members: int, runs: int) -> float:
-    generate = fairseq_generator(
-        folder / "categorical.pt", folder, members, runs > 1, max_len_b=LENGTH - 1
-    )
+    return generate
+
+
+def time_fairseq(folder: Path, members: int = 1, dropout: bool = False) -> float:
+    """With dropout, one run is timed, and counted once for each sample."""
+    checkpoint = folder / "categorical.pt"
+    generate = fairseq_generator(checkpoint, folder, members, dropout, max_len_b=LENGTH - 1)
     ids = torch.tensor(sentences(SENTENCES))
-    assert {len(found[0]["tokens"]) for found in generate(ids[:1], torch.tensor([LENGTH]))} == {
-        LENGTH
-    }
-    return runs * fastest(
-        lambda: generate(ids, torch.full((SENTENCES,), LENGTH)), 1 if members > 1 else REPEATS
-    )
+    lengths = torch.full((SENTENCES,), LENGTH)
+    (hypotheses,) = generate(ids[:1], lengths[:1])
+    assert len(hypotheses[0]["tokens"]) == LENGTH
+    seconds = fastest(partial(generate, ids, lengths), 1 if members > 1 else REPEATS)
+    return seconds * DROPOUT_SAMPLES if dropout else seconds
 
 
-def convert(checkpoint: Path, data: Path, output: Path) -> None:
+def convert_for_ctranslate2(checkpoint: Path, data: Path, output: Path) -> None:
     from ctranslate2.converters import FairseqConverter
 
     converter = FairseqConverter(str(checkpoint), str(data), "source", "target")
@@ -70,100 +76,99 @@ def convert(checkpoint: Path, data: Path, output: Path) -> None:
         converter.convert(str(output), force=True)
 
 
-def ctranslate(folder: Path, precision: str) -> float:
+def time_ctranslate2(folder: Path, precision: str) -> float:
     import ctranslate2
 
-    translator = ctranslate2.Translator(
-        str(folder / "ct2"), compute_type=precision, intra_threads=1
-    )
+    peer = ctranslate2.Translator(str(folder / "ct2"), compute_type=precision, intra_threads=1)
     source = load_tokenizer(folder).source
     batch = [source.pieces(ids) for ids in sentences(SENTENCES)]
     lengths = {"min_decoding_length": LENGTH, "max_decoding_length": LENGTH}
-    return fastest(lambda: translator.translate_batch(batch, beam_size=BEAM, **lengths), REPEATS)
+    return fastest(partial(peer.translate_batch, batch, beam_size=BEAM, **lengths), REPEATS)
 
 
-def ours(folder: Path, student: str, measure: bool, options: dict[str, Any]) -> float:
-    bundle = Bundle.assemble(
-        [folder / f"{student}.pt"], load_tokenizer(folder), max_len_a=0, max_len_b=LENGTH - 1
-    )
-    decoder, sources = Translator(bundle, "cpu", **options).decoder, sentences(SENTENCES)
-    del bundle
-    if not options.get("dropout_samples"):
-        assert {len(record.best.ids) for record in decoder.translate(sources, measure)} == {LENGTH}
-        return fastest(lambda: decoder.translate(sources, measure), REPEATS)
+def our_backend(folder: Path, student: str, **options: Any) -> Backend:
+    bundle = Bundle.assemble([folder / f"{student}.pt"], load_tokenizer(folder), **FIXED_LENGTH)
+    return Translator(bundle, "cpu", **options).decoder
+
+
+def time_ours(folder: Path, student: str, **options: Any) -> float:
+    """Only a student with a scale is asked for its measures of uncertainty."""
+    backend = our_backend(folder, student, **options)
+    search = partial(backend.translate, sentences(SENTENCES), measure=student != "categorical")
+    assert {len(record.best.ids) for record in search()} == {LENGTH}
+    return fastest(search, REPEATS)
+
+
+def time_bleu_variance(folder: Path) -> float:
+    backend: Any = our_backend(folder, "categorical", dropout_samples=DROPOUT_SAMPLES)
+    sources = sentences(SENTENCES)
 
     @torch.inference_mode()
-    def bleu_variance() -> list[Any]:
-        samples = decoder.sample_translations(sources, decoder.encode_samples(sources))
-        return [disagreement([sample.text for sample in own], bleu_metric("de")) for own in samples]
+    def sample_and_compare() -> None:
+        for samples in backend.sample_translations(sources, backend.encode_samples(sources)):
+            disagreement([sample.text for sample in samples], bleu_metric("de"))
 
-    return fastest(bleu_variance, 1)
+    return fastest(sample_and_compare, 1)
 
 
 def multiply_adds() -> int:
-    """Of plain decoding's matrix products."""
-    count = 0
+    """Counts those of the matrix products in plain decoding."""
+    for_each_position = 0
     for name, shape in ARCHITECTURE.shapes(TYPES, TYPES).items():
-        once = (
-            name.startswith("encoder.layers")
-            or "encoder_attn.k_proj" in name
-            or "encoder_attn.v_proj" in name
-        )
-        count += shape[0] * shape[1] * (1 if once else BEAM) if len(shape) == 2 else 0
-    return SENTENCES * LENGTH * count
+        if len(shape) != 2:
+            continue
+        # The one table of embeddings counts as the output layer.
+        source_parts = ("encoder.layers", "encoder_attn.k_proj", "encoder_attn.v_proj")
+        reads_source = any(part in name for part in source_parts)
+        for_each_position += shape[0] * shape[1] * (1 if reads_source else BEAM)
+    return SENTENCES * LENGTH * for_each_position
 
 
 def int8_limit(folder: Path) -> float:
-    """The most multiply-adds a second that this core's instructions reach, with nothing to fetch."""
-    subprocess.run(
-        ["cc", "-O2", "-march=native", Path(__file__).with_name("limit.c"), "-o", folder / "limit"],
-        check=True,
-    )
-    return max(float(subprocess.check_output(folder / "limit")) for _ in range(3))
+    """Returns the multiply-adds a second that this core reaches with nothing to fetch."""
+    program = folder / "limit"
+    output_of(["cc", "-O2", "-march=native", Path(__file__).with_name("limit.c"), "-o", program])
+    return max(float(output_of([program])) for _ in range(3))
+
+
+CONTENDERS: dict[str, Callable[[Path], float]] = {
+    "fairseq": time_fairseq,
+    "plain": partial(time_ours, student="categorical"),
+    "Laplace, sampled": partial(time_ours, student="laplace"),
+    "Laplace, second order": partial(time_ours, student="laplace", estimator="second_order"),
+    "CTranslate2 fp32": partial(time_ctranslate2, precision="float32"),
+    "Laplace, sampled, int8": partial(time_ours, student="laplace", precision="int8"),
+    "plain, int8": partial(time_ours, student="categorical", precision="int8"),
+    "CTranslate2 int8": partial(time_ctranslate2, precision="int8"),
+    "fairseq, five members": partial(time_fairseq, members=5),
+    "fairseq, ten runs with dropout": partial(time_fairseq, dropout=True),
+    "bleu_variance": time_bleu_variance,
+}
+# Ours, the peer that it is held to, and the target for how many times as fast it is.
+COMPARISONS = (
+    ("Laplace, sampled", "fairseq", ">= 1"),
+    ("Laplace, sampled", "fairseq, five members", ">= 5"),
+    ("Laplace, second order", "fairseq", ""),
+    ("Laplace, sampled, int8", "CTranslate2 int8", ">= 1"),
+    ("plain", "fairseq", ">= 1.4"),
+    ("bleu_variance", "fairseq, ten runs with dropout", ">= 1.5"),
+)
 
 
 def run(folder: Path) -> Iterator[Result]:
-    isolated(convert, folder / "categorical.pt", folder, folder / "ct2")
-    work: dict[str, tuple[Any, ...]] = {
-        "fairseq": (fairseq, 1, 1),
-        "plain": (ours, "categorical", False, {}),
-        "Laplace, sampled": (ours, "laplace", True, {}),
-        "Laplace, second order": (ours, "laplace", True, {"estimator": "second_order"}),
-        "CTranslate2 fp32": (ctranslate, "float32"),
-        "Laplace, sampled, int8": (ours, "laplace", True, {"precision": "int8"}),
-        "plain, int8": (ours, "categorical", False, {"precision": "int8"}),
-        "CTranslate2 int8": (ctranslate, "int8"),
-        "fairseq, five members": (fairseq, 5, 1),
-        "fairseq, ten runs with dropout": (fairseq, 1, SAMPLES),
-        "bleu_variance": (ours, "categorical", False, {"dropout_samples": SAMPLES}),
-    }
+    isolated(convert_for_ctranslate2, folder / "categorical.pt", folder, folder / "ct2")
     rounds = [
-        {name: isolated(own[0], folder, *own[1:]) for name, own in work.items()}
-        for _ in range(ROUNDS)
+        {name: isolated(timer, folder) for name, timer in CONTENDERS.items()} for _ in range(ROUNDS)
     ]
     seconds = {}
-    for name in work:
+    for name in CONTENDERS:
         seconds[name], memory = min(turns[name] for turns in rounds)
         yield Result(f"decode: {name}", seconds[name], "s", peak_memory_mb=memory)
     if processors():
         limit = int8_limit(folder)
-        share = 100 * multiply_adds() / seconds["plain, int8"] / limit
-        yield Result(
-            "decode: plain int8, of the limit for its products",
-            share,
-            f"% of {limit / 1e9:.0f} G multiply-adds a second",
-        )
-    for name, peer, target in (
-        ("Laplace, sampled", "fairseq", ">= 1"),
-        ("Laplace, sampled", "fairseq, five members", ">= 5"),
-        ("Laplace, second order", "fairseq", ""),
-        ("Laplace, sampled, int8", "CTranslate2 int8", ">= 1"),
-        ("plain", "fairseq", ">= 1.4"),
-        ("bleu_variance", "fairseq, ten runs with dropout", ">= 1.5"),
-    ):
-        yield Result(
-            f"decode: {name}, against {peer}",
-            seconds[peer] / seconds[name],
-            "times as fast",
-            target,
-        )
+        percent = 100 * multiply_adds() / seconds["plain, int8"] / limit
+        unit = f"% of {limit / 1e9:.0f} G multiply-adds a second"
+        yield Result("decode: plain int8, of the limit for its products", percent, unit)
+    for name, peer, target in COMPARISONS:
+        speed_up = seconds[peer] / seconds[name]
+        yield Result(f"decode: {name}, against {peer}", speed_up, "times as fast", target)

@@ -1,17 +1,21 @@
-"""Runs the benchmarks; `--only gpu` has options of its own. Results of the parts that are not run stay."""
+"""Runs the benchmarks. `--only gpu` has options of its own.
+
+The results of the parts that are not run stay in the output file.
+"""
 
 import argparse
 import csv
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import torch
 
+import base_files
 import cycling
 import decoding
 import flagging
-import paper_size
 import peers
 import preparation
 import storage
@@ -22,55 +26,23 @@ from spa_nmt.common.files import atomic
 from spa_nmt.pipeline.stages.devices import device_name
 
 COLUMNS = ("work", "value", "unit", "target", "met", "peak_memory_mb", "hardware")
-WITH_T5 = (
-    "int8-1",
-    "int8-2",
-    "fp32-1",
-    "fp32-2",
-    "accuracy",
-    "waiting",
-    "cycling",
-)  # a number is of threads
-PARTS = (*WITH_T5, "decode", "train", "store", "trained", "flagging", "text", "scale", "planning")
+# A number in a part's name is its number of threads.
+T5_PARTS = ("int8-1", "int8-2", "fp32-1", "fp32-2", "accuracy", "waiting", "cycling")
+BASE_SIZE_PARTS = ("decode", "train", "store")
+CORPUS_PARTS = ("text", "scale")
+SYSTEMS_NEEDED = {"trained": (trained.SYSTEM,), "flagging": flagging.SYSTEMS}
+PARTS = (*T5_PARTS, *BASE_SIZE_PARTS, *SYSTEMS_NEEDED, *CORPUS_PARTS, "planning")
 
 
-def lacks(part: str, options: argparse.Namespace) -> str | None:
-    if part in WITH_T5 and not (
-        options.test and trained.bundle_of(options.t5, peers.STUDENT).exists()
-    ):
-        return "--test, and a finished --t5"
-    for system in {"trained": (trained.SYSTEM,), "flagging": flagging.SYSTEMS}.get(part, ()):
-        if not trained.bundle_of(options.experiment, system).exists():
-            return f"an --experiment with a bundle of {system}"
-    return "--corpus" if part in ("text", "scale") and not options.corpus else None
-
-
-def with_t5(part: str, folder: Path, options: argparse.Namespace) -> Iterator[Result]:
-    contest, (kind, _, threads) = (
-        peers.Contest(folder, options.t5, options.test),
-        part.partition("-"),
-    )
-    if kind == "accuracy":
-        return peers.accuracy(contest, trained.text_sets(options.t5)[1])
-    if kind == "cycling":
-        return cycling.run(contest.folder, contest.plain, options.test)
-    return getattr(peers, kind)(contest, *map(int, threads))
-
-
-def main() -> None:
+def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="benchmarks/run", description=__doc__)
+    results = ROOT / "results"
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument(
-        "--experiment",
-        type=Path,
-        default=ROOT / "results" / "multi30k",
-        help="a finished run of that preset",
+        "--experiment", type=Path, default=results / "multi30k", help="a finished run of multi30k"
     )
     parser.add_argument(
-        "--t5",
-        type=Path,
-        default=ROOT / "results" / "t5_news",
-        help="a finished run of that preset",
+        "--t5", type=Path, default=results / "t5_news", help="a finished run of t5_news"
     )
     parser.add_argument(
         "--test", type=Path, nargs=2, metavar=("ENGLISH", "GERMAN"), help="newstest2014"
@@ -78,41 +50,90 @@ def main() -> None:
     parser.add_argument(
         "--corpus", type=Path, nargs=2, metavar=("SOURCE", "TARGET"), help="for `text` and `scale`"
     )
-    parser.add_argument("--output", type=Path, default=ROOT / "results" / "benchmarks.tsv")
-    options = parser.parse_args()
-    rows = (
-        list(csv.DictReader(options.output.read_text().splitlines(), delimiter="\t"))
-        if options.output.exists()
-        else []
-    )
+    parser.add_argument("--output", type=Path, default=results / "benchmarks.tsv")
+    return parser.parse_args()
+
+
+def missing_input(part: str, options: argparse.Namespace) -> str | None:
+    """Names what a part needs and has not been given, if there is anything."""
+    has_t5 = options.test and trained.bundle_of(options.t5, peers.STUDENT).exists()
+    if part in T5_PARTS and not has_t5:
+        return "--test, and a finished --t5"
+    if part in CORPUS_PARTS and not options.corpus:
+        return "--corpus"
+    for system in SYSTEMS_NEEDED.get(part, ()):
+        if not trained.bundle_of(options.experiment, system).exists():
+            return f"an --experiment with a bundle of {system}"
+    return None
+
+
+def run_part(part: str, folder: Path, options: argparse.Namespace) -> Iterator[Result]:
+    experiment = options.experiment.resolve()
+    contest = peers.Contest(folder, options.t5, options.test) if part in T5_PARTS else None
+    runners: dict[str, Callable[[], Iterator[Result]]] = {
+        "int8-1": lambda: peers.int8(contest, threads=1),
+        "int8-2": lambda: peers.int8(contest, threads=2),
+        "fp32-1": lambda: peers.fp32(contest, threads=1),
+        "fp32-2": lambda: peers.fp32(contest, threads=2),
+        "accuracy": lambda: peers.accuracy(contest, trained.text_sets(options.t5)[1]),
+        "waiting": lambda: peers.waiting(contest),
+        "cycling": lambda: cycling.run(contest.folder, contest.plain, options.test),
+        "decode": lambda: decoding.run(folder),
+        "train": lambda: training.run(folder),
+        "store": lambda: storage.run(folder),
+        "trained": lambda: trained.run(folder, experiment),
+        "flagging": lambda: flagging.run(experiment),
+        "text": lambda: preparation.text(folder, options.corpus),
+        "scale": lambda: preparation.scale(folder, options.corpus),
+        "planning": lambda: preparation.planning(folder),
+    }
+    return runners[part]()
+
+
+def row_of(result: Result) -> dict[str, Any]:
+    return {
+        "work": result.work,
+        "value": f"{result.value:.4g}",
+        "unit": result.unit,
+        "target": result.target,
+        "met": result.met,
+        "peak_memory_mb": round(result.peak_memory_mb) if result.peak_memory_mb else "",
+        "hardware": device_name(torch.device("cpu")),
+    }
+
+
+def read_rows(path: Path) -> list[dict[str, Any]]:
+    if not path.exists():
+        return []
+    return list(csv.DictReader(path.read_text().splitlines(), delimiter="\t"))
+
+
+def write_rows(path: Path, rows: list[dict[str, Any]]) -> None:
+    with atomic(path) as partial, partial.open("w") as out:
+        writer = csv.DictWriter(out, COLUMNS, delimiter="\t", lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def main() -> None:
+    options = parse_options()
+    rows = read_rows(options.output)
     with tempfile.TemporaryDirectory() as temporary:
-        folder, experiment = Path(temporary), options.experiment.resolve()
-        if {"decode", "train", "store"} & set(options.only):
-            isolated(paper_size.prepare, folder)
-        parts = {
-            "decode": decoding.run(folder),
-            "train": training.run(folder),
-            "store": storage.run(folder),
-            "trained": trained.run(folder, experiment),
-            "flagging": flagging.run(experiment),
-            "text": preparation.text(folder, options.corpus),
-            "scale": preparation.scale(folder, options.corpus),
-            "planning": preparation.planning(folder),
-        }
+        folder = Path(temporary)
+        if any(part in BASE_SIZE_PARTS for part in options.only):
+            isolated(base_files.prepare, folder)
         for part in options.only:
-            if missing := lacks(part, options):
+            missing = missing_input(part, options)
+            if missing:
                 print(f"Skipping `{part}`: it needs {missing}.")
                 continue
             rows = [row for row in rows if not row["work"].startswith(f"{part}:")]
-            for result in with_t5(part, folder, options) if part in WITH_T5 else parts[part]:
-                row = {**vars(result), "value": f"{result.value:.4g}", "met": result.met}
-                row |= {"peak_memory_mb": result.peak_memory_mb and round(result.peak_memory_mb)}
-                print(*(row[column] or "" for column in COLUMNS[:-1]), sep="\t", flush=True)
-                rows.append(row | {"hardware": device_name(torch.device("cpu"))})
-            with atomic(options.output) as partial, partial.open("w") as out:
-                writer = csv.DictWriter(out, COLUMNS, delimiter="\t", lineterminator="\n")
-                writer.writeheader()
-                writer.writerows(rows)
+            for result in run_part(part, folder, options):
+                row = row_of(result)
+                shown = [row[column] for column in COLUMNS if column != "hardware"]
+                print(*shown, sep="\t", flush=True)
+                rows.append(row)
+            write_rows(options.output, rows)
 
 
 if __name__ == "__main__":

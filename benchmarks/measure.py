@@ -1,4 +1,4 @@
-"""Timing, peak memory, and the rows of the results."""
+"""What all benchmarks share: timing, peak memory, and a row of the results."""
 
 import logging
 import multiprocessing
@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
-# A process inherits the peak memory of the one that starts it, so a command is started from a small one.
-USAGE = """
+# A process inherits the peak memory of the one that starts it, so this small one starts a command.
+PRINT_USAGE = """
 import os, subprocess, sys
 _, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=sys.stderr).pid, 0)
 print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
@@ -25,6 +25,8 @@ sys.exit(bool(status))
 
 @dataclass
 class Result:
+    """One measured figure. `work` begins with the name of its part and a colon."""
+
     work: str
     value: float
     unit: str
@@ -33,20 +35,18 @@ class Result:
 
     @property
     def met(self) -> str:
+        """Says "yes" or "no", or nothing for a figure without a target."""
         if not self.target:
             return ""
         relation, bound = self.target.split()
-        return (
-            "yes"
-            if (self.value >= float(bound) if relation == ">=" else self.value <= float(bound))
-            else "no"
-        )
+        is_met = self.value >= float(bound) if relation == ">=" else self.value <= float(bound)
+        return "yes" if is_met else "no"
 
 
 def fastest(
     action: Callable[[], Any], repeats: int, clock: Callable[[], float] = time.process_time
 ) -> float:
-    """CPU-seconds. The least of several runs is the one that a shared machine disturbed least."""
+    """Returns the seconds of the quickest run, which a shared machine has disturbed least."""
     times = []
     for _ in range(repeats):
         started = clock()
@@ -55,25 +55,45 @@ def fastest(
     return min(times)
 
 
-def _with_peak(function: Callable[..., Any], arguments: tuple[Any, ...]) -> tuple[Any, float]:
-    logging.disable(logging.INFO)  # fairseq's notes and deprecations would bury the results
+def peak_memory_mb() -> float:
+    """Returns the most memory that this process has had resident."""
+    status = Path("/proc/self/status").read_text()
+    kilobytes = status.split("VmHWM:")[1].split()[0]
+    return int(kilobytes) / 1024
+
+
+def _call_and_measure(function: Callable[..., Any], arguments: tuple) -> tuple[Any, float]:
+    logging.disable(logging.INFO)  # fairseq's notes and deprecations would bury the results.
     warnings.simplefilter("ignore")
     value = function(*arguments)
-    return value, int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+    return value, peak_memory_mb()
 
 
 def isolated(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
-    """The function's value, and the peak memory in MB of a fresh process that ran nothing else."""
+    """Calls a function in a fresh process, and returns its value and the peak memory in MB."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_with_peak, function, arguments).result()
+        return pool.submit(_call_and_measure, function, arguments).result()
+
+
+def output_of(command: list[Any], **options: Any) -> str:
+    """Runs a command, and shows the end of its errors if it fails."""
+    finished = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    if finished.returncode:
+        raise RuntimeError(finished.stderr[-2000:])
+    return finished.stdout
 
 
 def spa(folder: Path, *arguments: Any) -> tuple[float, float]:
-    """CPU-seconds that the command and its jobs took, and the peak memory in MB of its largest process."""
+    """Runs the driver's `spa` in a folder.
+
+    It returns the CPU-seconds of the command and its jobs, and its largest process's peak in MB.
+    """
     variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    command = [sys.executable, "-c", USAGE, ROOT / ".venv" / "bin" / "spa", *map(str, arguments)]
-    done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True)
-    if done.returncode:
-        raise RuntimeError(done.stderr[-2000:])
-    seconds, memory = map(float, done.stdout.split())
-    return seconds, memory
+    command = [sys.executable, "-c", PRINT_USAGE, ROOT / ".venv" / "bin" / "spa", *arguments]
+    seconds, memory = output_of(command, cwd=folder, env=variables).split()
+    return float(seconds), float(memory)
+
+
+def write_lines(path: Path, lines: list[str]) -> Path:
+    path.write_text("".join(f"{line}\n" for line in lines))
+    return path

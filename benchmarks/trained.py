@@ -1,4 +1,4 @@
-"""A trained Laplace student, from a finished experiment: its speed against the peers, and what int8 changes."""
+"""Measures a finished experiment's Laplace student: its speed beside the peers, and int8's cost."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.nn.utils.rnn import pad_sequence
 
-from decoding import BEAM, convert, fairseq_generator
+from decoding import BEAM, LENPEN, convert_for_ctranslate2, fairseq_generator
 from measure import Result, fastest, isolated
+from spa_nmt import Translator
 from spa_nmt.backends.batching import length_batches
 from spa_nmt.common.artefacts import SET
 from spa_nmt.common.files import read_json, write_text
@@ -18,12 +20,11 @@ from spa_nmt.evaluation.bleu import Bleu
 from spa_nmt.evaluation.detection import auroc
 from spa_nmt.models.bundle import Bundle
 from spa_nmt.models.checkpoint import save_checkpoint
-from spa_nmt.text.dictionary import PAD
-from spa_nmt.translate.translator import Translator
+from spa_nmt.text.tokenizer import SIDES
 
 OOD_SENTENCES = 300
 SYSTEM = "spa_laplace"
-ROUNDS = 5
+ROUNDS = 5  # Everyone has a turn in each, so one slow spell of the machine decides nothing.
 Translate = Callable[[list[str]], list[str]]
 
 
@@ -32,48 +33,45 @@ def bundle_of(experiment: Path, system: str = SYSTEM) -> Path:
 
 
 def named_sets(experiment: Path) -> dict[str, dict[str, Any]]:
-    """The headline test set, then the out-of-domain sets."""
-    plan = read_json(
-        max(experiment.glob(".runs/*/plan.json"), key=lambda path: path.stat().st_mtime)
-    )
-    folders, data = plan["graph"]["jobs"]["report.html"]["settings"]["sets"], plan["config"]["data"]
-    return {
-        name: read_json(experiment / folders[name] / SET)
-        for name in (next(iter(data["test"])), *data["ood"])
-    }
+    """Returns the first test set, and then the out-of-domain sets, of the latest run."""
+    plans = experiment.glob(".runs/*/plan.json")
+    plan = read_json(max(plans, key=lambda path: path.stat().st_mtime))
+    folders = plan["graph"]["jobs"]["report.html"]["settings"]["sets"]
+    data = plan["config"]["data"]
+    names = [next(iter(data["test"])), *data["ood"]]
+    return {name: read_json(experiment / folders[name] / SET) for name in names}
 
 
 def text_sets(experiment: Path) -> tuple[dict[str, Any], list[list[str]]]:
-    test, *ood = named_sets(experiment).values()
-    return test, [own["sources"][:OOD_SENTENCES] for own in ood]
+    """Returns the test set, and the first sources of each out-of-domain set."""
+    test, *ood_sets = named_sets(experiment).values()
+    return test, [ood_set["sources"][:OOD_SENTENCES] for ood_set in ood_sets]
 
 
-def quality(experiment: Path, precision: str) -> tuple[float, np.ndarray]:
-    (test, ood), translator = (
-        text_sets(experiment),
-        Translator.load(bundle_of(experiment), precision=precision),
+def bleu_and_aurocs(experiment: Path, precision: str) -> tuple[float, np.ndarray]:
+    test, ood_sets = text_sets(experiment)
+    translator = Translator.load(bundle_of(experiment), precision=precision)
+    rows_by_set = [translator.translate(lines) for lines in (test["sources"], *ood_sets)]
+    bleu = Bleu("de", test["references"]).score([row.translation for row in rows_by_set[0]])
+    in_domain, *out_of_domain = (
+        np.array([row.beam_knowledge_uncertainty for row in rows]) for rows in rows_by_set
     )
-    rows = [translator.translate(lines) for lines in (test["sources"], *ood)]
-    inside, *outside = (np.array([row.beam_knowledge_uncertainty for row in own]) for own in rows)
-    bleu = Bleu("de", test["references"]).score([row.translation for row in rows[0]])
-    return bleu, np.array([auroc(inside, own) for own in outside])
+    return bleu, np.array([auroc(in_domain, scores) for scores in out_of_domain])
 
 
 def with_fairseq(bundle: Bundle, folder: Path) -> Translate:
-    generate = fairseq_generator(folder / "trained.pt", folder, 1, False, max_len_a=2, max_len_b=10)
-    (source, target), pad = (
-        bundle.tokenizer.sides,
-        bundle.members[0].network(torch.device("cpu")).pad,
-    )
+    generate = fairseq_generator(folder / "trained.pt", folder, max_len_a=2, max_len_b=10)
+    source, target = bundle.tokenizer.sides
+    pad = bundle.tokenizer.special.pad
 
     def translate(lines: list[str]) -> list[str]:
-        sources, texts = list(map(source.encode, lines)), []
-        for batch in length_batches(list(map(len, sources)), 2048, 64):
-            ids = pad([sources[n][::-1] for n in batch]).flip(1)
-            texts += [
-                target.decode(own[0]["tokens"].tolist())
-                for own in generate(ids, (ids != PAD).sum(1))
-            ]
+        sources = [torch.tensor(source.encode(line)) for line in lines]
+        texts = []
+        for batch in length_batches([len(ids) for ids in sources], 2048, 64):
+            sentences = [sources[index] for index in batch]
+            ids = pad_sequence(sentences, batch_first=True, padding_value=pad, padding_side="left")
+            for hypotheses in generate(ids, (ids != pad).sum(1)):
+                texts.append(target.decode(hypotheses[0]["tokens"].tolist()))
         return texts
 
     return translate
@@ -91,79 +89,71 @@ def with_ctranslate2(
 
     def translate(lines: list[str]) -> list[str]:
         pieces = [source.pieces(source.encode(line)) for line in lines]
-        found = peer.translate_batch(
-            pieces, beam_size=BEAM, length_penalty=0.6, max_batch_size=batch
+        results = peer.translate_batch(
+            pieces, beam_size=BEAM, length_penalty=LENPEN, max_batch_size=batch
         )
-        return [target.decode(target.piece_ids(own.hypotheses[0])) for own in found]
+        return [target.decode(target.piece_ids(result.hypotheses[0])) for result in results]
 
     return translate
 
 
-def with_ours(bundle: Bundle, precision: str, threads: int, **decoding: Any) -> Translate:
+def with_ours(bundle: Bundle, precision: str, threads: int, estimator: str) -> Translate:
     translator = Translator(
-        bundle, "cpu", precision, threads=threads, split=False, markup=False, **decoding
+        bundle, "cpu", precision, threads=threads, split=False, markup=False, estimator=estimator
     )
     return lambda lines: [row.translation for row in translator.translate(lines)]
 
 
 def speeds(experiment: Path, folder: Path, threads: int) -> dict[str, tuple[float, int]]:
-    """Each one's least time from raw text to raw text, and its tokens. Taking turns shares out a slow spell."""
-    bundle, lines = Bundle.load(bundle_of(experiment)), text_sets(experiment)[0]["sources"]
-    contenders = {
-        **({"fairseq": with_fairseq(bundle, folder)} if threads == 1 else {}),
-        **{
-            f"CTranslate2 {precision}, batches of {batch}": with_ctranslate2(
-                bundle, folder, precision, batch, threads
-            )
-            for precision in ("float32", "int8")
-            for batch in (16, 32, 64)
-        },
-        **{
-            f"{precision}, {estimator}": with_ours(bundle, precision, threads, estimator=estimator)
-            for precision in ("fp32", "int8")
-            for estimator in ("sampled", "second_order")
-        },
-    }
-    target, clock = (
-        bundle.tokenizer.target,
-        time.process_time if threads == 1 else time.perf_counter,
-    )
+    """Returns each contender's least time from raw text to raw text, and its number of tokens."""
+    bundle = Bundle.load(bundle_of(experiment))
+    lines = text_sets(experiment)[0]["sources"]
+    contenders = {}
+    if threads == 1:
+        contenders["fairseq"] = with_fairseq(bundle, folder)
+    for precision in ("float32", "int8"):
+        for batch in (16, 32, 64):
+            name = f"CTranslate2 {precision}, batches of {batch}"
+            contenders[name] = with_ctranslate2(bundle, folder, precision, batch, threads)
+    for precision in ("fp32", "int8"):
+        for estimator in ("sampled", "second_order"):
+            name = f"{precision}, {estimator}"
+            contenders[name] = with_ours(bundle, precision, threads, estimator)
+
     tokens = {
-        who: sum(len(target.encode(text)) for text in own(lines)) for who, own in contenders.items()
+        name: sum(len(bundle.tokenizer.target.encode(text)) for text in translate(lines))
+        for name, translate in contenders.items()
     }
-    rounds = [
-        {who: fastest(partial(own, lines), 1, clock) for who, own in contenders.items()}
-        for _ in range(ROUNDS)
-    ]
-    return {who: (min(own[who] for own in rounds), tokens[who]) for who in contenders}
+    clock = time.process_time if threads == 1 else time.perf_counter
+    times: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(ROUNDS):
+        for name, translate in contenders.items():
+            times[name].append(fastest(partial(translate, lines), 1, clock))
+    return {name: (min(times[name]), tokens[name]) for name in contenders}
 
 
-def run(folder: Path, experiment: Path) -> Iterator[Result]:
-    (folder := folder / "trained").mkdir()
+def run(parent: Path, experiment: Path) -> Iterator[Result]:
+    folder = parent / "trained"
+    folder.mkdir()
     bundle = Bundle.load(bundle_of(experiment))
     save_checkpoint(folder / "trained.pt", bundle.members[0])
-    for name, side in (("source", bundle.tokenizer.source), ("target", bundle.tokenizer.target)):
+    for name, side in zip(SIDES, bundle.tokenizer.sides, strict=True):
         write_text(folder / f"dict.{name}.txt", side.fairseq_dictionary())
-    isolated(convert, folder / "trained.pt", folder, folder / "ct2")
+    isolated(convert_for_ctranslate2, folder / "trained.pt", folder, folder / "ct2")
+
     for threads in (1, 2):
-        found, title = (
-            isolated(speeds, experiment, folder, threads)[0],
-            f"trained: {threads} thread(s)",
-        )
-        for who, (seconds, tokens) in found.items():
-            yield Result(f"{title}, {who}", seconds, f"s for {tokens} tokens")
-        best = min(seconds for who, (seconds, _) in found.items() if who.startswith("CTranslate2"))
-        yield Result(
-            f"{title}, int8, over CTranslate2's best",
-            found["int8, sampled"][0] / best,
-            "times",
-            "<= 1",
-        )
-    exact, rounded = (isolated(quality, experiment, precision)[0] for precision in ("fp32", "int8"))
-    yield Result("trained: BLEU that int8 moves", abs(exact[0] - rounded[0]), "points", "<= 0.3")
-    yield Result(
-        "trained: KU AUROC that int8 moves, at most",
-        abs(exact[1] - rounded[1]).max(),
-        "points",
-        "<= 0.5",
-    )
+        title = f"trained: {threads} thread(s)"
+        measured, _ = isolated(speeds, experiment, folder, threads)
+        peer_times = []
+        for name, (seconds, tokens) in measured.items():
+            yield Result(f"{title}, {name}", seconds, f"s for {tokens} tokens")
+            if name.startswith("CTranslate2"):
+                peer_times.append(seconds)
+        ratio = measured["int8, sampled"][0] / min(peer_times)
+        yield Result(f"{title}, int8, over CTranslate2's best", ratio, "times", "<= 1")
+
+    (exact_bleu, exact_aurocs), _ = isolated(bleu_and_aurocs, experiment, "fp32")
+    (int8_bleu, int8_aurocs), _ = isolated(bleu_and_aurocs, experiment, "int8")
+    yield Result("trained: BLEU that int8 moves", abs(exact_bleu - int8_bleu), "points", "<= 0.3")
+    moved = abs(exact_aurocs - int8_aurocs).max()
+    yield Result("trained: KU AUROC that int8 moves, at most", moved, "points", "<= 0.5")

@@ -32,7 +32,7 @@ from spa_nmt.models.network import Memory, Network
 from spa_nmt.records import DropoutSamples, Hypothesis, Record
 from spa_nmt.students import Student
 from spa_nmt.text.tokenizer import Side
-from spa_nmt.uncertainty.agreement import disagreement
+from spa_nmt.uncertainty.bleu_variance import disagreement
 
 BATCH_TOKENS = {"cpu": 2048, "cuda": 16384}
 BATCH_SENTENCES = {"cpu": 64, "cuda": 512}
