@@ -22,12 +22,14 @@ class Finding:
 
     `warning` is the text of a row's `warnings` for the faults that were first reported there.
     Programs match on those texts, so they keep their wording. Several findings may share one.
+    `penalty` names what `error_score` counts the finding as. Those that share one count once.
     """
 
     code: str
     message: str
     span: Span | None = None
     warning: str | None = field(default=None, compare=False, repr=False)
+    penalty: str | None = field(default=None, compare=False, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         """Returns the finding as JSON output has it."""

@@ -1,56 +1,81 @@
-"""Checks that need no model. Each takes a source and its translation, and yields findings."""
+"""Checks that need no model. Each is a module whose `check` takes a `Pair` and yields findings.
 
-from collections import Counter
-from collections.abc import Iterable
+docs/checks.md describes them.
+"""
 
-import regex
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 
-from spa_nmt.review.checks.mistakes import defects, mismatches
+from spa_nmt.review.checks import (
+    addresses,
+    chatbot,
+    empty,
+    markup,
+    nonsense,
+    numbers,
+    repeats,
+    script,
+    untranslated,
+    width,
+)
+from spa_nmt.review.checks.markup.warnings import OTHER_MARKUP
+from spa_nmt.review.checks.pair import Pair
 from spa_nmt.review.findings import UNKNOWN_LANGUAGES, Finding, Languages
-from spa_nmt.segments.masking import Masked
 from spa_nmt.segments.segment import Segment
 
-_CODES = {
-    "numbers differ": "number_changed",
-    "addresses differ": "address_changed",
-    "placeholders differ": "placeholder_missing",
-    "placeholders swap places": "placeholder_order",
-    "the translation is a copy of the source": "copy",
-    "the translation is empty": "empty",
-    "a word is said three times or more": "repeated_word",
-}
-_SELECTOR = regex.compile(r"[\s{}]*(?:=\d+|\w+)?\s*[{}]")
+Check = Callable[[Pair], Iterator[Finding]]
+
+MOST_FINDINGS = 20  # of one check in one translation
+
+# A row's warnings come in this order. Only the first four checks give findings with a penalty.
+_MISMATCH_CHECKS: tuple[Check, ...] = (
+    numbers.check,
+    addresses.check,
+    markup.check,
+    untranslated.check,
+)
+CHECKS: tuple[Check, ...] = (
+    *_MISMATCH_CHECKS,
+    empty.check,
+    repeats.check,
+    width.check,
+    script.check,
+    nonsense.check,
+    chatbot.check,
+)
+
+
+def _findings(checks: Iterable[Check], pair: Pair) -> Iterator[Finding]:
+    """A form of a plural passes a check if it does so against either form of the source."""
+    other_pair = pair.with_other_form()
+    for check in checks:
+        findings = list(islice(check(pair), MOST_FINDINGS))
+        if findings and (other_pair is None or any(check(other_pair))):
+            yield from findings
 
 
 def run_checks(
     source: Segment, translation: Segment, languages: Languages = UNKNOWN_LANGUAGES
 ) -> list[Finding]:
-    """Returns what every check finds."""
-    texts = source.text, translation.text
-    warnings = mismatches(*texts, languages) + defects(*texts)
-    findings = [Finding(_CODES[text.split(":")[0]], text, None, text) for text in warnings]
-    sides = Masked(source), Masked(translation)
-    first, second = (Counter(side.inventory()) for side in sides)
-    if any(mark.branches for mark in sides[0].marks.values()):
-        first, second = (
-            Counter({text for text in side if not _SELECTOR.fullmatch(text)})
-            for side in (first, second)
-        )
-    if first != second and not any(w.startswith(("placeholders", "addresses")) for w in warnings):
-        lost, added = list((first - second).elements()), list((second - first).elements())
-        warning = f"markup differs: {lost} in the source, {added} here"
-        findings.append(Finding("tag_missing", warning, None, warning))
-    return findings
+    """Returns what every check finds in a translation."""
+    findings = _findings(CHECKS, Pair.of(source, translation, languages))
+    return sorted(findings, key=lambda finding: finding.penalty == OTHER_MARKUP)  # those go last
 
 
 def count_mismatches(
     source: str | Segment, translation: str | Segment, languages: Languages = UNKNOWN_LANGUAGES
 ) -> int:
-    """Returns how many kinds of mismatch `error_score` and the quality head count, from 0 to 4."""
-    texts = [text if isinstance(text, str) else text.text for text in (source, translation)]
-    return len(mismatches(texts[0], texts[1], languages))
+    """Returns how many kinds of mismatch `error_score` and the quality head count, from 0 to 4.
+
+    They are numbers, addresses, common placeholders and a copy. Stored calibrations and heads were
+    fitted to this count, so a new check must not add to it.
+    """
+    source = Segment(source) if isinstance(source, str) else source
+    translation = Segment(translation) if isinstance(translation, str) else translation
+    findings = _findings(_MISMATCH_CHECKS, Pair.of(source, translation, languages))
+    return len({finding.penalty for finding in findings} - {None, OTHER_MARKUP})
 
 
 def markup_penalty(findings: Iterable[Finding]) -> int:
     """Returns the 1 that other differences in markup add to a given translation's score, or 0."""
-    return int(any(finding.code == "tag_missing" for finding in findings))
+    return int(any(finding.penalty == OTHER_MARKUP for finding in findings))

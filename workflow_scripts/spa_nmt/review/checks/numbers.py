@@ -1,111 +1,122 @@
-"""The numbers in a text, by their values, however a language writes them."""
+"""Each number must carry over, in digits or in words."""
 
-import re
-import unicodedata
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Iterator
 from decimal import Decimal
-from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from functools import cache
 
-from spa_nmt.common.languages import parse
+import regex
+from babel import Locale, localedata
 
-_NUMBER = re.compile(
-    r"((?<![^\s(\[])(?<!\d )[-\u2212\u2013])?(\d+(?:[.,:]\d+|[ '\u00a0\u202f\u2019]\d{3}(?!\d))*)"
-)
-_GROUPED = re.compile(r"[1-9]\d{0,2}(\D)(?:\d{2,3}\1)*\d{3}")
-_LARGEST_SPELT = 10**12
+from spa_nmt.review.checks.changes import Item, changes
+from spa_nmt.review.checks.numerals import Number, is_spelt, read_numbers
+from spa_nmt.review.checks.pair import Pair, Side
+from spa_nmt.review.findings import Finding
+
+MOST_EXCUSED = 100  # unmatched numbers of a side that are looked for in words, which is slow
+
+_DIGIT = regex.compile(r"\d")
+# These languages write in digits what others say with an article, a prefix or a month's name.
+_FOND_OF_DIGITS = ("ja", "zh", "ko")
+_ENGLISH_WORDS = {
+    0: r"no|none|non-?zero|empty|null|negative|positive|midnight",
+    2: r"double\w*|twice|both|dual|bi\w+ly|binary|pairs?|half|couple|second\w*|squared?|again",
+    3: r"triple|thrice|cubed?|quarter\w*|tertiary",
+    4: r"quarter\w*|quad\w*",
+    8: r"octal",
+    10: r"decimal|decades?",
+    12: r"noon|dozen",
+    16: r"hex\w*",
+}
+_DUAL = {"ar": regex.compile(r"\w(?:ين|ان|تي|تا)\M"), "he": regex.compile(r"\wיים\M")}
 
 
-class Number(NamedTuple):
-    text: str
-    values: frozenset[Decimal]  # 1,250 has two
-
-
-def _values(digits: str) -> set[Decimal]:
-    """Empty for what is several numbers, such as a date."""
-
-    def whole(text: str) -> str | None:
-        return re.sub(r"\D", "", text) if text.isdecimal() or _GROUPED.fullmatch(text) else None
-
-    found = {Decimal(own) for own in [whole(digits)] if own}
-    parts = re.fullmatch(r"(.+)([.,:])(\d+)", digits)
-    if parts and parts[2] not in parts[1] and (own := whole(parts[1])):
-        found.add(Decimal(f"{own}.{parts[3]}"))
-    return found
+def _unmatched(left: list[Number], right: list[Number]) -> tuple[list[Number], list[Number]]:
+    """Pairs off numbers that share a value, the least ambiguous first, and returns the rest."""
+    candidates = defaultdict[Decimal, list[Number]](list)  # the best is last
+    for number in reversed(sorted(right, key=lambda number: len(number.values))):
+        for value in number.values:
+            candidates[value].append(number)
+    matched_left = set()
+    matched_right = set()
+    for number in sorted(left, key=lambda number: len(number.values)):
+        twins = []
+        for value in number.values:
+            while candidates[value] and candidates[value][-1] in matched_right:
+                candidates[value].pop()
+            twins += candidates[value][-1:]
+        if twins:
+            matched_left.add(number)
+            matched_right.add(min(twins, key=lambda twin: (len(twin.values), twin.start)))
+    return (
+        [number for number in left if number not in matched_left],
+        [number for number in right if number not in matched_right],
+    )
 
 
 @cache
-def _speller(language: str) -> Any:
-    from unicode_rbnf import RbnfEngine
-
-    code = parse(language).language
-    return RbnfEngine.for_language(code) if code in RbnfEngine.get_supported_languages() else None
-
-
-@lru_cache(maxsize=4096)
-def spellings(value: int, language: str) -> frozenset[str]:
-    """As a cardinal and an ordinal, in each gender and case that CLDR has."""
-    from unicode_rbnf import FormatPurpose
-
-    found: set[str] = set()
-    for purpose in (
-        (FormatPurpose.CARDINAL, FormatPurpose.ORDINAL) if language and _speller(language) else ()
-    ):
-        with suppress(Exception):  # it has no rules for some numbers, and no one error for that
-            found.update(_speller(language).format_number(value, purpose).text_by_ruleset.values())
-    return frozenset(text.casefold() for text in found if not re.search(r"\d", text))
+def _month_names(language: str) -> dict[int, str]:
+    """Returns a pattern for the names of each month, by its number."""
+    if not language or not localedata.exists(language):
+        return {}
+    months = Locale(language).months["format"]
+    names = {
+        number: (name, months["abbreviated"][number]) for number, name in months["wide"].items()
+    }
+    return {number: "|".join(map(regex.escape, both)) for number, both in names.items()}
 
 
-def numbers(text: str, language: str) -> list[Number]:
-    found = []
-    for match in _NUMBER.finditer(text):
-        digits = "".join(str(unicodedata.digit(c)) if c.isdecimal() else c for c in match[2])
-        before = text[max(0, match.start() - 20) : match.start()].casefold().split()[-1:]
-        negative = match[1] or any(
-            spelt.split()[:-1] == before for spelt in spellings(-5, language) if before
-        )
-        if values := _values(digits):
-            found.append(
-                Number(
-                    match[0],
-                    frozenset(value.copy_negate() if negative else value for value in values),
-                )
-            )
-        else:
-            found += [
-                Number(part, frozenset({Decimal(part)})) for part in re.findall(r"\d+", digits)
-            ]
-    return found
-
-
-def is_spelt(number: Number, text: str, language: str) -> bool:
-    """Whether the text has it in words. A long one may start a compound, but not another number, as in "sixteen"."""
-    wholes = (
-        int(value)
-        for value in number.values
-        if value.copy_abs() < _LARGEST_SPELT and value == int(value)
-    )
-    own, text = {spelt for value in wholes for spelt in spellings(value, language)}, text.casefold()
-    for spelt in own:
-        if spelt >= "\u0e00" and spelt in text:  # scripts that are written without spaces
+def _is_implied(value: Decimal, side: Side, other: Side) -> bool:
+    """Returns whether the other side's language says this number with no number word."""
+    if side.language in _FOND_OF_DIGITS and other.language not in _FOND_OF_DIGITS:
+        if value == 1:
             return True
-        for word in re.findall(rf"(?<!\w){re.escape(spelt)}\w*", text):
-            if word in own or (
-                len(spelt) > 3 and not any(word in spellings(n, language) for n in range(101))
-            ):
-                return True
+        patterns = [_month_names(other.language).get(value)]
+        if other.language == "en":
+            patterns.append(_ENGLISH_WORDS.get(value))
+        words = "|".join(filter(None, patterns))
+        return bool(words and regex.search(rf"(?i)\m(?:{words})(?!\w)", other.prose))
+    if other.language in _DUAL:  # a noun's own form says "one" or "two"
+        return value == 1 or (value == 2 and bool(_DUAL[other.language].search(other.prose)))
     return False
 
 
-def unmatched(texts: tuple[str, str], languages: tuple[str, str]) -> list[list[str]]:
-    """Each text's numbers that the other has neither in digits nor in words."""
-    left, right = (numbers(text, language) for text, language in zip(texts, languages, strict=True))
-    for number in sorted(left, key=lambda number: len(number.values)):
-        twins = [other for other in right if other.values & number.values]
-        if twins:
-            left.remove(number)
-            right.remove(min(twins, key=lambda other: len(other.values)))
+def _is_excused(number: Number, side: Side, other: Side, plural_number: int | None) -> bool:
+    """Returns whether the other side has the number in some other way than digits in its prose."""
+    if plural_number in number.values:  # a plural form may name its count or leave it out
+        return True
+    in_markup = (
+        piece.text.lstrip("%") for piece in other.markup if piece.syntax in ("numbered", "printf")
+    )
+    if number.text in in_markup:  # as in the Turkish "%50"
+        return True
+    if any(_is_implied(value, side, other) for value in number.values):
+        return True
+    return is_spelt(number, other.prose, other.language)
+
+
+def _unexcused(numbers: list[Number], side: Side, other: Side, pair: Pair) -> list[Item]:
+    source = pair.source.segment
+    plural_number = source.number if source.may_omit_count else None
     return [
-        [own.text for own in side if not is_spelt(own, texts[1 - n], languages[1 - n])]
-        for n, side in enumerate((left, right))
+        Item(number.text, side.span_of_prose(number.start, number.stop))
+        for index, number in enumerate(numbers)
+        if index >= MOST_EXCUSED or not _is_excused(number, side, other, plural_number)
     ]
+
+
+def check(pair: Pair) -> Iterator[Finding]:
+    source, translation = pair
+    if not _DIGIT.search(source.prose) and not _DIGIT.search(translation.prose):
+        return
+    only_in_source, only_in_translation = _unmatched(
+        list(read_numbers(source.prose, source.language)),
+        list(read_numbers(translation.prose, translation.language)),
+    )
+    lost = _unexcused(only_in_source, source, translation, pair)
+    added = _unexcused(only_in_translation, translation, source, pair)
+    lost_texts = [item.text for item in lost]
+    added_texts = [item.text for item in added]
+    warning = f"numbers differ: {lost_texts} in the source, {added_texts} here"
+    for change in changes("number", lost, added):
+        yield change.finding(warning, "numbers")

@@ -1,0 +1,25 @@
+"""Placeholders, tags and other markup must carry over.
+
+They are one check because a row has at most one warning for them all.
+"""
+
+from collections.abc import Iterator
+
+from spa_nmt.review.checks.markup.placeholders import placeholder_changes
+from spa_nmt.review.checks.markup.protected import protected_changes
+from spa_nmt.review.checks.markup.tags import misnested_tag, tag_changes
+from spa_nmt.review.checks.markup.warnings import warning_and_penalty
+from spa_nmt.review.checks.pair import Pair
+from spa_nmt.review.findings import Finding
+
+
+def check(pair: Pair) -> Iterator[Finding]:
+    if not pair.source.markup and not pair.translation.markup and not pair.with_other_form():
+        return
+    changes = [*placeholder_changes(pair), *tag_changes(pair), *protected_changes(pair)]
+    if not changes:
+        yield from misnested_tag(pair)
+        return
+    warning, penalty = warning_and_penalty(pair, changes)
+    for change in changes:
+        yield change.finding(warning, penalty)

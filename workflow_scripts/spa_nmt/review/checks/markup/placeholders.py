@@ -1,0 +1,130 @@
+"""A translation must print the same arguments as its source, each in the same form."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from spa_nmt.review.checks.changes import Change, Item, changes
+from spa_nmt.review.checks.pair import Pair, Side
+from spa_nmt.segments.arguments import Placeholder, looks_like_count
+
+MOST_SHIFTED = 50  # placeholders that are traced to where they stood
+
+_Key = tuple[str, str]  # an argument and its form
+
+
+def _by_key(side: Side) -> dict[_Key, Placeholder]:
+    """A named or numbered placeholder may be used any number of times, so only one is kept."""
+    return {(item.argument, item.form): item for item in reversed(side.placeholders)}
+
+
+def _item(side: Side, placeholder: Placeholder) -> Item:
+    piece = placeholder.piece
+    text = f"{{{piece.name}, …}}" if piece.syntax == "skeleton" else piece.text
+    return Item(text, side.span_of_piece(piece))
+
+
+def _is_the_count(placeholder: Placeholder, source: Side) -> bool:
+    """In a plural whose placeholders give no hint, any one of them may be the count."""
+    if looks_like_count(placeholder.piece.text):
+        return True
+    return not any(looks_like_count(other.piece.text) for other in source.placeholders)
+
+
+def _lost(pair: Pair, other_form: Side | None) -> list[Placeholder]:
+    """Returns the source's placeholders that the translation needs and lacks.
+
+    A plural form needs the count even if its own source form has none, as "One file" has not,
+    unless it is for so few counts that its words can name them.
+    """
+    needed = _by_key(pair.source)
+    may_omit_count = pair.source.segment.may_omit_count
+    if other_form and not may_omit_count and needed.keys() < _by_key(other_form).keys():
+        needed = _by_key(other_form)
+    present = _by_key(pair.translation)
+    lost = [
+        placeholder
+        for key, placeholder in needed.items()
+        if key not in present and not _stands_in(placeholder, pair.translation)
+    ]
+    if may_omit_count and len(lost) == 1 and _is_the_count(lost[0], pair.source):
+        return []
+    return sorted(lost, key=lambda placeholder: placeholder.piece.start)
+
+
+def _stands_in(placeholder: Placeholder, translation: Side) -> bool:
+    """Returns whether a weak placeholder is there, though it touches a word and reads as prose."""
+    text = placeholder.piece.text
+    return placeholder.weak and text in translation.prose and placeholder.argument != "date"
+
+
+def _added(pair: Pair, other_form: Side | None) -> list[Placeholder]:
+    """Returns the translation's placeholders that nothing will fill.
+
+    What prose can look like counts only if the source has placeholders of that syntax.
+    """
+    allowed = _by_key(pair.source) | (_by_key(other_form) if other_form else {})
+    syntaxes = {placeholder.piece.syntax for placeholder in allowed.values()}
+    added = [
+        placeholder
+        for key, placeholder in _by_key(pair.translation).items()
+        if key not in allowed
+        and not _stands_in(placeholder, pair.source)
+        and (not placeholder.weak or placeholder.piece.syntax in syntaxes)
+    ]
+    return sorted(added, key=lambda placeholder: placeholder.piece.start)
+
+
+def _only_swapped(lost: list[Placeholder], added: list[Placeholder]) -> bool:
+    """Returns whether the same forms are all there, but get each other's arguments."""
+
+    def forms(placeholders: list[Placeholder]) -> Counter[str]:
+        return Counter(placeholder.form for placeholder in placeholders)
+
+    same_arguments = {item.argument for item in lost} == {item.argument for item in added}
+    by_place = all(placeholder.argument[1:].isdecimal() for placeholder in lost)
+    return bool(lost) and same_arguments and by_place and forms(lost) == forms(added)
+
+
+def _stray_sign(pair: Pair) -> Iterator[Change]:
+    """Yields a % or a brace that begins no placeholder, in a string that a program will format."""
+    if any(piece.syntax == "stray" for piece in pair.source.markup):
+        return
+    for piece in pair.translation.markup:
+        if piece.syntax == "stray":
+            sign = piece.text
+            message = f"a lone {sign} breaks this format; write {sign}{sign} for the sign itself"
+            item = Item(sign, pair.translation.span_of_piece(piece))
+            yield Change("placeholder_invalid", message, None, item)
+            return
+
+
+def _drop_shifted(lost: list[Placeholder], added: list[Placeholder]) -> None:
+    """Leaves, of "%s %d" against "%d", only that %s is lost, and not that %d took its place."""
+    if len(lost) == len(added):
+        return
+    for placeholder in [item for item in added[:MOST_SHIFTED] if item.in_order]:
+        twins = [item for item in lost if item.in_order and item.form == placeholder.form]
+        if twins:
+            lost.remove(twins[-1])
+            added.remove(placeholder)
+
+
+def placeholder_changes(pair: Pair) -> Iterator[Change]:
+    other_pair = pair.with_other_form()
+    other_form = other_pair.source if other_pair else None
+    lost = _lost(pair, other_form)
+    added = _added(pair, other_form)
+    if _only_swapped(lost, added):
+        old = _item(pair.source, lost[0])
+        new = _item(pair.translation, added[0])
+        message = f"{new.text} stands where {old.text} is filled in; keep or number their order"
+        yield Change("placeholder_order", message, old, new)
+        return
+    _drop_shifted(lost, added)
+    lost_items = []
+    for placeholder in lost:
+        item = _item(pair.source, placeholder)
+        is_of_other_form = bool(other_form) and placeholder not in pair.source.placeholders
+        lost_items.append(item._replace(span=None) if is_of_other_form else item)
+    yield from changes("placeholder", lost_items, [_item(pair.translation, new) for new in added])
+    yield from _stray_sign(pair)

@@ -1,0 +1,113 @@
+"""A translation must have its source's tags, shortcodes and links, and nest them properly."""
+
+from collections.abc import Iterator
+
+import regex
+
+from spa_nmt.review.checks.changes import Change, Item, changes, unmatched
+from spa_nmt.review.checks.pair import Pair, Side, shortened
+from spa_nmt.review.findings import Finding
+from spa_nmt.segments.grammar import PLACEHOLDER_GROUPS, grammar_for
+from spa_nmt.segments.pieces import Piece
+from spa_nmt.segments.tags import XML_TAG, is_not_to_translate, tag_name
+
+_TAG_SYNTAXES = ("tag", "shortcode", "link_close")
+_ATTRIBUTE = regex.compile(
+    r"""(?P<name>[\w:.-]++)\s*=\s*(?|"(?P<value>[^"]*)"|'(?P<value>[^']*)'|(?P<value>[^\s>\]]*))"""
+)
+_READABLE_ATTRIBUTES = ("alt", "title", "placeholder", "label", "aria-label", "caption", "lang")
+_LINK_TITLE = regex.compile(r' "[^"]*"(?=\)$)')
+_WORDS_IN_ANGLES = regex.compile(r"<\p{L}[^=<>]*>")
+_USUAL_NAMES = frozenset("a b i u s em strong span small sub sup code kbd img input".split())
+_SHOWN_AS_IT_IS = ("code", "kbd")
+
+
+def _is_prose(piece: Piece) -> bool:
+    """Returns whether a tag is only words in angle brackets, as "<no name>" and "<file>" are."""
+    is_lone = piece.syntax == "tag" and piece.kind == "value"
+    is_words = bool(_WORDS_IN_ANGLES.fullmatch(piece.text)) and not piece.text.endswith("/>")
+    return is_lone and is_words and tag_name(piece.text) not in _USUAL_NAMES
+
+
+def _key(tag: str, side: Side) -> tuple[str, frozenset[tuple[str, str]]]:
+    """Returns what must be equal in two tags: not their spacing, quotes or readable attributes.
+
+    Placeholders are left out too, since they are compared by their arguments.
+    """
+
+    def without_placeholder(match: regex.Match) -> str:
+        return "" if match.lastgroup in PLACEHOLDER_GROUPS - {"colon", "bracketed"} else match[0]
+
+    tag = grammar_for(side.segment.flags).placeholders.sub(without_placeholder, tag)
+    tag = _LINK_TITLE.sub("", tag)
+    attributes = frozenset(
+        (attribute["name"].lower(), attribute["value"].strip())
+        for attribute in _ATTRIBUTE.finditer(tag)
+        if attribute["name"].lower() not in _READABLE_ATTRIBUTES
+    )
+    rest = "".join(_ATTRIBUTE.sub("", tag).split()).replace("/>", ">")
+    return rest.lower() if tag.startswith("<") else rest, attributes
+
+
+def is_code_for_readers(piece: Piece) -> bool:
+    """Returns whether an element holds a key or a command, which translators often adapt."""
+    is_shown = piece.syntax == "whole_element" and tag_name(piece.text) in _SHOWN_AS_IT_IS
+    return is_shown and not is_not_to_translate(piece.text)
+
+
+def _tags(side: Side) -> list[Item]:
+    items = []
+    for piece in side.markup:
+        span = side.span_of_piece(piece)
+        if is_code_for_readers(piece):
+            items += [Item(tag, span, _key(tag, side)) for tag in XML_TAG.findall(piece.text)]
+        elif piece.syntax in _TAG_SYNTAXES and not _is_prose(piece):
+            items.append(Item(piece.text, span, _key(piece.text, side)))
+    return items
+
+
+def _lost_prose(pair: Pair) -> list[Item]:
+    """Words in angle brackets may be translated, but as many brackets must be left."""
+    lone_tags = [piece for piece in pair.source.markup if _is_prose(piece)]
+    brackets_left = sum(map(_is_prose, pair.translation.markup))
+    brackets_left += sum(map(pair.translation.prose.count, "<＜〈"))
+    return [
+        Item(piece.text, pair.source.span_of_piece(piece)) for piece in lone_tags[brackets_left:]
+    ]
+
+
+def has_choice(side: Side) -> bool:
+    """Returns whether the side has a plural or select, whose branches differ by language."""
+    return any(piece.syntax == "skeleton" for piece in side.markup)
+
+
+def distinct(items: list[Item]) -> list[Item]:
+    return list({item.key: item for item in items}.values())
+
+
+def tag_changes(pair: Pair) -> Iterator[Change]:
+    in_source = _tags(pair.source)
+    in_translation = _tags(pair.translation)
+    if has_choice(pair.source):
+        in_source = distinct(in_source)
+        in_translation = distinct(in_translation)
+    lost, added = unmatched(in_source, in_translation)
+    yield from changes("tag", lost + _lost_prose(pair), added)
+
+
+def _first_misnested(side: Side) -> Piece | None:
+    """Returns the first tag that closes something other than the element that is open."""
+    open_names: list[str] = []
+    for piece in side.markup:
+        if piece.kind == "open":
+            open_names.append(piece.name)
+        elif piece.kind == "close" and (not open_names or open_names.pop() != piece.name):
+            return piece
+    return None
+
+
+def misnested_tag(pair: Pair) -> Iterator[Finding]:
+    piece = _first_misnested(pair.translation)
+    if piece and not _first_misnested(pair.source):
+        message = f"the tag {shortened(piece.text)} closes in the wrong place"
+        yield Finding("tag_order", message, pair.translation.span_of_piece(piece))

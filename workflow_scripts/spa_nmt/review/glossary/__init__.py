@@ -1,0 +1,183 @@
+"""`Glossary`: terms that must appear in a translation, must not, or stay untranslated."""
+
+import os
+import unicodedata
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from spa_nmt.common.errors import SpaError
+from spa_nmt.common.languages import best_match, english_name
+from spa_nmt.data.reader import TextFile
+from spa_nmt.review.checks.pair import Pair, Side, quoted
+from spa_nmt.review.findings import Finding, Languages
+from spa_nmt.review.glossary import matching
+from spa_nmt.review.glossary.table import read_table
+from spa_nmt.review.glossary.tbx import read_tbx
+from spa_nmt.review.glossary.terms import SOURCE, TARGET, Concept
+from spa_nmt.segments.segment import Segment
+
+
+class _Rule(NamedTuple):
+    """All that the glossary says about one source term, in one language pair."""
+
+    term: str  # empty for terms that are forbidden whatever the source says
+    anchor: str
+    allowed: list[str]
+    forbidden: list[str]
+    kept: list[str]  # the term itself, if it stays untranslated
+
+
+class _Occurrence(NamedTuple):
+    rule: _Rule
+    start: int
+    stop: int
+
+
+def _occurrences(rules: list[_Rule], source: Side) -> list[_Occurrence]:
+    """Finds each rule's term once. Within a longer term, a shorter one does not count."""
+    text = matching.folded(source.prose)
+    candidates = [
+        _Occurrence(rule, *match.span())
+        for rule in rules
+        if rule.term and rule.anchor in text
+        for match in matching.strict_pattern(rule.term, source.language).finditer(text)
+        if _case_fits(rule, source.prose[match.start() : match.end()])
+    ]
+    candidates.sort(key=lambda candidate: (candidate.start, -candidate.stop))
+    occurrences: dict[str, _Occurrence] = {}
+    covered = 0
+    for candidate in candidates:
+        if candidate.stop > covered:
+            occurrences.setdefault(candidate.rule.term, candidate)
+            covered = candidate.stop
+    return list(occurrences.values())
+
+
+def _case_fits(rule: _Rule, written: str) -> bool:
+    """A name that is kept, such as Word, or an abbreviation, such as IT, needs its capitals."""
+    needs_capitals = rule.term.isupper() or (bool(rule.kept) and rule.term != rule.term.lower())
+    return not needs_capitals or matching.is_verbatim(rule.term, written)
+
+
+def _forbidden_terms(rule: _Rule, translation: Side, allowed: list[str]) -> Iterator[Finding]:
+    """A forbidden term does not count where it is part of one of the `allowed` terms."""
+    text = matching.folded(translation.prose)
+
+    def spans(term: str) -> list[tuple[int, int]]:
+        pattern = matching.strict_pattern(term, translation.language)
+        return [match.span() for match in pattern.finditer(text)]
+
+    for term in rule.forbidden:
+        for start, stop in spans(term) if matching.anchor(term) in text else []:
+            written = translation.prose[start:stop]
+            is_exact = written.casefold() == term.casefold()
+            is_excused = any(
+                first <= start and stop <= last and not (is_exact and last - first == stop - start)
+                for other in allowed
+                for first, last in spans(other)
+            )
+            if not is_excused:
+                advice = f"; use {_alternatives(rule.allowed)}" if rule.allowed else ""
+                message = f"the glossary forbids {quoted(term)}{advice}"
+                yield Finding("term_forbidden", message, translation.span_of_prose(start, stop))
+                break
+
+
+def _alternatives(terms: Iterable[str]) -> str:
+    return " or ".join(map(quoted, terms))
+
+
+def _missing_term(occurrence: _Occurrence, pair: Pair) -> Iterator[Finding]:
+    rule = occurrence.rule
+    text = unicodedata.normalize("NFC", pair.translation.prose)
+    if any(matching.is_verbatim(term, text) for term in rule.kept):
+        return
+    folded_text = matching.folded(text)
+    if any(matching.is_present(term, folded_text) for term in rule.allowed):
+        return
+    span = pair.source.span_of_prose(occurrence.start, occurrence.stop)
+    if rule.allowed:
+        message = f"the glossary translates {quoted(rule.term)} as {_alternatives(rule.allowed)}"
+        yield Finding("term_missing", message, span)
+    elif rule.kept:
+        message = f"the glossary keeps {quoted(rule.term)} as it is"
+        yield Finding("term_translated", message, span)
+
+
+class Glossary:
+    """The terms of one file, in any number of languages. Threads may share it."""
+
+    def __init__(self, concepts: list[Concept], name: str = "The glossary") -> None:
+        self._concepts = concepts
+        self._name = name
+        self._languages = list(dict.fromkeys(tag for item in concepts for tag in item.terms))
+        self._rules: dict[Languages, list[_Rule]] = {}
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Glossary":
+        """Reads TBX if the file's name ends in .tbx or .xml, and otherwise a table."""
+        file = TextFile(Path(path))
+        is_tbx = file.path.suffix.lower() in (".tbx", ".xml")
+        concepts = read_tbx(file) if is_tbx else read_table(file)
+        if not any(concept.terms for concept in concepts):
+            raise SpaError(f"{file} has no terms. Check that it is the glossary that you meant.")
+        return cls(concepts, str(file))
+
+    def findings(
+        self, source: Segment, translation: Segment, languages: Languages
+    ) -> list[Finding]:
+        """Returns the terms that are missing, forbidden, or translated though they should not be.
+
+        Raises `SpaError` if the glossary says nothing about this language pair.
+        """
+        if languages not in self._rules:
+            self._rules[languages] = self._rules_for(languages)
+        rules = self._rules[languages]
+        pair = Pair.of(source, translation, languages)
+        if not pair.translation.prose:
+            return []
+        occurrences = _occurrences(rules, pair.source)
+        allowed = [term for occurrence in occurrences for term in occurrence.rule.allowed]
+        findings = []
+        for occurrence in occurrences:
+            forbidden = list(_forbidden_terms(occurrence.rule, pair.translation, allowed))
+            findings += forbidden or _missing_term(occurrence, pair)
+        if rules and not rules[-1].term:
+            findings += _forbidden_terms(rules[-1], pair.translation, allowed)
+        return list(dict.fromkeys(findings))
+
+    def _column(self, language: str, role: str) -> str | None:
+        tags = [tag for tag in self._languages if tag not in (SOURCE, TARGET)]
+        tag = best_match(language, tags, any_region=True) if language else None
+        return tag or (role if role in self._languages else None)
+
+    def _rules_for(self, languages: Languages) -> list[_Rule]:
+        """Returns a rule for each source term, and last any rule that has no term."""
+        source_column = self._column(languages[0], SOURCE)
+        target_column = self._column(languages[1], TARGET)
+        rules: dict[str, _Rule] = {}
+        for concept in self._concepts:
+            source_terms = [term.text for term in concept.terms.get(source_column or "", [])]
+            if not source_terms and concept.terms.keys() - {target_column}:
+                continue
+            for text in source_terms or [""]:
+                key = text if concept.untranslatable or text.isupper() else text.casefold()
+                rule = rules.setdefault(key, _Rule(text, matching.anchor(text), [], [], []))
+                if concept.untranslatable:
+                    rule.kept.append(text)
+                for term in concept.terms.get(target_column or "", []):
+                    if term.forbidden:
+                        rule.forbidden.append(term.text)
+                    elif term.text == text and text != text.lower():  # a name that stays
+                        rule.kept.append(text)
+                    elif text:
+                        rule.allowed.append(term.text)
+        useful = [rule for rule in rules.values() if rule.allowed or rule.forbidden or rule.kept]
+        if not useful:
+            source_name, target_name = (english_name(tag) or "its language" for tag in languages)
+            raise SpaError(
+                f"{self._name} has no terms from {source_name} to {target_name}; it has "
+                f"{', '.join(self._languages)}. Add that language, or review without it."
+            )
+        return sorted(useful, key=lambda rule: not rule.term)
