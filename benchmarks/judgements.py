@@ -1,7 +1,9 @@
-"""The figures of docs/judgements.md: python benchmarks/judgements.py BUNDLE MLQE_FOLDER MQM_SEGMENTS [PART...]
+"""Measures the figures of docs/judgements.md.
 
-MLQE_FOLDER holds da.{train,dev}.tsv and pe.{train,dev}.{src,mt,tags}. The parts are ratings, words and transfer.
-PRECISION=int8 in the environment makes it quicker.
+    python benchmarks/judgements.py BUNDLE MLQE_FOLDER MQM_SEGMENTS [PART...]
+
+MLQE_FOLDER holds da.{train,dev}.tsv and pe.{train,dev}.{src,mt,tags}. The parts are ratings,
+words and transfer. PRECISION=int8 in the environment makes it quicker.
 """
 
 import csv
@@ -19,146 +21,138 @@ from spa_nmt.data.reader import TextFile
 from spa_nmt.evaluation.agreement import confusion, group_counts, matthews, metrics
 from spa_nmt.evaluation.bootstrap import interval
 from spa_nmt.review.error_score import error_scorer
-from spa_nmt.review.quality.features import Features, features
+from spa_nmt.review.quality.features import Features
 from spa_nmt.review.quality.head import QualityHead
 from spa_nmt.tables.agreement import label_free_scores, lengths
+from spa_nmt.translate.learning import kept_features
 from spa_nmt.uncertainty.sequences import Context
 
 PRECISION = os.environ.get("PRECISION", "fp32")
+RESAMPLES = 1000
+BASELINES = ("length", "TU", "mean_log_prob", "error_score")
+LABEL_COUNTS = (200, 500, 1000, 2000, 4000)
+DRAWS = 5  # of each count of labels
 
 
 def read(translator: Translator, labels: Labels) -> tuple[list[Features], dict[str, np.ndarray]]:
-    found, records, started = [], [], time.process_time()
+    """Returns each row's features, and the doubts of the measures that need no labels."""
+    started = time.process_time()
+    features = []
+    records = []
     for record in translator.scored_records(labels.sources, labels.translations):
-        sentence, words = features(record, translator.tokenizer)
-        found.append(
-            Features(sentence, words[: None if labels.bad_words else 0].astype(np.float16))
-        )
-        records.append(
-            replace(record, hypotheses=[replace(record.best, states=None, embeddings=None)])
-        )
-    print(f"read {len(found)} rows in {time.process_time() - started:.0f} CPU-seconds", flush=True)
-    scores = label_free_scores(records, Context(error_score=error_scorer(("en", "de")))) | lengths(
-        labels
-    )
-    return found, {name: scores[name] for name in ("length", "TU", "mean_log_prob", "error_score")}
+        features.append(kept_features(record, translator, with_words=bool(labels.bad_words)))
+        without_states = replace(record.best, states=None, embeddings=None)
+        records.append(replace(record, hypotheses=[without_states]))
+    seconds = time.process_time() - started
+    print(f"read {len(features)} rows in {seconds:.0f} CPU-seconds", flush=True)
+    context = Context(error_score=error_scorer(("en", "de")))
+    scores = label_free_scores(records, context) | lengths(labels)
+    return features, {name: scores[name] for name in BASELINES}
 
 
-def some(labels: Labels, places: np.ndarray) -> Labels:
+def fitted_to(places: np.ndarray, features: list[Features], labels: Labels) -> QualityHead:
+    """Fits a head to some of the rows."""
     columns = (labels.sources, labels.translations, labels.quality)
-    return Labels(*([column[place] for place in places] for column in columns), labels.sign)
+    chosen = Labels(*([column[place] for place in places] for column in columns), labels.sign)
+    return QualityHead.fit([features[place] for place in places], chosen, {})
 
 
-def doubt(head: QualityHead, found: list[Features]) -> np.ndarray:
-    return -np.array([head.quality(own.sentence) for own in found])
+def qualities(head: QualityHead, features: list[Features]) -> np.ndarray:
+    return np.array([head.quality(row.sentence) for row in features])
 
 
-def show(title: str, labels: Labels, scores: dict[str, np.ndarray]) -> None:
-    judged, counts = (
-        (np.array(labels.quality), labels.bad(None)),
-        group_counts(labels.groups(), 1000),
-    )
-    every = {name: metrics(*judged, own, counts) for name, own in scores.items()}
-    for name, found in every.items():
-        print(
-            title,
-            name,
-            *(f"{key} {own[0]:.3f}" for key, own in found.items()),
-            np.round(interval(found["pearson"]), 3),
-        )
-    gap = every["error_score"]["pearson"] - every["mean_log_prob"]["pearson"]
-    print(
-        title,
-        f"error_score minus mean_log_prob {gap[0]:.3f}",
-        np.round(interval(gap), 3),
-        flush=True,
-    )
+def show(title: str, labels: Labels, doubts: dict[str, np.ndarray]) -> None:
+    quality = np.array(labels.quality)
+    counts = group_counts(labels.groups(), RESAMPLES)
+    results = {
+        name: metrics(quality, labels.bad(None), doubt, counts) for name, doubt in doubts.items()
+    }
+    for name, result in results.items():
+        figures = (f"{metric} {values[0]:.3f}" for metric, values in result.items())
+        print(title, name, *figures, np.round(interval(result["pearson"]), 3))
+    gap = results["error_score"]["pearson"] - results["mean_log_prob"]["pearson"]
+    print(title, f"error_score minus mean_log_prob {gap[0]:.3f}", np.round(interval(gap), 3))
 
 
 def ratings(translator: Translator, folder: Path) -> QualityHead:
     options = {"columns": ["original", "translation", "z_mean"]}
-    train, dev = (
-        read_labels(TextFile(folder / f"da.{split}.tsv"), options) for split in ("train", "dev")
-    )
-    (seen, _), (found, scores) = read(translator, train), read(translator, dev)
-    started, head = time.process_time(), QualityHead.fit(seen, train, {})
-    print(
-        f"fitted in {time.process_time() - started:.0f} CPU-seconds; cross-validated {head.about['pearson']:.3f}"
-    )
-    show("dev", dev, scores | {"quality": doubt(head, found)})
-    for size in (200, 500, 1000, 2000, 4000):
-        draws = [np.random.default_rng(seed).permutation(len(train))[:size] for seed in range(5)]
-        heads = [QualityHead.fit([seen[n] for n in own], some(train, own), {}) for own in draws]
-        print(
-            size,
-            "labels",
-            np.round([np.corrcoef(-doubt(own, found), dev.quality)[0, 1] for own in heads], 3),
-        )
+    train = read_labels(TextFile(folder / "da.train.tsv"), options)
+    dev = read_labels(TextFile(folder / "da.dev.tsv"), options)
+    train_features, _ = read(translator, train)
+    dev_features, baselines = read(translator, dev)
+
+    started = time.process_time()
+    head = QualityHead.fit(train_features, train, {})
+    seconds = time.process_time() - started
+    print(f"fitted in {seconds:.0f} CPU-seconds; cross-validated {head.about['pearson']:.3f}")
+    show("dev", dev, baselines | {"quality": -qualities(head, dev_features)})
+
+    for size in LABEL_COUNTS:
+        correlations = []
+        for seed in range(DRAWS):
+            places = np.random.default_rng(seed).permutation(len(train))[:size]
+            predictions = qualities(fitted_to(places, train_features, train), dev_features)
+            correlations.append(np.corrcoef(predictions, dev.quality)[0, 1])
+        print(size, "labels", np.round(correlations, 3))
+
     for acceptable in (-0.5, 0.0):
-        bounded = QualityHead.fit(seen, train, {}, acceptable)
-        accepted, bad = (
-            np.array([bounded.accepts(-own) for own in doubt(bounded, found)]),
-            dev.bad(acceptable),
-        )
+        bounded = QualityHead.fit(train_features, train, {}, acceptable)
+        accepted = np.array([bounded.accepts(value) for value in qualities(bounded, dev_features)])
+        bad = dev.bad(acceptable)
         print(
-            f"acceptable {acceptable}: {bad.sum()} bad; {accepted.sum()} accepted, {bad[accepted].sum()} of them bad"
+            f"acceptable {acceptable}: {bad.sum()} bad; "
+            f"{accepted.sum()} accepted, {bad[accepted].sum()} of them bad"
         )
     return head
 
 
-def words(translator: Translator, folder: Path) -> None:
-    def tagged(split: str) -> Labels:
-        *texts, tags = (
-            (folder / f"pe.{split}.{part}").read_text().splitlines()
-            for part in ("src", "mt", "tags")
-        )
-        bad = [[tag == "BAD" for tag in line.split()[1::2]] for line in tags]
-        return Labels(*texts, [-float(np.mean(own)) for own in bad], -1, bad)
+def tagged_labels(folder: Path, split: str) -> Labels:
+    sources, translations, tags = (
+        (folder / f"pe.{split}.{part}").read_text().splitlines() for part in ("src", "mt", "tags")
+    )
+    bad_words = [[tag == "BAD" for tag in line.split()[1::2]] for line in tags]  # without the gaps
+    quality = [-float(np.mean(bad)) for bad in bad_words]
+    return Labels(sources, translations, quality, -1, bad_words)
 
-    train, dev = tagged("train"), tagged("dev")
-    head, (found, _) = QualityHead.fit(read(translator, train)[0], train, {}), read(translator, dev)
+
+def words(translator: Translator, folder: Path) -> None:
+    train = tagged_labels(folder, "train")
+    dev = tagged_labels(folder, "dev")
+    head = QualityHead.fit(read(translator, train)[0], train, {})
+    dev_features, _ = read(translator, dev)
     assert head.words and dev.bad_words
-    marked = (head.words.probabilities(own.words) >= float(head.words.threshold) for own in found)
-    cells = np.array(
-        [confusion(np.array(bad), own) for bad, own in zip(dev.bad_words, marked, strict=True)]
-    )
-    values = matthews(group_counts(dev.groups(), 1000) @ cells)
-    print(
-        f"MCC {values[0]:.3f}",
-        np.round(interval(values), 3),
-        f"validation {head.about['mcc']:.3f}",
-        flush=True,
-    )
+    confusions = [
+        confusion(np.array(bad), head.words.probabilities(row.words) >= float(head.words.threshold))
+        for bad, row in zip(dev.bad_words, dev_features, strict=True)
+    ]
+    values = matthews(group_counts(dev.groups(), RESAMPLES) @ np.array(confusions))
+    validation = head.about["mcc"]
+    print(f"MCC {values[0]:.3f}", np.round(interval(values), 3), f"validation {validation:.3f}")
 
 
 def transfer(translator: Translator, path: Path, head: QualityHead) -> None:
-    """Each talk is also judged by a head that was fitted to the others."""
-    labels = read_labels(
-        TextFile(path), {"columns": ["source", "target", "mqm"], "lower_is_better": True}
-    )
+    """Judges TED talks by the head of the ratings, and each by a head fitted to the others."""
+    options = {"columns": ["source", "target", "mqm"], "lower_is_better": True}
+    labels = read_labels(TextFile(path), options)
     with path.open(encoding="utf-8") as stream:
-        talks = np.array(
-            [row["doc"] for row in csv.DictReader(stream, delimiter="\t", quoting=csv.QUOTE_NONE)]
-        )
-    (found, scores), unseen = read(translator, labels), np.zeros(len(labels))
+        rows = csv.DictReader(stream, delimiter="\t", quoting=csv.QUOTE_NONE)
+        talks = np.array([row["doc"] for row in rows])
+    features, baselines = read(translator, labels)
+    from_other_talks = np.zeros(len(labels))
     for talk in np.unique(talks):
-        others = np.flatnonzero(talks != talk)
-        own = QualityHead.fit([found[n] for n in others], some(labels, others), {})
-        unseen[talks == talk] = doubt(own, found)[talks == talk]
-    show(
-        "mqm",
-        labels,
-        scores
-        | {"quality, from the ratings": doubt(head, found), "quality, from other talks": unseen},
-    )
+        others_head = fitted_to(np.flatnonzero(talks != talk), features, labels)
+        from_other_talks[talks == talk] = qualities(others_head, features)[talks == talk]
+    heads = {
+        "quality, from the ratings": -qualities(head, features),
+        "quality, from other talks": -from_other_talks,
+    }
+    show("mqm", labels, baselines | heads)
 
 
 def main(bundle: str, mlqe: str, mqm: str, *parts: str) -> None:
-    translator, chosen = (
-        Translator.load(bundle, precision=PRECISION),
-        set(parts or ("ratings", "words", "transfer")),
-    )
+    translator = Translator.load(bundle, precision=PRECISION)
     translator.decoder.keeps_states = True
+    chosen = set(parts or ("ratings", "words", "transfer"))
     if chosen & {"ratings", "transfer"}:
         head = ratings(translator, Path(mlqe))
     if "words" in chosen:

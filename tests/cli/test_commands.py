@@ -3,6 +3,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -89,8 +90,9 @@ def test_export_calibrate_and_flag_with_no_training(spa, plain, bundles, tmp_pat
 
 def test_worst_lists_the_highest_error_scores(spa, plain, bundles):
     command = ("translate", "-m", bundles / "pre", "-i", plain / "test.en", "--format", "jsonl")
-    every, worst = rows_of(spa(*command)[1]), rows_of(spa(*command, "--worst", "20%")[1])
-    ranked = enumerate(sorted(every, key=lambda row: -row["error_score"])[:5], 1)
+    rows = rows_of(spa(*command)[1])
+    worst = rows_of(spa(*command, "--worst", "20%")[1])
+    ranked = enumerate(sorted(rows, key=lambda row: -row["error_score"])[:5], 1)
     assert worst == [row | {"worst_rank": rank} for rank, row in ranked]
 
 
@@ -150,6 +152,21 @@ def test_endings_without_a_traceback(bundles, ending, status):
             process.stdout.close()
             process.stdin.write(b"the cat sees the dog.\n")
         assert (process.wait(60), process.stderr.read()) == (status, b"")
+
+
+def test_sigterm_leaves_no_partial_output(bundles, tmp_path):
+    command = [*SPA, "translate", "-m", bundles / "pre", "-o", tmp_path / "out.txt"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
+        while not list(tmp_path.iterdir()) and process.poll() is None:
+            time.sleep(0.05)
+        process.terminate()
+        assert process.wait(60) == -signal.SIGTERM
+    assert not list(tmp_path.iterdir())
+
+
+def test_what_risk_leaves_out_is_said_once(spa, plain, bundles):
+    command = ("translate", "-m", bundles / "pre", "-i", plain / "test.en", "--buffer", 5)
+    assert spa(*command, "--format", "jsonl")[2].count("--reviewer adds both") == 1
 
 
 def test_help_answers_without_torch():

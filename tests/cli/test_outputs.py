@@ -87,6 +87,14 @@ def test_the_suffix_chooses_the_format_in_any_case_and_worst_gives_each_rows_pla
     assert (tmp_path / "x.HTML").read_text().startswith("<!doctype html>")
 
 
+def test_rows_never_land_in_a_file_that_was_meant_for_strings(translate, tmp_path):
+    (tmp_path / "strings.json").write_text('{"save": "Speichern"}')
+    for name in ("de.json", "pt_BR.json", "strings.json"):
+        status, _, messages = translate(["the dog."], "-o", tmp_path / name)
+        assert status == 1 and "looks like a program's strings" in messages
+    assert [path.read_text() for path in tmp_path.glob("*.json")] == ['{"save": "Speichern"}']
+
+
 def test_a_replaced_file_keeps_its_mode(translate, tmp_path):
     (tmp_path / "out").touch(0o640)
     assert translate(["the dog."], "-o", tmp_path / "out")[0] == 0

@@ -6,9 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from spa_nmt.cli import dispatch, reviewing
+import toy
+from spa_nmt.cli import extras, reviewing
 from spa_nmt.review.reviewer import Reviewer
 
 pytestmark = pytest.mark.deployed
@@ -244,7 +246,7 @@ def test_a_bad_request_is_refused_and_writes_nothing(review, folder, arguments, 
 
 
 def test_without_the_extra_the_message_names_it(review, spa, monkeypatch):
-    monkeypatch.setattr(dispatch, "REVIEW_MODULES", ("a_module_that_is_not_installed",))
+    monkeypatch.setattr(extras, "REVIEW_MODULES", ("a_module_that_is_not_installed",))
     for status, _, messages in (review("-i de.po"), spa("translate", "-m", "x", "--reviewer")):
         assert status == 1 and 'pip install "spa-nmt[review]"' in messages
 
@@ -265,3 +267,23 @@ def test_the_real_reviewer_catches_a_wrong_meaning_and_imports_no_torch(folder):
     assert done.stdout.startswith("de.po:9: risk") and "de.po:6" not in done.stdout
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "numpy" in imported and "torch" not in imported
+
+
+@pytest.mark.slow
+def test_labels_without_a_bundle_give_a_head_that_review_uses(spa, folder):
+    judged = toy.write_judged("labels.tsv", 60, 1)
+    languages = ("--source-lang", "en", "--target-lang", "de")
+    labels = ("--labels", "labels.tsv", "--columns", "1,2,3", *languages)
+    assert "or else -o" in spa("calibrate", *labels)[2]
+    assert spa("calibrate", *labels, "-o", "ours.safetensors")[0] == 0
+
+    toy.write_lines("s", [row[0] for row in judged])
+    toy.write_lines("t", [row[1] for row in judged])
+    command = ("review", "--source", "s", "--translation", "t", *languages, "--format", "jsonl")
+    badness = np.array([100 - float(row[2]) for row in judged])
+
+    def squared_error(*options):
+        risks = np.array([row["risk"] for row in rows_of(spa(*command, *options))])
+        return np.square(risks - badness / badness.max()).mean()
+
+    assert squared_error("--head", "ours.safetensors") < squared_error()

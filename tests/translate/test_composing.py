@@ -180,7 +180,7 @@ def structure(fragment):
         for child in parent
         if child.tag != "x"
     )
-    arguments = [found for found in re.findall("%[%sd]", fragment) if found != "%%"]
+    arguments = [text for text in re.findall("%[%sd]", fragment) if text != "%%"]
     return nesting, fragment.count("<x "), arguments, fragment.count("{n}")
 
 

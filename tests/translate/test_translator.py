@@ -23,7 +23,7 @@ def numbers(rows, names=NUMBERS):
 def translator(request, bundles, student):
     sampled = request.param == "dropout"
     loaded = Translator.load(
-        bundles / ("learned" if sampled else request.param), dropout_samples=4 * sampled
+        bundles / ("learned" if sampled else request.param), dropout_samples=4 if sampled else 0
     )
     loaded.kind = request.param
     return loaded
@@ -65,14 +65,14 @@ def test_words_are_the_translations_and_share_out_its_probability(translator):
 
 
 def test_only_models_with_a_spread_have_knowledge_uncertainty(bundles, student):
-    single, ensemble, own = (
+    single, ensemble, laplace = (
         Translator.load(bundles / name).translate(SOURCES[:1])[0]
         for name in ("pre", "pre+post+learned", "student")
     )
-    assert single.knowledge_uncertainty is None and single.tokens == own.tokens
+    assert single.knowledge_uncertainty is None and single.tokens == laplace.tokens
     assert (
         0 < ensemble.knowledge_uncertainty < ensemble.total_uncertainty
-        and own.knowledge_uncertainty > 0
+        and laplace.knowledge_uncertainty > 0
     )
     record = next(Translator.load(student).records(SOURCES))
     (cheap,) = Translator.load(student, estimator="second_order").translate(SOURCES[:1])
@@ -111,10 +111,8 @@ def test_each_dropout_sample_is_scored_by_the_network_that_decoded_it(bundles):
 @pytest.mark.parametrize("precision", ["bf16", "fp16", "int8"])
 def test_reduced_precision_stays_close(student, precision):
     exact = Translator.load(student).translate(SOURCES)
-    translator, tokens = (
-        Translator.load(student, precision=precision),
-        [" ".join(row.tokens) for row in exact],
-    )
+    translator = Translator.load(student, precision=precision)
+    tokens = [" ".join(row.tokens) for row in exact]
     np.testing.assert_allclose(
         numbers(translator.score_stream(SOURCES, tokens, tokens=True)), numbers(exact), rtol=0.06
     )
@@ -124,7 +122,7 @@ def test_nbest(bundles):
     (row,) = Translator.load(bundles / "pre").translate(SOURCES[:1], nbest=3)
     assert (
         row.nbest[0]["tokens"] == row.tokens
-        and len({tuple(one["tokens"]) for one in row.nbest}) == 3
+        and len({tuple(entry["tokens"]) for entry in row.nbest}) == 3
     )
     with pytest.raises(SpaError, match="nbest must lie between 1 and 4"):
         Translator.load(bundles / "pre").translate(SOURCES, nbest=5)

@@ -1,46 +1,18 @@
 """Runs a command's handler, here or in the engine if this environment has no torch."""
 
-import importlib.util
 import os
 import pkgutil
 import shutil
 import subprocess
 from argparse import Namespace
-from collections.abc import Iterable
 from typing import NoReturn
 
-from spa_nmt.common.errors import SpaError
+from spa_nmt.cli.extras import TRANSLATE_MODULES, installed, require_review_extra
+from spa_nmt.cli.parsers.values import MOST_THREADS
 from spa_nmt.common.imports import lasting
 
-TRANSLATE_MODULES = (
-    "torch",
-    "numpy",
-    "jinja2",
-    "sacremoses",
-    "safetensors",
-    "sentencex",
-    "subword_nmt",
-    "tokenizers",
-    "unicode_rbnf",
-)
-REVIEW_MODULES = ("lingua", "numpy", "regex", "safetensors", "sentencex", "tokenizers")
-MOST_THREADS = 1024
 # Unlike `python -m`, this keeps the working folder off the path.
 _START_COMMAND = "import sys; del sys.path[0]; from spa_nmt.cli.main import main; sys.exit(main())"
-
-
-def installed(modules: Iterable[str]) -> bool:
-    """Returns whether all of the modules can be imported, without importing any."""
-    return all(importlib.util.find_spec(module) for module in modules)
-
-
-def require_review_extra() -> None:
-    """Raises SpaError unless all that the reviewer's encoder needs is installed."""
-    if not installed(REVIEW_MODULES):
-        raise SpaError(
-            'The reviewer is an extra: pip install "spa-nmt[review]", '
-            'or "spa-nmt-translate[review]".'
-        )
 
 
 def dispatch(options: Namespace) -> int | None:

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from pathlib import Path
 
-from spa_nmt.cli.dispatch import require_review_extra
+from spa_nmt.cli.extras import require_review_extra
 from spa_nmt.common.artefacts import REVIEWER_HEAD
 from spa_nmt.common.progress import log
 from spa_nmt.review.reviewer import Reviewer

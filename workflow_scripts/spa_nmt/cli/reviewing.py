@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tqdm import tqdm
 
-from spa_nmt.cli.dispatch import MOST_THREADS
 from spa_nmt.cli.files import log_warnings, policy_of, refuse_rows_in_a_catalogue
 from spa_nmt.cli.outputs import check_output, output_file, write_pieces
+from spa_nmt.cli.parsers.values import MOST_THREADS
 from spa_nmt.cli.review_inputs import Material, given_languages, read_materials
 from spa_nmt.cli.review_reports import REPORT_SUFFIXES, REPORTS, Located, github_annotations
 from spa_nmt.cli.reviewers import reviewer_from

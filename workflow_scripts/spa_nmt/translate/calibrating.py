@@ -7,7 +7,7 @@ import numpy as np
 
 from spa_nmt.common.errors import SpaError, nearest
 from spa_nmt.models.bundle import Bundle
-from spa_nmt.review.reviewer import Reviewer
+from spa_nmt.review.reviewer import PathLike
 from spa_nmt.translate.composing import shown_sentences
 from spa_nmt.translate.decoding import SentenceDecoder
 from spa_nmt.translate.streams import Text, segments_of
@@ -53,11 +53,11 @@ def fit_calibration(
     return Calibration.of_encoder(fit, false_alarm_rate, translator.settings, token_counts)
 
 
-def sentence_embedder(reviewer: Reviewer, threads: int | None) -> Embed:
-    """Returns the second encoder of the `two_encoders` recipe: the reviewer's, if it has one."""
+def sentence_embedder(folder: PathLike | None, threads: int | None) -> Embed:
+    """Returns the second encoder of the `two_encoders` recipe, which is LaBSE as published."""
     from spa_nmt.review.meaning.encoder import SentenceEncoder
 
-    return (getattr(reviewer, "encoder", None) or SentenceEncoder(threads=threads)).pooled
+    return SentenceEncoder(folder, threads=threads).pooled
 
 
 def fit_encoder(

@@ -72,6 +72,7 @@ class _Parts:
         self.segment = segment
         self.languages = languages
         self.masked = Masked(segment, markup)
+        self.hides_markup = markup or segment.xml
         self.shouted = markup and is_shouted(self.masked.text)
         # The string has sentences, and so has each plural or select in it. The keys are masked.
         self.sentence_spans: dict[str, list[tuple[int, int]]] = {}
@@ -129,7 +130,7 @@ class _Assembly:
         self._parts = parts
         self._masked = parts.masked
         self._rank = rank
-        self._escaper = Escaper(parts.masked)
+        self._escaper = Escaper(parts.segment) if parts.hides_markup else None
         self._sentence_rows: list[Row] = []
         self._unplaced_accelerator = parts.masked.accelerator
         spans = parts.sentence_spans[parts.masked.text]
@@ -181,7 +182,9 @@ class _Assembly:
         self._sentence_rows.append(row)
 
         text, guessed = self._with_markup(source, phrase, row.translation)
-        text, unsafe_signs = self._escaper.escaped(text, phrase.text)
+        unsafe_signs: list[str] = []
+        if self._escaper:
+            text, unsafe_signs = self._escaper.escaped(text, phrase.text)
         text = text.replace(_ACCELERATOR_PLACE, self._masked.accelerator[:1])
         runs = self._unmasked(runs_of(text, row.words, attempt.stand_ins.shown))
 

@@ -1,4 +1,4 @@
-"""Sets a bundle against people's judgements: fits its quality head, or gathers what to evaluate."""
+"""A bundle's quality head: fitting it to people's judgements, using it, and evaluating it."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
@@ -11,6 +11,8 @@ from spa_nmt.evaluation.agreement import confusion
 from spa_nmt.records import Record
 from spa_nmt.review.quality.features import Features, features
 from spa_nmt.review.quality.head import QualityHead, check_request, source_hashes
+from spa_nmt.text.tokenizer import Tokenizer
+from spa_nmt.translate.rows import Row
 
 if TYPE_CHECKING:
     from spa_nmt.translate.translator import Translator
@@ -54,6 +56,17 @@ def fit_quality_head(
     ]
     settings = {name: translator.settings[name] for name in HEAD_SETTINGS}
     return QualityHead.fit(label_features, labels, settings, acceptable, max_risk)
+
+
+def add_quality(row: Row, record: Record, tokenizer: Tokenizer, head: QualityHead) -> None:
+    """Fills in `quality`, `accepted` and, if the head knows words, their `error_probability`."""
+    row_features = features(record, tokenizer)
+    row.quality = head.quality(row_features.sentence)
+    row.accepted = head.accepts(row.quality)
+    if head.words:
+        probabilities = head.words.probabilities(row_features.words).tolist()
+        for word, probability in zip(row.words, probabilities, strict=True):
+            word.error_probability = probability
 
 
 def labelled_scores(translator: "Translator", labels: Labels) -> LabelledScores:

@@ -6,8 +6,6 @@ from spa_nmt.records import Hypothesis, Record
 from spa_nmt.review.checks import run_checks
 from spa_nmt.review.error_score import error_scorer
 from spa_nmt.review.findings import Finding
-from spa_nmt.review.quality.features import features
-from spa_nmt.review.quality.head import QualityHead
 from spa_nmt.segments.segment import Segment
 from spa_nmt.text.tokenizer import Side, Tokenizer
 from spa_nmt.translate import faults
@@ -48,17 +46,6 @@ def make_row(
     if nbest > 1:
         row.nbest = [_described(hypothesis, target) for hypothesis in record.hypotheses[:nbest]]
     return padded(row, nbest)
-
-
-def add_quality(row: Row, record: Record, tokenizer: Tokenizer, head: QualityHead) -> None:
-    """Fills in `quality`, `accepted` and, if the head knows words, their `error_probability`."""
-    row_features = features(record, tokenizer)
-    row.quality = head.quality(row_features.sentence)
-    row.accepted = head.accepts(row.quality)
-    if head.words:
-        probabilities = head.words.probabilities(row_features.words).tolist()
-        for word, probability in zip(row.words, probabilities, strict=True):
-            word.error_probability = probability
 
 
 def _described(hypothesis: Hypothesis, target: Side) -> dict[str, Any]:

@@ -27,7 +27,7 @@ from spa_nmt.translate import calibrating, learning
 from spa_nmt.translate.composing import Decode, translated
 from spa_nmt.translate.decoding import Decoded, SentenceDecoder
 from spa_nmt.translate.judging import judge
-from spa_nmt.translate.measuring import add_quality, make_row
+from spa_nmt.translate.measuring import make_row
 from spa_nmt.translate.repairing import repaired
 from spa_nmt.translate.rows import Row, Sentence, padded
 from spa_nmt.translate.scoring import scored
@@ -58,6 +58,7 @@ class Translator:
         markup: bool = True,
         reviewer: Reviewer | bool = False,
         repair: bool = False,
+        encoder: PathLike | None = None,
         **decoding: Any,
     ) -> None:
         self._decoding = _overridden(bundle.decoding, decoding)
@@ -66,6 +67,7 @@ class Translator:
         self.markup = markup
         self.repair = repair
         self._threads = threads
+        self._encoder_folder = encoder
         self.tokenizer = bundle.tokenizer
         self.training_text = bundle.training_text
         source_side, target_side = bundle.tokenizer.sides
@@ -81,7 +83,9 @@ class Translator:
             open_backend(bundle, backend, device, precision, self._decoding, batch_tokens, threads),
         )
         if not isinstance(reviewer, Reviewer):
-            reviewer = _default_reviewer(bundle, meaning=bool(reviewer), threads=threads)
+            reviewer = Reviewer(
+                encoder, threads=threads, head=_adapted_head(bundle), meaning=bool(reviewer)
+            )
         self.reviewer = reviewer
         self.quality_head: QualityHead | None = None
         self.calibration = bundle.calibration
@@ -113,6 +117,7 @@ class Translator:
         markup: with False, the model reads placeholders and tags as text.
         reviewer: True also checks meaning and language, with an encoder that is downloaded once.
             A `Reviewer` is used as it is.
+        encoder: a folder with a copy of that encoder, which spares the download.
         repair: with True, a translation that has a finding is replaced by one of lower risk.
         """
         for path in plugins:
@@ -203,7 +208,7 @@ class Translator:
         """Fits `ood_score` and `flagged` on in-domain sources. `save` keeps that in the bundle.
 
         recipe: by default `encoder` for a Hugging Face model, and `combined` for any other.
-            `two_encoders` also reads the reviewer's encoder.
+            `two_encoders` also reads the encoder that the reviewer is built on.
         """
         recipe = recipe or self._default_recipe
         calibration = calibrating.fit_calibration(self, lines, false_alarm_rate, recipe)
@@ -243,7 +248,7 @@ class Translator:
 
     @cached_property
     def _embed(self) -> Embed:
-        return calibrating.sentence_embedder(self.reviewer, self._threads)
+        return calibrating.sentence_embedder(self._encoder_folder, self._threads)
 
     @property
     def decoder(self) -> Backend:
@@ -331,7 +336,7 @@ class Translator:
         record = decoded.record
         row = make_row(0, record, self.tokenizer, self.calibration, searched, nbest, decoded.faults)
         if self.quality_head:
-            add_quality(row, record, self.tokenizer, self.quality_head)
+            learning.add_quality(row, record, self.tokenizer, self.quality_head)
         return row
 
     def _use_head(self, head: QualityHead) -> None:
@@ -361,10 +366,10 @@ class Translator:
         )
 
 
-def _default_reviewer(bundle: Bundle, meaning: bool, threads: int | None) -> Reviewer:
-    """Returns a reviewer with the head that was adapted for this bundle, if there is one."""
-    head = bundle.tokenizer.folder / REVIEWER_HEAD
-    return Reviewer(threads=threads, head=head if head.exists() else None, meaning=meaning)
+def _adapted_head(bundle: Bundle) -> Path | None:
+    """Returns the reviewer's head that was adapted for this bundle, if there is one."""
+    path = bundle.tokenizer.folder / REVIEWER_HEAD
+    return path if path.exists() else None
 
 
 def _overridden(defaults: Decoding, overrides: dict[str, Any]) -> Decoding:

@@ -4,7 +4,8 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from spa_nmt.cli.dispatch import require_review_extra, run_here
+from spa_nmt.cli.dispatch import run_here
+from spa_nmt.cli.extras import require_review_extra
 from spa_nmt.cli.parsers.files import add_base_option, add_file_options
 from spa_nmt.cli.parsers.model import add_input_options, add_loading_options
 from spa_nmt.cli.parsers.output import add_budget_option
