@@ -46,17 +46,21 @@ XLIFF1 = """<?xml version="1.0" encoding="UTF-8"?>
     <header><note><![CDATA[a < b]]></note></header>
     <body>
       <trans-unit id="a" o:own="1">
-        <source>The dog sees <g id="1">the <x id="2"/> cat</g> &amp; &lt;b&gt;the house&lt;/b&gt;.</source>
+        <source>The dog sees <g id="1">the <x id="2"/> cat</g> &amp; \
+&lt;b&gt;the house&lt;/b&gt;.</source>
         <note>theirs</note>
       </trans-unit>
-      <trans-unit id="b" approved="yes"><source>the dog</source><target state="final">der Köter</target></trans-unit>
+      <trans-unit id="b" approved="yes"><source>the dog</source>\
+<target state="final">der Köter</target></trans-unit>
       <group translate="no"><trans-unit id="c"><source>the cat</source></trans-unit></group>
       <trans-unit id="d">
         <source>The dog. The cat.</source>
-        <seg-source><mrk mtype="seg" mid="1">The dog.</mrk> <mrk mtype="seg" mid="2">The cat.</mrk></seg-source>
+        <seg-source><mrk mtype="seg" mid="1">The dog.</mrk> \
+<mrk mtype="seg" mid="2">The cat.</mrk></seg-source>
       </trans-unit>
       <trans-unit id="e">
-        <source>The <bpt id="1">&lt;i&gt;</bpt>dog<ept id="1">&lt;/i&gt;</ept> sees <ph id="2">%s</ph></source>
+        <source>The <bpt id="1">&lt;i&gt;</bpt>dog<ept id="1">&lt;/i&gt;</ept> sees \
+<ph id="2">%s</ph></source>
         <target state="new"/></trans-unit>
     </body>
   </file>
@@ -66,7 +70,8 @@ XLIFF2 = """<xliff xmlns="urn:oasis:names:tc:xliff:document:2.0" version="2.1" s
     <unit id="a">
       <originalData><data id="d">x</data></originalData>
       <segment id="s">
-        <source>The dog <sc id="1"/>sees <pc id="2">the</pc><ec startRef="1"/> cat <ph id="3" dataRef="d"/>.</source>
+        <source>The dog <sc id="1"/>sees <pc id="2">the</pc><ec startRef="1"/> cat \
+<ph id="3" dataRef="d"/>.</source>
       </segment>
       <ignorable><source> </source></ignorable>
       <segment><source>the dog 7</source><target>der Köter 8</target></segment>

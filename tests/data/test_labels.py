@@ -97,3 +97,61 @@ def test_word_tags_with_and_without_gaps(tmp_path):
     assert labels.bad_words == [[False, True]] * 25
     with pytest.raises(SpaError, match="line 26: 3 tags for 2 words"):
         read(tmp_path, [*rows, ["s", "a b", "1", "OK OK OK"]], word_tags="tags")
+
+
+TOTAL = str(sum(float(row[2]) for row in ROWS))
+
+
+@pytest.mark.parametrize(
+    "below",
+    [
+        [["Total", "", TOTAL]],
+        [["", "", TOTAL]],
+        [["कुल", "24 rows", TOTAL]],
+        [["Average:", "", "0.9"]],
+        [["Yhteensä", "", TOTAL], ["Keskiarvo", "", "0.88"]],
+    ],
+    ids=range(5),
+)
+def test_a_total_or_a_mean_is_no_label(tmp_path, below):
+    assert read(tmp_path, [HEADER, *ROWS, *below]) == read(tmp_path, [HEADER, *ROWS])
+
+
+@pytest.mark.parametrize("last", [["Total", "Summe", "3"], ["the dog", "", "-2"]])
+def test_a_rated_row_that_looks_like_a_total_is_kept(tmp_path, last):
+    assert len(read(tmp_path, [HEADER, *ROWS, last])) == 25
+
+
+@pytest.mark.parametrize("above", [[], [[*HEADER, ""]]])
+def test_a_decimal_comma_between_commas_is_refused(tmp_path, above):
+    rows = [[source, target, f"{40 + index},5"] for index, (source, target, _) in enumerate(ROWS)]
+    with pytest.raises(SpaError, match="'40,5' could be a label with a decimal comma"):
+        read(tmp_path, [*above, *rows], ",", "labels.csv", columns=[1, 2, 3])
+    assert read(tmp_path, rows, ";", "labels.csv", columns=[1, 2, 3]).quality[0] == 40.5
+
+
+def test_a_header_is_no_post_edit(tmp_path):
+    rows = [[source, target, target + " x" * (len(source) % 2)] for source, target, _ in ROWS]
+    options = {"columns": [1, 2, 3], "post_edits": True}
+    clean = read(tmp_path, rows, **options)
+    assert len(clean) == 24
+    assert read(tmp_path, [["May"], ["English", "MT", "Edited"], *rows], **options) == clean
+
+    unknown_titles = [["原文", "機械翻訳", "修正後"], *rows]
+    with pytest.raises(SpaError, match=r"line 1: .* could be a header or a post-edit"):
+        read(tmp_path, unknown_titles, **options)
+    assert read(tmp_path, unknown_titles, header=True, **options) == clean
+    assert len(read(tmp_path, unknown_titles, header=False, **options)) == 25
+
+
+def test_the_apostrophe_that_guards_against_formulas_is_no_text(tmp_path):
+    labels = read(tmp_path, [HEADER, ["'- tea", "'tis", "'-1"], *ROWS])
+    assert (labels.sources[0], labels.translations[0], labels.quality[0]) == ("- tea", "'tis", -1)
+
+
+def test_other_tools_scores_are_read_beside_the_labels(tmp_path):
+    rows = [[*HEADER, "COMET"], *([*row, f"0,{index}"] for index, row in enumerate(ROWS))]
+    scores = read(tmp_path, rows, scores=["comet", 3]).scores
+    assert (scores["comet"][:2], scores["column 3"][:2]) == ([0.0, 0.1], [-2, -1.75])
+    with pytest.raises(SpaError, match="line 26: the score '' is not a number"):
+        read(tmp_path, [*rows, ROWS[0]], scores=["comet"])

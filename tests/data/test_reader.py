@@ -1,15 +1,15 @@
-"""Files as people save them give the same text as a clean file, or a message that names the cause."""
+"""Text is read alike however it was saved or packed, and what is damaged is named."""
 
 import bz2
 import contextlib
 import gzip
 import io
 import lzma
+import subprocess
 import tarfile
 import unicodedata
 import zipfile
 
-import polib
 import pytest
 from backports import zstd
 from hypothesis import HealthCheck, given, settings
@@ -69,16 +69,28 @@ SAVED = {
 }
 TMX = """<?xml version="1.0"?><!DOCTYPE tmx SYSTEM "tmx14.dtd"><tmx><body>
 <tu><tuv xml:lang="DE-de"><seg>Ein Hund &amp;
- eine Katze</seg></tuv><tuv xml:lang="en-GB"><seg>A <bpt>&lt;b></bpt><hi>dog</hi> &amp; a cat</seg></tuv></tu>
-<tu><tuv lang="en"><seg>Say "when"</seg></tuv><tuv lang="de"><seg>Sag „wann“</seg></tuv></tu></body></tmx>"""
+ eine Katze</seg></tuv>
+<tuv xml:lang="en-GB"><seg>A <bpt>&lt;b></bpt><hi>dog</hi> &amp; a cat</seg></tuv></tu>
+<tu><tuv lang="en"><seg>Say "when"</seg></tuv>
+<tuv lang="de"><seg>Sag „wann“</seg></tuv></tu></body></tmx>"""
 PO = """msgid ""\nmsgstr "Content-Type: text/plain; charset=UTF-8\\n"\n
-msgid "A dog & a cat"\nmsgstr "Ein Hund & "\n"eine Katze"\n\n#, fuzzy\nmsgid "Guess"\nmsgstr "Rate"\n
+msgid "A dog & a cat"\nmsgstr "Ein Hund & "\n"eine Katze"\n
+#, fuzzy\nmsgid "Guess"\nmsgstr "Rate"\n
 msgid "Open"\nmsgstr ""\n\nmsgid "Say \\"when\\""\nmsgstr "Sag „wann“"\n"""
 XML = """<dataset><collection><doc><src lang="en">
 <p><seg id="1">A dog &amp; a cat</seg><seg id="2">Say "when"</seg></p></src>
 <ref lang="de"><p><seg id="2">Sag „wann“</seg><seg id="1">Ein Hund &amp; eine Katze</seg></p></ref>
-</doc><doc testsuite="x"><src lang="en"><p><seg id="1">No reference</seg></p></src></doc></collection></dataset>"""
+</doc>
+<doc testsuite="x"><src lang="en"><p><seg id="1">No reference</seg></p></src></doc>
+</collection></dataset>"""
 ROWS = "".join(f"{source}\t{target}\n" for source, target in PAIRS)
+
+
+def compiled(po):
+    command = ["msgfmt", "-o", "-", "-"]
+    return subprocess.run(command, input=po.encode(), capture_output=True, check=True).stdout
+
+
 STRUCTURED = [
     ("tsv", ROWS.encode(), {}),
     ("tsv", f"Source\tTarget\n{ROWS}".encode("utf-16"), {}),
@@ -97,7 +109,9 @@ STRUCTURED = [
     ("tmx", TMX.encode(), {}),
     ("tmx", gzip.compress(TMX.encode("utf-16"), mtime=0), {}),
     ("gettext", PO.replace("\n", "\r\n").encode("utf-8-sig"), {}),
-    ("gettext", polib.pofile(PO).to_binary(), {}),
+    ("gettext", compiled(PO), {}),
+    ("gettext", PO.replace("„", "\\342\\200\\236").replace("\nmsg", "\n  msg").encode(), {}),
+    ("gettext", PO.replace("UTF-8", "CP1252").encode("cp1252"), {}),
     ("wmt_xml", XML.encode(), {}),
 ]
 
@@ -180,7 +194,8 @@ def test_a_quoted_sentence_in_a_tsv_keeps_its_quotes(saved):
 
 
 def test_wmt_sgml(saved):
-    content = '<srcset setid="x">\n<doc>\n<seg id="1">R&D &amp; 1 < 2</seg>\n<seg id="2"></seg>\n</doc>\n</srcset>\n'
+    content = '<srcset setid="x">\n<doc>\n<seg id="1">R&D &amp; 1 < 2</seg>\n'
+    content += '<seg id="2"></seg>\n</doc>\n</srcset>\n'
     assert pairs_of("source", saved(content.encode())) == [("R&D & 1 < 2", None), ("", None)]
 
 

@@ -117,6 +117,22 @@ def test_a_cell_of_several_lines_is_refused_until_quoted_is_set(read, cells):
     assert read(saved([*PAIRS, cells]), quoted=True) == [*PAIRS, ("A. B.", "C. D.")]
 
 
+def test_a_quoted_tab_stays_in_its_cell(read):
+    pairs = [*PAIRS, ("Open\tCtrl+O", "Öffnen\tStrg+O")]
+    assert read(saved(pairs)) == pairs
+
+
+def test_a_hidden_first_sheet_is_not_the_corpus(read):
+    book = Workbook()
+    book.active.append(("Old", "Alt"))
+    book.active.sheet_state = "hidden"
+    book.create_sheet("New").append(PAIRS[0])
+    book.active = 1
+    content = io.BytesIO()
+    book.save(content)
+    assert read(content.getvalue(), "c.xlsx", "xlsx") == PAIRS[:1]
+
+
 def test_half_a_quotation_in_raw_text_is_text(read):
     pairs = [('"Go on.', '"Weiter.'), ('And stop."', 'Und halt."'), ("Yes.", "Ja.")]
     assert read("".join(f"{source}\t{target}\n" for source, target in pairs)) == pairs
@@ -131,11 +147,12 @@ def test_half_a_quotation_in_raw_text_is_text(read):
             r"the header \['French', 'English'\] does not name both en and de",
         ),
         (saved(PAIRS).encode("cp1252"), {}, "line 1: .* name its `encoding`"),
+        ("en\tde-AT\tde-DE\na\tb\tc\n", {}, "de-AT and de-DE could each be de"),
         (saved(PAIRS), {"encoding": "klingon"}, "there is no encoding 'klingon'"),
         ("a,b;c\nd,e;f\n", {}, "Set `separator`"),
         ('a,b\n"c" d,e\nf,g\n', {}, "line 2: .* set `quoted: false`"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_what_is_ambiguous_is_refused_with_the_key(read, content, options, message):
     with pytest.raises(SpaError, match=message):

@@ -1,329 +1,160 @@
-"""`spa translate` and `spa score` on files of strings. The toy model knows no markup, and few of these words."""
+"""`spa translate` and `spa score` on files of strings, with a small stored model."""
 
-import csv
-import gettext
-import io
 import json
 import re
-import subprocess
-from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
-import openpyxl
-import polib
 import pytest
 from lxml import etree
 
-import toy
+from reviewing import compiled, opened
 from samples import PO, XLIFF1, XLIFF2
-from spa_nmt import Translator
-from spa_nmt.documents.work import open_document
+from spa_nmt.common.errors import SpaError
+from spa_nmt.documents.registry import FORMATS
 
 pytestmark = pytest.mark.engine
 
+BUNDLE = Path(__file__).parents[1] / "formats" / "v1" / "bundle"
+
 
 @pytest.fixture
-def run(spa, bundles, tmp_path):
+def run(spa, tmp_path):
+    """Runs a command on a file. Returns the output's content, if there is any, and the messages."""
+
     def run(name, content, *options, command="translate", output=None, status=0):
-        (source := tmp_path / name).write_bytes(
-            content if isinstance(content, bytes) else content.encode()
+        source = tmp_path / name
+        source.write_bytes(content if isinstance(content, bytes) else content.encode())
+        result = tmp_path / (output or f"out{source.suffix}")
+        result.unlink(missing_ok=True)
+        actual_status, _, messages = spa(
+            command, "-m", BUNDLE, "-i", source, "-o", result, *options
         )
-        output = tmp_path / (output or f"out{source.suffix}")
-        found, _, run.messages = spa(
-            command, "-m", bundles / "pre", "-i", source, "-o", output, *options
-        )
-        assert found == status and output.exists() == (not status), run.messages
-        return output
+        assert actual_status == status, messages
+        assert result.exists() == (status == 0)
+        return result.read_bytes() if status == 0 else None, messages
 
     return run
 
 
-def check_with_msgfmt(path):
-    done = subprocess.run(
-        ["msgfmt", "--check", "--use-fuzzy", "-o", f"{path}.mo", path],
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr
+def rows_in(content):
+    return [json.loads(line) for line in content.splitlines()]
 
 
-@pytest.mark.parametrize(
-    "spelling", [str.encode, lambda text: text.replace("\n", "\r\n").encode("utf-8-sig")]
-)
-def test_a_catalogue_is_filled_and_marked_and_the_rest_is_kept(run, spelling):
-    check_with_msgfmt(output := run("in.POT", spelling(PO), output="de.po"))
-    first, kept, plural, _, old = catalogue = polib.pofile(str(output))
-    assert re.findall("%.|\n", first.msgstr) == ["%s", "%d", "\n"] and first.fuzzy
-    assert re.fullmatch(
-        r"From the translator\nspa-nmt: .*a position was guessed: %s.*error_score \S+",
-        first.tcomment,
-    )
-    assert (kept.msgstr, kept.fuzzy, old.obsolete) == ("der Köter", False, True)
-    assert (
-        all("%d" in plural.msgstr_plural[form] for form in (0, 1))
-        and catalogue.metadata["Language"] == "de"
-    )
-    gone = set(PO.splitlines()) - set(output.read_text().splitlines())
-    assert all(
-        re.match(r'#,|msgstr(\[.\])? ""|"(Language|Content-Type|Plural-Forms):', line)
-        for line in gone
-    )
-    assert re.search(
-        r"4 segments, \d+ words\. \d need review.*a position was guessed", run.messages, re.DOTALL
-    )
-    again = run("again.po", output.read_bytes(), "--overwrite").read_text()
-    assert "Köter" not in again and again.count("# spa-nmt:") <= 4
+def test_a_template_is_filled_and_has_a_note_for_each_row_with_findings(run):
+    content, messages = run("in.POT", PO.replace("\n", "\r\n").encode("utf-8-sig"), output="de.po")
+    compiled(content.decode("utf-8-sig").encode(), "--check-header", "--use-fuzzy")
+    assert "1 translations are kept" in messages
+    assert re.search(r"4 segments, \d+ words", messages)
+
+    rows = rows_in(run("again.po", content, "--overwrite", output="rows.jsonl")[0])
+    again, _ = run("again.po", content, "--overwrite")
+    units = opened("a.po", again).units
+    assert [unit.translation for unit in units] == [row["translation"] for row in rows]
+    assert [unit.marked for unit in units] == [row["needs_review"] for row in rows]
+    assert again.count(b"# spa-nmt:") == sum(bool(row["findings"]) for row in rows) > 0
 
 
-@pytest.mark.parametrize(
-    ("language", "forms"), [("ja", 1), ("fr", 2), ("ru", 3), ("pt-br", 2), ("ar", 6)]
-)
-def test_plural_forms_follow_the_target_language(language, forms, tmp_path):
-    document = open_document("a.pot", PO.encode(), ("en", language), {})
-    units = [unit for unit in document.units if unit.id == "%d cat"]
-    for unit in units:
-        document.fill(unit, f"%d: {unit.source.number}")
-    document.declare(language)
-    (path := tmp_path / "a.po").write_bytes(document.to_bytes())
-    check_with_msgfmt(path)
-    with open(f"{path}.mo", "rb") as compiled:
-        found = gettext.GNUTranslations(compiled)
-    assert len(units) == forms and units[-1].source.text == "%d cats"
-    assert all(
-        found.ngettext("%d cat", "%d cats", unit.source.number) == f"%d: {unit.source.number}"
-        for unit in units
-    )
-
-
-def test_scoring_a_catalogue_marks_its_faults_and_changes_no_translation(run):
+def test_scoring_reports_earlier_marks_and_what_will_drop_out(run):
     source = 'msgid "the dog sees %s"\nmsgstr "der Hund sieht"\n\n'
     source += '#, fuzzy\nmsgid "the dog"\nmsgstr "der Hund"\n\nmsgid "a"\nmsgstr ""\n'
-    entries = polib.pofile(str(run("in.po", source, command="score")))
-    assert [(entry.msgstr, entry.fuzzy) for entry in entries] == [
+    content, messages = run("in.po", source, command="score")
+    assert [(unit.translation, unit.marked) for unit in opened("a.po", content).units] == [
         ("der Hund sieht", True),
         ("der Hund", True),
         ("", False),
     ]
-    rows = run("in.po", source, command="score", output="rows.jsonl").read_text().splitlines()
-    assert [(row["id"], row["needs_review"]) for row in map(json.loads, rows)] == [
-        ("the dog sees %s", True),
-        ("the dog", False),
-    ]
+    assert "now fuzzy: 1. They will drop out of the .mo" in messages
+    assert "2 need review" in messages
+    assert run("in.po", content, command="score")[0] == content
 
 
-def inline(element):
-    return sorted((own.tag, sorted(own.attrib.items())) for own in element.iterdescendants())
+def inline_elements(element):
+    return sorted((child.tag, sorted(child.attrib.items())) for child in element.iterdescendants())
 
 
-def names(element):
-    return [etree.QName(own).localname for own in element]
+@pytest.mark.parametrize("sample", [XLIFF1, XLIFF2], ids=["1.2", "2.1"])
+def test_every_target_has_its_sources_inline_elements(run, sample):
+    root = etree.fromstring(run("in.xlf", sample)[0])
+    pairs = [(target.getprevious(), target) for target in root.iter("{*}target")]
+    assert len(pairs) == (4 if sample is XLIFF1 else 2)
+    for source, target in pairs:
+        assert inline_elements(target) == inline_elements(source)
 
 
-def test_xliff_1(run):
-    text = run("in.xlf", XLIFF1).read_text()
-    a, b, c, d, e = (root := etree.fromstring(text.encode())).iter("{*}trans-unit")
-    assert (names(a), names(c), names(d)[:3]) == (
-        ["source", "target", "note", "note"],
-        ["source"],
-        ["source", "seg-source", "target"],
+def test_a_budget_is_spent_on_units_that_may_be_marked(run):
+    units = "".join(
+        f'<trans-unit id="{number}" approved="{approved}"><source>the dog %s</source>'
+        "<target>der Hund</target></trans-unit>"
+        for number, approved in enumerate(["yes", "yes", "no", "no"])
     )
-    assert dict(a[1].attrib) == {
-        "state": "needs-review-translation",
-        "state-qualifier": "mt-suggestion",
-    }
-    assert (
-        a[2].get("from") == "spa-nmt"
-        and "guessed" in a[2].text
-        and re.search("<b>.*</b>", "".join(a[1].itertext()))
-    )
-    assert (inline(a[1]), inline(d[2]), inline(e[1])) == (inline(a[0]), inline(d[1]), inline(e[0]))
-    assert (
-        sorted(own.text for own in e[1]) == ["%s", "</i>", "<i>"]
-        and root[0].get("target-language") == "de"
-    )
-    assert (
-        all(
-            line in text for line in XLIFF1.splitlines() if re.search('CDATA|kept|id="[abc]"', line)
-        )
-        and len(b) == 2
-    )
+    source = f'<xliff version="1.2"><file><body>{units}</body></file></xliff>'
+    options = ["--review-budget", "50 %", "--marks", "weblate"]
+    content, messages = run("a.xlf", source, *options, command="score")
+    targets = etree.fromstring(content).iter("target")
+    assert [target.get("state") for target in targets] == [None, None, "needs-l10n", None]
+    assert "Approved by a person, but with findings: 2." in messages
+
+    content, _ = run("a.xlf", source, "--recheck-approved", command="score")
+    assert content.count(b'approved="no"') == 4
 
 
-def test_xliff_2_is_translated_and_then_reviewed(run):
-    root = etree.parse(output := run("in.xliff", XLIFF2)).getroot()
-    unit, (first, second) = root[0][0], root.iter("{*}segment")
-    assert (
-        names(unit) == ["notes", "originalData", "segment", "ignorable", "segment"]
-        and root.get("trgLang") == "de"
-    )
-    assert (first.get("state"), first.get("subState"), dict(second.attrib)) == (
-        "translated",
-        "spa:needs-review",
-        {},
-    )
-    assert inline(first[1]) == inline(first[0]) and names(first[1]).index("sc") < names(
-        first[1]
-    ).index("ec")
-    unit = etree.parse(run("again.xliff", output.read_bytes(), command="score")).getroot()[0][0]
-    assert unit[-1].get("subState") and unit[-1][1].text == "der Köter 8"
-    assert sum(note.text.startswith("Segment 2: numbers differ") for note in unit[0]) == 1
+def test_a_table_without_a_header_is_lines_unless_it_has_columns(run):
+    source = "the dog\nthe cat, the dog\n"
+    content, messages = run("a.tsv", source, output="out.txt")
+    assert len(content.splitlines()) == 2
+    assert "a.tsv has no column 'source' or 'en'" in messages
+    assert "each line is translated whole" in messages
+
+    content, messages = run("a.tsv", source, "--columns", "1,2")
+    assert [line.split(b"\t")[0] for line in content.splitlines()] == source.encode().splitlines()
+    assert messages.count("seems to have no header") == 1
 
 
 @pytest.mark.parametrize(
-    ("name", "content", "message"),
+    ("name", "remedy"),
     [
-        (
-            "a.xlf",
-            '<!DOCTYPE xliff [<!ENTITY e SYSTEM "secret">]><xliff version="1.2">&e;</xliff>',
-            "entities",
-        ),
-        (
-            "a.xlf",
-            '<!DOCTYPE xliff [<!ENTITY e "a"><!ENTITY f "&e;&e;">]><xliff version="1.2" a="&f;"/>',
-            "entities",
-        ),
-        ("a.xlf", "<xliff version='1.2'>\n<file></xliff>", "line 2"),
-        ("a.xlf", "<tmx version='1.4'/>", "starts with <tmx>"),
-        (
-            "a.xlf",
-            XLIFF1.replace('source-language="en-US"', 'target-language="it"'),
-            "translations into it.*--overwrite",
-        ),
-        ("a.po", 'msgid "a"\nmsgstr "b"\nnonsense\n', "line 3"),
-        ("a.csv", "source,x\nwell, the dog,1\n", "row 2: more cells"),
-        ("a.csv", "source,x\nGrüße,1\n".encode("cp1252"), "--encoding"),
-        ("a.xlsx", "text", "not a workbook"),
+        ("en.json", "spa review -i .*en.json --base"),
+        ("en.YML", "yaml2po"),
+        ("en.properties.gz", "prop2po"),
+        ("guide.md", "md2po"),
+        ("film.srt", "sub2po"),
+        ("job.sdlxliff", "standard XLIFF"),
+        ("menu.ods", "Save it as .xlsx"),
+        ("strings.xml", "android2po"),
     ],
-    ids=range(9),
 )
-def test_a_bad_file_is_refused_with_its_cause(run, name, content, message):
-    run(name, content, status=1)
-    assert re.search(message, run.messages) and name in run.messages
+def test_a_structured_file_is_refused_by_the_command_and_by_the_registry_alike(run, name, remedy):
+    content = "<resources>\n</resources>\n"
+    assert re.search(remedy, run(name, content, output="out.txt", status=1)[1])
+    with pytest.raises(SpaError, match=remedy):
+        opened(name, content)
 
 
-TABLE = [
-    ["key", "English", "note"],
-    ["1", 'the dog sees\nthe "cat"', "a, b; ü"],
-    [],
-    ["2", "=1+%s", ""],
-    ["3", "", "x"],
-]
+def test_lines_overrides_a_suffix(run):
+    assert len(run("a.md", "the dog\nthe cat\n", "--lines")[0].splitlines()) == 2
 
 
 @pytest.mark.parametrize(
-    ("name", "mark", "encoding"),
-    [("a.csv", ",", "utf-8"), ("a.CSV", ";", "utf-8-sig"), ("a.tsv", "\t", "utf-16")],
+    ("name", "options", "output", "message"),
+    [
+        ("a.po", [], "de.json", "looks like a program's strings"),
+        ("a.txt", [], "pt-BR.json", "looks like a program's strings"),
+        ("a.json", ["--lines"], "app_de.json", "looks like a program's strings"),
+        ("a.po", [], "de.yml", "cannot be written as .yml"),
+        ("a.po", [], "de.xlf", "cannot be written as .xlf"),
+        ("a.po", ["--sheet", "x"], "de.po", "--sheet is for an input that ends in"),
+    ],
 )
-def test_a_table_gains_columns_and_keeps_its_spelling(run, name, mark, encoding):
-    csv.writer(text := io.StringIO(), delimiter=mark).writerows([["Strings"], *TABLE])
-    content = run(name, text.getvalue().encode(encoding)).read_bytes()
-    title, *rows = csv.reader(io.StringIO(content.decode(encoding), newline=""), delimiter=mark)
-    assert (
-        [row[:3] for row in rows] == TABLE
-        and title[0] == "Strings"
-        and content[:3] == text.getvalue().encode(encoding)[:3]
-    )
-    assert rows[0][3:] == ["de", "needs_review", "review_reasons", "error_score"]
-    assert "\n" in rows[1][3] and rows[3][3:5] == ["'=1+%s", "false"] and rows[4][3] == ""
+def test_an_output_of_another_kind_is_refused(run, name, options, output, message):
+    assert message in run(name, PO, *options, output=output, status=1)[1]
 
 
-def test_a_workbook_keeps_its_other_sheets_and_gets_no_formula(run):
-    book = openpyxl.Workbook()
-    for row in [
-        ["Text", "Deutsch", "Size"],
-        ["the dog", None, "=LEN(A2)"],
-        ["the cat", "Mieze"],
-        ["x", None],
-    ]:
-        book.active.append(row)
-    book.active["A4"], book.create_sheet("other")["B2"] = "=1+%s", 5
-    book.active["A4"].data_type = "s"
-    book.save(content := io.BytesIO())
-    run("a.xlsx", content.getvalue(), status=1)
-    assert "--columns" in run.messages
-    page, other = openpyxl.load_workbook(
-        run("a.xlsx", content.getvalue(), "--columns", "text,Deutsch")
-    ).worksheets
-    assert page["B2"].value and [page[cell].value for cell in ("C2", "B3", "D1", "B4")] == [
-        "=LEN(A2)",
-        "Mieze",
-        "needs_review",
-        "=1+%s",
-    ]
-    assert page["B4"].data_type == "s" and other["B2"].value == 5
+def test_a_report_may_still_be_json(run):
+    assert len(json.loads(run("a.po", PO, output="rows.json")[0])) == 4
+    assert len(json.loads(run("a.po", PO, "--format", "json", output="de.json")[0])) == 4
 
 
-def test_a_table_without_a_header_is_lines_as_ever(run):
-    assert (
-        len(run("a.tsv", "the dog\nthe cat, the dog\n", output="out.txt").read_text().splitlines())
-        == 2
-    )
-    assert "Warning" in run.messages
-
-
-def test_a_budget_marks_the_worst_rows(run):
-    lines = "".join(f"{source}\n" for source, _ in toy.pairs(20, seed=2))
-    rows = list(
-        map(
-            json.loads,
-            run("a.txt", lines, "--review-budget", "25 %", output="a.jsonl")
-            .read_text()
-            .splitlines(),
-        )
-    )
-    ranked = sorted(rows, key=lambda row: (bool(row["warnings"]), row["error_score"]), reverse=True)
-    assert [row["needs_review"] for row in ranked] == [True] * 5 + [
-        False
-    ] * 15 and "5 need review" in run.messages
-
-
-KEPT = [
-    ("the dog sees %s", "der Hund sieht %s", "der Hund sieht"),
-    ("the <b>dog</b> sees", "der <b>Hund</b> sieht", "der Hund sieht"),
-    ('the <a href="x">cat</a>', 'die <a href="x">Katze</a>', "die Katze"),
-    ("{count} sees $name 🎉", "{count} sieht $name 🎉", "{count} sieht $name"),
-    ("see https://example.org/a", "sieht https://example.org/a", "sieht"),
-    ("the &dog", "der &Hund", "der Hund"),
-]
-
-
-@pytest.mark.parametrize("name", ["pre", "pre+post+learned"])
-def test_keeping_markup_scores_better_than_dropping_it(bundles, name):
-    translator, (sources, *sides) = Translator.load(bundles / name), zip(*KEPT, strict=True)
-    for kept, dropped in zip(*(translator.score(sources, side) for side in sides), strict=True):
-        assert kept.error_score <= dropped.error_score - 0.999 and dropped.needs_review
-        assert not any("differ" in warning for warning in kept.warnings)
-        assert [word.text for word in kept.words] == kept.translation.split()
-
-
-def test_a_line_of_sentences_is_its_sentences_alone(bundles):
-    translator, sources = (
-        Translator.load(bundles / "pre"),
-        [source for source, _ in toy.pairs(3, seed=5)],
-    )
-    alone, (row,) = (
-        translator.translate(sources),
-        translator.translate(["  ".join(sources)], nbest=2),
-    )
-    assert (
-        row.translation
-        == "  ".join(own.translation for own in alone)
-        == row.nbest[0]["translation"]
-        != row.nbest[1]["translation"]
-    )
-    assert [own.error_score for own in row.sentences] == [own.error_score for own in alone]
-    assert row.error_score == max(own.error_score for own in alone)
-    assert (
-        len(Translator.load(bundles / "pre", split=False).translate([row.source])[0].sentences) == 1
-    )
-
-
-@pytest.mark.parametrize("backend", ["native", "torch"])
-def test_threads_share_a_fresh_translator(bundles, backend):
-    lines, shared = (
-        [[source] for source, _ in toy.pairs(16, seed=4)],
-        Translator.load(bundles / "pre", backend=backend),
-    )
-    with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(shared.translate, lines)) == list(
-            map(Translator.load(bundles / "pre", backend=backend).translate, lines)
-        )
+def test_the_manual_lists_every_suffix():
+    manual = (Path(__file__).parents[2] / "docs" / "files.md").read_text()
+    suffixes = [suffix for file_format in FORMATS for suffix in file_format.suffixes]
+    assert [suffix for suffix in suffixes if f"`{suffix}`" not in manual] == []

@@ -15,6 +15,7 @@ from spa_nmt.data.reader import MAX_LINE
 SAMPLE = 50  # the rows from which a table's layout is worked out
 _QUOTED_CELL = re.compile(r'"(?:[^"]|"")*"')
 _QUOTED_TITLE = re.compile(r'"[\w-]+"')
+_DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 csv.field_size_limit(MAX_LINE)
@@ -80,6 +81,12 @@ def rough_rows(sample: list[str], separator: str) -> list[list[str]]:
     return rows
 
 
+def rows_divided_alike(sample: list[str], separator: str) -> int:
+    """Returns the most rows that a separator divides into the same number of cells."""
+    widths = Counter(len(row) for row in rough_rows(sample, separator) if len(row) > 1)
+    return max(widths.values(), default=0)
+
+
 def no_formula(text: str) -> str:
     """Returns a cell of CSV or TSV that a spreadsheet shows, and does not run."""
     return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
@@ -103,11 +110,9 @@ def _likely_separator(name: object, sample: list[str], options: dict[str, Any]) 
     if is_tabbed or not lines:
         return "\t"
 
-    def rows_divided_alike(mark: str) -> int:
-        widths = Counter(len(row) for row in rough_rows(sample, mark) if len(row) > 1)
-        return max(widths.values(), default=0)
-
-    counts = Counter({mark: rows_divided_alike(mark) for mark in ",;|"})
+    counts = Counter({mark: rows_divided_alike(sample, mark) for mark in ",;|"})
+    if counts[","] == counts[";"]:  # perhaps by decimal commas alone
+        counts[","] = rows_divided_alike([_DECIMAL_COMMA.sub(".", line) for line in sample], ",")
     (best_mark, best_count), (_, second_count) = counts.most_common(2)
     if best_count == second_count or 2 * best_count <= sum(map(bool, sample)):
         raise SpaError(

@@ -1,4 +1,4 @@
-"""One side of a corpus, a sentence at a time, and two sides as pairs."""
+"""Reads one side of a corpus a sentence at a time, and pairs two sides."""
 
 import io
 import re
@@ -8,13 +8,25 @@ from typing import TypeVar
 
 from spa_nmt.common.errors import SpaError
 from spa_nmt.data.reader import Invalid, TextFile, read_lines
-from spa_nmt.data.xml_corpora import read_sgml, read_wmt_xml
+from spa_nmt.data.sgml import read_sgml
+from spa_nmt.data.xml_corpora import read_wmt_xml
 
 T = TypeVar("T")
-Pair = tuple[str, str | None]
-_MARKUP = re.compile(
-    r"\s*<(\?xml|(srcset|refset|tstset|mteval|dataset|tmx)(\s+\w+=|>\s*($|<)))", re.IGNORECASE
-)
+Pair = tuple[str, str | None]  # a source, and its target if it has one
+
+_SGML_ROOTS = ("srcset", "refset", "tstset", "mteval")
+_ROOTS = "|".join([*_SGML_ROOTS, "dataset", "tmx", "resources", "xliff"])
+_ATTRIBUTE_OR_END_OF_TAG = r"\s+[\w:]+=|>\s*($|<)"  # unlike "<dataset> is a tag", which is text
+_MARKUP_START = re.compile(rf"\s*<(\?xml|({_ROOTS})({_ATTRIBUTE_OR_END_OF_TAG}))", re.IGNORECASE)
+_COMMENT = re.compile("<!--.*?-->", re.DOTALL)
+_REMEDIES_BY_ROOT = {
+    "tmx": "In a config, give it under `tmx`",
+    "xliff": "To translate it, give it the suffix .xlf",
+    "resources": (
+        "Review Android's strings with `spa review --base SOURCE_FILE`. To translate them, make a "
+        "PO file with the Translate Toolkit's android2po"
+    ),
+}
 
 
 def aligned(
@@ -22,53 +34,15 @@ def aligned(
 ) -> Iterator[tuple[T, T]]:
     """Pairs two sides, and refuses them if one is longer."""
     pairs = zip_longest(sources, targets)
-    for count, (source, target) in enumerate(pairs):
+    for shorter, (source, target) in enumerate(pairs):
         if source is None or target is None:
-            longer = count + 1 + sum(1 for _ in pairs)
-            left, right = (count, longer) if source is None else (longer, count)
+            longer = shorter + 1 + sum(1 for _ in pairs)
+            source_lines, target_lines = (shorter, longer) if source is None else (longer, shorter)
             raise SpaError(
-                f"{names[0]} has {left:,} lines but {names[1]} has {right:,}. "
+                f"{names[0]} has {source_lines:,} lines but {names[1]} has {target_lines:,}. "
                 "The two sides need the same number of lines, one sentence each."
             )
         yield source, target
-
-
-def sentences(
-    lines: Iterator[str],
-    name: object,
-    target: bool = False,
-    language: str | None = None,
-    translator: str | None = None,
-) -> Iterator[str]:
-    """Plain lines as they are, or the segments of a WMT or IWSLT file: its sources, or its `target` references."""
-    if (first := next(lines, None)) is None:
-        return
-    if not _MARKUP.match(first):
-        yield from chain([first], lines)
-        return
-    text = "\n".join([first, *lines])
-    root = re.search(r"<(\w+)", re.sub("<!--.*?-->", "", text[:10_000], flags=re.DOTALL))
-    kind = root[1].lower() if root else ""
-    if kind in ("srcset", "refset", "tstset", "mteval"):
-        yield from read_sgml(name, text, target, translator)
-    elif kind == "dataset":
-        pairs = list(
-            read_wmt_xml(name, io.StringIO(text), (None, language if target else None), translator)
-        )
-        if target and any(reference is None for _, reference in pairs):
-            raise SpaError(
-                f"{name} lacks a reference for some sentences. Check the language and `translator`."
-            )
-        yield from (pair[target] or "" for pair in pairs)
-    else:
-        remedy = (
-            "In a config, give it under `tmx`"
-            if kind == "tmx"
-            else "Give its text, a sentence a line"
-        )
-        raise SpaError(
-            f"{name} is an XML file of <{kind}>, not plain text or a WMT test set. {remedy}."
-        )
 
 
 def read_side(
@@ -78,4 +52,57 @@ def read_side(
     language: str | None = None,
     translator: str | None = None,
 ) -> Iterator[str]:
+    """Yields the sentences of a file, as `sentences` does."""
     return sentences(read_lines(file, invalid), file, target, language, translator)
+
+
+def sentences(
+    lines: Iterator[str],
+    name: object,
+    target: bool = False,
+    language: str | None = None,
+    translator: str | None = None,
+) -> Iterator[str]:
+    """Yields plain lines as they are, or the segments of a WMT or IWSLT test set.
+
+    Of a test set, it yields the sources, or with `target` the references in that `language` and by
+    that `translator`.
+    """
+    first = next(lines, None)
+    if first is None:
+        return
+    if not _MARKUP_START.match(first):
+        yield from chain([first], lines)
+        return
+
+    text = "\n".join([first, *lines])
+    root = _root_element(text)
+    if root in _SGML_ROOTS:
+        yield from read_sgml(name, text, target, translator)
+    elif root == "dataset":
+        yield from _side_of_wmt_xml(name, text, target, language, translator)
+    else:
+        remedy = _REMEDIES_BY_ROOT.get(root, "Give its text, a sentence a line")
+        raise SpaError(
+            f"{name} is an XML file of <{root}>, not plain text or a WMT test set. {remedy}."
+        )
+
+
+def _root_element(text: str) -> str:
+    first_tag = re.search(r"<(\w+)", _COMMENT.sub("", text[:10_000]))
+    return first_tag[1].lower() if first_tag else ""
+
+
+def _side_of_wmt_xml(
+    name: object, text: str, target: bool, language: str | None, translator: str | None
+) -> list[str]:
+    languages = (None, language if target else None)
+    pairs = list(read_wmt_xml(name, io.StringIO(text), languages, translator))
+    if not target:
+        return [source for source, _ in pairs]
+    references = [reference for _, reference in pairs if reference is not None]
+    if len(references) < len(pairs):
+        raise SpaError(
+            f"{name} lacks a reference for some sentences. Check the language and `translator`."
+        )
+    return references

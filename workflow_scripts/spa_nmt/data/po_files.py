@@ -17,6 +17,7 @@ from spa_nmt.common.errors import SpaError
 _HEADER_ENTRY = re.compile(rb'(?<![^\r\n])[ \t]*msgid\s*""\s*msgstr((?:\s*"(?:[^"\\\n]|\\.)*")+)')
 _LINE_END = re.compile(r"\r\n?|\n")
 _MSGID_LINE = re.compile(r'msgid[\s"]')
+_ONE_STRING = re.compile(r'[^"]*"[^"\\]*(?:\\.[^"\\]*)*"\s*')
 _BYTE_ESCAPE = r"\\(?:[0-7]{1,3}|x[0-9a-fA-F]{2})"
 _ESCAPES = re.compile(rf"""(?P<bytes>(?:{_BYTE_ESCAPE})+)|\\(?P<letter>[abfnrtv\\"'?])""")
 _CONTROLS = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
@@ -119,6 +120,10 @@ class PoFile:
             ) from None
 
     def _parsed(self, lines: list[str]) -> Any:
+        for number, line in enumerate(lines, 1):
+            # The toolkit would take all from the first quote to the last for one string.
+            if '"' in line and not line.startswith("#") and not _ONE_STRING.fullmatch(line):
+                raise self._unreadable(f"line {number} does not end with its one string")
         try:
             store = _Store((_UTF_8_HEADER + "\n".join(lines)).encode())
         except (ValueError, LookupError) as error:

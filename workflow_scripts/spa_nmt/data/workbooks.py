@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 from spa_nmt.common.errors import SpaError
 
 MOST_UNPACKED_BYTES = 500_000_000
-# How a workbook spells a control character, which XML cannot hold: _x000D_ is a carriage return.
-_ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-Fa-f])_")
+# A workbook spells a control character by its code, as in _x000D_, and so too the _ of such a text.
+_ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-Fa-f]|005[Ff])_")
 
 
 class Cell(NamedTuple):

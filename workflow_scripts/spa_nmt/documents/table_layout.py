@@ -114,7 +114,7 @@ def _titled_header(name: str, rows: Rows, languages: Languages, columns: list[in
 def _is_fuller_header(later: _Candidate, earlier: _Candidate) -> bool:
     """A row of data can look like a header too, as in a list of the names of languages."""
     if later.sources == earlier.sources:
-        return earlier.filled_cells == 1 and later.filled_cells > 1
+        return not earlier.targets and later.filled_cells > earlier.filled_cells
     if bool(later.targets) != bool(earlier.targets):
         return bool(later.targets)
     return later.filled_cells > earlier.filled_cells

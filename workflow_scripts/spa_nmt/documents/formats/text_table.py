@@ -16,6 +16,7 @@ from spa_nmt.data.delimited import (
     detect_dialect,
     no_formula,
     rough_rows,
+    rows_divided_alike,
     split_records,
     without_formula_guard,
 )
@@ -141,22 +142,31 @@ class TextTable(Table):
 
 
 def _best_separator(file: InputFile, sample: list[str], is_tsv: bool) -> str:
-    """Returns the mark that gives the widest header. Without one, it must divide most rows."""
+    """Returns the mark that gives the widest header, or else that divides the most rows alike."""
+    columns = file.options.get("columns", [])
+    goes_by_titles = not columns or any(isinstance(column, str) for column in columns)
 
-    def merit(mark: str) -> tuple[bool, int]:
-        rows = [row for row in rough_rows(sample, mark) if "".join(row).strip()]
-        try:
-            header = find_layout(file.name, rows, file.languages, file.options).header
-        except MissingColumnError:
-            header = None
-        except ChoiceError as error:  # a header, though one that leaves a choice
-            return True, len(error.choices)
-        if header is None:
-            rows_divided = sum(len(row) > 1 for row in rows)
-            return False, int(2 * rows_divided > len(rows))
-        return True, len(rows[header])
+    def merit(mark: str) -> tuple[int, int]:
+        if goes_by_titles:
+            return _header_width(file, sample, mark), 0
+        divided = rows_divided_alike(sample, mark)
+        if 2 * divided <= len(sample):
+            return 0, 0
+        return divided, _header_width(file, sample, mark)
 
     return max("\t,;|" if is_tsv else ",;\t|", key=merit)
+
+
+def _header_width(file: InputFile, sample: list[str], separator: str) -> int:
+    """Returns the number of cells in the header that a separator gives, or 0 if it gives none."""
+    rows = [row for row in rough_rows(sample, separator) if "".join(row).strip()]
+    try:
+        header = find_layout(file.name, rows, file.languages, file.options).header
+    except MissingColumnError:
+        return 0
+    except ChoiceError as error:  # a header, though one that leaves a choice
+        return len(error.choices)
+    return 0 if header is None else len(rows[header])
 
 
 def _has_a_spreadsheets_quotes(lines: list[str], dialect: Dialect) -> bool:

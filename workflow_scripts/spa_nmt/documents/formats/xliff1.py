@@ -1,5 +1,6 @@
 """XLIFF 1.2. The mark is the `state` of a <target>, and our note is a <note> from us."""
 
+import re
 from copy import deepcopy
 from typing import Any
 
@@ -13,6 +14,12 @@ from spa_nmt.segments.segment import Segment
 _OUR_MARK = "needs-review-translation"
 _EDITORS_MARK = "needs-l10n"  # which Weblate and Poedit show as needing work, unlike ours
 _MARKS = ("needs-review-", "needs-adaptation", _EDITORS_MARK)
+_UNTRANSLATED = ("new", "initial", "needs-translation")
+_STUB = re.compile(
+    r"[\W_]*(todo|to do|tbd|tba|fixme|x+|n/a|new|missing|(not |un)translated|translate( me)?"
+    r"|(needs|missing|no) translation)?[\W_]*",
+    re.IGNORECASE,
+)
 _APPROVALS = ("final", "signed-off")
 _BY_MACHINE = "mt-suggestion"
 
@@ -33,12 +40,14 @@ class Xliff1(Xliff):
         source = self._segment(holder)
         state = self._state(holder)
         translation = self.translation_in(holder)
-        is_copy = translation == source.text and state in ("new", "initial")
-        if is_copy or state == "needs-translation" or self._is_half_translated(holder):
+        is_stub = state in _UNTRANSLATED and _is_stub(translation, source.text)
+        if is_stub or self._is_half_translated(holder):
             translation = ""
 
         is_approved = holder.get("approved") == "yes" or state in _APPROVALS
-        is_marked = state.startswith(_MARKS)
+        # Weblate saves a person's unfinished draft in the state needs-translation.
+        is_draft = state == "needs-translation" and bool(translation)
+        is_marked = state.startswith(_MARKS) or is_draft
         notes = list(holder.iterchildren(f"{self.namespace}note"))
         unit = Unit(
             identifier,
@@ -113,9 +122,6 @@ class Xliff1(Xliff):
 
     def completed(self, unit: Unit, translation: str) -> str:
         if not self._is_half_translated(unit.place):
-            stub = self.translation_in(unit.place)
-            if stub and stub != unit.source.text:
-                self.warn(f"In {self.name}, text in the state needs-translation was replaced.")
             return translation
 
         ours = self.parsed_translation(unit, translation)
@@ -170,3 +176,8 @@ class Xliff1(Xliff):
     def declare(self, units: list[Unit], language: str) -> None:
         for file in {self._file_of(unit.place) for unit in units}:
             self.relabel(file, "target-language", language)
+
+
+def _is_stub(target: str, source: str) -> bool:
+    """Returns whether a target is only a copy of the source, a word such as TODO, or both."""
+    return bool(_STUB.fullmatch(target.replace(source, "", 1)))

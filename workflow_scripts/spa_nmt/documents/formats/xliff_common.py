@@ -17,6 +17,8 @@ from spa_nmt.documents.markup import (
 )
 
 XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
+_DOCTYPE = rb"<!DOCTYPE[^>\[]*(?:\[.*?\]\s*)?>"
+_PROLOG = re.compile(rb"(?:\xef\xbb\xbf|\s|<\?.*?\?>|<!--.*?-->|" + _DOCTYPE + rb")*", re.DOTALL)
 _MARKER_OR_SPACE = re.compile(r"</?(\w+:)?mrk\b[^>]*>|\s")
 
 
@@ -104,7 +106,17 @@ class Xliff(Document):
         content = serialised(self.root)
         if content == self._as_read:
             return self._content
-        is_single_byte_newline = b"\0" not in content[:100]  # unlike UTF-16
-        if is_single_byte_newline and b"\r\n" in self._content:  # which parsing turned into LF
-            return content.replace(b"\n", b"\r\n")
-        return content
+        if b"\0" in content[:100]:  # UTF-16, which cannot be patched as bytes
+            return content
+        # Parsing drops the layout around the root element, and turns CRLF into LF.
+        body = content[len(_prolog(content)) :]
+        if b"\r\n" in self._content:
+            body = body.replace(b"\n", b"\r\n")
+        final_space = self._content[len(self._content.rstrip()) :]
+        return _prolog(self._content) + body + final_space
+
+
+def _prolog(content: bytes) -> bytes:
+    """Returns all that stands before the root element."""
+    match = _PROLOG.match(content)
+    return match[0] if match else b""
