@@ -6,37 +6,60 @@ import socket
 import sys
 from argparse import Namespace
 
-import uvicorn
-
-from spa_nmt.cli.translating import load_translator
+from spa_nmt.cli.loading import load_translator
+from spa_nmt.cli.reviewers import reviewer_from, say_what_is_off
 from spa_nmt.common.errors import SpaError, check_number
 from spa_nmt.common.progress import log
 from spa_nmt.server.app import make_app
 from spa_nmt.server.requests import Limits
+from spa_nmt.server.running import Server
+from spa_nmt.server.service import Service
+
+_LOOPBACK = ("127.0.0.1", "::1")
 
 
 def serve(options: Namespace) -> None:
+    """Loads the bundles and the reviewer, and answers requests until it is stopped."""
     check_number("--port", options.port, 0, 65535)
+    bundles = options.model or []
+    reviewer = reviewer_from(options, meaning=not bundles)
     translators = [
-        load_translator(Namespace(**{**vars(options), "model": path})) for path in options.model
+        load_translator(Namespace(**{**vars(options), "model": path}), reviewer=reviewer)
+        for path in bundles
     ]
-    key = os.environ.get("SPA_API_KEY") or None
-    app = make_app(translators, Limits(options.max_characters, options.max_queue), key)
+    service = Service(
+        translators,
+        reviewer,
+        Limits(options.max_characters, options.max_queue),
+        key=os.environ.get("SPA_API_KEY") or None,
+        repairs_on_page=options.repair_on_page,
+    )
+    server = Server(make_app(service, options.allow_origin), service.jobs)
+
+    listener = _listen(options.host, options.port)
+    host, port = listener.getsockname()[:2]
+    if not service.key and host not in _LOOPBACK:
+        log.warning(
+            "Warning: anyone who reaches this machine can use the server. "
+            "Set SPA_API_KEY to ask for a key."
+        )
+    # uvicorn catches SIGTERM, and raises it again when it has stopped. That is no failure.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    if listener.family == socket.AF_INET6:
+        host = f"[{host}]"
+    log.info(f"Listening on http://{host}:{port}")
+    say_what_is_off(reviewer)  # after the address, which scripts read from the first line
+    server.run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        family = socket.AF_INET6 if ":" in options.host else socket.AF_INET
-        listening = socket.create_server((options.host, options.port), family=family)
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
         raise SpaError(
-            f"Cannot listen on {options.host}, port {options.port} ({error.strerror}). Choose another --host or --port."
+            f"Cannot listen on {host}, port {port} ({error.strerror}). "
+            "Choose another --host or --port."
         ) from None
-    listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    host, port = listening.getsockname()[:2]
-    if not key and host not in ("127.0.0.1", "::1"):
-        log.warning(
-            "Warning: anyone who reaches this machine can use the server. Set SPA_API_KEY to ask for a key."
-        )
-    signal.signal(
-        signal.SIGTERM, lambda *_: sys.exit(0)
-    )  # uvicorn raises it again once it has answered all that it accepted
-    log.info(f"Listening on http://{f'[{host}]' if ':' in host else host}:{port}")
-    uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listening])
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

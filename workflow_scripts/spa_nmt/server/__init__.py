@@ -1,1 +1,1 @@
-"""LibreTranslate's interface with our figures, and a page for reviewing."""
+"""`spa serve`: LibreTranslate's interface with our figures, and a page for reviewing."""

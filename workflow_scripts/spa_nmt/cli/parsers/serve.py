@@ -2,17 +2,16 @@
 
 import argparse
 from typing import Any
+from urllib.parse import urlsplit
 
 from spa_nmt.cli.dispatch import TRANSLATE_MODULES, dispatch, installed
-from spa_nmt.cli.parsers.model import (
-    add_model_command,
-    add_search_options,
-)
+from spa_nmt.cli.parsers.model import add_model_command, add_search_options
 from spa_nmt.cli.parsers.reviewer import add_reviewer_options
 from spa_nmt.cli.parsers.values import positive
 from spa_nmt.common.errors import SpaError
 
 _SERVER_MODULES = ("fastapi", "python_multipart", "uvicorn")
+_DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 
 
 def add_to(commands: Any) -> None:
@@ -20,9 +19,10 @@ def add_to(commands: Any) -> None:
     parser = add_model_command(
         commands,
         "serve",
-        "answer LibreTranslate's requests, and show a review page",
+        "show a review page for any language pair, and with -m answer LibreTranslate's requests",
         "serving:serve",
         model_action="append",
+        model_required=False,
     )
     parser.set_defaults(command=_serve)
     parser.add_argument("--host", default="127.0.0.1", metavar="H", help="default: %(default)s")
@@ -32,6 +32,14 @@ def add_to(commands: Any) -> None:
         default=5000,
         metavar="N",
         help="default: %(default)s; 0 takes a free one",
+    )
+    parser.add_argument(
+        "--allow-origin",
+        type=_origin,
+        action="append",
+        default=[],
+        metavar="URL",
+        help="a site whose pages may call the server, or * for any; may be repeated",
     )
     parser.add_argument(
         "--max-characters",
@@ -48,7 +56,24 @@ def add_to(commands: Any) -> None:
         help="requests in hand; default: %(default)s",
     )
     add_search_options(parser)
-    add_reviewer_options(parser)
+    add_reviewer_options(parser).add_argument(
+        "--no-repair",
+        dest="repair_on_page",
+        action="store_false",
+        help="on the page, keep the model's first choice even if it has a finding",
+    )
+
+
+def _origin(text: str) -> str:
+    """Returns an origin exactly as a browser sends it."""
+    if text == "*":
+        return text
+    parts = urlsplit(text.strip().lower())
+    if not parts.scheme or not parts.netloc or parts.path.strip("/") or "*" in text:
+        raise argparse.ArgumentTypeError(
+            f"'{text}' is no origin. Give a scheme and a host, as in https://example.org, or *."
+        )
+    return f"{parts.scheme}://{parts.netloc.removesuffix(_DEFAULT_PORTS.get(parts.scheme, ''))}"
 
 
 def _serve(options: argparse.Namespace) -> None:

@@ -1,0 +1,226 @@
+// The first screen: the form that opens a file or typed text, and the work that this browser keeps.
+
+import {get, post, Problem} from "./api.js";
+import {byId, counted, element, formatted, readBase64} from "./dom.js";
+import {clearMessage, showError, whileBusy} from "./messages.js";
+import * as store from "./store.js";
+import {Work} from "./work.js";
+
+/** The field that mends an error, by the error's `option`. */
+const FIELDS = {
+  source: "source",
+  target: "target",
+  task: "task",
+  translation: "translation",
+  sheet: "sheet",
+  columns: "source-column",
+  separator: "separator",
+  encoding: "encoding",
+};
+
+let settings = null;
+
+/** `onOpened` is given the new work. */
+export function setUpStartScreen(onOpened) {
+  byId("form").onsubmit = event => {
+    event.preventDefault();
+    whileBusy(byId("go"), async () => {
+      onOpened(await withFieldFocus(open));
+      byId("file").value = ""; // so that Start does not open it a second time
+    });
+  };
+  byId("file").onchange = chooseFile;
+  byId("no-file").onclick = () => {
+    byId("file").value = "";
+    chooseFile();
+  };
+  for (const id of ["sheet", "separator", "encoding"]) byId(id).onchange = outlineTable;
+  acceptDrops();
+}
+
+export async function showStartScreen() {
+  document.title = "spa-nmt";
+  await drawKeptWork();
+  drawFileFields();
+  await loadSettings().catch(showError);
+}
+
+/** Asks first. Returns whether the work was forgotten. */
+export async function forgetIfWanted({id, name, isDownloaded}, beforeForgetting = () => {}) {
+  const warning = isDownloaded ? "" : " It has changes that you have not downloaded.";
+  if (!confirm(`Forget ${name} in this browser?${warning}`)) return false;
+  beforeForgetting();
+  await store.forget(id);
+  return true;
+}
+
+// Kept work
+
+async function drawKeptWork() {
+  const summaries = await store.loadSummaries();
+  byId("kept").hidden = !summaries.length;
+  byId("kept-list").replaceChildren(...summaries.map(keptItem));
+}
+
+function keptItem(summary) {
+  const when = new Date(summary.changedAt).toLocaleString([], {dateStyle: "medium", timeStyle: "short"});
+  const facts = [summary.pair, `${formatted(summary.pending)} left of ${counted(summary.total, "row")}`, when];
+  if (!summary.isDownloaded) facts.push("not downloaded");
+  const onclick = async () => {
+    if (await forgetIfWanted(summary)) await drawKeptWork();
+  };
+  return element(
+    "li",
+    {className: "line"},
+    element("div", {}, element("strong", {}, summary.name), element("span", {className: "note"}, facts.join(" · "))),
+    element("a", {className: "button primary", href: `#${summary.id}`}, "Continue"),
+    element("button", {onclick}, "Forget"),
+  );
+}
+
+// The form
+
+async function loadSettings() {
+  settings = await get("settings");
+  if (settings.key_required) byId("key-field").hidden = false;
+  const pairs = settings.pairs.map(({source, target}) => `${source.name} into ${target.name}`);
+  const translates = pairs.length ? `, and translates ${pairs.join(", ")}` : "";
+  byId("abilities").textContent = `This server reviews any language pair${translates}.`;
+  byId("formats").textContent = settings.formats;
+  byId("translation-label").textContent = pairs.length ? "Its translation, if you have one" : "Its translation";
+  for (const side of ["source", "target"]) {
+    const served = new Map(settings.pairs.map(pair => [pair[side].code, pair[side]]));
+    const others = settings.languages.filter(({code}) => !served.has(code));
+    const choices = [...served.values(), ...others].map(({code, name}) => [code, name]);
+    fillSelect(byId(side), [["", "Automatic"], ...choices]);
+  }
+  drawFileFields();
+}
+
+/** Keeps the choice, if it is still among the choices. */
+function fillSelect(select, choices) {
+  const chosen = select.value;
+  select.replaceChildren(...choices.map(([value, label]) => new Option(label, value)));
+  if (choices.some(([value]) => value === chosen)) select.value = chosen;
+}
+
+function chosenFile() {
+  return byId("file").files[0];
+}
+
+function hasSuffix(suffixes) {
+  const name = chosenFile()?.name.toLowerCase() ?? "";
+  return (suffixes ?? []).some(suffix => name.endsWith(suffix));
+}
+
+function drawFileFields() {
+  const hasFile = Boolean(chosenFile());
+  const isTable = hasSuffix(settings?.table_suffixes);
+  const isWorkbook = hasSuffix(settings?.workbook_suffixes);
+  const namesItsEncoding = isWorkbook || (hasSuffix(settings?.suffixes) && !isTable);
+  byId("typed").hidden = hasFile;
+  byId("no-file").hidden = !hasFile;
+  byId("task-field").hidden = !hasFile || !settings?.pairs.length;
+  byId("file-fields").hidden = !hasFile || (namesItsEncoding && !isTable);
+  byId("sheet-field").hidden = !isWorkbook;
+  byId("source-column-field").hidden = !isTable;
+  byId("target-column-field").hidden = !isTable;
+  byId("separator-field").hidden = !isTable || isWorkbook;
+  byId("encoding-field").hidden = namesItsEncoding;
+}
+
+function chooseFile() {
+  for (const id of ["sheet", "source-column", "target-column", "separator", "encoding"]) byId(id).value = "";
+  drawOutline({sheets: [], columns: []});
+  drawFileFields();
+  return outlineTable();
+}
+
+/** Offers the sheets and the columns that a table has. */
+async function outlineTable() {
+  clearMessage();
+  if (!hasSuffix(settings?.table_suffixes)) return;
+  const file = chosenFile();
+  try {
+    const fields = {...(await fileFields(file)), ...readingOptions(), columns: []};
+    const outline = await withFieldFocus(() => post("outline", fields));
+    if (file === chosenFile()) drawOutline(outline);
+  } catch (error) {
+    showError(error);
+  }
+}
+
+function drawOutline({sheets, columns}) {
+  const named = names => names.map(name => [name, name]);
+  fillSelect(byId("sheet"), [["", "All that have the columns"], ...named(sheets)]);
+  fillSelect(byId("source-column"), [["", "Automatic"], ...named(columns)]);
+  fillSelect(byId("target-column"), [["", "Automatic"], ...named(columns)]);
+}
+
+function readingOptions() {
+  const columns = [byId("source-column").value, byId("target-column").value].filter(Boolean);
+  return {
+    sheet: byId("sheet").value,
+    separator: byId("separator").value,
+    encoding: byId("encoding").value,
+    columns,
+  };
+}
+
+async function fileFields(file) {
+  if (file.size > settings.file_limit) {
+    const sizes = `${counted(file.size, "byte")}, and the limit is ${formatted(settings.file_limit)}`;
+    throw new Problem(`${file.name} has ${sizes}. Divide it, or use the command line.`);
+  }
+  return {name: file.name, file: await readBase64(file)};
+}
+
+async function open() {
+  if (!settings) await loadSettings();
+  const languages = {source: byId("source").value, target: byId("target").value};
+  const file = chosenFile();
+  if (!file) {
+    const typed = {text: byId("text").value, translation: byId("translation").value};
+    if (!typed.text.trim()) {
+      byId("text").focus();
+      throw new Problem("Choose a file, or type some text first.");
+    }
+    const opened = await post("open-text", {...typed, ...languages});
+    return Work.create({...opened, typed: true, options: {}, task: "translate"});
+  }
+  if (byId("target-column").value && !byId("source-column").value) {
+    throw new Problem("Choose the source column too.", {option: "columns"});
+  }
+  const fields = await fileFields(file);
+  const options = readingOptions();
+  const task = byId("task").value;
+  const opened = await post("open", {...fields, ...options, ...languages, task});
+  return Work.create({...opened, ...fields, options, task});
+}
+
+/** If the action fails for want of a choice, the field for that choice gets the focus. */
+async function withFieldFocus(action) {
+  try {
+    return await action();
+  } catch (error) {
+    byId(FIELDS[error.option])?.focus();
+    throw error;
+  }
+}
+
+function acceptDrops() {
+  const screen = byId("start");
+  screen.ondragover = event => {
+    if (!event.dataTransfer.types.includes("Files")) return;
+    event.preventDefault();
+    byId("drop").classList.add("over");
+  };
+  screen.ondragleave = () => byId("drop").classList.remove("over");
+  screen.ondrop = event => {
+    byId("drop").classList.remove("over");
+    if (!event.dataTransfer.files.length) return;
+    event.preventDefault();
+    byId("file").files = event.dataTransfer.files;
+    chooseFile();
+  };
+}

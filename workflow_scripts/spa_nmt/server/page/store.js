@@ -1,0 +1,106 @@
+// Keeps work in the browser's IndexedDB. Each row is a record, so a keystroke writes little.
+//
+//   summaries  by id          what the list of kept work shows
+//   files      by id          the file as it was opened, and how to read it
+//   rows       by [id, line]
+
+import {byId} from "./dom.js";
+
+const DATABASE = "spa-nmt";
+const VERSION = 1;
+const STORES = ["summaries", "files", "rows"];
+
+let database = null;
+let writing = 0;
+let failed = false;
+
+export async function openStore() {
+  try {
+    const opening = indexedDB.open(DATABASE, VERSION);
+    opening.onupgradeneeded = () => STORES.forEach(name => opening.result.createObjectStore(name));
+    database = await resultOf(opening);
+  } catch {
+    reportFailure();
+  }
+}
+
+/** Says whether leaving the page now could lose something. */
+export function mayLoseWork() {
+  return failed || writing > 0;
+}
+
+export function storeFile(id, file) {
+  return write(transaction => transaction.objectStore("files").put(file, id));
+}
+
+export function storeRows(summary, rows) {
+  return write(transaction => {
+    transaction.objectStore("summaries").put(summary, summary.id);
+    transaction.objectStore("files").getKey(summary.id).onsuccess = event => {
+      if (event.target.result === undefined) reportFailure(); // it was forgotten in another tab
+    };
+    const store = transaction.objectStore("rows");
+    for (const row of rows) store.put(row, [summary.id, row.line]);
+  });
+}
+
+export function forget(id) {
+  return write(transaction => {
+    transaction.objectStore("summaries").delete(id);
+    transaction.objectStore("files").delete(id);
+    transaction.objectStore("rows").delete(rowsOf(id));
+  });
+}
+
+/** Returns the summaries of all kept work, the latest first. */
+export async function loadSummaries() {
+  if (!database) return [];
+  const summaries = await resultOf(database.transaction("summaries").objectStore("summaries").getAll());
+  return summaries.sort((first, second) => second.changedAt - first.changedAt);
+}
+
+/** Returns null for work that has been forgotten. */
+export async function load(id) {
+  if (!database) return null;
+  const transaction = database.transaction(STORES);
+  const [summary, file, rows] = await Promise.all([
+    resultOf(transaction.objectStore("summaries").get(id)),
+    resultOf(transaction.objectStore("files").get(id)),
+    resultOf(transaction.objectStore("rows").getAll(rowsOf(id))),
+  ]);
+  return summary && file ? {summary, file, rows} : null;
+}
+
+/** The write begins before this returns, so that it survives a tab that is closed at once. */
+async function write(change) {
+  writing += 1;
+  try {
+    const transaction = database.transaction(STORES, "readwrite");
+    change(transaction);
+    transaction.commit();
+    await new Promise((resolve, reject) => {
+      transaction.oncomplete = resolve;
+      transaction.onabort = reject;
+    });
+  } catch {
+    reportFailure();
+  } finally {
+    writing -= 1;
+  }
+}
+
+function reportFailure() {
+  failed = true;
+  byId("unstored").hidden = false;
+}
+
+function rowsOf(id) {
+  return IDBKeyRange.bound([id, 0], [id, Infinity]);
+}
+
+function resultOf(request) {
+  return new Promise((resolve, reject) => {
+    request.onsuccess = () => resolve(request.result);
+    request.onerror = () => reject(request.error);
+  });
+}

@@ -1,0 +1,175 @@
+"""Translates, judges and checks units for the page, with findings placed on the text it shows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from xml.parsers import expat
+
+from spa_nmt.common.errors import SpaError
+from spa_nmt.documents.markup import ILLEGAL_CHARACTERS
+from spa_nmt.review.checks import run_checks
+from spa_nmt.review.findings import Finding, Languages
+from spa_nmt.review.verdict import Verdict
+from spa_nmt.segments.segment import Segment
+from spa_nmt.server.jobs import Job
+from spa_nmt.server.service import Service, alternatives_of
+from spa_nmt.server.workbench.editing import Wording
+from spa_nmt.server.workbench.schemas import (
+    Doubt,
+    Markup,
+    PageFinding,
+    PageSpan,
+    PageVerdict,
+    UnitText,
+)
+from spa_nmt.translate.rows import Row, Word
+
+_ALTERNATIVES = 2
+_BREAKING_CODES = ("placeholder_", "tag_", "markup_")  # by how they start
+_LEAST_DOUBT = 0.25  # a word with less is not shaded
+_FULL_DOUBT_NATS = 5  # a word that the model gave under 1 in 150 is shaded fully
+_ILL_FORMED = PageFinding(
+    code="ill_formed",
+    message="its tags are incomplete, or do not open and close in pairs",
+    span=None,
+    severity="unwritable",
+)
+
+
+def verdicts_on(
+    service: Service, job: Job, languages: Languages, units: Sequence[UnitText]
+) -> list[PageVerdict]:
+    """Returns a verdict for each unit, in order, with a translation for those that ask for one."""
+    verdicts: dict[int, PageVerdict] = {}
+    for task in ("translate", "score"):
+        places = [place for place, unit in enumerate(units) if unit.task == task]
+        if not places:
+            continue
+        if task == "translate":
+            service.model(*languages)  # a missing model is the request's fault, and no row's
+        results = _verdicts_or_excuses(service, job, languages, [units[place] for place in places])
+        verdicts.update(zip(places, results, strict=True))
+    return [verdicts[place] for place in range(len(units))]
+
+
+def findings_on_edit(service: Service, languages: Languages, unit: UnitText) -> list[PageFinding]:
+    """Returns what the checks that need no model find in a person's text."""
+    typed = unit.markup.typed(unit.translation)
+    if unit.markup.segment.xml and not _is_well_formed(typed.stored):
+        return [_ILL_FORMED]
+    findings = run_checks(unit.markup.segment, _segment_of(unit), languages)
+    return _placed(findings, unit.markup, typed)
+
+
+def _verdicts_or_excuses(
+    service: Service, job: Job, languages: Languages, units: list[UnitText]
+) -> list[PageVerdict]:
+    """A unit that cannot be worked on is left to the person, so that it does not stop the rest."""
+    try:
+        return _verdicts(service, job, languages, units)
+    except SpaError as error:
+        if len(units) > 1:
+            singly = (_verdicts_or_excuses(service, job, languages, [unit]) for unit in units)
+            return [verdict for (verdict,) in singly]
+        excuse = PageFinding(code="not_judged", message=str(error))
+        translation = units[0].translation
+        return [
+            PageVerdict(
+                translation=translation, machine=False, needs_review=True, findings=[excuse]
+            )
+        ]
+
+
+def _verdicts(
+    service: Service, job: Job, languages: Languages, units: list[UnitText]
+) -> list[PageVerdict]:
+    """The units all have one task."""
+    sources = [unit.markup.segment for unit in units]
+    if units[0].task == "score":
+        results = service.judge(job, languages, sources, [_segment_of(unit) for unit in units])
+        return [_shown(unit, result, False) for unit, result in zip(units, results, strict=True)]
+
+    model = service.model(*languages)
+    rows = model.translate(job, sources, _ALTERNATIVES, service.repairs_on_page)
+    verdicts = []
+    for unit, row in zip(units, rows, strict=True):
+        verdict = _shown(unit, row, machine=True)
+        # Letters that the model cannot spell are simply absent, which no later check would see.
+        alternatives = alternatives_of(row, without_token=model.unknown_token)
+        verdict.alternatives = [unit.markup.stored(text).shown for text in alternatives]
+        verdicts.append(verdict)
+    return verdicts
+
+
+def _segment_of(unit: UnitText) -> Segment:
+    return replace(unit.markup.segment, text=unit.markup.typed(unit.translation).stored)
+
+
+def _shown(unit: UnitText, result: Row | Verdict, machine: bool) -> PageVerdict:
+    markup = unit.markup
+    if not machine:
+        wording = markup.typed(unit.translation)
+    elif isinstance(result, Row) and not result.translation and not result.sentences:
+        wording = markup.stored(markup.segment.text)  # it has no words, so it stays as it is
+    else:
+        wording = markup.stored(result.translation)
+    verdict = PageVerdict(
+        translation=wording.shown,
+        machine=machine,
+        needs_review=result.needs_review,
+        findings=_placed(result.findings, markup, wording),
+        risk=result.risk,
+    )
+    if isinstance(result, Row):
+        verdict.error_score = result.error_score
+        verdict.quality = result.quality
+        verdict.repaired = result.repaired
+        if machine or any(word.error_probability is not None for word in result.words):
+            verdict.doubts = _doubts(result.words, wording)
+    return verdict
+
+
+def _placed(findings: Sequence[Finding], markup: Markup, translation: Wording) -> list[PageFinding]:
+    wordings = {"source": markup.stored(markup.segment.text), "translation": translation}
+    placed = []
+    for finding in findings:
+        span = None
+        if finding.span:
+            side, start, stop = finding.span
+            place = wordings[side].shown_place
+            span = PageSpan(side=side, start=place(start), stop=place(stop))
+        is_breaking = finding.code.startswith(_BREAKING_CODES)
+        placed.append(
+            PageFinding(
+                code=finding.code,
+                message=finding.message,
+                span=span,
+                severity="breaking" if is_breaking else "doubt",
+            )
+        )
+    return placed
+
+
+def _doubts(words: Sequence[Word], translation: Wording) -> list[Doubt]:
+    doubts = []
+    stop = 0
+    for word in words:
+        start = translation.stored.find(word.text, stop)
+        if start < 0:
+            continue
+        stop = start + len(word.text)
+        doubt = word.error_probability
+        if doubt is None:
+            doubt = min(1.0, -word.log_prob / _FULL_DOUBT_NATS)
+        if doubt >= _LEAST_DOUBT:
+            place = translation.shown_place
+            doubts.append(Doubt(start=place(start), stop=place(stop), doubt=round(doubt, 2)))
+    return doubts
+
+
+def _is_well_formed(content: str) -> bool:
+    """Prefixes are declared in the file, which is not at hand, so namespaces are not checked."""
+    try:
+        expat.ParserCreate().Parse(f"<target>{ILLEGAL_CHARACTERS.sub('', content)}</target>", True)
+    except expat.ExpatError:
+        return False
+    return True

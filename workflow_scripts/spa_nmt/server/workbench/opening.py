@@ -1,0 +1,219 @@
+"""Opens a file or typed text for the page: its languages, its units, and what each still needs."""
+
+import csv
+import io
+from collections.abc import Iterable
+
+from spa_nmt.common.errors import SpaError
+from spa_nmt.data.delimited import no_formula
+from spa_nmt.documents.base import ChoiceError, Document, Policy, Unit
+from spa_nmt.documents.languages import is_other_language
+from spa_nmt.documents.registry import format_of, open_document
+from spa_nmt.documents.work import units_to_review, units_to_translate
+from spa_nmt.review.findings import Languages
+from spa_nmt.server.detecting import sure_language
+from spa_nmt.server.languages import code_of, direction_of, name_of
+from spa_nmt.server.requests import FieldError
+from spa_nmt.server.schemas import FileFields, encoded
+from spa_nmt.server.service import AUTO, Service
+from spa_nmt.server.workbench.editing import elements_in
+from spa_nmt.server.workbench.messages import without_flags
+from spa_nmt.server.workbench.schemas import (
+    Markup,
+    Opened,
+    OpenRequest,
+    OpenTextRequest,
+    Outline,
+    PageLanguage,
+    PageUnit,
+    UnitTask,
+)
+
+_PARTLY_TRANSLATED = "some of its segments are not translated yet"
+_MEANING_IS_OFF = (
+    "Meaning is not checked, so a fluent but wrong translation may pass. "
+    "Start the server with --reviewer to check it."
+)
+
+
+def outline_of(fields: FileFields) -> Outline:
+    """Returns a table's sheets and column titles, even if it is unclear which hold the texts."""
+    try:
+        document = open_document(fields.name, fields.file, ("", ""), fields.reading_options)
+    except ChoiceError as error:
+        if error.option not in ("columns", "sheet"):
+            raise
+        titles = error.choices if error.option == "columns" else []
+        return Outline(sheets=error.sheets, columns=_distinct(titles))
+    return Outline(sheets=document.sheets, columns=_distinct(document.columns))
+
+
+def open_file(service: Service, fields: OpenRequest) -> Opened:
+    """Returns a file's units, with those that wait to be translated or judged saying so."""
+    languages = _languages_of(service, fields)
+    document = open_document(fields.name, fields.file, languages, fields.reading_options)
+    units = _units_to_show(document, languages[1])
+    if not units:
+        raise SpaError(f"{fields.name} has no text to review. Check that it is the right file.")
+    service.limits.check_file(unit.source.text for unit in units)
+
+    can_translate = bool(service.models_for(*languages))
+    tasks = _tasks(document, languages, fields.task if can_translate else "score")
+    warnings = [without_flags(warning) for warning in document.warnings]
+    if not can_translate and fields.task != "score":
+        warnings += _what_cannot_be_translated(fields, languages, units)
+    if not service.reviewer.meaning:
+        warnings.append(_MEANING_IS_OFF)
+    return Opened(
+        source=_page_language(languages[0]),
+        target=_page_language(languages[1]),
+        units=[_page_unit(document, unit, tasks.get(unit.key), fields.task) for unit in units],
+        warnings=warnings,
+        character_limit=service.limits.characters,
+    )
+
+
+def open_text(service: Service, fields: OpenTextRequest) -> Opened:
+    """Makes a file of typed text, and opens it: lines to translate, or a table to review."""
+    service.limits.check_text([fields.text + fields.translation])
+    if fields.translation.strip():
+        name = "review.csv"
+        content = _as_table(fields.text, fields.translation)
+    else:
+        name = "translation.txt"
+        content = fields.text.encode()
+    file = encoded(content)
+    request = {"name": name, "file": file, "source": fields.source, "target": fields.target}
+    opened = open_file(service, OpenRequest.model_validate(request))
+    opened.name = name
+    opened.file = file
+    return opened
+
+
+def markup_of(unit: Unit) -> Markup:
+    return Markup(segment=unit.source, elements=elements_in(unit.source, unit.translation))
+
+
+def _distinct(titles: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(title.strip() for title in titles if title.strip()))
+
+
+def _as_table(text: str, translation: str) -> bytes:
+    sources = text.rstrip().split("\n")
+    translations = translation.rstrip().split("\n")
+    if len(sources) != len(translations):
+        raise FieldError(
+            f"The text has {len(sources):,} line(s), and its translation {len(translations):,}. "
+            "Put each translation on the same line as its source.",
+            "translation",
+        )
+    table = io.StringIO()
+    rows = zip(sources, map(no_formula, translations), strict=True)
+    csv.writer(table).writerows([("source", "translation"), *rows])
+    return table.getvalue().encode("utf-8-sig")
+
+
+def _languages_of(service: Service, fields: OpenRequest) -> Languages:
+    """Takes each language from the person, the file's own word, its text or the only model."""
+    source, target = fields.languages
+    if not (source and target):
+        document = open_document(fields.name, fields.file, fields.languages, fields.reading_options)
+        translations = (unit.given for unit in document.units if unit.translation)
+        source = source or document.declared[0] or _source_language(document)
+        target = target or document.declared[1] or sure_language(translations)
+
+    models = service.models_for(source or AUTO, target or AUTO)
+    if len(models) == 1:
+        source = source or models[0].source
+        target = target or models[0].target
+    if not source:
+        raise FieldError("It is not clear which language this is from. Choose it below.", "source")
+    if not target:
+        raise FieldError(
+            "It is not clear which language this goes into. Choose it below.", "target"
+        )
+    return code_of(source), code_of(target)
+
+
+def _source_language(document: Document) -> str:
+    """A PO file does not name it, and by gettext's convention it is English."""
+    sources = [unit.source for unit in document.units]
+    if not _is_po(document):
+        return sure_language(sources)
+    if all(source.text.isascii() for source in sources):
+        return "en"
+    return sure_language(sources) or "en"
+
+
+def _is_po(document: Document) -> bool:
+    known_format = format_of(document.name)
+    return known_format is not None and known_format.name == "PO"
+
+
+def _units_to_show(document: Document, target: str) -> list[Unit]:
+    """Leaves out blank lines, and parts for other languages if any part is for this one."""
+    units = [unit for unit in document.units if unit.source.text.strip()]
+    return [unit for unit in units if not is_other_language(unit.languages[1], target)] or units
+
+
+def _tasks(document: Document, languages: Languages, task: str) -> dict[str, UnitTask]:
+    """Returns what is to be done to each unit, by its key. A confirmed one is not judged."""
+    tasks: dict[str, UnitTask] = {
+        unit.key: "score" for unit in units_to_review(document, languages) if not unit.confirmed
+    }
+    if task != "score":
+        policy = Policy(overwrite=task == "overwrite")
+        for unit in units_to_translate(document, languages, policy):
+            tasks[unit.key] = "translate"
+    return tasks
+
+
+def _what_cannot_be_translated(
+    fields: OpenRequest, languages: Languages, units: list[Unit]
+) -> list[str]:
+    """Returns warnings for a pair without a model, or refuses if that leaves nothing to do."""
+    no_model = f"This server cannot translate {name_of(languages[0])} into {name_of(languages[1])}."
+    if fields.task == "overwrite":
+        raise FieldError(f"{no_model} Choose another language or task.", "task")
+    if not format_of(fields.name):
+        raise FieldError(f"{no_model} Give it a translation to review.", "translation")
+    missing = sum(not unit.translation for unit in units)
+    if missing:
+        return [f"{no_model} Rows without a translation, which you can type: {missing:,}."]
+    return []
+
+
+def _page_language(code: str) -> PageLanguage:
+    return PageLanguage(code=code, name=name_of(code), direction=direction_of(code))
+
+
+def _page_unit(document: Document, unit: Unit, task: UnitTask | None, file_task: str) -> PageUnit:
+    markup = markup_of(unit)
+    known_format = format_of(document.name)
+    # A PO entry's id only repeats its context and its source.
+    has_own_id = known_format is not None and not _is_po(document)
+    page_unit = PageUnit(
+        line=(document.position_of(unit.key) or 0) + 1,
+        file_line=unit.line if known_format and not known_format.is_table else None,
+        id=unit.id if has_own_id else "",
+        context=unit.context,
+        comments=list(unit.comments),
+        plural_form=unit.plural_form,
+        source=markup.stored(unit.source.text).shown,
+        translation=markup.stored(unit.translation).shown,
+        markup=markup,
+        marked=unit.marked,
+        mark_reasons=list(unit.mark_reasons),
+        approved=unit.approved,
+        confirmed=unit.confirmed,
+        task=task,
+    )
+    if not unit.translation and file_task != "overwrite":
+        # Where a person has begun a unit, the page shows that beginning for them to finish.
+        begun = document.completed(unit, unit.source.text)
+        if begun != unit.source.text:
+            page_unit.translation = markup.stored(begun).shown
+            page_unit.marked = True
+            page_unit.mark_reasons = [_PARTLY_TRANSLATED]
+            page_unit.task = None
+    return page_unit

@@ -1,0 +1,202 @@
+"""What the page and the server send each other. Texts are as the page shows them."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from spa_nmt.review.findings import Finding, Languages
+from spa_nmt.segments.segment import Segment
+from spa_nmt.server.languages import Language
+from spa_nmt.server.schemas import FileFields, Keyed, Task
+from spa_nmt.server.workbench.editing import Wording, from_stored, from_typed
+
+UnitTask = Literal["translate", "score"]
+
+
+class Markup(BaseModel):
+    """What the server needs of a unit when it does not have the file. The page only carries it."""
+
+    segment: Segment
+    elements: list[str]
+
+    def stored(self, text: str) -> Wording:
+        """Returns both forms of a text that the file or the model gave."""
+        return from_stored(text, self.segment.xml, self.elements)
+
+    def typed(self, text: str) -> Wording:
+        """Returns both forms of a text that the page gave."""
+        return from_typed(text, self.segment.xml, self.elements)
+
+
+class PageRequest(Keyed):
+    """An empty language is to be found out."""
+
+    source: str = ""
+    target: str = ""
+
+    @property
+    def languages(self) -> Languages:
+        return self.source, self.target
+
+
+# Opening
+
+
+class Pair(BaseModel):
+    source: Language
+    target: Language
+
+
+class Settings(BaseModel):
+    key_required: bool
+    pairs: list[Pair]
+    languages: list[Language]
+    formats: str
+    suffixes: list[str]
+    table_suffixes: list[str]
+    workbook_suffixes: list[str]
+    file_limit: int
+
+
+class Outline(BaseModel):
+    sheets: list[str]
+    columns: list[str]
+
+
+class OpenRequest(FileFields, PageRequest):
+    task: Task = "translate"
+
+
+class OpenTextRequest(PageRequest):
+    text: str
+    translation: str = ""
+
+
+class PageLanguage(Language):
+    direction: str
+
+
+class PageUnit(BaseModel):
+    line: int  # its place among the file's units, counting from 1
+    file_line: int | None
+    id: str
+    context: str
+    comments: list[str]
+    plural_form: str | None
+    source: str
+    translation: str
+    markup: Markup
+    marked: bool
+    mark_reasons: list[str]
+    approved: bool
+    confirmed: bool
+    task: UnitTask | None
+
+
+class Opened(BaseModel):
+    source: PageLanguage
+    target: PageLanguage
+    units: list[PageUnit]
+    warnings: list[str]
+    character_limit: int
+    name: str = ""  # this and `file` only for typed text, of which the server makes a file
+    file: str = ""
+
+
+# Judging and checking
+
+
+class UnitText(BaseModel):
+    markup: Markup
+    translation: str
+    task: UnitTask = "score"
+
+
+class UnitsRequest(PageRequest):
+    units: list[UnitText]
+
+
+class PageSpan(BaseModel):
+    side: Literal["source", "translation"]
+    start: int
+    stop: int
+
+
+class PageFinding(BaseModel):
+    code: str
+    message: str
+    span: PageSpan | None = None
+    # A doubt is for the person to weigh. A breaking finding makes a program fail or misprint, and
+    # an unwritable text cannot go into the file at all.
+    severity: Literal["doubt", "breaking", "unwritable"] = "doubt"
+
+    def as_finding(self) -> Finding:
+        return Finding(self.code, self.message)
+
+
+class Doubt(BaseModel):
+    """How unsure the model is of a word, from 0 to 1."""
+
+    start: int
+    stop: int
+    doubt: float
+
+
+class Figures(BaseModel):
+    needs_review: bool = True
+    findings: list[PageFinding] = []
+    risk: float | None = None
+    error_score: float | None = None
+    quality: float | None = None
+
+
+class PageVerdict(Figures):
+    translation: str
+    machine: bool  # whether the translation is the model's
+    repaired: bool = False
+    alternatives: list[str] = []
+    doubts: list[Doubt] = []
+
+
+class Verdicts(BaseModel):
+    verdicts: list[PageVerdict]
+
+
+class Checked(BaseModel):
+    findings: list[list[PageFinding]]
+
+
+# Downloading
+
+
+class WrittenRow(Figures):
+    """`state` says whose text it is, and whether a person has dealt with it.
+
+    translated: the model's, untouched.      confirmed: a person vouches for it.
+    judged: the file's, untouched.           unfinished: a person edited or reopened it.
+    """
+
+    line: int
+    translation: str
+    state: Literal["translated", "judged", "confirmed", "unfinished"]
+
+
+class WriteRequest(OpenRequest):
+    rows: list[WrittenRow]
+
+
+class Label(BaseModel):
+    source: str
+    translation: str
+    post_edit: str
+
+
+class LabelsRequest(Keyed):
+    name: str
+    rows: list[Label]
+
+
+class Download(BaseModel):
+    name: str
+    file: str
+    notes: list[str]

@@ -1,0 +1,139 @@
+"""Makes the page's downloads: the file with every row as it stands on screen, and the labels."""
+
+import csv
+import io
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from spa_nmt.common.errors import SpaError
+from spa_nmt.data.delimited import no_formula
+from spa_nmt.data.labels import LEAST, MOST_WORDS
+from spa_nmt.documents.base import Document, Policy, Unit, UnitError
+from spa_nmt.documents.languages import is_other_language
+from spa_nmt.documents.registry import open_document
+from spa_nmt.documents.work import confirm_units, leave_unfinished, record_results
+from spa_nmt.review.verdict import Verdict
+from spa_nmt.server.files import download_name, row_error
+from spa_nmt.server.languages import name_of
+from spa_nmt.server.schemas import encoded
+from spa_nmt.server.workbench.messages import without_flags
+from spa_nmt.server.workbench.opening import markup_of
+from spa_nmt.server.workbench.schemas import (
+    Download,
+    Label,
+    LabelsRequest,
+    WriteRequest,
+    WrittenRow,
+)
+
+_LEFT_OPEN = "a person left it for review"
+
+
+@dataclass
+class _Result(Verdict):
+    """A row of the page, as `record_results` takes it."""
+
+    error_score: float | None = None
+    quality: float | None = None
+
+
+def written_file(fields: WriteRequest) -> Download:
+    """Returns the file with the rows' texts, marks and confirmations."""
+    document = open_document(fields.name, fields.file, fields.languages, fields.reading_options)
+    known_warnings = len(document.warnings)
+    try:
+        notes = _write_rows(document, fields)
+    except UnitError as error:
+        raise row_error(document, error) from None
+    content = document.to_bytes()
+    notes += document.warnings[known_warnings:]
+    return Download(
+        name=download_name(fields.name),
+        file=encoded(content),
+        notes=[without_flags(note) for note in notes],
+    )
+
+
+def label_file(fields: LabelsRequest) -> Download:
+    """Returns the table that `spa calibrate --labels FILE --post-edits` reads."""
+    labels = [label for label in fields.rows if _fits(label)]
+    table = io.StringIO()
+    writer = csv.writer(table, quoting=csv.QUOTE_ALL)
+    writer.writerow(Label.model_fields)
+    for label in labels:
+        texts = label.model_dump().values()
+        writer.writerow(no_formula(" ".join(text.split())) for text in texts)
+
+    name = f"{PurePath(fields.name).stem}.labels.csv"
+    notes = [f"It has {len(labels):,} label(s), for `spa calibrate --labels {name} --post-edits`."]
+    if len(labels) < LEAST or all(label.translation == label.post_edit for label in labels):
+        notes.append(f"That needs at least {LEAST}, and corrections among them.")
+    if len(labels) < len(fields.rows):
+        notes.append(f"Rows of over {MOST_WORDS} words are left out.")
+    return Download(name=name, file=encoded(table.getvalue().encode("utf-8-sig")), notes=notes)
+
+
+def _fits(label: Label) -> bool:
+    return max(len(label.translation.split()), len(label.post_edit.split())) <= MOST_WORDS
+
+
+def _write_rows(document: Document, fields: WriteRequest) -> list[str]:
+    """Returns sentences on what that means for people's earlier work."""
+    units: dict[str, list[Unit]] = defaultdict(list)  # by state, as are the results
+    results: dict[str, list[_Result]] = defaultdict(list)
+    for row in fields.rows:
+        if not 1 <= row.line <= len(document.units):
+            raise SpaError(f"{fields.name} has no row {row.line}. Open the file again.")
+        unit = document.units[row.line - 1]
+        units[row.state].append(unit)
+        results[row.state].append(_result_of(unit, row))
+    _declare_language(
+        document, fields, units["translated"] + units["confirmed"] + units["unfinished"]
+    )
+
+    # `overwrite`, since the text on screen is to be written as it is.
+    record_results(
+        document, units["translated"], results["translated"], Policy(overwrite=True), fields.target
+    )
+    outcome = record_results(document, units["judged"], results["judged"], Policy())
+    confirmed = zip(units["confirmed"], results["confirmed"], strict=True)
+    confirm_units(document, {unit.key: result.translation for unit, result in confirmed})
+    edits = {
+        unit.key: (result.translation, result.review_reasons or [_LEFT_OPEN])
+        for unit, result in zip(units["unfinished"], results["unfinished"], strict=True)
+    }
+    leave_unfinished(document, edits)
+    return outcome.lines()
+
+
+def _result_of(unit: Unit, row: WrittenRow) -> _Result:
+    markup = markup_of(unit)
+    text = unit.translation  # which keeps its own spelling of entities, unless it was changed
+    if row.translation != markup.stored(text).shown:
+        text = markup.typed(row.translation).stored
+    return _Result(
+        row.line,
+        unit.source.text,
+        text,
+        risk=row.risk or 0.0,
+        needs_review=row.needs_review,
+        findings=[finding.as_finding() for finding in row.findings],
+        error_score=row.error_score,
+        quality=row.quality,
+    )
+
+
+def _declare_language(document: Document, fields: WriteRequest, written: list[Unit]) -> None:
+    """Names the target language in a file that gains translations, without ever mixing two."""
+    is_foreign = any(is_other_language(unit.languages[1], fields.target) for unit in written)
+    if is_foreign and fields.task == "overwrite":
+        keys = {unit.key for unit in written}
+        if any(unit.translation and unit.key not in keys for unit in document.units):
+            raise SpaError(
+                f"Only a part of {fields.name} is in {name_of(fields.target)} so far. "
+                "Let the translation finish, so that the file does not mix two languages."
+            )
+    elif is_foreign or all(unit.translation for unit in written):
+        return
+    document.declare(written, fields.target)
