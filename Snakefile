@@ -1,4 +1,5 @@
-# spa-nmt. The config becomes a graph of jobs (spa_nmt.pipeline.plan), which is held to what the rules declare.
+# The config becomes a graph of jobs, in spa_nmt.pipeline.plan. The rules declare what each kind of
+# job reads, leaves and needs, and a plan that departs from them is refused.
 import os
 import sys
 
@@ -23,6 +24,12 @@ rule all:
     input: flow.target("all")
     localrule: True
     default_target: True
+
+
+rule preflight:
+    """Try every kind of job on a little text, in a results folder of its own."""
+    input: flow.target("preflight")
+    localrule: True
 
 
 include: "rules/corpus.smk"

@@ -1,6 +1,6 @@
 rule collect:
-    """Read every training source. Leaves `source.txt` and `target.txt`."""
-    output: flow.folder("collect")
+    """Read every training source into one pair of files."""
+    output: flow.folder("collect", leaves=["source.txt", "target.txt"])
     log: flow.log()
     benchmark: flow.benchmark()
     resources: mem_mb=2000, runtime=120, gpu=0
@@ -8,13 +8,13 @@ rule collect:
 
 
 rule self_translate:
-    """A pretrained model translates text that has no target. Leaves `source.txt` and `target.txt`, or `set.json`."""
+    """Translate a shard or a set that has no target side, with the pretrained model."""
     input:
         checkpoints=made_by("import_model"),
         vocabulary=made_by("vocabulary"),
         corpus=made_by("collect"),
         set=made_by("read_set"),
-    output: flow.folder("self_translate")
+    output: flow.folder("self_translate", leaves=["source.txt", "target.txt", "set.json"])
     log: flow.log()
     benchmark: flow.benchmark()
     threads: flow.threads
@@ -23,11 +23,11 @@ rule self_translate:
 
 
 rule tokenise:
-    """Moses and the length filters, on one shard. Leaves each side's `*.txt` and its words' `*.counts`."""
+    """Split one shard into words, drop pairs by their length, and count the words."""
     input:
         corpus=made_by("collect", "self_translate"),
         vocabulary=made_by("vocabulary"),
-    output: flow.folder("tokenise")
+    output: flow.folder("tokenise", leaves=["*.txt", "*.counts"])
     log: flow.log()
     benchmark: flow.benchmark()
     resources: mem_mb=4000, runtime=120, gpu=0
@@ -35,48 +35,45 @@ rule tokenise:
 
 
 rule vocabulary:
-    """Learn BPE and the dictionaries, or copy a pretrained model's.
-
-    Leaves `text.json`, and `source.*` and `target.*` or `huggingface.*`.
-    """
+    """Learn BPE and the dictionaries, or copy those of a pretrained model."""
     input:
         shards=made_by("tokenise"),
-    output: flow.folder("vocabulary")
+    output: flow.folder("vocabulary", leaves=["text.json", "source.*", "target.*", "huggingface.*"])
     log: flow.log()
     benchmark: flow.benchmark()
     resources: mem_mb=8000, runtime=240, gpu=0
-    shell: stage("corpus:vocabulary")
+    shell: stage("vocabulary:vocabulary")
 
 
 rule binarise:
-    """BPE and ids, on one shard. Leaves each side's `*.ids` and `*.sizes`."""
+    """Turn the words of one shard into the ids of their subwords."""
     input:
         shard=made_by("tokenise"),
         vocabulary=made_by("vocabulary"),
-    output: flow.folder("binarise")
+    output: flow.folder("binarise", leaves=["*.ids", "*.sizes"])
     log: flow.log()
     benchmark: flow.benchmark()
     resources: mem_mb=2000, runtime=120, gpu=0
-    shell: stage("corpus:binarise")
+    shell: stage("binarising:binarise")
 
 
 rule merge:
-    """Join the shards into fairseq's data-bin. Leaves `dict.*.txt`, `*.bin`, `*.idx` and `unigrams.npy`."""
+    """Join the shards into the files that fairseq trains on."""
     input:
         parts=made_by("binarise"),
         valid=made_by("read_set", "self_translate"),
         vocabulary=made_by("vocabulary"),
-    output: flow.folder("merge")
+    output: flow.folder("merge", leaves=["dict.*.txt", "*.bin", "*.idx", "unigrams.npy"])
     log: flow.log()
     benchmark: flow.benchmark()
     localrule: True
     resources: mem_mb=4000, runtime=60, gpu=0
-    shell: stage("corpus:merge")
+    shell: stage("binarising:merge")
 
 
 rule read_set:
-    """Read one evaluation set. Leaves `set.json`."""
-    output: flow.folder("read_set")
+    """Read one evaluation set."""
+    output: flow.folder("read_set", leaves=["set.json"])
     log: flow.log()
     benchmark: flow.benchmark()
     localrule: True
@@ -85,8 +82,8 @@ rule read_set:
 
 
 rule read_labels:
-    """Read one set of people's judgements. Leaves `labels.json`."""
-    output: flow.folder("read_labels")
+    """Read one set of people's judgements."""
+    output: flow.folder("read_labels", leaves=["labels.json"])
     log: flow.log()
     benchmark: flow.benchmark()
     localrule: True
@@ -95,12 +92,12 @@ rule read_labels:
 
 
 rule describe_set:
-    """Count a set's tokens, and its overlap with the training data. Leaves them in its result."""
+    """Count a set's tokens, and its overlap with the training text, into the job's result."""
     input:
         set=made_by("read_set"),
         vocabulary=made_by("vocabulary"),
         corpus=made_by("collect"),
-    output: flow.folder("describe_set")
+    output: flow.folder("describe_set", leaves=[])
     log: flow.log()
     benchmark: flow.benchmark()
     localrule: True

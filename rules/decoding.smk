@@ -2,12 +2,12 @@ BUNDLE = "bundles/{system}/seed{seed}/bundle.json"
 
 
 rule fit_encoder:
-    """The Gaussians of ood_score's `encoder` recipe. Leaves `encoder.safetensors`."""
+    """Fit the Gaussians that the `encoder` recipe of ood_score measures sources against."""
     input:
         checkpoints=made_by(*MODEL_RULES),
         vocabulary=made_by("vocabulary"),
         valid=made_by("read_set"),
-    output: flow.folder("fit_encoder")
+    output: flow.folder("fit_encoder", leaves=["encoder.safetensors"])
     log: flow.log()
     benchmark: flow.benchmark()
     threads: flow.threads
@@ -15,15 +15,15 @@ rule fit_encoder:
     shell: stage("models:fit_encoder")
 
 
-# Not grouped: the SLURM plug-in would ask for a GPU for each member of a group.
+# These jobs are short but not in a `group`, since the SLURM plug-in asks for a GPU for each member.
 rule decode:
-    """One model on one set. Leaves `records.npz`."""
+    """Translate one set with one model, and record its uncertainty."""
     input:
         checkpoints=made_by(*MODEL_RULES),
         vocabulary=made_by("vocabulary"),
         encoder=made_by("fit_encoder"),
         set=made_by("read_set"),
-    output: flow.folder("decode")
+    output: flow.folder("decode", leaves=["records.npz"])
     log: flow.log()
     benchmark: flow.benchmark()
     threads: flow.threads
@@ -32,13 +32,13 @@ rule decode:
 
 
 rule score:
-    """One model on translations that people have judged. Leaves `records.npz`."""
+    """Record one model's uncertainty about translations that people have judged."""
     input:
         checkpoints=made_by(*MODEL_RULES),
         vocabulary=made_by("vocabulary"),
         encoder=made_by("fit_encoder"),
         labels=made_by("read_labels"),
-    output: flow.folder("score")
+    output: flow.folder("score", leaves=["records.npz"])
     log: flow.log()
     benchmark: flow.benchmark()
     threads: flow.threads
@@ -47,14 +47,14 @@ rule score:
 
 
 rule calibrate:
-    """Fit ood_score and its threshold. Leaves `training.safetensors` and `calibration.json`."""
+    """Fit ood_score, and the threshold above which a source is flagged."""
     input:
         checkpoints=made_by(*MODEL_RULES),
         vocabulary=made_by("vocabulary"),
         corpus=made_by("merge"),
         valid=made_by("decode"),
         encoder=made_by("fit_encoder"),
-    output: flow.folder("calibrate")
+    output: flow.folder("calibrate", leaves=["training.safetensors", "calibration.json"])
     log: flow.log()
     benchmark: flow.benchmark()
     threads: flow.threads
@@ -63,7 +63,7 @@ rule calibrate:
 
 
 rule bundle:
-    """A folder that translates by itself. Leaves `bundle.json`, and the files that docs/formats.md lists."""
+    """Write a folder that translates by itself. docs/formats.md lists its files."""
     input:
         checkpoints=made_by(*MODEL_RULES),
         vocabulary=made_by("vocabulary"),

@@ -1,7 +1,13 @@
+def shown_in_report(path):
+    """Marks a table or a figure for Snakemake's own report, `spa run --report FILE`."""
+    folder, file = path.split("/")
+    return report(f"{flow.root}/{path}", category=folder.title(), labels={"file": file})
+
+
 for name, table in TABLES.items():
 
     rule:
-        """One table, from decode records. Leaves its `*.tsv`, `*.md` and `*.tex`, and its figures' `*.pdf` and `*.png`."""
+        """Write one table and its figures, from decode records."""
         name: f"tabulate_{name}"
         input:
             records=made_by("decode"),
@@ -14,16 +20,13 @@ for name, table in TABLES.items():
             selection=made_by("select"),
             stores=made_by("store"),
         output:
-            [
-                report(f"{flow.root}/{path}", category=path.split("/")[0].title(), labels={"file": path.split("/")[1]})
-                for path in table.files()
-            ],
+            [shown_in_report(path) for path in table.files()],
         log: flow.log(table.files()[0])
         benchmark: flow.benchmark(f"tables/{name}")
         params: key=flow.key(table.files()[0])
         localrule: True
         resources: mem_mb=4000, runtime=60, gpu=0
-        shell: stage("tables:tabulate")
+        shell: stage("publishing:tabulate")
 
     rule:
         name: name
@@ -32,7 +35,7 @@ for name, table in TABLES.items():
 
 
 rule write_report:
-    """One self-contained page. Leaves `report.html` and `headline.md`."""
+    """Gather the tables into one page that needs no other file."""
     input:
         tables=made_by(*(f"tabulate_{name}" for name in TABLES)),
         records=made_by("decode"),
@@ -48,7 +51,7 @@ rule write_report:
     params: key=flow.key("report.html")
     localrule: True
     resources: mem_mb=4000, runtime=30, gpu=0
-    shell: stage("tables:write_report")
+    shell: stage("publishing:write_report")
 
 
 rule report:
@@ -57,7 +60,7 @@ rule report:
 
 
 rule write_hypotheses:
-    """Translations as plain text. Leaves `index.tsv`, and a file for each system, seed and set."""
+    """Write the translations as plain text: a file for each system, seed and set, and an index."""
     input:
         records=made_by("decode"),
     output: f"{flow.root}/hypotheses/index.tsv"
@@ -66,7 +69,7 @@ rule write_hypotheses:
     params: key=flow.key("hypotheses/index.tsv")
     localrule: True
     resources: mem_mb=2000, runtime=10, gpu=0
-    shell: stage("tables:write_hypotheses")
+    shell: stage("publishing:write_hypotheses")
 
 
 rule hypotheses:

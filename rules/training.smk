@@ -1,11 +1,20 @@
-MODEL_RULES = ("import_model", "train_standard", "train_cycle", "train_student", "train_refit", "select")
+# The rules whose jobs leave a model.
+MODEL_RULES = (
+    "import_model",
+    "train_standard",
+    "train_cycle",
+    "train_student",
+    "train_refit",
+    "select",
+)
+TRAINED_FILES = ["last.pt", "average*.pt", "curves.json"]
 
 
 rule import_model:
-    """Check and copy a pretrained model. Leaves `model.pt`."""
+    """Check a pretrained model, and copy it in our own format."""
     input:
         vocabulary=made_by("vocabulary"),
-    output: flow.folder("import_model")
+    output: flow.folder("import_model", leaves=["model.pt"])
     log: flow.log()
     benchmark: flow.benchmark()
     resources: mem_mb=16000, runtime=20, gpu=0
@@ -13,11 +22,11 @@ rule import_model:
 
 
 rule train_standard:
-    """Train a standard or an S2D model from scratch. Leaves `last.pt`, each `average*.pt` and `curves.json`."""
+    """Train a standard or an S2D model from scratch."""
     input:
         corpus=made_by("merge"),
         choice=made_by("select"),
-    output: flow.folder("train_standard")
+    output: flow.folder("train_standard", leaves=TRAINED_FILES)
     log: flow.log()
     benchmark: flow.benchmark()
     threads: flow.threads
@@ -27,12 +36,12 @@ rule train_standard:
 
 
 rule train_cycle:
-    """One cycle of the learning rate. Leaves the snapshot `last.pt`, `state.pt` for the next, and `curves.json`."""
+    """Train for one cycle of the learning rate, to a snapshot and the state for the next cycle."""
     input:
         corpus=made_by("merge"),
         start=made_by("import_model", "train_standard", "train_cycle"),
         continues=made_by("train_cycle"),
-    output: flow.folder("train_cycle")
+    output: flow.folder("train_cycle", leaves=["last.pt", "state.pt", "curves.json"])
     log: flow.log()
     benchmark: flow.benchmark()
     threads: flow.threads
@@ -42,11 +51,11 @@ rule train_cycle:
 
 
 rule store:
-    """One shard of the teachers' top-k predictions. Leaves `predictions.h5`."""
+    """Store the teachers' top-k predictions for one shard of the corpus."""
     input:
         corpus=made_by("merge"),
         teachers=made_by(*MODEL_RULES),
-    output: flow.folder("store")
+    output: flow.folder("store", leaves=["predictions.h5"])
     log: flow.log()
     benchmark: flow.benchmark()
     threads: flow.threads
@@ -56,14 +65,14 @@ rule store:
 
 
 rule train_student:
-    """Distil stored or live teachers. Leaves `last.pt`, each `average*.pt` and `curves.json`."""
+    """Distil stored or live teachers into one model."""
     input:
         corpus=made_by("merge"),
         start=made_by(*MODEL_RULES),
         teachers=made_by(*MODEL_RULES),
         stores=made_by("store"),
         choice=made_by("select"),
-    output: flow.folder("train_student")
+    output: flow.folder("train_student", leaves=TRAINED_FILES)
     log: flow.log()
     benchmark: flow.benchmark()
     threads: flow.threads
@@ -73,13 +82,13 @@ rule train_student:
 
 
 rule train_refit:
-    """Fit a scale head alone, on a frozen model. Leaves `last.pt`, each `average*.pt` and `curves.json`."""
+    """Fit only a scale head, on a frozen model."""
     input:
         corpus=made_by("merge"),
         start=made_by(*MODEL_RULES),
         teachers=made_by(*MODEL_RULES),
         stores=made_by("store"),
-    output: flow.folder("train_refit")
+    output: flow.folder("train_refit", leaves=TRAINED_FILES)
     log: flow.log()
     benchmark: flow.benchmark()
     threads: flow.threads
@@ -89,11 +98,11 @@ rule train_refit:
 
 
 rule select:
-    """Choose among candidates on validation data. Leaves `model.pt`."""
+    """Choose among trained candidates on validation data."""
     input:
         candidates=made_by("train_standard", "train_student", "train_refit", "decode"),
         valid=made_by("read_set"),
-    output: flow.folder("select")
+    output: flow.folder("select", leaves=["model.pt"])
     log: flow.log()
     benchmark: flow.benchmark()
     localrule: True

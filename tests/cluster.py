@@ -1,8 +1,8 @@
-"""A real, throw-away SLURM on this machine: a `cpu` partition, and a `gpu` one of two nodes with two pretend
-GPUs each. A job in `urgent` pre-empts, and cancels, those in `gpu`.
+"""A real, throw-away SLURM on this machine.
 
-SLURM listens on every address, so it runs in a network namespace that has only a loopback interface.
-Its jobs therefore have no network.
+It has a `cpu` partition, and a `gpu` partition of two nodes with two pretend GPUs each. A job in
+`urgent` pre-empts, and so cancels, those in `gpu`. SLURM listens on every address, so it runs in a
+network namespace that has only a loopback interface. Its jobs therefore have no network.
 """
 
 import os
@@ -15,7 +15,12 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 PACKAGES = "slurmctld slurmd slurm-client munge iproute2 util-linux"
+TOOLS = ("munged", "mungekey", "slurmctld", "slurmd", "sbatch", "ip", "unshare", "nsenter")
+CLIENTS = ("sbatch", "srun", "squeue", "scancel", "scontrol", "sinfo", "sacct", "sacctmgr")
+NODES = ("cpu1", "gpu1", "gpu2")
 SYSTEM_PATH = f"{os.environ['PATH']}:/usr/sbin:/sbin"
+# getaddrinfo does not count 127.0.0.1 as an address, so the interface gets a second one.
+WITH_LOOPBACK = 'ip link set lo up && ip addr add 127.0.0.2/8 dev lo && exec "$@"'
 CONFIG = """
 ClusterName=test
 SlurmctldHost={host}(127.0.0.1)
@@ -51,16 +56,16 @@ PartitionName=gpu Nodes=gpu[1-2] MaxTime=7-0
 
 
 def why_not():
-    """The reason that no cluster can start here, or None."""
-    tools = ("munged", "mungekey", "slurmctld", "slurmd", "sbatch", "ip", "unshare", "nsenter")
-    if not all(shutil.which(tool, path=SYSTEM_PATH) for tool in tools):
+    """Returns the reason why no cluster can start here, or None."""
+    if not all(shutil.which(tool, path=SYSTEM_PATH) for tool in TOOLS):
         return f"SLURM is not installed (Debian: {PACKAGES})"
     if os.geteuid() or subprocess.run(["unshare", "--net", "true"], capture_output=True).returncode:
         return "a test cluster needs root, and the right to make a network namespace"
     return None
 
 
-def wait_for(condition, seconds=60, pause=0.2):
+def wait_for(condition, seconds=120, pause=0.2):
+    """Returns the condition's value as soon as it is true."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"waited {seconds} s in vain"
@@ -68,91 +73,89 @@ def wait_for(condition, seconds=60, pause=0.2):
     return value
 
 
+class Cluster:
+    def __init__(self, home):
+        self.home = home
+        # In this environment, sbatch and the other clients reach the cluster.
+        self.variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+        self.variables["PATH"] = f"{home}/bin:{SYSTEM_PATH}"
+        self.variables["SLURM_CONF"] = f"{home}/slurm.conf"
+
+    def call(self, *command, check=True, cwd=None):
+        options = {"env": self.variables, "cwd": cwd or self.home, "check": check}
+        return subprocess.run(command, capture_output=True, text=True, **options).stdout.strip()
+
+    def submit(self, *arguments, cwd=None):
+        """Returns the new job's id."""
+        return self.call("sbatch", "--parsable", *arguments, cwd=cwd)
+
+    def queue(self, *filters):
+        """Returns the ids of the jobs that wait or run."""
+        return self.call("squeue", "--noheader", "--format=%i", *filters).split()
+
+    def describe(self, *job):
+        """Returns a line on the job, or on each job that the cluster has seen."""
+        return self.call("scontrol", "--oneliner", "show", "job", *job)
+
+
 @contextmanager
 def local_cluster():
-    """Yields the environment in which sbatch and the other clients reach it."""
     with ExitStack() as stack:
         home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="slurm")))
-        home.chmod(0o755)
-        variables = {
-            **os.environ,
-            "PATH": f"{home}/bin:{SYSTEM_PATH}",
-            "SLURM_CONF": f"{home}/slurm.conf",
-        }
+        cluster = Cluster(home)
+        log = stack.enter_context((home / "daemons.log").open("ab"))
 
-        def daemon(*command):
-            log = stack.enter_context((home / "daemons.log").open("ab"))
-            process = subprocess.Popen(
-                command, env=variables, cwd=home, stdin=subprocess.DEVNULL, stdout=log, stderr=log
-            )
-            stack.callback(lambda: (process.terminate(), process.wait(30)))
+        def start_daemon(*command):
+            streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+            process = subprocess.Popen(command, env=cluster.variables, cwd=home, **streams)
+            stack.callback(process.wait, 30)
+            stack.callback(process.terminate)
             return process
 
-        def ask(*command):
-            return subprocess.run(
-                command, env=variables, capture_output=True, text=True
-            ).stdout.split()
-
-        for name in ("bin", "state", "spool-cpu1", "spool-gpu1", "spool-gpu2"):
-            (home / name).mkdir()
-        (home / "slurm.conf").write_text(
-            CONFIG.format(home=home, host=socket.gethostname().split(".")[0])
-        )
-        (home / "gres.conf").write_text(
-            f"AutoDetect=off\nNodeName=gpu[1-2] Name=gpu Type=pretend File={home}/gpu[0-1]\n"
-        )
-        (home / "gpu0").symlink_to("/dev/null")
-        (home / "gpu1").symlink_to("/dev/zero")
-        ask("mungekey", "--create", f"--keyfile={home}/munge.key")
-        # getaddrinfo does not count 127.0.0.1 as an address, hence the second.
-        network = 'ip link set lo up && ip addr add 127.0.0.2/8 dev lo && exec "$@"'
-        files = [
-            f"--{flag}={home}/munge.{name}"
-            for flag, name in (
-                ("key-file", "key"),
-                ("socket", "socket"),
-                ("pid-file", "pid"),
-                ("seed-file", "seed"),
-            )
-        ]
-        munge = daemon(
-            "unshare",
-            "--net",
-            "sh",
-            "-c",
-            network,
-            "sh",
-            "munged",
-            "--foreground",
-            "--force",
-            *files,
+        _write_settings(cluster)
+        munge = start_daemon(
+            *("unshare", "--net", "sh", "-c", WITH_LOOPBACK, "sh"),
+            *("munged", "--foreground", "--force"),
+            f"--key-file={home}/munge.key",
+            f"--socket={home}/munge.socket",
+            f"--pid-file={home}/munge.pid",
+            f"--seed-file={home}/munge.seed",
         )
         wait_for((home / "munge.socket").exists)
-        enter = ["nsenter", f"--net=/proc/{munge.pid}/ns/net"]
-        for client in (
-            "sbatch",
-            "srun",
-            "squeue",
-            "scancel",
-            "scontrol",
-            "sinfo",
-            "sacct",
-            "sacctmgr",
-        ):
-            # Snakemake drops SLURM_* variables before it calls these, so each sets its own.
-            real = shutil.which(client, path=SYSTEM_PATH)
-            (home / "bin" / client).write_text(
-                f'#!/bin/sh\nSLURM_CONF={home}/slurm.conf exec {" ".join(enter)} {real} "$@"\n'
-            )
-            (home / "bin" / client).chmod(0o755)
-        daemon(*enter, "slurmctld", "-D", "-c")
-        wait_for(lambda: "UP" in ask("scontrol", "ping"))
-        for node in ("cpu1", "gpu1", "gpu2"):
-            daemon(*enter, "slurmd", "-D", "-c", "-N", node)
-        wait_for(lambda: ask("sinfo", "-h", "-o", "%T:%D") == ["idle:3"])
+        in_namespace = ["nsenter", f"--net=/proc/{munge.pid}/ns/net"]
+        _wrap_clients(home, in_namespace)
+        start_daemon(*in_namespace, "slurmctld", "-D", "-c")
+        wait_for(lambda: "UP" in cluster.call("scontrol", "ping", check=False).split())
+        for node in NODES:
+            start_daemon(*in_namespace, "slurmd", "-D", "-c", "-N", node)
+        wait_for(lambda: cluster.call("sinfo", "-h", "-o", "%T:%D", check=False) == "idle:3")
         try:
-            yield variables
+            yield cluster
         finally:
-            if left := ask("squeue", "-h", "-o", "%i"):
-                ask("scancel", *left)
-                wait_for(lambda: not ask("squeue", "-h", "-o", "%i"))
+            if left := cluster.queue():
+                cluster.call("scancel", *left, check=False)
+                wait_for(lambda: not cluster.queue())
+
+
+def _write_settings(cluster):
+    home = cluster.home
+    home.chmod(0o755)
+    for name in ("bin", "state", *(f"spool-{node}" for node in NODES)):
+        (home / name).mkdir()
+    host = socket.gethostname().split(".")[0]
+    (home / "slurm.conf").write_text(CONFIG.format(home=home, host=host))
+    (home / "gres.conf").write_text(
+        f"AutoDetect=off\nNodeName=gpu[1-2] Name=gpu Type=pretend File={home}/gpu[0-1]\n"
+    )
+    (home / "gpu0").symlink_to("/dev/null")
+    (home / "gpu1").symlink_to("/dev/zero")
+    cluster.call("mungekey", "--create", f"--keyfile={home}/munge.key")
+
+
+def _wrap_clients(home, in_namespace):
+    """Snakemake drops the SLURM_* variables before it calls a client, so each sets its own."""
+    for client in CLIENTS:
+        command = " ".join([*in_namespace, shutil.which(client, path=SYSTEM_PATH)])
+        wrapper = home / "bin" / client
+        wrapper.write_text(f'#!/bin/sh\nSLURM_CONF={home}/slurm.conf exec {command} "$@"\n')
+        wrapper.chmod(0o755)

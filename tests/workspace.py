@@ -1,9 +1,12 @@
-"""A folder with the toy corpus and a config, and the workflow run in it as a user would."""
+"""A folder with the toy corpus and a config, in which the workflow is run as a user would."""
 
+import copy
 import csv
 import json
 import os
 import re
+import shutil
+import signal
 import subprocess
 import sys
 from collections import Counter
@@ -12,29 +15,57 @@ from pathlib import Path
 import yaml
 
 import toy
+from cluster import wait_for
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
+# The default scheduler starts a solver whenever a job ends, which costs more than a toy job does.
+RUN = ("run", "--scheduler=greedy")
+
+
+def bundle_of(system):
+    """Returns the target that builds a system's bundle and nothing else."""
+    return f"results/toy/bundles/{system}/seed1/bundle.json"
+
+
+def markdown_rows(text):
+    """Returns the cells of each line of the tables in a command's output."""
+    lines = [line for line in text.splitlines() if line.startswith("| ")]
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]
 
 
 class Workspace:
-    def __init__(self, folder, config, spa=BIN / "spa"):
-        self.folder, self.spa, self.results = folder, spa, folder / "results" / "toy"
+    def __init__(self, folder, config, spa=BIN / "spa", python=None):
+        """`python` becomes the `engine.python` of each config that is written here."""
+        self.folder = folder
+        self.spa = spa
+        self.python = python
         self.variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
         toy.write_corpus(folder)
         self.configure(config)
 
+    @property
+    def results(self):
+        return self.folder / "results" / "toy"
+
     def configure(self, config):
         self.config = config
-        (self.folder / "config.yaml").write_text(
-            yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
-        )
+        if self.python:
+            config = config | {"engine": {"python": str(self.python), **config.get("engine", {})}}
+        text = yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
+        (self.folder / "config.yaml").write_text(text)
+
+    def copied_to(self, folder):
+        """Returns a copy with all of its results, which a test is free to change."""
+        shutil.copytree(self.folder, folder, symlinks=True, dirs_exist_ok=True)
+        twin = copy.deepcopy(self)
+        twin.folder = folder
+        return twin
 
     def start(self, *arguments, **options):
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, **options}
-        return subprocess.Popen(
-            [self.spa, *map(str, arguments)], cwd=self.folder, env=self.variables, **pipes
-        )
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, **options}
+        command = [self.spa, *map(str, arguments)]
+        return subprocess.Popen(command, cwd=self.folder, env=self.variables, **options)
 
     def command(self, *arguments, succeeds=True):
         process = self.start(*arguments)
@@ -43,28 +74,55 @@ class Workspace:
         return output
 
     def run(self, *arguments, succeeds=True):
-        return self.command("run", "--cores=2", *arguments, succeeds=succeeds)
+        return self.command(*RUN, "--cores=2", *arguments, succeeds=succeeds)
+
+    def run_until(self, pattern, *arguments):
+        """Returns the driver of a run, which is still going, as soon as a result appears."""
+        options = {"start_new_session": True, "stdout": subprocess.DEVNULL}
+        driver = self.start(*RUN, "--cores=1", *arguments, **options)
+        wait_for(lambda: any(self.results.glob(pattern)) or driver.poll() is not None, 400, 0.01)
+        assert driver.poll() is None, f"the run ended before {pattern} appeared"
+        return driver
+
+    def kill_at(self, pattern, *arguments):
+        driver = self.run_until(pattern, *arguments)
+        os.killpg(driver.pid, signal.SIGKILL)
+        driver.wait()
 
     def pending(self, *targets):
-        """How many jobs of each rule a run would start."""
-        stats = self.run("--dry-run", *targets).split("Job stats:")[1:2]
-        counts = re.findall(r"^(\w+) +(\d+)$", "".join(stats).split("\ntotal")[0], re.MULTILINE)
+        """Returns how many jobs of each rule Snakemake would start."""
+        _, _, after_heading = self.run("--dry-run", *targets).partition("Job stats:")
+        table, _, _ = after_heading.partition("\ntotal")
+        counts = re.findall(r"^(\w+) +(\d+)$", table, re.MULTILINE)
         return Counter(
             {rule: int(count) for rule, count in counts if rule not in ("all", *targets)}
         )
 
     def trainings(self, *targets):
-        return sum(
-            count for rule, count in self.pending(*targets).items() if rule.startswith("train_")
-        )
+        pending = self.pending(*targets)
+        return sum(count for rule, count in pending.items() if rule.startswith("train_"))
+
+    def states(self):
+        """Returns what `spa status` says of each system."""
+        return {system: state for system, _, state, *_ in markdown_rows(self.command("status"))[1:]}
 
     def table(self, name):
         with (self.results / "tables" / f"{name}.tsv").open() as stream:
             return list(csv.DictReader(stream, delimiter="\t"))
 
     def read(self, pattern):
+        """Returns the content of the one JSON file among the results that matches."""
         (path,) = self.results.glob(pattern)
         return json.loads(path.read_text())
 
     def checksum(self, system):
         return self.read(f"bundles/{system}/seed1/bundle.json")["sha256"]["member1.safetensors"]
+
+    def mean_loss(self, bundle, source, translation):
+        """Returns the negative log-likelihood a token that `spa score` gives these files."""
+        output = self.command(
+            "score", "-m", bundle, "--source", source, "--translation", translation
+        )
+        rows = [json.loads(line) for line in output.splitlines() if line.startswith("{")]
+        tokens = sum(len(row["tokens"]) + 1 for row in rows)  # each also has an end token
+        return -sum(row["log_prob"] for row in rows) / tokens

@@ -6,7 +6,7 @@ import yaml
 
 import toy
 from spa_nmt.common.errors import SpaError
-from spa_nmt.pipeline.config.defaults import merged
+from spa_nmt.pipeline.config.basics import merged
 from spa_nmt.pipeline.config.schema import schema
 from spa_nmt.pipeline.run import estimate
 from workspace import ROOT, Workspace

@@ -12,7 +12,7 @@ from fnmatch import fnmatch
 import pytest
 
 import toy
-from spa_nmt.pipeline.plan.graph import RULES
+from spa_nmt.pipeline.plan.rules import FOLDER_RULES as RULES
 from spa_nmt.tables import TABLES
 from workspace import BIN, ROOT, Workspace
 

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import toy
-from spa_nmt.pipeline.plan.graph import GPU_RULES as EVERY_GPU_RULE
+from spa_nmt.pipeline.plan.rules import GPU_RULES as EVERY_GPU_RULE
 from spa_nmt.pipeline.run.overrides import Overrides
 from workspace import ROOT, Workspace
 

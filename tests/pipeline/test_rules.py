@@ -57,7 +57,7 @@ def test_every_system_keeps_the_folders_of_the_first_release(plan, tmp_path):
             'continues=made_by("store")',
             "declare continues=made_by('train_cycle')",
         ),
-        ("`state.pt`", "its state", "Rule train_cycle does not say that it leaves `state.pt`"),
+        ('"state.pt", ', "", "Rule train_cycle does not declare that it leaves state.pt"),
     ],
 )
 def test_a_rule_that_drifts_from_the_plan_is_refused(tmp_path, old, new, message):

@@ -1,199 +1,224 @@
-"""`spa run`, `init`, `fetch`, `plan`, `status`, `clean` and `docs`."""
+"""The workflow's commands: `spa run`, `init`, `docs`, `fetch`, `plan`, `status` and `clean`.
+
+The light package has no workflow, so each handler imports what it needs only when it runs.
+"""
 
 import argparse
 import importlib.util
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.locations import workflow_root
-from spa_nmt.pipeline.plan.graph import ALIASES
+from spa_nmt.pipeline.plan.rules import ALIASES
 
-_RULE_LISTS = (
-    "--forcerun",
-    "-R",
-    "--until",
-    "-U",
-    "--omit-from",
-    "-O",
-    "--allowed-rules",
-    "--prioritize",
-    "-P",
+if TYPE_CHECKING:
+    from spa_nmt.pipeline.plan.graph import Plan
+
+# Snakemake's options that take a list of rules, of settings and of config files.
+_RULE_OPTIONS = (
+    *("--forcerun", "-R", "--until", "-U", "--omit-from", "-O"),
+    *("--allowed-rules", "--prioritize", "-P"),
 )
+_SETTING_OPTIONS = ("--config", "-C")
+_CONFIG_FILE_OPTIONS = ("--configfile", "--configfiles")
+# With any of these the user has chosen how many jobs run, or how much Snakemake prints.
+_CORE_OPTIONS = ("--cores", "-c", "--jobs", "-j", "--profile")
+_VERBOSITY_OPTIONS = ("--quiet", "-q", "--dry-run", "--dryrun", "-n", "--verbose", "--profile")
 
 
 def add_to(commands: Any) -> None:
-    summary = "run the workflow; takes any snakemake argument, such as --configfile F, --profile slurm or a target"
+    summary = (
+        "run the workflow; takes any snakemake argument, such as --configfile F, --profile slurm "
+        "or a target. The target `preflight` tries every kind of job in minutes"
+    )
     commands.add_parser("run", help=summary, description=summary)
+
     init = commands.add_parser(
         "init", help="write a commented config.yaml and a slurm/ profile to edit"
     )
     init.add_argument("folder", type=Path, metavar="DIR")
-    presets = sorted(path.stem for path in (workflow_root() / "presets").glob("*.yaml"))
-    init.add_argument(
-        "--preset", choices=[*presets, "demo"], help="default: own, a start for your own files"
-    )
+    presets = [*_stems("presets", "*.yaml"), "demo"]
+    init.add_argument("--preset", choices=presets, help="default: own, a start for your own files")
     init.set_defaults(command=_init)
+
     docs = commands.add_parser("docs", help="print a page of the manual")
-    docs.add_argument(
-        "page", choices=sorted(path.stem for path in (workflow_root() / "docs").glob("*.md"))
-    )
-    docs.set_defaults(
-        command=lambda options: print(
-            (workflow_root() / "docs" / f"{options.page}.md").read_text("utf-8")
-        )
-    )
-    for name, command, summary in (
-        (
-            "fetch",
-            _fetch,
-            "build the engine and download the data, so that the rest needs no network",
-        ),
-        ("plan", _plan, "show the jobs, disk space and rough device-hours that are left"),
-        ("status", _status, "list each system's state, checkpoint, log and bundle"),
-        ("clean", _clean, "list the results that the config no longer uses"),
-    ):
-        one = commands.add_parser(name, help=summary, description=summary)
-        one.add_argument(
-            "--configfile",
-            type=Path,
-            nargs="+",
-            default=[],
-            metavar="F",
-            help="default: config.yaml",
-        )
-        one.add_argument(
-            "--config",
-            nargs="+",
-            default=[],
-            metavar="KEY=VALUE",
-            help="changes to it, as for `spa run`",
-        )
-        one.set_defaults(command=command, profile=None, targets=[])
-        if name == "clean":
-            one.add_argument("--delete", action="store_true", help="remove them")
-        elif name != "status":
-            one.add_argument(
-                "--profile",
-                type=Path,
-                metavar="DIR",
-                help="as the run will use; GPUs there mean cuda",
-            )
-        if name == "plan":
-            one.add_argument("targets", nargs="*", metavar="TARGET", help="default: all")
+    docs.add_argument("page", choices=_stems("docs", "*.md"))
+    docs.set_defaults(command=_docs)
+
+    summary = "build the engine and download the data, so that the rest needs no network"
+    _add_profile_option(_add_planning_command(commands, "fetch", _fetch, summary))
+
+    summary = "show the jobs, disk space and rough device-hours that are left"
+    plan = _add_planning_command(commands, "plan", _plan, summary)
+    _add_profile_option(plan)
+    plan.add_argument("targets", nargs="*", metavar="TARGET", help="default: all")
+
+    summary = "list each system's state, checkpoint, log and bundle"
+    _add_planning_command(commands, "status", _status, summary)
+
+    summary = "list the results that the config no longer uses"
+    clean = _add_planning_command(commands, "clean", _clean, summary)
+    clean.add_argument("--delete", action="store_true", help="remove them")
 
 
-def _need_workflow() -> None:
-    if not (importlib.util.find_spec("snakemake") and (workflow_root() / "Snakefile").exists()):
+def _stems(folder: str, pattern: str) -> list[str]:
+    return sorted(path.stem for path in (workflow_root() / folder).glob(pattern))
+
+
+def _add_planning_command(
+    commands: Any, name: str, handler: Callable[[argparse.Namespace], None], summary: str
+) -> argparse.ArgumentParser:
+    """Adds a command that reads a config as `spa run` does."""
+    parser = commands.add_parser(name, help=summary, description=summary)
+    parser.add_argument(
+        "--configfile", type=Path, nargs="+", default=[], metavar="F", help="default: config.yaml"
+    )
+    parser.add_argument(
+        "--config",
+        nargs="+",
+        default=[],
+        metavar="KEY=VALUE",
+        help="changes to it, as for `spa run`",
+    )
+    parser.set_defaults(command=handler, profile=None, targets=[])
+    return parser
+
+
+def _add_profile_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--profile", type=Path, metavar="DIR", help="as the run will use; GPUs there mean cuda"
+    )
+
+
+def _check_workflow_is_installed() -> None:
+    if not importlib.util.find_spec("snakemake") or not (workflow_root() / "Snakefile").exists():
         raise SpaError(
-            "The workflow is not installed here. It needs the package spa-nmt, on Python 3.11 or later."
+            "The workflow is not installed here. "
+            "It needs the package spa-nmt, on Python 3.11 or later."
         )
-
-
-def _given(arguments: list[str], *flags: str) -> bool:
-    return any(
-        word.partition("=")[0] == flag or (len(flag) == 2 and word[:2] == flag)
-        for word in arguments
-        for flag in flags
-    )
-
-
-def _is_config(option: str, word: str) -> bool:
-    """These options take any number of words, and would swallow a target after them."""
-    if option in ("--config", "-C"):
-        return "=" in word
-    return word.lower().endswith((".yaml", ".yml")) or (
-        os.path.isfile(word) and not word.startswith("results/")
-    )
-
-
-def _for_snakemake(arguments: list[str]) -> Iterator[str]:
-    option, count = "", 0
-    for word in (
-        part
-        for whole in arguments
-        for part in (whole.split("=", 1) if whole.startswith(_RULE_LISTS) else [whole])
-    ):
-        option, count = (word, 0) if word.startswith("-") else (option, count + 1)
-        if (
-            option in ("--config", "-C", "--configfile", "--configfiles")
-            and count > 1
-            and not _is_config(option, word)
-        ):
-            yield (option := "--nolock")  # given anyway, and it ends the list
-        yield from ALIASES.get(word, [word]) if option in _RULE_LISTS else [word]
 
 
 def run(arguments: list[str]) -> NoReturn:
-    _need_workflow()
+    """Replaces this process by Snakemake, with our defaults before the user's arguments."""
+    _check_workflow_is_installed()
+    command = [sys.executable, "-m", "snakemake"]
+    if not _has_option(arguments, _VERBOSITY_OPTIONS):
+        command += ["--quiet", "rules", "host"]
+    if not _has_option(arguments, _CORE_OPTIONS):
+        command += ["--cores", "all"]
     # Jobs and the driver hold locks of their own, which a killed process cannot leave behind.
-    usual = ["--nolock", "--rerun-incomplete"]
-    if not _given(arguments, "--cores", "-c", "--jobs", "-j", "--profile"):
-        usual = ["--cores", "all", *usual]
-    if not _given(
-        arguments, "--quiet", "-q", "--dry-run", "--dryrun", "-n", "--verbose", "--profile"
-    ):
-        usual = ["--quiet", "rules", "host", *usual]
-    snakefile = ["--snakefile", str(workflow_root() / "Snakefile")]
-    os.execv(
-        sys.executable,
-        [sys.executable, "-m", "snakemake", *usual, *snakefile, *_for_snakemake(arguments)],
-    )
+    command += ["--nolock", "--rerun-incomplete", "--snakefile", str(workflow_root() / "Snakefile")]
+    os.execv(sys.executable, [*command, *_for_snakemake(arguments)])
+
+
+def _has_option(arguments: list[str], options: tuple[str, ...]) -> bool:
+    """Knows an option in each of its forms: `--cores 2`, `--cores=2` and `-c2`."""
+    return any(word.partition("=")[0] in options or word[:2] in options for word in arguments)
+
+
+def _is_setting(word: str) -> bool:
+    return "=" in word
+
+
+def _is_config_file(word: str) -> bool:
+    if word.lower().endswith((".yaml", ".yml")):
+        return True
+    return os.path.isfile(word) and not word.startswith("results/")
+
+
+def _for_snakemake(arguments: list[str]) -> Iterator[str]:
+    """Spells out the aliases of rules, and keeps --config and --configfile from eating a target."""
+    option = ""  # the one that the present word follows
+    values_seen = 0
+    for word in _with_rule_options_split(arguments):
+        if word.startswith("-"):
+            option = word
+            values_seen = 0
+            yield word
+            continue
+        if values_seen and _ends_list(option, word):
+            option = "--nolock"  # which is given anyway, and takes no value
+            yield option
+        values_seen += 1
+        if option in _RULE_OPTIONS and word in ALIASES:
+            yield from ALIASES[word]
+        else:
+            yield word
+
+
+def _ends_list(option: str, word: str) -> bool:
+    if option in _SETTING_OPTIONS:
+        return not _is_setting(word)
+    return option in _CONFIG_FILE_OPTIONS and not _is_config_file(word)
+
+
+def _with_rule_options_split(arguments: list[str]) -> Iterator[str]:
+    """Turns `--forcerun=train` into two words."""
+    for argument in arguments:
+        if argument.startswith(_RULE_OPTIONS):
+            yield from argument.split("=", 1)
+        else:
+            yield argument
+
+
+def _plan_and_targets(options: argparse.Namespace) -> tuple["Plan", list[str]]:
+    """argparse gives --configfile and --config every word after them, so this sorts those out."""
+    _check_workflow_is_installed()
+    from spa_nmt.pipeline.run.commands import plan_with_profile
+
+    settings = [word for word in options.config if _is_setting(word)]
+    other_words = [str(path) for path in options.configfile[1:]]
+    other_words += [word for word in options.config if not _is_setting(word)]
+    files = options.configfile[:1]
+    targets = list(options.targets)
+    for word in other_words:
+        if _is_config_file(word):
+            files.append(Path(word))
+        else:
+            targets.append(word)
+    if targets and options.command is not _plan:
+        raise SpaError(f"'{targets[0]}' is neither a config file nor KEY=VALUE. Check it.")
+    return plan_with_profile(files, settings, options.profile), targets
 
 
 def _init(options: argparse.Namespace) -> None:
-    _need_workflow()
+    _check_workflow_is_installed()
     from spa_nmt.pipeline.run.commands import init
 
     init(options.folder, options.preset or "own")
 
 
-def _planned(options: argparse.Namespace) -> Any:
-    """Sorts the words after --configfile and --config into files, settings and targets."""
-    _need_workflow()
-    from spa_nmt.pipeline.run.commands import plan_with_profile
-
-    settings = [word for word in options.config if _is_config("--config", word)]
-    rest = [
-        *map(str, options.configfile[1:]),
-        *(word for word in options.config if word not in settings),
-    ]
-    files = [
-        *options.configfile[:1],
-        *(Path(word) for word in rest if _is_config("--configfile", word)),
-    ]
-    options.targets = [*options.targets, *(word for word in rest if Path(word) not in files)]
-    if options.targets and options.command is not _plan:
-        raise SpaError(f"'{options.targets[0]}' is neither a config file nor KEY=VALUE. Check it.")
-    return plan_with_profile(files, settings, options.profile)
+def _docs(options: argparse.Namespace) -> None:
+    print((workflow_root() / "docs" / f"{options.page}.md").read_text("utf-8"))
 
 
 def _fetch(options: argparse.Namespace) -> None:
-    plan = _planned(options)
+    plan, _ = _plan_and_targets(options)
     from spa_nmt.pipeline.run.commands import fetch_all
 
     fetch_all(plan)
 
 
 def _plan(options: argparse.Namespace) -> None:
-    plan = _planned(options)
+    plan, targets = _plan_and_targets(options)
     from spa_nmt.pipeline.run.commands import show_plan
 
-    show_plan(plan, options.targets or ["all"])
+    show_plan(plan, targets or ["all"])
 
 
 def _clean(options: argparse.Namespace) -> None:
-    plan = _planned(options)
+    plan, _ = _plan_and_targets(options)
     from spa_nmt.pipeline.run.commands import clean
 
     clean(plan, options.delete)
 
 
 def _status(options: argparse.Namespace) -> None:
-    plan = _planned(options)
+    plan, _ = _plan_and_targets(options)
     from spa_nmt.pipeline.run.status import status_table
 
     print(status_table(plan).markdown(), end="")

@@ -1,1 +1,1 @@
-"""From YAML to one checked config."""
+"""Turns YAML files into one checked config, with every default filled in."""

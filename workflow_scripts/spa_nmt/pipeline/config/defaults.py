@@ -1,174 +1,116 @@
 """Defaults that suit the size of the corpus and of the model. docs/config.md tabulates them."""
 
 import math
-from typing import Any
+from typing import NamedTuple
 
 from spa_nmt.models.decoding import HUGGINGFACE_SEARCH
+from spa_nmt.pipeline.config.basics import Config, hub_model_of, merged
 from spa_nmt.tables import TABLES
 
-MODELS: dict[str, dict[str, Any]] = {
-    "tiny": {
-        "dim": 128,
-        "ffn_dim": 256,
-        "heads": 4,
-        "encoder_layers": 2,
-        "decoder_layers": 2,
-        "norm": "pre",
-    },
-    "small": {
-        "dim": 256,
-        "ffn_dim": 1024,
-        "heads": 4,
-        "encoder_layers": 3,
-        "decoder_layers": 3,
-        "norm": "pre",
-    },
-    "base": {
-        "dim": 512,
-        "ffn_dim": 2048,
-        "heads": 8,
-        "encoder_layers": 6,
-        "decoder_layers": 6,
-        "norm": "post",
-    },
-    "big": {
-        "dim": 1024,
-        "ffn_dim": 4096,
-        "heads": 16,
-        "encoder_layers": 6,
-        "decoder_layers": 6,
-        "norm": "post",
-    },
+
+class Shape(NamedTuple):
+    """The dimensions of a transformer, under the names that the `model` section gives them."""
+
+    dim: int
+    ffn_dim: int
+    heads: int
+    encoder_layers: int
+    decoder_layers: int
+    norm: str
+
+
+class Rates(NamedTuple):
+    """The learning rates that suit one model."""
+
+    standard_peak: float
+    cycle_lowest: float
+    cycle_highest: float
+    student_peak: float
+
+
+class Tier(NamedTuple):
+    """The settings that suit a corpus of some size."""
+
+    size: str
+    bpe_merges: int
+    batch_tokens: int
+    epochs: int
+    average: int
+    cycle_epochs: int
+    student_epochs: int
+
+
+SHAPES = {
+    "tiny": Shape(128, 256, 4, 2, 2, "pre"),
+    "small": Shape(256, 1024, 4, 3, 3, "pre"),
+    "base": Shape(512, 2048, 8, 6, 6, "post"),
+    "big": Shape(1024, 4096, 16, 6, 6, "post"),
 }
-# The peak rate of standard training, the cycles' lowest and highest, and the students' peak.
-RATES = {
-    "tiny": (6e-3, 2e-4, 7e-3, 2e-3),
-    "small": (1.5e-3, 1e-4, 2e-3, 7e-4),
-    "base": (7e-4, 1e-4, 1e-3, 7e-4),
-    "big": (5e-4, 5e-5, 5e-4, 4e-4),
+RATES_BY_SIZE = {
+    "tiny": Rates(6e-3, 2e-4, 7e-3, 2e-3),
+    "small": Rates(1.5e-3, 1e-4, 2e-3, 7e-4),
+    "base": Rates(7e-4, 1e-4, 1e-3, 7e-4),
+    "big": Rates(5e-4, 5e-5, 5e-4, 4e-4),
 }
-# The same for a downloaded model, whose own rates are unknown. T5's weights are far larger than the others'.
-HUB_RATES = {"t5": (3e-4, 1e-5, 3e-4, 1e-4), "bart": (5e-5, 2e-6, 5e-5, 2e-5)}
-HUB_TIER = {"cycle_epochs": 1, "student_epochs": 2}
-_TIER_KEYS = (
-    "size",
-    "bpe_merges",
-    "batch_tokens",
-    "epochs",
-    "average",
-    "cycle_epochs",
-    "student_epochs",
-)
-_TIERS = {  # from this many training pairs
-    0: ("tiny", 2000, 1000, 20, 1, 1, 4),
-    20_000: ("tiny", 4000, 1500, 12, 1, 1, 3),
-    100_000: ("small", 8000, 4096, 20, 1, 1, 6),
-    1_000_000: ("base", 32000, 32768, 31, 10, 3, 12),
-    20_000_000: ("big", 40000, 131072, 20, 5, 2, 12),
+# Nobody knows the rates that a downloaded model was trained with. T5's weights are far larger than
+# those of the other networks, so it takes larger steps.
+RATES_BY_HUB_NETWORK = {
+    "t5": Rates(3e-4, 1e-5, 3e-4, 1e-4),
+    "bart": Rates(5e-5, 2e-6, 5e-5, 2e-5),
 }
-PAIRS_PER_SHARD, MOST_SHARDS = 50_000, 64
+TIERS_BY_LEAST_PAIRS = {
+    0: Tier("tiny", 2000, 1000, 20, 1, 1, 4),
+    20_000: Tier("tiny", 4000, 1500, 12, 1, 1, 3),
+    100_000: Tier("small", 8000, 4096, 20, 1, 1, 6),
+    1_000_000: Tier("base", 32000, 32768, 31, 10, 3, 12),
+    20_000_000: Tier("big", 40000, 131072, 20, 5, 2, 12),
+}
+PAIRS_PER_SHARD = 50_000
+MOST_SHARDS = 64
 PAIRS_PER_STORE_SHARD = 250_000
+MOST_DEVICE_TOKENS = 4096
+SINGLE_CHARACTER_TYPES = 200  # roughly how many entries a dictionary has besides BPE's merges
 
 
-def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    result = dict(base)
-    for key, value in changes.items():
-        result[key] = (
-            merged(base[key], value)
-            if isinstance(value, dict) and isinstance(base.get(key), dict)
-            else value
-        )
-    return result
+def hub_network(config: Config) -> str | None:
+    """Returns the kind of network of the experiment's Hugging Face model, if it has one."""
+    return (hub_model_of(config) or {}).get("network")
 
 
-def _hub_network(config: dict[str, Any]) -> str | None:
-    return config.get("pretrained", {}).get("huggingface", {}).get("network")
+def tier_for(config: Config, pairs: int) -> Tier:
+    tier = TIERS_BY_LEAST_PAIRS[max(least for least in TIERS_BY_LEAST_PAIRS if least <= pairs)]
+    if hub_network(config):
+        return tier._replace(cycle_epochs=1, student_epochs=2)
+    return tier
 
 
-def tier(config: dict[str, Any], pairs: int) -> dict[str, Any]:
-    suited = dict(
-        zip(_TIER_KEYS, _TIERS[max(least for least in _TIERS if least <= pairs)], strict=True)
-    )
-    return suited | (HUB_TIER if _hub_network(config) else {})
+def rates_for(config: Config, size: str) -> Rates:
+    return RATES_BY_HUB_NETWORK.get(hub_network(config) or "", RATES_BY_SIZE[size])
 
 
-def rates(config: dict[str, Any], size: str) -> tuple[float, ...]:
-    return HUB_RATES.get(_hub_network(config) or "") or RATES[size]
+def expected_vocabulary_size(config: Config) -> int:
+    """Returns about how many entries the dictionary will have, before it has been learnt."""
+    text = config["text"]
+    return text["max_types"] or text["bpe_merges"] + SINGLE_CHARACTER_TYPES
 
 
-def with_defaults(config: dict[str, Any], pairs: int) -> dict[str, Any]:
-    suited, hub = tier(config, pairs), _hub_network(config)
-    size = config.get("model", {}).get("size", suited["size"])
-    peak, _, _, student_peak = rates(config, size)
-    joint = config.get("text", {}).get("joint_bpe", True)
-    batch = config.get("training", {}).get("batch_tokens", suited["batch_tokens"])
-    pretrained = "pretrained" in config
+def with_defaults(config: Config, pairs: int) -> Config:
+    """Fills in every key that the config lacks, for a corpus of so many pairs."""
+    tier = tier_for(config, pairs)
+    size = config.get("model", {}).get("size", tier.size)
+    rates = rates_for(config, size)
     defaults = {
         "seeds": 1,
         "plugins": [],
-        "data": {
-            "ood": {},
-            "ood_valid": {},
-            "pairs": pairs,
-            "shards": min(MOST_SHARDS, math.ceil(pairs / PAIRS_PER_SHARD)),
-            "store_shards": math.ceil(pairs / PAIRS_PER_STORE_SHARD),
-        },
-        "text": {
-            "tokenizer": "none" if "sentencepiece" in config.get("pretrained", {}) else "moses",
-            "normalize_punctuation": True,
-            "escape": pretrained,  # as fairseq's example scripts
-            "split_hyphens": True,
-            "case": "truecase" if "truecase_model" in config.get("pretrained", {}) else "keep",
-            "bpe_merges": suited["bpe_merges"],
-            "joint_bpe": True,
-            "max_types": None,
-            "max_words": 250,
-            "max_ratio": 9.0,
-            "drop_copies": False,
-            "max_dropped": 0.05,
-        },
-        "model": {
-            "size": size,
-            **MODELS[size],
-            "share_embeddings": "all" if joint else "decoder",
-            "activation": "relu",
-            "dropout": 0.1,
-        },
-        "training": {
-            "epochs": suited["epochs"],
-            "patience": None,
-            "schedule": "linear" if suited["average"] == 1 else "inverse_sqrt",
-            "lr": peak,
-            "warmup": "auto",
-            "warmup_from": 1e-7,
-            "average": suited["average"],
-            "batch_tokens": batch,
-            "max_tokens": min(batch, 4096),
-            "label_smoothing": 0.0 if hub == "t5" else 0.1,  # as each was trained
-            "weight_decay": 0.0,
-            "clip_norm": 1.0 if hub else 0.0,
-            "precision": "fp32",
-            "fairseq_args": [],
-            "save_minutes": 15.0,
-        },
-        "students": {
-            "epochs": suited["student_epochs"],
-            "patience": None,
-            "schedule": "linear",
-            "lr": student_peak,
-            "warmup": "auto",
-            "warmup_from": student_peak / 2,
-            "average": 1,
-            "k": 32,
-            "lambda": 0.5,
-            "mu": "auto",
-            "temperature": 0.8,
-            "select_by": "bleu",
-        },
+        "data": _data_defaults(pairs),
+        "text": _text_defaults(config, tier),
+        "model": _model_defaults(config, size),
+        "training": _training_defaults(config, tier, rates),
+        "students": _student_defaults(tier, rates),
         "systems": {},
         "decoding": {
             "beam": 4,
-            "lenpen": HUGGINGFACE_SEARCH["lenpen"] if hub else 0.6,
+            "lenpen": HUGGINGFACE_SEARCH["lenpen"] if hub_network(config) else 0.6,
             "max_len_a": 2.0,
             "max_len_b": 10,
             "logit_samples": 20,
@@ -191,3 +133,81 @@ def with_defaults(config: dict[str, Any], pairs: int) -> dict[str, Any]:
         "downloads": {"folder": None, "mirror": None},
     }
     return merged(defaults, config)
+
+
+def _data_defaults(pairs: int) -> Config:
+    return {
+        "ood": {},
+        "ood_valid": {},
+        "pairs": pairs,
+        "shards": min(MOST_SHARDS, math.ceil(pairs / PAIRS_PER_SHARD)),
+        "store_shards": math.ceil(pairs / PAIRS_PER_STORE_SHARD),
+    }
+
+
+def _text_defaults(config: Config, tier: Tier) -> Config:
+    pretrained = config.get("pretrained", {})
+    return {
+        "tokenizer": "none" if "sentencepiece" in pretrained else "moses",
+        "normalize_punctuation": True,
+        "escape": "pretrained" in config,  # fairseq's example scripts escape, and most follow them
+        "split_hyphens": True,
+        "case": "truecase" if "truecase_model" in pretrained else "keep",
+        "bpe_merges": tier.bpe_merges,
+        "joint_bpe": True,
+        "max_types": None,
+        "max_words": 250,
+        "max_ratio": 9.0,
+        "drop_copies": False,
+        "max_dropped": 0.05,
+    }
+
+
+def _model_defaults(config: Config, size: str) -> Config:
+    has_one_dictionary = config.get("text", {}).get("joint_bpe", True)
+    return {
+        "size": size,
+        **SHAPES[size]._asdict(),
+        "share_embeddings": "all" if has_one_dictionary else "decoder",
+        "activation": "relu",
+        "dropout": 0.1,
+    }
+
+
+def _training_defaults(config: Config, tier: Tier, rates: Rates) -> Config:
+    network = hub_network(config)
+    batch_tokens = config.get("training", {}).get("batch_tokens", tier.batch_tokens)
+    return {
+        "epochs": tier.epochs,
+        "patience": None,
+        "schedule": "linear" if tier.average == 1 else "inverse_sqrt",
+        "lr": rates.standard_peak,
+        "warmup": "auto",
+        "warmup_from": 1e-7,
+        "average": tier.average,
+        "batch_tokens": batch_tokens,
+        "max_tokens": min(batch_tokens, MOST_DEVICE_TOKENS),
+        "label_smoothing": 0.0 if network == "t5" else 0.1,  # T5 was trained without it
+        "weight_decay": 0.0,
+        "clip_norm": 1.0 if network else 0.0,
+        "precision": "fp32",
+        "fairseq_args": [],
+        "save_minutes": 15.0,
+    }
+
+
+def _student_defaults(tier: Tier, rates: Rates) -> Config:
+    return {
+        "epochs": tier.student_epochs,
+        "patience": None,
+        "schedule": "linear",
+        "lr": rates.student_peak,
+        "warmup": "auto",
+        "warmup_from": rates.student_peak / 2,
+        "average": 1,
+        "k": 32,
+        "lambda": 0.5,
+        "mu": "auto",
+        "temperature": 0.8,
+        "select_by": "bleu",
+    }

@@ -1,8 +1,8 @@
-"""`training.fairseq_args`: flags that are refused, and flags that would do nothing."""
+"""Checks `training.fairseq_args` for flags that are refused, and for flags that do nothing."""
 
-import re
 import shlex
 from dataclasses import fields
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -11,61 +11,82 @@ from spa_nmt.common.files import read_json
 from spa_nmt.common.progress import log
 from spa_nmt.models.architecture import Architecture
 
-# fairseq flags that the config or the loop decides, and that would be ignored or would break resuming.
-_OWNED_FLAGS = {
-    *(
-        "max-epoch max-update patience stop-time-hours lr lr-scheduler warmup-updates warmup-init-lr max-tokens".split()
-    ),
-    *(
-        "update-freq seed arch criterion task label-smoothing save-dir restore-file finetune-from-model".split()
-    ),
-    *("left-pad-source left-pad-target distributed-world-size ddp-backend eval-bleu".split()),
-    *(field.name.replace("_", "-") for field in fields(Architecture)),
+# The config or the training loop decides these. A user's value would be ignored, or would keep a
+# job from resuming.
+_RESERVED_FLAGS = {
+    *"--max-epoch --max-update --patience --stop-time-hours".split(),
+    *"--lr --lr-scheduler --warmup-updates --warmup-init-lr --max-tokens --update-freq".split(),
+    *"--seed --arch --criterion --task --label-smoothing".split(),
+    *"--save-dir --restore-file --finetune-from-model --eval-bleu".split(),
+    *"--left-pad-source --left-pad-target --distributed-world-size --ddp-backend".split(),
+    *(f"--{field.name.replace('_', '-')}" for field in fields(Architecture)),
 }
-_KEYS = {
-    "patience": "patience",
-    "max-epoch": "epochs",
-    "lr": "lr",
-    "warmup-updates": "warmup",
-    "max-tokens": "max_tokens",
+_TRAINING_KEY_OF_FLAG = {
+    "--patience": "patience",
+    "--max-epoch": "epochs",
+    "--lr": "lr",
+    "--warmup-updates": "warmup",
+    "--max-tokens": "max_tokens",
 }
-# Only fairseq-train reads these, and our loop takes its place.
-_UNREAD = re.compile(
-    r"--(tensorboard-logdir|wandb-project|azureml-logging|aim-.*|log-(interval|format|file)|no-progress-bar|profile"
-    r"|save-interval.*|keep-.*|no-save.*|no-(epoch|last)-checkpoints|.*best-checkpoint-metric|checkpoint-suffix"
-    r"|write-checkpoints-asynchronously|validate-.*|disable-validation|valid-subset|max-valid-steps|reset-.*"
-    r"|stop-min-lr|eval-bleu-.*|sentence-avg)"
+# Only the fairseq-train command reads these, and our loop takes its place.
+_IGNORED_FLAG_PATTERNS = (
+    *"--tensorboard-logdir --wandb-project --azureml-logging --aim-* --profile".split(),
+    *"--log-interval --log-format --log-file --no-progress-bar".split(),
+    *"--save-interval* --keep-* --no-save* --no-epoch-checkpoints --no-last-checkpoints".split(),
+    *"--*best-checkpoint-metric --checkpoint-suffix --write-checkpoints-asynchronously".split(),
+    *"--validate-* --disable-validation --valid-subset --max-valid-steps --eval-bleu-*".split(),
+    *"--reset-* --stop-min-lr --sentence-avg".split(),
 )
 
 
 def checked_arguments(given: str | list[Any], results: Path) -> list[str]:
-    """Without those that do nothing, so that adding one retrains nothing, unless models were trained with it."""
+    """Returns the arguments without the flags that do nothing, so adding one retrains nothing.
+
+    If models under `results` were trained with such flags, they stay, for the same reason.
+    """
+    words = _words_of(given)
+    effective: list[str] = []
+    ignored: list[str] = []
+    flag = ""  # the one that the present word belongs to
+    for word in words:
+        if word.startswith("--"):
+            flag = word.partition("=")[0]
+            _refuse_if_reserved(flag, word)
+        if any(fnmatchcase(flag, pattern) for pattern in _IGNORED_FLAG_PATTERNS):
+            ignored.append(word)
+        else:
+            effective.append(word)
+    if not ignored:
+        return effective
+    log.warning(
+        f"Warning: training.fairseq_args: {shlex.join(ignored)} has no effect, because the "
+        "workflow logs, saves and validates by itself. "
+        f"TensorBoard's events are in {results / 'tensorboard'}."
+    )
+    return words if _was_trained_with(words, results) else effective
+
+
+def _words_of(given: str | list[Any]) -> list[str]:
+    if isinstance(given, list):  # in which YAML has read some words as numbers
+        return [f"{word:.12g}" if isinstance(word, float) else word for word in given]
     try:
-        words = (
-            shlex.split(given)
-            if isinstance(given, str)
-            else [f"{w:.12g}" if isinstance(w, float) else w for w in given]
-        )
+        return shlex.split(given)
     except ValueError as error:
         raise SpaError(f"training.fairseq_args: {error}. Check its quotes.") from None
-    kept, unread, flag = list[str](), list[str](), ""
-    for word in words:
-        if word.startswith("--") and (flag := word.partition("=")[0])[2:] in _OWNED_FLAGS:
-            remedy = (
-                f"`training.{_KEYS[flag[2:]]}`"
-                if flag[2:] in _KEYS
-                else "the `model` and `training` keys, where they have it"
-            )
-            raise SpaError(f"training.fairseq_args: the workflow sets {word} itself. Use {remedy}.")
-        (unread if _UNREAD.fullmatch(flag) else kept).append(word)
-    if not unread:
-        return kept
-    log.warning(
-        f"Warning: training.fairseq_args: {shlex.join(unread)} has no effect, because the workflow logs, saves and "
-        f"validates by itself. TensorBoard's events are in {results / 'tensorboard'}."
-    )
-    earlier = (
-        read_json(path)["settings"]["optimiser"]["fairseq_args"]
+
+
+def _refuse_if_reserved(flag: str, word: str) -> None:
+    if flag not in _RESERVED_FLAGS:
+        return
+    if flag in _TRAINING_KEY_OF_FLAG:
+        remedy = f"`training.{_TRAINING_KEY_OF_FLAG[flag]}`"
+    else:
+        remedy = "the `model` and `training` keys, where they have it"
+    raise SpaError(f"training.fairseq_args: the workflow sets {word} itself. Use {remedy}.")
+
+
+def _was_trained_with(words: list[str], results: Path) -> bool:
+    return any(
+        read_json(path)["settings"]["optimiser"]["fairseq_args"] == words
         for path in results.glob("models/*/job.json")
     )
-    return words if words in earlier else kept

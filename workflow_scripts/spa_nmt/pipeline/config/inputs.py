@@ -1,4 +1,4 @@
-"""The user's files: finding them, and knowing them by content, so that moving or touching one reruns nothing."""
+"""Finds the user's files and knows them by content, so moving or touching one reruns nothing."""
 
 import os
 import unicodedata
@@ -10,93 +10,95 @@ from spa_nmt.common.errors import SpaError
 from spa_nmt.common.files import file_hash, read_json, value_hash, write_json
 from spa_nmt.common.locations import cache_root
 from spa_nmt.common.progress import log
-from spa_nmt.data.demo import SOURCE_ONLY
+from spa_nmt.data.demo import SOURCE_ONLY as DEMO_SETS_WITHOUT_REFERENCES
 from spa_nmt.data.demo import VERSION as DEMO_VERSION
 from spa_nmt.data.sources import FILE_KEYS, READER_VERSION, SHEETS, read_source
+from spa_nmt.pipeline.config.basics import Config, without
 
-KINDS = (
-    "source",
-    *SHEETS,
-    "tmx",
-    "gettext",
-    "wmt_xml",
-    "sacrebleu",
-    "mtdata",
-    "demo",
-    "shuffle",
-    "mix",
-)
-_BELONGS_TO = {
+# A source has exactly one of these keys, which says where its text comes from.
+_USUAL_KINDS = ("source", *SHEETS, "tmx", "gettext", "wmt_xml", "sacrebleu", "mtdata")
+_KINDS = (*_USUAL_KINDS, "demo", "shuffle", "mix")
+_KINDS_OF_OPTION = {
     **dict.fromkeys(("columns", "header", "separator", "quoted", "sheet"), SHEETS),
     "target": ("source",),
     "translator": ("wmt_xml", "source"),
     "encoding": ("source", "tsv", "csv", "gettext"),
     "pair": ("sacrebleu",),
 }
-_REMEMBER_FROM_BYTES = 1 << 22
+_LEAST_BYTES_TO_CACHE = 1 << 22
 
 
-def find(path: str, key: str, config_folder: Path) -> str:
-    """A relative path starts at the working folder, or failing that at the config's."""
-    for form in ("NFC", "NFD"):
+def find_path(path: str, key: str, config_folder: Path) -> str:
+    """Looks for a relative path from the working folder, and then from the config's folder."""
+    for form in ("NFC", "NFD"):  # some systems store the accents of a file's name decomposed
         for folder in (Path.cwd(), config_folder):
-            found = folder / os.path.expanduser(unicodedata.normalize(form, path))
-            if found.exists():
-                return os.path.abspath(found)
+            candidate = folder / os.path.expanduser(unicodedata.normalize(form, path))
+            if candidate.exists():
+                return os.path.abspath(candidate)
     raise SpaError(f"{key}: {path} does not exist (looked from {Path.cwd()}). Check the path.")
 
 
-def _remembered(what: Any, paths: list[str], compute: Callable[[], Any]) -> Any:
-    """Computed again only when one of the files has changed. Small files are simply read."""
+def _cached(question: Any, paths: list[str], compute: Callable[[], Any]) -> Any:
+    """Answers a question about large files once, until one changes. Small files are simply read."""
     stats = [os.stat(path) for path in paths]
-    if sum(stat.st_size for stat in stats) < _REMEMBER_FROM_BYTES:
+    if sum(stat.st_size for stat in stats) < _LEAST_BYTES_TO_CACHE:
         return compute()
-    key = value_hash(
-        [what, paths, [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]]
-    )
-    note = cache_root() / "inputs" / f"{key}.json"
-    if not note.exists():
+    versions = [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]
+    answer_file = cache_root() / "inputs" / f"{value_hash([question, paths, versions])}.json"
+    if not answer_file.exists():
         log.info(f"Reading {', '.join(paths)} (once)")
-        write_json(note, compute())
-    return read_json(note)
+        write_json(answer_file, compute())
+    return read_json(answer_file)
 
 
 def content_hash(path: str) -> str:
     if not os.path.isfile(path):
         raise SpaError(f"{path} is not a file. Name a file there.")
-    return _remembered("sha256", [path], lambda: file_hash(Path(path)))
+    return _cached("sha256", [path], lambda: file_hash(Path(path)))
 
 
-def count_pairs(source: dict[str, Any], languages: tuple[str, str]) -> int:
+def hashed_file(path: str) -> Config:
+    return {"path": path, "sha256": content_hash(path)}
+
+
+def files_of(source: Config) -> list[Config]:
+    return [source[key] for key in FILE_KEYS if key in source]
+
+
+def count_pairs(source: Config, languages: tuple[str, str]) -> int:
     """Reads a local source through, which also finds sides of unequal length."""
-    paths = [source[key]["path"] for key in FILE_KEYS if key in source]
-    return _remembered(
-        [source, languages, READER_VERSION],
-        paths,
-        lambda: sum(1 for _ in read_source(source, languages, "replace")),
-    )
+
+    def count() -> int:
+        return sum(1 for _ in read_source(source, languages, "replace"))
+
+    paths = [file["path"] for file in files_of(source)]
+    return _cached([source, languages, READER_VERSION], paths, count)
 
 
-def with_stand_ins(value: Any, folder: Path) -> Any:
+def with_stand_ins(value: Any, data_folder: Path) -> Any:
     """Replaces each download whose `stand_in` is in the data folder by that file."""
-    if isinstance(value, dict):
-        if isinstance(value.get("stand_in"), str) and (folder / value["stand_in"]).is_file():
-            return {"path": str(folder / value["stand_in"])}
-        return {key: with_stand_ins(item, folder) for key, item in value.items()}
-    return [with_stand_ins(item, folder) for item in value] if isinstance(value, list) else value
+    if isinstance(value, list):
+        return [with_stand_ins(item, data_folder) for item in value]
+    if not isinstance(value, dict):
+        return value
+    stand_in = value.get("stand_in")
+    if isinstance(stand_in, str) and (data_folder / stand_in).is_file():
+        return {"path": str(data_folder / stand_in)}
+    return {key: with_stand_ins(item, data_folder) for key, item in value.items()}
 
 
-def checked_source(source: dict[str, Any], key: str, config_folder: Path) -> dict[str, Any]:
-    """With each file as a mapping, and each local one found and hashed."""
-    kinds = [kind for kind in KINDS if kind in source]
+def checked_source(source: Config, key: str, config_folder: Path) -> Config:
+    """Returns the source with each of its files as `checked_file` gives it."""
+    kinds = [kind for kind in _KINDS if kind in source]
     if len(kinds) != 1:
         raise SpaError(
-            f"{key} needs exactly one of {', '.join(KINDS[:-3])}; it has {kinds or 'none'}."
+            f"{key} needs exactly one of {', '.join(_USUAL_KINDS)}; it has {kinds or 'none'}."
         )
-    for option, own in _BELONGS_TO.items():
-        if option in source and kinds[0] not in own:
+    (kind,) = kinds
+    for option, suitable_kinds in _KINDS_OF_OPTION.items():
+        if option in source and kind not in suitable_kinds:
             raise SpaError(
-                f"{key}.{option} goes with `{own[0]}`, not with `{kinds[0]}`. Remove it."
+                f"{key}.{option} goes with `{suitable_kinds[0]}`, not with `{kind}`. Remove it."
             )
     if "lines" in source and source["lines"][0] > source["lines"][1]:
         raise SpaError(f"{key}.lines: give the first line, then the last.")
@@ -108,39 +110,45 @@ def checked_source(source: dict[str, Any], key: str, config_folder: Path) -> dic
     return source | files
 
 
-def checked_file(file: str | dict[str, Any], key: str, config_folder: Path) -> dict[str, Any]:
+def checked_file(file: str | Config, key: str, config_folder: Path) -> Config:
+    """Returns the file as a mapping. A local file gets its absolute path and its checksums."""
     if isinstance(file, str):
-        file = {"url" if file.startswith(("http://", "https://")) else "path": file}
+        is_address = file.startswith(("http://", "https://"))
+        file = {"url": file} if is_address else {"path": file}
     if ("path" in file) == ("url" in file):
         raise SpaError(f"{key} needs either `path` or `url`.")
     if "url" in file:
         return file
-    path = find(file["path"], key, config_folder)
-    found = {"sha256": content_hash(path)} | (
-        {"md5": file_hash(Path(path), "md5")} if "md5" in file else {}
-    )
-    for kind, digest in found.items():
-        if file.get(kind, digest).lower() != digest:
+    path = find_path(file["path"], key, config_folder)
+    digests = {"sha256": content_hash(path)}
+    if "md5" in file:
+        digests["md5"] = file_hash(Path(path), "md5")
+    for algorithm, digest in digests.items():
+        if file.get(algorithm, digest).lower() != digest:
             raise SpaError(
-                f"{key}: {path} has the {kind} {digest}, not {file[kind]}. Copy it again, or correct that."
+                f"{key}: {path} has the {algorithm} {digest}, not {file[algorithm]}. "
+                "Copy it again, or correct that."
             )
-    return {**file, "path": path, **found}
+    return {**file, "path": path, **digests}
 
 
-def identity(source: dict[str, Any]) -> dict[str, Any]:
-    """What decides a source's text: not where its files are."""
-    known = {key: value for key, value in source.items() if key != "sentences"}
+def identity_of(source: Config) -> Config:
+    """Returns what decides a source's text. Where a file lies does not, if it has a checksum."""
+    identity = without(source, ["sentences"])
     for key in set(FILE_KEYS) & set(source):
-        verified = "sha256" in source[key] or "md5" in source[key]
-        known[key] = {
-            name: value
-            for name, value in source[key].items()
-            if not (verified and name in ("path", "url"))
-        }
-    return known | ({"demo_version": DEMO_VERSION} if "demo" in source else {})
+        if "sha256" in source[key] or "md5" in source[key]:
+            identity[key] = without(source[key], ["path", "url"])
+    if "demo" in source:
+        identity["demo_version"] = DEMO_VERSION
+    return identity
 
 
-def has_references(source: dict[str, Any]) -> bool:
-    if source.get("source_only") or "shuffle" in source or source.get("demo") in SOURCE_ONLY:
+def has_references(source: Config) -> bool:
+    """Says whether a source has a target side, as far as its description shows."""
+    if source.get("source_only") or "shuffle" in source:
         return False
-    return "target" in source if "source" in source else len(source.get("columns", "ab")) == 2
+    if source.get("demo") in DEMO_SETS_WITHOUT_REFERENCES:
+        return False
+    if "source" in source:
+        return "target" in source
+    return "columns" not in source or len(source["columns"]) == 2

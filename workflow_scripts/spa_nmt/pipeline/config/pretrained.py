@@ -1,72 +1,95 @@
-"""The `pretrained` section: a user's fairseq checkpoints, or a Hugging Face model."""
+"""Checks the `pretrained` section, which names fairseq checkpoints or a Hugging Face model."""
 
 import math
 import os
 from pathlib import Path
-from typing import Any
 
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.files import value_hash
 from spa_nmt.data.hub import HubModel
 from spa_nmt.models.huggingface.families import read_architecture
-from spa_nmt.pipeline.config.inputs import content_hash, find
+from spa_nmt.pipeline.config.basics import Config, as_list
+from spa_nmt.pipeline.config.inputs import find_path, hashed_file
 from spa_nmt.text.dictionary import find_dictionaries
 from spa_nmt.text.huggingface import read_tokenizer
 
 _HUB_KEYS = {"huggingface", "revision", "prefix"}
+_NEEDED_FAIRSEQ_KEYS = {"checkpoints", "dictionaries"}
+_FILTER_KEYS = {"text.max_words", "text.max_ratio", "text.drop_copies", "text.max_dropped"}
 
 
-def checked_pretrained(
-    given: dict[str, Any], languages: tuple[str, str], folder: Path
-) -> dict[str, Any]:
-    """With each file's path and hash. A Hugging Face model counts as one of `checkpoints`."""
-    if "huggingface" in given and set(given) <= _HUB_KEYS:
-        return _huggingface(given, languages, folder)
-    if _HUB_KEYS & set(given) or not {"checkpoints", "dictionaries"} <= set(given):
-        raise SpaError(
-            "pretrained: give `huggingface`, or else `checkpoints` and `dictionaries`, and only their keys."
-        )
-    if {"bpe_codes", "sentencepiece"} <= set(given):
-        raise SpaError("pretrained: give bpe_codes or sentencepiece, not both.")
-    lists = {key: value if isinstance(value, list) else [value] for key, value in given.items()}
-    paths = {
-        key: [find(path, f"pretrained.{key}", folder) for path in value]
-        for key, value in lists.items()
-    }
-    paths["dictionaries"] = list(
-        map(str, find_dictionaries(Path(paths["dictionaries"][0]), languages))
+def refuse_keys_of_a_new_model(config: Config) -> None:
+    """A Hugging Face model has its tokenizer and its shape. Only the corpus's filters apply."""
+    if "huggingface" not in config["pretrained"]:
+        return
+    for section in ("text", "model"):
+        for name in config.get(section, {}):
+            key = f"{section}.{name}"
+            if key not in _FILTER_KEYS:
+                raise SpaError(
+                    f"{key} does not apply to a Hugging Face model, which has its own. Remove it."
+                )
+
+
+def checked_pretrained(given: Config, languages: tuple[str, str], config_folder: Path) -> Config:
+    """Returns the section with a path and a hash for each file.
+
+    A Hugging Face model also counts as the only one of `checkpoints`.
+    """
+    keys = set(given)
+    if "huggingface" in keys and keys <= _HUB_KEYS:
+        return _checked_hub_model(given, languages, config_folder)
+    if keys >= _NEEDED_FAIRSEQ_KEYS and not keys & _HUB_KEYS:
+        return _checked_fairseq_files(given, languages, config_folder)
+    raise SpaError(
+        "pretrained: give `huggingface`, or else `checkpoints` and `dictionaries`, "
+        "and only their keys."
     )
-    return {
-        key: [{"path": path, "sha256": content_hash(path)} for path in found]
-        for key, found in paths.items()
+
+
+def _checked_fairseq_files(
+    given: Config, languages: tuple[str, str], config_folder: Path
+) -> Config:
+    if "bpe_codes" in given and "sentencepiece" in given:
+        raise SpaError("pretrained: give bpe_codes or sentencepiece, not both.")
+    paths_by_key = {
+        key: [find_path(path, f"pretrained.{key}", config_folder) for path in as_list(value)]
+        for key, value in given.items()
     }
+    dictionaries = find_dictionaries(Path(paths_by_key["dictionaries"][0]), languages)
+    paths_by_key["dictionaries"] = [str(path) for path in dictionaries]
+    return {key: [hashed_file(path) for path in paths] for key, paths in paths_by_key.items()}
 
 
-def _huggingface(given: dict[str, Any], languages: tuple[str, str], folder: Path) -> dict[str, Any]:
-    """It is known by its commit, or a folder by its content. The weights are fetched when a run starts."""
+def _checked_hub_model(given: Config, languages: tuple[str, str], config_folder: Path) -> Config:
+    """A downloaded model is known by its commit, and a local folder by its content.
+
+    The weights are not downloaded until a run starts.
+    """
     name = given["huggingface"]
-    name = str(folder / name) if not os.path.isdir(name) and (folder / name).is_dir() else name
+    if not os.path.isdir(name) and (config_folder / name).is_dir():
+        name = str(config_folder / name)
     model = HubModel.find(name, given.get("revision"), prefer_cache=True)
     architecture = read_architecture(model)
-    sizes = read_tokenizer(model.name, model.small_files(), languages, given.get("prefix")).sizes
-    files = [] if model.revision else [*model.small_files(), *model.weights()]
-    hashed = [{"path": str(path), "sha256": content_hash(str(path))} for path in files]
-    identity = value_hash(
-        [model.name, model.revision] if model.revision else [file["sha256"] for file in hashed]
-    )
-    described: dict[str, Any] = {
+    tokenizer = read_tokenizer(model.name, model.small_files(), languages, given.get("prefix"))
+    if model.revision:
+        files = []
+        identity = value_hash([model.name, model.revision])
+    else:
+        files = [hashed_file(str(path)) for path in (*model.small_files(), *model.weights())]
+        identity = value_hash([file["sha256"] for file in files])
+    source_types, target_types = tokenizer.sizes
+    shapes = architecture.shapes(source_types, target_types)
+    description = {
         "name": model.name,
         "revision": model.revision,
         "folder": str(model.folder),
-        "files": hashed,
-    }
-    described |= {
+        "files": files,
         "prefix": given.get("prefix"),
         "network": architecture.network,
+        "fits_fp16": architecture.fits_fp16,
         "dim": architecture.decoder_embed_dim,
+        "vocabulary_size": target_types,
+        "parameters": sum(map(math.prod, shapes.values())),
     }
-    described |= {
-        "vocabulary_size": sizes[1],
-        "parameters": sum(map(math.prod, architecture.shapes(*sizes).values())),
-    }
-    return {"huggingface": described, "checkpoints": [{"path": model.name, "sha256": identity}]}
+    return {"huggingface": description, "checkpoints": [{"path": model.name, "sha256": identity}]}

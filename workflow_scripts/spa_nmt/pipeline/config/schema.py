@@ -1,6 +1,5 @@
-"""Reading a config as its author meant it, and checking its shape."""
+"""Reads a config as its author meant it, and checks it against schema.yaml."""
 
-import json
 import math
 import re
 from functools import cache
@@ -12,32 +11,43 @@ from jsonschema import Draft202012Validator, ValidationError
 
 from spa_nmt.common.errors import SpaError, nearest
 from spa_nmt.data.reader import read_lines
+from spa_nmt.pipeline.config.basics import Config
 from spa_nmt.tables import TABLES
 
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$")
-_TRUTH = {"yes": True, "on": True, "true": True, "no": False, "off": False, "false": False}
+_SIGN = r"[-+]?"
+_DIGITS = r"(\d+\.?\d*|\.\d+)"
+_EXPONENT = rf"([eE]{_SIGN}\d+)?"
+_NUMBER = re.compile(f"{_SIGN}{_DIGITS}{_EXPONENT}$")
+_TRUTH_OF_WORD = {"yes": True, "on": True, "true": True, "no": False, "off": False, "false": False}
+_MOST_ERRORS_SHOWN = 10
 
 
 @cache
 def schema() -> dict[str, Any]:
-    """schema.yaml, with the tables' names and their own keys."""
-    shape = yaml.safe_load(Path(__file__).with_name("schema.yaml").read_bytes())
-    shape["properties"]["tables"]["items"] = {"enum": list(TABLES)}
-    for table in (table for table in TABLES.values() if table.options):
-        keys = json.loads(
-            json.dumps(table.options),
-            object_hook=lambda own: shape["$defs"].get(own.get("$ref"), own),
-        )
-        shape["properties"][table.name] = {
-            "type": "object",
-            "additionalProperties": False,
-            "properties": keys,
-        }
-    return shape
+    """Returns schema.yaml, with the names of the tables and the keys that each table adds."""
+    root = yaml.safe_load(Path(__file__).with_name("schema.yaml").read_bytes())
+    root["properties"]["tables"]["items"] = {"enum": list(TABLES)}
+    for table in TABLES.values():
+        if table.options:
+            root["properties"][table.name] = {
+                "type": "object",
+                "additionalProperties": False,
+                "properties": _with_definitions(table.options, root["$defs"]),
+            }
+    return root
+
+
+def _with_definitions(shape: Any, definitions: dict[str, Any]) -> Any:
+    """Replaces each `{"$ref": name}` by the definition of that name."""
+    if not isinstance(shape, dict):
+        return shape
+    if "$ref" in shape:
+        return definitions[shape["$ref"]]
+    return {key: _with_definitions(inner, definitions) for key, inner in shape.items()}
 
 
 class _Loader(yaml.SafeLoader):
-    """Leaves `no` and dates as text, for the schema to interpret, and refuses a key that is given twice."""
+    """Refuses a key that is given twice, and leaves `no` and dates as text for the schema."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -50,11 +60,11 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-for _tag in ("bool", "timestamp"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda loader, node: node.value)
+_Loader.add_constructor("tag:yaml.org,2002:bool", lambda loader, node: node.value)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
+def read_yaml(path: Path) -> Config:
     try:
         content = yaml.load("\n".join(read_lines(path)), _Loader)
     except yaml.MarkedYAMLError as error:
@@ -67,63 +77,72 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return content
 
 
+def validated(config: Config, file_names: str) -> Config:
+    """Returns the config with each value in the type that the schema gives it."""
+    config = _coerced(config, schema())
+    errors = list(Draft202012Validator(schema()).iter_errors(config))
+    # A mistyped key also makes the right one missing, so unknown keys are reported first.
+    errors.sort(key=lambda error: error.validator != "additionalProperties")
+    if errors:
+        lines = [f"{file_names}: {_message(error)}" for error in errors[:_MOST_ERRORS_SHOWN]]
+        raise SpaError("\n".join(lines))
+    return config
+
+
 def _coerced(value: Any, shape: Any) -> Any:
-    """YAML reads 1e-4 as text and 2014 as a number; the schema knows better. An empty key counts as absent."""
+    """YAML reads 1e-4 as text and a set's name 2014 as a number. The schema knows better."""
     if not isinstance(shape, dict):
         return value
     if isinstance(value, dict):
-        known, others = shape.get("properties", {}), shape.get("additionalProperties")
-        return {
-            str(key): _coerced(item, known.get(key, others))
-            for key, item in value.items()
-            if item is not None or (key not in known and others is False)
-        }
+        return _coerced_mapping(value, shape)
     if isinstance(value, list):
         return [_coerced(item, shape.get("items")) for item in value]
-    types = shape.get("type", [])
     if shape == schema()["$defs"]["language"]:
-        return "no" if value is False else str(value).lower().replace("_", "-")
-    if isinstance(value, str) and types == "boolean":
-        return _TRUTH.get(value.lower(), value)
-    if (
-        isinstance(value, str)
-        and ("number" in types or "integer" in types)
-        and _NUMBER.match(value)
-    ):
-        value = float(value)
+        if value is False:  # Snakemake's --config reads Norwegian's code as a truth value
+            return "no"
+        return str(value).lower().replace("_", "-")
+    return _coerced_scalar(value, shape.get("type", []))
+
+
+def _coerced_mapping(mapping: dict[Any, Any], shape: dict[str, Any]) -> Config:
+    """A key without a value counts as absent. If it is also unknown, it stays, to be reported."""
+    shapes_by_key = shape.get("properties", {})
+    shape_of_other_keys = shape.get("additionalProperties")
+    coerced = {}
+    for key, item in mapping.items():
+        is_unknown = key not in shapes_by_key and shape_of_other_keys is False
+        if item is not None or is_unknown:
+            coerced[str(key)] = _coerced(item, shapes_by_key.get(key, shape_of_other_keys))
+    return coerced
+
+
+def _coerced_scalar(value: Any, types: str | list[str]) -> Any:
+    if isinstance(value, str):
+        if types == "boolean":
+            return _TRUTH_OF_WORD.get(value.lower(), value)
+        if ("number" in types or "integer" in types) and _NUMBER.match(value):
+            value = float(value)
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return value
     if isinstance(value, float) and not math.isfinite(value):
-        return str(value)  # which the schema refuses; NaN would pass its limits
-    if isinstance(value, int | float) and not isinstance(value, bool):
-        if "number" in types:
-            return float(value)  # so that 1 and 1.0 give the same job
-        if "integer" in types and float(value).is_integer():
-            return int(value)
-        return str(value) if "string" in types and "integer" not in types else value
-    return value
+        return str(value)  # the schema refuses the text, whereas NaN would pass its limits
+    if "number" in types:
+        return float(value)  # so that 1 and 1.0 give the same job
+    if "integer" in types:
+        return int(value) if float(value).is_integer() else value
+    return str(value) if "string" in types else value
 
 
 def _message(error: ValidationError) -> str:
-    place = ".".join(map(str, error.absolute_path))
+    path = [str(part) for part in error.absolute_path]
+    place = ".".join(path)
     shape: Any = error.schema
-    if error.validator == "additionalProperties" and isinstance(error.instance, dict):
-        key = next(key for key in error.instance if key not in shape["properties"])
-        return f"unknown key '{'.'.join(filter(None, [place, key]))}'. {nearest(key, shape['properties'])}"
+    value = error.instance
+    if error.validator == "additionalProperties" and isinstance(value, dict):
+        key = next(key for key in value if key not in shape["properties"])
+        return f"unknown key '{'.'.join([*path, key])}'. {nearest(key, shape['properties'])}"
     if error.validator == "enum":
-        return (
-            f"{place}: '{error.instance}' is not allowed. {nearest(error.instance, shape['enum'])}"
-        )
+        return f"{place}: '{value}' is not allowed. {nearest(value, shape['enum'])}"
     if error.validator == "pattern":
-        return f"{place}: '{error.instance}' is not {shape['title']}."
+        return f"{place}: '{value}' is not {shape['title']}."
     return f"{place or 'top level'}: {error.message}."
-
-
-def validated(config: dict[str, Any], name: object) -> dict[str, Any]:
-    config = _coerced(config, schema())
-    # A mistyped key also makes the right one missing, so it is reported first.
-    errors = sorted(
-        Draft202012Validator(schema()).iter_errors(config),
-        key=lambda e: e.validator != "additionalProperties",
-    )
-    if errors:
-        raise SpaError("\n".join(f"{name}: {_message(error)}" for error in errors[:10]))
-    return config

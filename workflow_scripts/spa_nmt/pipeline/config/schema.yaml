@@ -84,7 +84,7 @@ properties:
   data:
     type: object
     additionalProperties: false
-    required: [train, valid, test]
+    required: [valid, test]  # and `train`, unless the model is pretrained
     properties:
       train: {<<: *source, type: [object, array], items: *source, minItems: 1}
       train_stand_in: {type: object, additionalProperties: false, required: [source], properties: {source: *text, target: *text}}
@@ -108,6 +108,7 @@ properties:
           properties:
             labels: *file
             columns: {type: array, items: {type: [integer, string], minimum: 1}, minItems: 3, maxItems: 3}
+            scores: {type: array, items: {type: [integer, string], minimum: 1}, minItems: 1}
             lower_is_better: *flag
             post_edits: *flag
             acceptable: {type: number}

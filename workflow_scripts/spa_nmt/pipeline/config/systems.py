@@ -1,15 +1,17 @@
-"""The systems table: each system is a recipe of one of a few kinds, and a variant is a changed copy."""
+"""The table of systems. Each is a recipe of one of a few kinds, and a variant is a changed copy."""
 
 from collections.abc import Collection
-from typing import Any
 
 from spa_nmt.common.errors import SpaError, nearest
-from spa_nmt.pipeline.config.defaults import rates, tier
+from spa_nmt.pipeline.config.basics import Config, picked
+from spa_nmt.pipeline.config.defaults import rates_for, tier_for
 from spa_nmt.tables.detectors import TRIVIAL
 
+Systems = dict[str, Config]  # by name
+
 SCHEDULE_KEYS = ("epochs", "schedule", "lr", "warmup", "warmup_from", "average")
-ENSEMBLES = ("ensemble", "snapshots")
-USUAL = (
+USUAL_MEMBERS = 5
+_USUAL_COMPARISON = (
     "standard",
     "deep_ensemble",
     "snapshot_ensemble",
@@ -17,48 +19,75 @@ USUAL = (
     "spa_laplace",
     "spa_laplace_refit",
 )
-_SINGLE = ("standard", "s2d", "student", "refit", "head")
-_MAY_START_FROM = {
+_COMPARISON_WITHOUT_TRAINING = ("standard", "mc_dropout", "deep_ensemble")
+_SINGLE_MODEL_KINDS = ("standard", "s2d", "student", "refit", "head")
+_TEACHER_KINDS = (*_SINGLE_MODEL_KINDS, "ensemble", "snapshots")
+_START_KINDS_BY_KIND = {
     "ensemble": ("standard",),
     "snapshots": ("standard",),
-    "dropout": _SINGLE,
+    "dropout": _SINGLE_MODEL_KINDS,
     "refit": ("student",),
-    "head": _SINGLE,
+    "head": _SINGLE_MODEL_KINDS,
+}
+_KINDS_WITHOUT_EPOCHS = ("ensemble", "dropout")
+_SCALE_HEAD_DEFAULTS = {
+    "epochs": 1,
+    "schedule": "linear",
+    "lr": 1e-3,
+    "warmup": 0,
+    "warmup_from": 0.0,
+    "average": 1,
+    "k": "full",
+    "focus": 1.0,
+    "perturb": 0.0,
+    "foreign": "auto",
 }
 
 
-def _built_in(config: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    _, lowest, highest, _ = rates(config, config["model"]["size"])
-    schedule = {key: config["training"][key] for key in (*SCHEDULE_KEYS, "patience")}
-    cycles = {
+def systems_table(config: Config, student_names: Collection[str]) -> Systems:
+    """Returns every system, built in or given, with all of its settings."""
+    built_in = _built_in_systems(config)
+    given = config["systems"]
+    systems = {name: _resolved([name], given, built_in) for name in built_in | given}
+    for name in systems:
+        _check_parents(name, systems)
+        _check_settings(name, systems[name], student_names)
+        _check_descent([name], systems)
+    return systems
+
+
+def usual_comparison(config: Config, variants: list[str]) -> list[str]:
+    """Returns the systems to compare when the config names none."""
+    usual = _USUAL_COMPARISON if config["data"]["train"] else _COMPARISON_WITHOUT_TRAINING
+    names = [*usual, *variants]
+    if config["systems"]["deep_ensemble"]["members"] == 1:
+        names.remove("deep_ensemble")
+    return names
+
+
+def _built_in_systems(config: Config) -> Systems:
+    rates = rates_for(config, config["model"]["size"])
+    schedule = picked(config["training"], (*SCHEDULE_KEYS, "patience"))
+    snapshots = {
         "kind": "snapshots",
         "start": "standard",
-        "members": 5,
-        "min_lr": lowest,
-        "max_lr": highest,
+        "members": USUAL_MEMBERS,
+        "min_lr": rates.cycle_lowest,
+        "max_lr": rates.cycle_highest,
+        "cycle_epochs": tier_for(config, config["data"]["pairs"]).cycle_epochs,
     }
-    cycles["cycle_epochs"] = tier(config, config["data"]["pairs"])["cycle_epochs"]
     student = {
         "kind": "student",
         **config["students"],
         "student": "categorical",
         "teacher": "snapshot_ensemble",
     }
-    longer = {**student, "epochs": 2 * student["epochs"]}
-    members = len(config["pretrained"]["checkpoints"]) if "pretrained" in config else 5
-    refit = {
-        "epochs": 1,
-        "schedule": "linear",
-        "lr": 1e-3,
-        "warmup": 0,
-        "warmup_from": 0.0,
-        "average": 1,
-    }
-    refit |= {"k": "full", "focus": 1.0, "perturb": 0.0, "foreign": "auto"}
+    longer_student = {**student, "epochs": 2 * student["epochs"]}
+    members = len(config["pretrained"]["checkpoints"]) if "pretrained" in config else USUAL_MEMBERS
     return {
         "standard": {"kind": "standard", **schedule},
         "mc_dropout": {"kind": "dropout", "start": "standard", "samples": 10},
-        "self_distillation": {**longer, "teacher": "standard"},
+        "self_distillation": {**longer_student, "teacher": "standard"},
         "s2d": {
             "kind": "s2d",
             **schedule,
@@ -73,93 +102,96 @@ def _built_in(config: dict[str, Any]) -> dict[str, dict[str, Any]]:
             "members": members,
             "repeats": False,
         },
-        "distillation": {**longer, "teacher": "deep_ensemble"},
-        "limited_ensemble": {**cycles, "max_lr": 2 * lowest},
+        "distillation": {**longer_student, "teacher": "deep_ensemble"},
+        "limited_ensemble": {**snapshots, "max_lr": 2 * rates.cycle_lowest},
         "limited_student": {**student, "teacher": "limited_ensemble"},
-        "snapshot_ensemble": cycles,
-        **{
-            f"spa_{name}": {**student, "student": name}
-            for name in ("categorical", "dirichlet", "gaussian", "laplace")
-        },
-        "spa_laplace_refit": {"kind": "refit", "start": "spa_laplace", **refit},
+        "snapshot_ensemble": snapshots,
+        "spa_categorical": {**student, "student": "categorical"},
+        "spa_dirichlet": {**student, "student": "dirichlet"},
+        "spa_gaussian": {**student, "student": "gaussian"},
+        "spa_laplace": {**student, "student": "laplace"},
+        "spa_laplace_refit": {"kind": "refit", "start": "spa_laplace", **_SCALE_HEAD_DEFAULTS},
         "spa_head": {
             "kind": "head",
             "start": "standard",
             "teacher": "snapshot_ensemble",
             "student": "laplace",
-            **refit,
+            **_SCALE_HEAD_DEFAULTS,
         },
     }
 
 
-def systems_table(config: dict[str, Any], students: Collection[str]) -> dict[str, dict[str, Any]]:
-    """Every system, with every setting. `students` are the distributions that exist."""
-    built_in, given = _built_in(config), config["systems"]
-    names = [*built_in, *(name for name in given if name not in built_in)]
-
-    def resolve(name: str, path: tuple[str, ...]) -> dict[str, Any]:
-        changes = dict(given.get(name, {}))
-        like = changes.pop("like", None)
-        if name in path:
-            raise SpaError(
-                f"systems: {' -> '.join([*path, name])} is a circle of `like`. End it at a built-in system."
-            )
-        if name == TRIVIAL or (name in built_in) == bool(like):
-            if like or name == TRIVIAL:
-                raise SpaError(
-                    f"systems.{name}: that name is taken. Give the variant a name of its own."
-                )
-            raise SpaError(
-                f"systems.{name} is not built in. {nearest(name, built_in)} A variant needs `like`."
-            )
-        if like and like not in names:
-            raise SpaError(
-                f"systems.{name}.like: there is no system '{like}'. {nearest(like, names)}"
-            )
-        base = resolve(like, (*path, name)) if like else built_in[name]
-        optional = set() if base["kind"] in ("ensemble", "dropout") else {"epoch_share"}
-        for key in set(changes) - set(base) - optional:
-            raise SpaError(
-                f"systems.{name}.{key} does not apply to it. {nearest(key, set(base) - {'kind'})}"
-            )
-        return base | changes
-
-    table = {name: resolve(name, ()) for name in names}
-    for name in table:
-        _check(name, table, students)
-    return table
+def _resolved(chain: list[str], given: Systems, built_in: Systems) -> Config:
+    """Returns the settings of the last system of a chain, in which each is `like` the next."""
+    name = chain[-1]
+    changes = dict(given.get(name, {}))
+    original = changes.pop("like", None)
+    if name in chain[:-1]:
+        raise SpaError(
+            f"systems: {' -> '.join(chain)} is a circle of `like`. End it at a built-in system."
+        )
+    if name == TRIVIAL or (original and name in built_in):
+        raise SpaError(f"systems.{name}: that name is taken. Give the variant a name of its own.")
+    if not original and name not in built_in:
+        raise SpaError(
+            f"systems.{name} is not built in. {nearest(name, built_in)} A variant needs `like`."
+        )
+    names = built_in.keys() | given.keys()
+    if original and original not in names:
+        raise SpaError(
+            f"systems.{name}.like: there is no system '{original}'. {nearest(original, names)}"
+        )
+    base = _resolved([*chain, original], given, built_in) if original else built_in[name]
+    _check_keys_apply(name, changes, base)
+    return base | changes
 
 
-def _check(name: str, table: dict[str, dict[str, Any]], students: Collection[str]) -> None:
-    system = table[name]
-    for key, kinds in (
-        ("start", _MAY_START_FROM.get(system["kind"], ())),
-        ("teacher", (*_SINGLE, *ENSEMBLES)),
-    ):
-        suitable = [other for other in table if table[other]["kind"] in kinds]
+def _check_keys_apply(name: str, changes: Config, base: Config) -> None:
+    usual_keys = set(base) - {"kind"}
+    for key in changes:
+        is_optional = key == "epoch_share" and base["kind"] not in _KINDS_WITHOUT_EPOCHS
+        if key not in usual_keys and not is_optional:
+            raise SpaError(f"systems.{name}.{key} does not apply to it. {nearest(key, usual_keys)}")
+
+
+def _check_parents(name: str, systems: Systems) -> None:
+    system = systems[name]
+    kinds_by_key = {
+        "start": _START_KINDS_BY_KIND.get(system["kind"], ()),
+        "teacher": _TEACHER_KINDS,
+    }
+    for key, kinds in kinds_by_key.items():
+        suitable = [other for other in systems if systems[other]["kind"] in kinds]
         if key in system and system[key] not in suitable:
             raise SpaError(
                 f"systems.{name}.{key} cannot be '{system[key]}'. {nearest(system[key], suitable)}"
             )
-    if system.get("student", "categorical") not in students:
+
+
+def _check_settings(name: str, system: Config, student_names: Collection[str]) -> None:
+    student = system.get("student", "categorical")
+    if student not in student_names:
         raise SpaError(
-            f"systems.{name}.student: '{system['student']}' is unknown. {nearest(system['student'], students)}"
+            f"systems.{name}.student: '{student}' is unknown. {nearest(student, student_names)}"
         )
     if system.get("min_lr", 0) > system.get("max_lr", 0):
         raise SpaError(
-            f"systems.{name}: min_lr {system['min_lr']} is above max_lr {system['max_lr']}. Set both."
+            f"systems.{name}: min_lr {system['min_lr']} is above max_lr {system['max_lr']}. "
+            "Set both."
         )
     for key in ("perturb", "foreign"):
         if system.get(key, 0) not in (0, "auto") and system["k"] != "full":
             raise SpaError(f"systems.{name}.{key} needs live teachers. Set `k: full`.")
-    _check_descent([name], table)
 
 
-def _check_descent(path: list[str], table: dict[str, dict[str, Any]]) -> None:
-    for parent in (table[path[-1]].get(key) for key in ("start", "teacher")):
-        if parent in path:
+def _check_descent(lineage: list[str], systems: Systems) -> None:
+    """Refuses a system that starts from itself or is taught by itself, however indirectly."""
+    for key in ("start", "teacher"):
+        parent = systems[lineage[-1]].get(key)
+        if parent in lineage:
             raise SpaError(
-                f"systems: {' -> '.join([*path, parent])} descends from itself. Change a teacher."
+                f"systems: {' -> '.join([*lineage, parent])} descends from itself. "
+                "Change a teacher."
             )
-        if parent in table:  # one that is not is reported for the system that names it
-            _check_descent([*path, parent], table)
+        if parent in systems:  # an unknown parent is reported for the system that names it
+            _check_descent([*lineage, parent], systems)

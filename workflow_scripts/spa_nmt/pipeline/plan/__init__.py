@@ -1,1 +1,1 @@
-"""From a config to a graph of jobs."""
+"""Turns a config into a graph of jobs."""

@@ -1,14 +1,26 @@
-"""The jobs that turn sources into a binarised corpus and evaluation sets."""
+"""Plans the jobs that turn sources into a vocabulary, a binarised corpus and evaluation sets."""
 
-from typing import Any
+import math
 
 from spa_nmt.common.artefacts import MODEL
-from spa_nmt.pipeline.config.inputs import has_references, identity
-from spa_nmt.pipeline.config.loading import SET_GROUPS, Config, languages
+from spa_nmt.common.errors import SpaError
+from spa_nmt.pipeline.config.basics import (
+    SET_GROUPS,
+    Config,
+    hub_model_of,
+    languages,
+    picked,
+    without,
+)
+from spa_nmt.pipeline.config.inputs import has_references, identity_of
+from spa_nmt.pipeline.config.preflight import Preflight
 from spa_nmt.pipeline.plan.graph import Graph, Ref
 
-_TEXT_KEYS = ("tokenizer", "normalize_punctuation", "escape", "split_hyphens", "case")
-_VOCABULARY_FILES = {
+_MOSES_KEYS = ("tokenizer", "normalize_punctuation", "escape", "split_hyphens", "case")
+_FILTER_KEYS = ("max_words", "max_ratio")
+_BPE_KEYS = ("bpe_merges", "joint_bpe", "max_types")
+_SEARCH_KEYS = ("beam", "lenpen", "max_len_a", "max_len_b")
+_FILE_KIND_OF_PRETRAINED_KEY = {
     "dictionaries": "dict",
     "bpe_codes": "codes",
     "sentencepiece": "spm",
@@ -16,133 +28,168 @@ _VOCABULARY_FILES = {
 }
 
 
-def _picked(settings: dict[str, Any], *keys: str) -> dict[str, Any]:
-    return {key: settings[key] for key in keys}
-
-
 class DataJobs:
+    """Adds the jobs to a graph, and holds the Refs by which later jobs read their results."""
+
+    vocabulary: Ref
+    sources: dict[str, Config]  # of the evaluation sets, by name
+    sets: dict[str, Ref]
+    # A pretrained model needs no data.train, and then these two are None.
+    training_text: Ref | None
+    corpus: Ref | None  # the same text, binarised for fairseq
+
     def __init__(self, graph: Graph, config: Config) -> None:
-        self._graph, self._config, self._languages = graph, config, languages(config)
-        data, text, count = config["data"], config["text"], config["data"]["shards"]
-        self.collected = graph.add(
-            "collect",
-            "",
-            "read the corpus",
-            {
-                "sources": list(map(identity, data["train"])),
-                "languages": self._languages,
-                **_picked(text, "drop_copies"),
-            },
-            sources=data["train"],
-        )
-        moses = {"languages": self._languages, "text": _picked(text, *_TEXT_KEYS)}
-        imported = self._imported(config["pretrained"], moses) if "pretrained" in config else None
-        cleaning = {
-            **moses,
-            **_picked(text, "max_words", "max_ratio"),
-            "corpus": self.collected,
-            "vocabulary": imported,
-        }
-        if imported:
-            self.vocabulary = imported
-        shards = []
-        for n in range(count):
-            share: Config = {"corpus": self.collected, "shard": [n, count]}
-            if not all(map(has_references, data["train"])):
-                share = {
-                    "corpus": self._self_translated(f"the corpus, {n + 1}/{count}", share),
-                    "shard": [0, 1],
-                }
-            shards.append(
-                graph.add("tokenise", str(n + 1), f"tokenise {n + 1}/{count}", cleaning | share)
-            )
-        learning = {
-            **moses,
-            **_picked(text, "bpe_merges", "joint_bpe", "max_types"),
-            "shards": shards,
-        }
-        self.vocabulary = imported or graph.add("vocabulary", "", "learn BPE", learning)
-        self.sources = {
-            "valid": data["valid"],
-            **{name: s for group in SET_GROUPS for name, s in data[group].items()},
-        }
+        self._graph = graph
+        self._config = config
+        self._languages = languages(config)
+        self._preflight = Preflight.of(config)
+        self._moses = {"languages": self._languages, "text": picked(config["text"], _MOSES_KEYS)}
+        data = config["data"]
+
+        self.training_text = self._collect() if data["train"] else None
+        if "pretrained" in config:
+            self.vocabulary = self._copy_vocabulary()
+            shards = self._tokenise(self.vocabulary) if data["train"] else []
+        else:
+            shards = self._tokenise(None)
+            self.vocabulary = self._learn_vocabulary(shards)
+
+        self.sources = {"valid": data["valid"]}
+        for group in SET_GROUPS:
+            self.sources |= data[group]
         self.sets = {name: self.read_set(name, source) for name, source in self.sources.items()}
-        parts = [
-            graph.add(
-                "binarise",
-                str(n + 1),
-                f"binarise {n + 1}/{count}",
-                {"shard": shard, "vocabulary": self.vocabulary},
-            )
-            for n, shard in enumerate(shards)
-        ]
-        joining = {"parts": parts, "valid": self.sets["valid"], "vocabulary": self.vocabulary}
-        if not has_references(data["valid"]):
-            joining["valid"] = self._self_translated("valid", {"set": self.sets["valid"]})
-        self.corpus = graph.add("merge", "", "join the corpus", joining)
-        named = {
+        self.corpus = self._binarise(shards) if shards else None
+
+        refs_by_link = {
             "train": self.corpus,
-            "train-text": self.collected,
+            "train-text": self.training_text,
             "train-vocabulary": self.vocabulary,
             **self.sets,
         }
-        graph.links |= {f"data/{name}": ref for name, ref in named.items()}
+        graph.links |= {f"data/{name}": ref for name, ref in refs_by_link.items() if ref}
 
-    def _imported(self, pretrained: Config, moses: dict[str, Any]) -> Ref:
-        if hub := pretrained.get("huggingface"):
+    def corpus_for(self, user: str) -> Ref:
+        """Returns the corpus, or says that `user`, a system or a target, cannot do without it."""
+        if self.corpus is None:
+            raise SpaError(f"{user} needs training text. Add data.train, or leave it out.")
+        return self.corpus
+
+    def _collect(self) -> Ref:
+        sources = self._config["data"]["train"]
+        settings = {
+            "sources": [identity_of(source) for source in sources],
+            "languages": self._languages,
+            "drop_copies": self._config["text"]["drop_copies"],
+        }
+        if self._preflight:
+            settings["pairs_per_source"] = math.ceil(self._preflight.pairs / len(sources))
+        return self._graph.add("collect", "", "read the corpus", settings, sources=sources)
+
+    def _tokenise(self, pretrained_vocabulary: Ref | None) -> list[Ref]:
+        data = self._config["data"]
+        count = data["shards"]
+        shards = []
+        for index in range(count):
+            position = f"{index + 1}/{count}"
+            text: Config = {"corpus": self.training_text, "shard": [index, count]}
+            if not all(map(has_references, data["train"])):
+                translated = self._self_translate(f"the corpus, {position}", text)
+                text = {"corpus": translated, "shard": [0, 1]}
+            settings = {
+                **self._moses,
+                **picked(self._config["text"], _FILTER_KEYS),
+                **text,
+                "vocabulary": pretrained_vocabulary,
+            }
+            label = f"tokenise {position}"
+            shards.append(self._graph.add("tokenise", str(index + 1), label, settings))
+        return shards
+
+    def _learn_vocabulary(self, shards: list[Ref]) -> Ref:
+        settings = {**self._moses, **picked(self._config["text"], _BPE_KEYS), "shards": shards}
+        if self._preflight:
+            settings["filled_to"] = self._preflight.vocabulary_size
+        return self._graph.add("vocabulary", "", "learn BPE", settings)
+
+    def _copy_vocabulary(self) -> Ref:
+        pretrained = self._config["pretrained"]
+        label = "copy the vocabulary"
+        if hub_model := hub_model_of(self._config):
             settings = {
                 "languages": self._languages,
                 "model": pretrained["checkpoints"][0]["sha256"],
-                "prefix": hub["prefix"],
+                "prefix": hub_model["prefix"],
             }
-            return self._graph.add(
-                "vocabulary", "", "copy the vocabulary", settings, huggingface=hub
-            )
-        files = {
-            kind: pretrained[key] for key, kind in _VOCABULARY_FILES.items() if key in pretrained
+            return self._graph.add("vocabulary", "", label, settings, huggingface=hub_model)
+        files_by_kind = {
+            kind: pretrained[key]
+            for key, kind in _FILE_KIND_OF_PRETRAINED_KEY.items()
+            if key in pretrained
         }
-        hashes = {kind: [file["sha256"] for file in found] for kind, found in files.items()}
-        return self._graph.add(
-            "vocabulary", "", "copy the vocabulary", {**moses, "files": hashes}, files=files
-        )
+        hashes = {kind: [file["sha256"] for file in files] for kind, files in files_by_kind.items()}
+        settings = {**self._moses, "files": hashes}
+        return self._graph.add("vocabulary", "", label, settings, files=files_by_kind)
 
-    def imported_model(self, seed: int) -> Ref:
-        given, hub = (
-            self._config["pretrained"]["checkpoints"],
-            self._config["pretrained"].get("huggingface"),
-        )
-        file = given[(seed - 1) % len(given)]
+    def _binarise(self, shards: list[Ref]) -> Ref:
+        parts = []
+        for number, shard in enumerate(shards, 1):
+            settings: Config = {"shard": shard, "vocabulary": self.vocabulary}
+            if self._preflight:
+                settings["tokens"] = self._preflight.training_tokens
+            label = f"binarise {number}/{len(shards)}"
+            parts.append(self._graph.add("binarise", str(number), label, settings))
+        valid = self.sets["valid"]
+        if not has_references(self.sources["valid"]):
+            valid = self._self_translate("valid", {"set": valid})
+        settings = {"parts": parts, "valid": valid, "vocabulary": self.vocabulary}
+        return self._graph.add("merge", "", "join the corpus", settings)
+
+    def _self_translate(self, name: str, text: Config) -> Ref:
+        """Has the pretrained model translate text that lacks a target side."""
+        settings = {
+            "checkpoints": [self.import_model(seed=1) / MODEL],
+            "vocabulary": self.vocabulary,
+            "decoding": picked(self._config["decoding"], _SEARCH_KEYS),
+            **text,
+        }
+        return self._graph.add("self_translate", "", f"translate {name}", settings)
+
+    def import_model(self, seed: int) -> Ref:
+        """The seeds take the pretrained checkpoints in turn."""
+        checkpoints = self._config["pretrained"]["checkpoints"]
+        file = checkpoints[(seed - 1) % len(checkpoints)]
         settings = {"sha256": file["sha256"], "vocabulary": self.vocabulary}
-        context = {"huggingface": hub} if hub else {"file": file}
+        hub_model = hub_model_of(self._config)
+        context = {"huggingface": hub_model} if hub_model else {"file": file}
         return self._graph.add("import_model", "", f"read {file['path']}", settings, **context)
 
-    def _self_translated(self, name: str, text: Config) -> Ref:
-        decoding = _picked(self._config["decoding"], "beam", "lenpen", "max_len_a", "max_len_b")
-        model = {
-            "checkpoints": [self.imported_model(1) / MODEL],
-            "vocabulary": self.vocabulary,
-            "decoding": decoding,
-        }
-        return self._graph.add("self_translate", "", f"translate {name}", model | text)
-
-    def read_set(self, name: str, source: dict[str, Any]) -> Ref:
+    def read_set(self, name: str, source: Config) -> Ref:
         original = source.get("shuffle", source)
         settings = {
-            "source": identity(original),
+            "source": identity_of(original),
             "languages": self._languages,
             "shuffle": "shuffle" in source,
         }
-        return self._graph.add(
-            "read_set", "", f"read {name}", settings, sources=[original], name=name
-        )
+        if self._preflight and name == "valid":
+            settings["sample"] = self._preflight.valid_sentences
+        elif self._preflight:
+            settings["sample"] = self._preflight.test_sentences
+        label = f"read {name}"
+        return self._graph.add("read_set", "", label, settings, sources=[original], name=name)
 
     def description(self, name: str) -> Ref:
-        settings = {"set": self.sets[name], "vocabulary": self.vocabulary, "corpus": self.collected}
+        """Plans the count of a set's tokens, and of its sentences that training has seen."""
+        settings = {
+            "set": self.sets[name],
+            "vocabulary": self.vocabulary,
+            "corpus": self.training_text,
+        }
         return self._graph.add("describe_set", "", f"count {name}", settings, name=name)
 
-    def read_labels(self, name: str, source: dict[str, Any]) -> Ref:
-        settings = {key: value for key, value in identity(source).items() if key != "acceptable"}
-        job = self._graph.add(
-            "read_labels", "", f"read the labels of {name}", settings, sources=[source]
-        )
+    def read_labels(self, name: str, source: Config) -> Ref:
+        settings = without(identity_of(source), ["acceptable"])  # only the table uses that
+        if self._preflight:
+            settings["sample"] = self._preflight.rated_rows
+        label = f"read the labels of {name}"
+        job = self._graph.add("read_labels", "", label, settings, sources=[source])
         return self._graph.link(f"data/rated-{name}", job)

@@ -3,45 +3,52 @@
 from typing import Any
 
 from spa_nmt.common.errors import SpaError
+from spa_nmt.pipeline.config.basics import Config, picked
 from spa_nmt.pipeline.config.inputs import has_references
-from spa_nmt.pipeline.config.loading import Config
 from spa_nmt.pipeline.plan.data_jobs import DataJobs
 from spa_nmt.pipeline.plan.graph import Graph, Ref
-from spa_nmt.pipeline.plan.model_jobs import Model, ModelJobs
+from spa_nmt.pipeline.plan.model import Model
+from spa_nmt.pipeline.plan.model_jobs import ModelJobs
 
 
 class Experiment:
+    """Fulfils `spa_nmt.tables.protocols.Experiment`. Asking for a result plans its jobs."""
+
     def __init__(self, graph: Graph, config: Config) -> None:
-        self.config, self.data = config, DataJobs(graph, config)
+        self.config = config
+        self.data = DataJobs(graph, config)
         self.models = ModelJobs(graph, config, self.data)
-        self.systems, self.compare = config["systems"], config["compare"]
-        self.tests, self.ood = list(config["data"]["test"]), list(config["data"]["ood"])
+        self.systems: dict[str, Config] = config["systems"]
+        self.compare: list[str] = config["compare"]
+        self.tests: list[str] = list(config["data"]["test"])
+        self.ood: list[str] = list(config["data"]["ood"])
         self.scored = [name for name in self.tests if has_references(self.data.sources[name])]
 
     def can(self, system: str, ability: str) -> bool:
+        """Says whether a system's student has an ability, such as `has_scale`."""
         return self.models.abilities[self.systems[system]["student"]][ability]
 
     def runs(self, system: str, **changes: Any) -> list[Model]:
-        """A model for each seed."""
+        """Returns the system's model for each of its seeds."""
         return [self.models.model(system, seed, **changes) for seed in self.models.seeds(system)]
 
     def records(self, model: Model, sets: list[str]) -> dict[str, Ref]:
         return {name: self.models.records(model, name) for name in sets}
 
     def references(self) -> dict[str, Ref]:
+        """Returns the test sets on which BLEU can be measured."""
         if not self.scored:
             raise SpaError(
                 "No set in data.test has references, so there is no BLEU. Give one a `target`."
             )
-        return {name: self.data.sets[name] for name in self.scored}
+        return picked(self.data.sets, self.scored)
 
     def evaluation(self, *keys: str) -> Config:
-        return {key: self.config["evaluation"][key] for key in keys}
+        return picked(self.config["evaluation"], keys)
 
     def mixes(self) -> dict[str, list[Ref]]:
-        """The parts of each set under data.retention."""
-        retention = self.config["data"]["retention"]
+        """Returns the parts of each set under data.retention."""
         return {
             name: [self.data.read_set(name, part) for part in source["mix"]]
-            for name, source in retention.items()
+            for name, source in self.config["data"]["retention"].items()
         }

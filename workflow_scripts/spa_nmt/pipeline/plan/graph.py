@@ -1,158 +1,141 @@
-"""Jobs. A job's folder is named after the hash of its settings, which name the folders of its inputs.
+"""Jobs, and the graph that they form.
 
+A job's folder is named after the hash of its settings, and those name the folders of its inputs.
 So two systems that need the same work share it, and changed settings never meet old state.
 """
 
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.files import read_json, value_hash, write_json
+from spa_nmt.pipeline.config.basics import Config
+from spa_nmt.pipeline.plan.folders import DONE
+from spa_nmt.pipeline.plan.rules import FOLDER_RULES, PUBLISHING_VERSION
 
-DONE = "done.json"  # the one output that Snakemake knows of, and may delete
-STARTED = "job.json"  # its settings, and the fingerprints of the inputs that its folder's state belongs to
-RESULT = "result.json"  # what a finished job found, which only we delete
-FINGERPRINT = "stamp"  # the key, in those files, of a hash of a folder's content
-LOCK, FORCED = ".lock", ".forced"
-
-
-class Kind(NamedTuple):
-    prefix: str  # of its folders
-    version: int  # raise it when the stage's results change
-    hashed_as: str = ""  # if not by the rule's own name, which would change the folders' names
-
-
-TRAINING_RULES = ("train_standard", "train_cycle", "train_student", "train_refit")
-GPU_RULES = (
-    *TRAINING_RULES,
-    "self_translate",
-    "store",
-    "fit_encoder",
-    "decode",
-    "score",
-    "calibrate",
-)
-# Other names for rules, in Snakemake's options. The more general come first.
-ALIASES = {"gpu_jobs": GPU_RULES, "train": TRAINING_RULES, "adopt": ("import_model",)}
-RULES = {
-    "collect": Kind("corpus/collect-", 1),
-    "self_translate": Kind("corpus/translated-", 1),
-    "tokenise": Kind("corpus/tokenise-", 1),
-    "vocabulary": Kind("corpus/vocabulary-", 1),
-    "binarise": Kind("corpus/binarise-", 1),
-    "merge": Kind("corpus/data-bin-", 1),
-    "read_set": Kind("sets/text-", 1),
-    "describe_set": Kind("sets/counts-", 1),
-    "read_labels": Kind("sets/labels-", 1),
-    "import_model": Kind("pretrained/", 1, "adopt"),
-    **dict.fromkeys(TRAINING_RULES, Kind("models/", 1, "train")),
-    "store": Kind("stores/", 1),
-    "fit_encoder": Kind("encoders/", 1),
-    "decode": Kind("records/", 1),
-    "score": Kind("scores/", 1),
-    "select": Kind("selection/", 1),
-    "calibrate": Kind("calibration/", 1),
-}
-# Bundles, tables and the report have fixed names instead, and Snakemake compares their keys.
-PUBLISHING_VERSION = 1
+HASH_DIGITS = 12  # at the end of the name of a job's folder
 
 
 class Ref(str):
-    """A job's folder, or a file in it, relative to the experiment's results."""
+    """The path of a job's folder, or of a file in it, within the experiment's results.
+
+    A Ref among a job's settings makes the job that it points to an input.
+    """
 
     def __truediv__(self, name: str) -> "Ref":
         return Ref(f"{self}/{name}")
 
 
-def job_of(ref: str) -> str:
-    """A job's name is the first two parts of the path of anything that other jobs read of it."""
+def job_name_of(ref: str) -> str:
+    """Returns the name of the job that a Ref points into: the first two parts of its path."""
     return "/".join(ref.split("/")[:2])
 
 
 @dataclass
 class Job:
     rule: str
-    name: str  # its folder, or for a publishing job its first output
-    label: str
-    settings: dict[str, Any]
-    inputs: dict[
-        str, list[str]
-    ]  # other jobs' folders and files, by the names that its rule declares
-    context: dict[str, Any] = field(
-        default_factory=dict
-    )  # what it needs to know that cannot change its result
-    stage: str = ""  # the function that its rule names
-    gres_gpus: int = 0  # those that its profile asks for by other means than `gpu`
+    name: str  # its folder, or the first output of a job that publishes
+    label: str  # what progress lines and errors call it
+    settings: Config  # all that decides its result
+    inputs: dict[str, list[str]]  # the Refs in its settings, by the names that its rule declares
+    context: Config = field(default_factory=dict)  # what it needs that cannot change its result
+    # These come from its rule and the profile, when Snakemake reads them.
+    stage: str = ""  # the function that does the work
+    leaves: list[str] = field(default_factory=list)  # patterns for the files in its folder
+    gres_gpus: int = 0  # GPUs that the profile asks for by other means than `gpu`
+
+    @property
+    def has_folder(self) -> bool:
+        return self.rule in FOLDER_RULES
 
     @property
     def needs(self) -> list[str]:
-        return sorted({job_of(ref) for refs in self.inputs.values() for ref in refs})
+        """The names of the jobs that it reads from."""
+        return sorted({job_name_of(ref) for refs in self.inputs.values() for ref in refs})
 
     @property
     def output(self) -> str:
-        return f"{self.name}/{DONE}" if self.rule in RULES else self.name
+        """The file that tells Snakemake that the job is finished."""
+        return f"{self.name}/{DONE}" if self.has_folder else self.name
 
     @property
     def key(self) -> str:
-        return value_hash([PUBLISHING_VERSION, self.settings, list(_key_order(self.settings))])[:16]
+        """A hash that changes whenever a job that publishes must run again.
+
+        It covers the order of the settings, since that is the order of a table's rows.
+        """
+        key_order = list(_nested_keys(self.settings))
+        return value_hash([PUBLISHING_VERSION, self.settings, key_order])[:16]
 
 
-def _key_order(value: Any) -> Iterator[str]:
-    """The order of systems and sets is the order of a table's rows."""
+def _nested_keys(value: Any) -> Iterator[str]:
     if isinstance(value, dict):
         for key, item in value.items():
             yield key
-            yield from _key_order(item)
+            yield from _nested_keys(item)
 
 
-def _references(value: Any) -> Iterator[str]:
+def _nested_refs(value: Any) -> Iterator[Ref]:
     if isinstance(value, Ref):
         yield value
-    elif isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _references(item)
+    elif isinstance(value, dict):
+        yield from _nested_refs(list(value.values()))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _nested_refs(item)
+
+
+def _named_inputs(rule: str, settings: Config) -> dict[str, list[str]]:
+    """Names each input after the setting that holds it.
+
+    The settings of a table or of the report nest deeply, so their inputs are named after the top
+    folder that they lie in.
+    """
+    has_flat_settings = rule in FOLDER_RULES or rule == "bundle"
+    inputs: dict[str, list[str]] = {}
+    for key, value in settings.items():
+        for ref in _nested_refs(value):
+            name = key if has_flat_settings else ref.split("/")[0]
+            inputs.setdefault(name, []).append(ref)
+    return inputs
 
 
 @dataclass
 class Graph:
-    jobs: dict[str, Job] = field(default_factory=dict)
-    links: dict[str, str] = field(
-        default_factory=dict
-    )  # from names that a person can guess, to folders and files
+    jobs: dict[str, Job] = field(default_factory=dict)  # by name, each after those that it needs
+    links: dict[str, str] = field(default_factory=dict)  # from paths that people can guess to Refs
 
-    def add(
-        self, rule: str, stem: str, label: str, settings: dict[str, Any], /, **context: Any
-    ) -> Ref:
-        prefix, version, hashed_as = RULES[rule]
-        name = f"{prefix}{stem}{'-' if stem else ''}{value_hash([hashed_as or rule, version, settings])[:12]}"
+    def add(self, rule: str, stem: str, label: str, settings: Config, /, **context: Any) -> Ref:
+        """Adds a job with a folder, unless it is there already. `stem` helps people to find it."""
+        prefix, version, hashed_as = FOLDER_RULES[rule]
+        digest = value_hash([hashed_as or rule, version, settings])[:HASH_DIGITS]
+        name = f"{prefix}{stem}-{digest}" if stem else f"{prefix}{digest}"
         return self.publish(rule, name, label, settings, **context)
 
-    def publish(
-        self, rule: str, name: str, label: str, settings: dict[str, Any], /, **context: Any
-    ) -> Ref:
-        """An input is named after its setting; those of a table or the report, which nest deeply, after its folder."""
+    def publish(self, rule: str, name: str, label: str, settings: Config, /, **context: Any) -> Ref:
+        """Adds a job under the given name, unless it is there already."""
         if name not in self.jobs:
-            inputs: dict[str, list[str]] = {}
-            for key, ref in (
-                (key, ref) for key, value in settings.items() for ref in _references(value)
-            ):
-                inputs.setdefault(
-                    key if rule in (*RULES, "bundle") else ref.split("/")[0], []
-                ).append(ref)
+            inputs = _named_inputs(rule, settings)
             self.jobs[name] = Job(rule, name, label, settings, inputs, context)
         return Ref(name)
 
     def link(self, name: str, ref: Ref) -> Ref:
+        """Gives a Ref a second name, which becomes a symbolic link in the results."""
         self.links.setdefault(name, ref)
         return ref
 
+    def job_of(self, ref: str) -> Job:
+        return self.jobs.get(ref) or self.jobs[job_name_of(ref)]
+
     def behind(self, names: Iterable[str]) -> list[Job]:
-        """These jobs and all that they need, in an order that can run."""
-        wanted, pending = set(), list(names)
+        """Returns these jobs and all that they need, in an order in which they can run."""
+        wanted = set()
+        pending = list(names)
         while pending:
-            if (name := pending.pop()) not in wanted:
+            name = pending.pop()
+            if name not in wanted:
                 wanted.add(name)
                 pending += self.jobs[name].needs
         return [job for name, job in self.jobs.items() if name in wanted]
@@ -160,19 +143,23 @@ class Graph:
 
 @dataclass
 class Plan:
-    config: dict[str, Any]
-    graph: Graph
-    targets: dict[str, list[str]]  # the jobs behind each target
-    unavailable: dict[str, str]  # why not, for the rest
+    config: Config
+    graph: Graph = field(default_factory=Graph)
+    targets: dict[str, list[str]] = field(default_factory=dict)  # each target's last jobs
+    unavailable: dict[str, str] = field(default_factory=dict)  # why the config cannot give others
 
     @property
     def root(self) -> Path:
+        """The folder of the experiment's results."""
         return Path("results") / self.config["name"]
 
     def target(self, name: str) -> list[str]:
         if name in self.unavailable:
             raise SpaError(self.unavailable[name])
         return self.targets[name]
+
+    def jobs_for(self, *targets: str) -> list[Job]:
+        return self.graph.behind(name for target in targets for name in self.target(target))
 
     def is_done(self, job: Job) -> bool:
         return (self.root / job.output).exists()

@@ -1,65 +1,93 @@
-"""An experiment's whole graph of jobs, and its targets."""
+"""Plans an experiment's whole graph of jobs, and names the targets that a run can ask for."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from spa_nmt.common.errors import SpaError
-from spa_nmt.pipeline.config.loading import Config
+from spa_nmt.pipeline.config.basics import Config
+from spa_nmt.pipeline.config.preflight import preflight_config
 from spa_nmt.pipeline.plan.experiment import Experiment
-from spa_nmt.pipeline.plan.graph import Graph, Plan, Ref
+from spa_nmt.pipeline.plan.graph import Plan, Ref
+from spa_nmt.pipeline.plan.rules import TABLE_RULE_PREFIX
 from spa_nmt.tables import TABLES, hypotheses, report
+
+PREFLIGHT = "preflight"
 
 
 def make_plan(config: Config) -> Plan:
-    plan = Plan(config, graph := Graph(), {}, {})
-    experiment = Experiment(graph, config)
-    models, context = experiment.models, {"vocabulary": experiment.data.vocabulary}
-    plan.targets["prepare"] = [experiment.data.corpus]
-    plan.targets["bundles"] = [
+    plan = Plan(config)
+    experiment = Experiment(plan.graph, config)
+    models = experiment.models
+    targets = plan.targets
+
+    with _unless_unavailable(plan, "prepare"):
+        targets["prepare"] = [experiment.data.corpus_for("`prepare`")]
+    targets["bundles"] = [
         models.bundle(name, seed) for name in config["compare"] for seed in models.seeds(name)
     ]
-    for name, table in TABLES.items():
-        try:
-            settings = {
-                "experiment": config["name"],
-                "language": config["target_lang"],
-                **table.inputs(experiment),
-            }
-            plan.targets[name] = [
-                graph.publish(
-                    f"tabulate_{name}",
-                    table.files()[0],
-                    f"table {name}",
-                    settings,
-                    table=name,
-                    **context,
-                )
-            ]
-        except SpaError as error:
-            plan.unavailable[name] = str(error)
-    usual = [
+    for name in TABLES:
+        with _unless_unavailable(plan, name):
+            targets[name] = [_plan_table(plan, experiment, name)]
+    targets["report"] = [_plan_report(plan, experiment)]
+    targets["hypotheses"] = [_plan_hypotheses(plan, experiment)]
+    targets["all"] = [*targets["report"], *targets["bundles"], *targets["hypotheses"]]
+    plan.unavailable[PREFLIGHT] = "A preflight runs by itself. Name no other target beside it."
+
+    # The bundle of a system that is not in `compare` can still be asked for by its path.
+    for name in config["systems"]:
+        with _unless_unavailable(plan, f"bundles/{name}"):
+            for seed in models.seeds(name):
+                models.bundle(name, seed)
+    return plan
+
+
+def make_preflight_plan(real_plan: Plan) -> Plan:
+    """Returns the plan of a small copy of the experiment, which has a results folder of its own."""
+    plan = make_plan(preflight_config(real_plan.config))
+    del plan.unavailable[PREFLIGHT]
+    plan.targets[PREFLIGHT] = plan.targets["all"]
+    return plan
+
+
+@contextmanager
+def _unless_unavailable(plan: Plan, target: str) -> Iterator[None]:
+    """Keeps the reason why the config cannot give a target, in case that target is asked for."""
+    try:
+        yield
+    except SpaError as error:
+        plan.unavailable[target] = str(error)
+
+
+def _plan_table(plan: Plan, experiment: Experiment, name: str) -> Ref:
+    table = TABLES[name]
+    settings = {
+        "experiment": plan.config["name"],
+        "language": plan.config["target_lang"],
+        **table.inputs(experiment),
+    }
+    return plan.graph.publish(
+        f"{TABLE_RULE_PREFIX}{name}",
+        table.files()[0],
+        f"table {name}",
+        settings,
+        table=name,
+        vocabulary=experiment.data.vocabulary,
+    )
+
+
+def _plan_report(plan: Plan, experiment: Experiment) -> Ref:
+    usual_tables = [
         name for name, table in TABLES.items() if name in plan.targets and not table.on_request
     ]
-    settings = report.inputs(
-        experiment, {name: Ref(plan.target(name)[0]) for name in config.get("tables", usual)}
+    tables = {name: Ref(plan.target(name)[0]) for name in plan.config.get("tables", usual_tables)}
+    settings = report.inputs(experiment, tables)
+    vocabulary = experiment.data.vocabulary
+    return plan.graph.publish(
+        "write_report", "report.html", "report", settings, vocabulary=vocabulary
     )
-    plan.targets["report"] = [
-        graph.publish("write_report", "report.html", "report", settings, **context)
-    ]
-    settings = hypotheses.inputs(
-        experiment, {job.name for job in graph.behind(plan.targets["report"])}
-    )
-    plan.targets["hypotheses"] = [
-        graph.publish("write_hypotheses", hypotheses.INDEX, "hypotheses", settings)
-    ]
-    plan.targets["all"] = [
-        *plan.targets["report"],
-        *plan.targets["bundles"],
-        *plan.targets["hypotheses"],
-    ]
-    for name in config["systems"]:
-        try:
-            for seed in models.seeds(name):
-                models.bundle(
-                    name, seed
-                )  # so that any system's bundle can be asked for by its path
-        except SpaError as error:
-            plan.unavailable[f"bundles/{name}"] = str(error)
-    return plan
+
+
+def _plan_hypotheses(plan: Plan, experiment: Experiment) -> Ref:
+    jobs_of_report = {job.name for job in plan.jobs_for("report")}
+    settings = hypotheses.inputs(experiment, jobs_of_report)
+    return plan.graph.publish("write_hypotheses", hypotheses.INDEX, "hypotheses", settings)

@@ -1,1 +1,1 @@
-"""What runs where Snakemake runs: the engine's installation, the launch and the status."""
+"""What runs beside Snakemake: the launch, estimates, the status and the engine's installation."""

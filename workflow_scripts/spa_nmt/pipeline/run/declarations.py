@@ -1,33 +1,33 @@
 """What a rule declares, and the check that holds the plan to it."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatch
 from typing import Any
 
-from spa_nmt.pipeline.plan.graph import Job, Plan, job_of
+from spa_nmt.pipeline.plan.graph import Graph, Job
 
-# Snakemake reruns a rule whose command has changed, so this text never does. The run's folder holds the rest.
+# Snakemake reruns a rule whose command has changed, so this text never changes. All else that a
+# job needs is in the folder $SPA_RUN.
 COMMAND = '"$SPA_RUN/job" {output[0]:q} {log[0]:q} {threads} {resources.gpu}'
 
 
 class Stage(str):
-    """A rule's shell command, which knows the function that it runs."""
+    """A rule's shell command, which also knows the function that it leads to."""
 
     function: str
 
 
 def stage(function: str) -> Stage:
-    """`module:function`, in spa_nmt.pipeline.stages."""
+    """Declares a rule's work, as `module:function` within spa_nmt.pipeline.stages."""
     command = Stage(COMMAND)
     command.function = function
     return command
 
 
 class made_by:
-    """An input, and the rules that may make it. The plan says which of their jobs do."""
+    """Declares an input by the rules that may make it. The plan says which of their jobs do."""
 
-    paths: Callable[[Any], list[str]]
+    paths: Callable[[Any], list[str]]  # from a job's wildcards; set when the plan is connected
 
     def __init__(self, *rules: str) -> None:
         self.rules = rules
@@ -36,21 +36,22 @@ class made_by:
         return self.paths(wildcards)
 
 
-def left_by(rule: Any) -> list[str]:
-    """The file names and patterns after "Leaves" in its docstring."""
-    return re.findall("`(.*?)`", (rule.docstring or "").partition("Leaves")[2])
-
-
-def check(job: Job, plan: Plan, rules: dict[str, Any]) -> None:
+def check_inputs(
+    job: Job, graph: Graph, rule: Any, files_by_rule: Mapping[str, Sequence[str]]
+) -> None:
+    """Refuses a job that reads what its rule, or the rule that it reads from, does not declare."""
     for name, refs in job.inputs.items():
-        allowed = getattr(rules[job.rule].input.get(name), "rules", ())
+        declared_makers = getattr(rule.input.get(name), "rules", ())
         for ref in set(refs):
-            maker, file = plan.graph.jobs[job_of(ref)].rule, ref.removeprefix(job_of(ref))[1:]
-            if maker not in allowed:
+            maker = graph.job_of(ref)
+            if maker.rule not in declared_makers:
                 raise RuntimeError(
-                    f"Rule {job.rule} does not declare {name}=made_by('{maker}'), which {job.name} reads."
+                    f"Rule {job.rule} does not declare {name}=made_by('{maker.rule}'), "
+                    f"which {job.name} reads."
                 )
-            if file and not any(fnmatch(file, pattern) for pattern in left_by(rules[maker])):
+            file = ref.removeprefix(maker.name).lstrip("/")
+            if file and not any(fnmatch(file, pattern) for pattern in files_by_rule[maker.rule]):
                 raise RuntimeError(
-                    f"Rule {maker} does not say that it leaves `{file}`, which {job.name} reads."
+                    f"Rule {maker.rule} does not declare that it leaves {file}, "
+                    f"which {job.name} reads."
                 )

@@ -1,4 +1,8 @@
-"""Rough disk space and device time of jobs that have not run."""
+"""Estimates the disk space and the device time of jobs that have not run.
+
+A job's time is its target tokens, times the operations that each takes, over the device's speed.
+That speed is a rough guess until a preflight has measured it for each rule.
+"""
 
 import math
 import shutil
@@ -7,144 +11,218 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from spa_nmt.common.files import human_size, read_json
-from spa_nmt.common.plugins import student_abilities
 from spa_nmt.common.progress import log
-from spa_nmt.data.sources import FILE_KEYS, read_source
+from spa_nmt.data.sources import read_source
 from spa_nmt.models.architecture import Architecture
-from spa_nmt.pipeline.config.loading import languages
-from spa_nmt.pipeline.plan.graph import RESULT, TRAINING_RULES, Job, Plan
+from spa_nmt.pipeline.config.basics import Config, hub_model_of, languages
+from spa_nmt.pipeline.config.defaults import expected_vocabulary_size
+from spa_nmt.pipeline.config.inputs import files_of
+from spa_nmt.pipeline.config.loading import abilities_of_students
+from spa_nmt.pipeline.plan.folders import RESULT
+from spa_nmt.pipeline.plan.graph import Job, Plan
+from spa_nmt.pipeline.plan.rules import TRAINING_RULES, rule_group
+from spa_nmt.pipeline.run.speeds import Speed, Speeds
 
-# Sustained operations a second in training: one core on a tiny model, and the paper's 18 hours on an A100.
-SPEED = {"cpu": 4e10, "cuda": 2.4e13}
-USUAL_TOKENS = 30  # in a sentence, where the text is not here to count
-SET_SENTENCES = 2000
+# These are what one core sustains in training a tiny model, and what the paper's 18 hours on an
+# A100 come to.
+GUESSED_OPERATIONS_PER_SECOND = {"cpu": 4e10, "cuda": 2.4e13}
+GUESSED_DECODE_START_SECONDS = 5
+USUAL_SENTENCE_TOKENS = 30  # where the text is not here to be counted
+USUAL_SET_SENTENCES = 2000
+SAMPLED_PAIRS = 5000  # of each source
+HUB_MERGES = 8000  # BPE with so many merges cuts text about as finely as a downloaded model does
+
+BYTES_PER_WEIGHT = 4
+TEXT_BYTES_PER_TOKEN = 10  # for both sides
+RECORD_BYTES_PER_TOKEN = 16  # of each hypothesis
+TRAINING_PASSES = 3  # a backward pass costs two forward passes
+S2D_OUTPUT_PASSES = 12  # four samples each go through the output layer, forward and back
+OPTIMISER_STATE_COPIES = 3  # a cycle keeps the weights again, with Adam's two moments
+
+
+class CorpusSize(NamedTuple):
+    tokens: float  # on the target side, with the end tokens
+    method: str  # how the number was found, in words
 
 
 @dataclass
 class Cost:
-    disk: float = 0
-    seconds: float = 0
+    disk: float = 0  # bytes
+    seconds: float = 0  # of one GPU, or of one core
 
 
 class Estimator:
-    def __init__(self, plan: Plan) -> None:
-        self._plan, self._config = plan, plan.config
-        self._abilities = student_abilities(
-            [Path(plugin["path"]) for plugin in self._config["plugins"]]
-        )
-        text = self._config["text"]
-        size = text["max_types"] or text["bpe_merges"] + 200
-        shapes = Architecture.from_config(self._config["model"]).shapes(size, size)
-        model = {
-            "vocabulary_size": size,
-            "dim": self._config["model"]["dim"],
-            "parameters": sum(map(math.prod, shapes.values())),
-        }
-        model = (hub := self._config.get("pretrained", {}).get("huggingface")) or model
-        self._parameters, size = model["parameters"], model["vocabulary_size"]
-        self._head, self._merges = size * model["dim"], 8000 if hub else text["bpe_merges"]
-        self._id_bytes = 2 if size <= 2**16 else 4
-
-    @cached_property
-    def tokens(self) -> tuple[float, str]:
-        """The corpus's target tokens, end tokens included, and how they were found."""
-        prepared = self._plan.root / self._plan.targets["prepare"][0] / RESULT
-        if prepared.exists():
-            counts = read_json(prepared)
-            return counts["target_tokens"] + counts["sentences"], "counted"
-        if "tokens" in self._config["data"]:
-            return self._config["data"]["tokens"], "as stated"
-        pairs = self._config["data"]["pairs"]
-        sources = next(
-            job for job in self._plan.graph.jobs.values() if job.rule == "collect"
-        ).context["sources"]
-        local = [
-            s
-            for s in sources
-            if (files := [s[k] for k in FILE_KEYS if k in s]) and all("path" in f for f in files)
-        ]
-        sample = [
-            pair
-            for s in local
-            for pair in islice(read_source(s, languages(self._config), "replace"), 5000)
-        ]
-        if not sample:
-            return pairs * USUAL_TOKENS, f"assuming {USUAL_TOKENS} a sentence"
-        # Measured on German: 3.8 characters a piece at 2,000 merges and 4.3 at 3,000, levelling off near 5.3.
-        piece = min(5.3, max(1.5, 0.87 * math.log2(self._merges) - 5.7))
-        return pairs * (
-            1 + sum(len(target or "") for _, target in sample) / len(sample) / piece
-        ), "sampled"
+    def __init__(self, plan: Plan, measured: Speeds | None = None) -> None:
+        self._plan = plan
+        self._config = plan.config
+        self._measured = measured or {}
+        self._abilities = abilities_of_students(plan.config)
+        model = hub_model_of(plan.config) or _described_new_model(plan.config)
+        self._parameters = model["parameters"]
+        self._output_layer_share = model["vocabulary_size"] * model["dim"] / model["parameters"]
+        self._bytes_per_id = 2 if model["vocabulary_size"] <= 2**16 else 4
 
     def cost(self, job: Job) -> Cost:
-        settings, tokens, weights = job.settings, self.tokens[0], 4 * self._parameters
-        forward = 2 * self._parameters / SPEED[self._config["engine"]["device"]]  # seconds a token
-        if job.rule == "store":
-            members, share = len(settings["teachers"]), tokens / settings["shard"][1]
-            return Cost(
-                share * members * ((2 + self._id_bytes) * settings["k"] + 4),
-                share * members * forward,
-            )
+        speed = self._measured.get(rule_group(job.rule)) or self._guessed_speed(job)
+        operations = self._target_tokens(job) * self.operations_per_token(job)
+        return Cost(self._disk(job), speed.seconds_for(operations))
+
+    def _guessed_speed(self, job: Job) -> Speed:
+        operations_per_second = GUESSED_OPERATIONS_PER_SECOND[self._config["engine"]["device"]]
+        fixed_seconds = GUESSED_DECODE_START_SECONDS if job.rule == "decode" else 0
+        return Speed(fixed_seconds, operations_per_second)
+
+    @cached_property
+    def corpus_size(self) -> CorpusSize:
+        data = self._config["data"]
+        if not data["train"]:
+            return CorpusSize(0, "no training text")
+        merged = self._plan.root / self._plan.targets["prepare"][0] / RESULT
+        if merged.exists():
+            counts = read_json(merged)
+            return CorpusSize(counts["target_tokens"] + counts["sentences"], "counted")
+        if "tokens" in data:
+            return CorpusSize(data["tokens"], "as stated")
+        targets = self._sampled_targets()
+        if not targets:
+            method = f"assuming {USUAL_SENTENCE_TOKENS} a sentence"
+            return CorpusSize(data["pairs"] * USUAL_SENTENCE_TOKENS, method)
+        characters = sum(map(len, targets)) / len(targets)
+        return CorpusSize(data["pairs"] * (1 + characters / self._piece_length()), "sampled")
+
+    def _sampled_targets(self) -> list[str]:
+        """Reads the start of each training source that is on the disk already."""
+        collect = next(job for job in self._plan.graph.jobs.values() if job.rule == "collect")
+        targets = []
+        for source in collect.context["sources"]:
+            files = files_of(source)
+            if files and all("path" in file for file in files):
+                pairs = read_source(source, languages(self._config), "replace")
+                targets += [target or "" for _, target in islice(pairs, SAMPLED_PAIRS)]
+        return targets
+
+    def _piece_length(self) -> float:
+        """Returns the characters in a subword.
+
+        German has 3.8 at 2,000 merges and 4.3 at 3,000, and levels off near 5.3.
+        """
+        merges = HUB_MERGES if hub_model_of(self._config) else self._config["text"]["bpe_merges"]
+        return min(5.3, max(1.5, 0.87 * math.log2(merges) - 5.7))
+
+    def _target_tokens(self, job: Job) -> float:
+        """Returns how many target tokens the job's model works through."""
+        settings = job.settings
+        corpus_tokens = self.corpus_size.tokens
         if job.rule in TRAINING_RULES:
-            schedule, objective = settings["schedule"], settings["objective"]
-            head = (
-                self._head
-                / self._parameters
-                * self._abilities[objective.get("student", "categorical")]["has_scale"]
-            )
-            passes = {"refit": 1, "s2d": 3 + 12 * self._head / self._parameters}.get(
-                objective["kind"], 3
-            ) + 3 * head
-            passes += 0 if settings.get("stores") else len(settings.get("teachers", ()))
-            files = len({1, *schedule["average"]}) + 3 * (schedule["schedule"] == "triangular")
-            return Cost(
-                files * weights * (1 + head),
-                schedule["epochs"] * schedule.get("epoch_share", 1) * tokens * passes * forward,
-            )
-        if job.rule == "decode":
+            schedule = settings["schedule"]
+            return schedule["epochs"] * schedule.get("epoch_share", 1) * corpus_tokens
+        if job.rule in ("store", "self_translate") and "shard" in settings:
+            _, shard_count = settings["shard"]
+            return corpus_tokens / shard_count
+        if job.rule in ("decode", "score"):
+            return self._set_tokens()
+        return 0
+
+    def _set_tokens(self) -> float:
+        """Guesses that an evaluation set has a twentieth of the corpus's size, up to a limit."""
+        pairs = self._config["data"]["pairs"]
+        if not self._config["data"]["train"]:
+            return USUAL_SET_SENTENCES * USUAL_SENTENCE_TOKENS
+        return min(USUAL_SET_SENTENCES, pairs / 20) * self.corpus_size.tokens / pairs
+
+    def operations_per_token(self, job: Job) -> float:
+        """A forward pass takes a multiplication and an addition for each of the model's weights."""
+        return 2 * self._parameters * self._passes_per_token(job)
+
+    def _passes_per_token(self, job: Job) -> float:
+        settings = job.settings
+        if job.rule in TRAINING_RULES:
+            return self._training_passes(settings)
+        if job.rule == "store":
+            return len(settings["teachers"])
+        if job.rule == "self_translate":
+            return settings["decoding"]["beam"]
+        if job.rule in ("decode", "score"):
             networks = len(settings["checkpoints"]) + settings["decoding"]["dropout_samples"]
-            work = (
-                min(SET_SENTENCES, self._config["data"]["pairs"] / 20)
-                * tokens
-                / self._config["data"]["pairs"]
-                * settings["decoding"]["beam"]
-            )
-            return Cost(16 * work, 5 + 2 * networks * work * forward)
-        if job.rule == "self_translate" and "shard" in settings:
-            return Cost(
-                10 * tokens / settings["shard"][1],
-                settings["decoding"]["beam"] * tokens / settings["shard"][1] * forward,
-            )
+            if job.rule == "score":
+                return networks
+            return 2 * networks * settings["decoding"]["beam"]  # a search is half as efficient
+        return 0
+
+    def _training_passes(self, settings: Config) -> float:
+        kind = settings["objective"]["kind"]
+        passes: float = 1 if kind == "refit" else TRAINING_PASSES  # a refit's model is frozen
+        if kind == "s2d":
+            passes += S2D_OUTPUT_PASSES * self._output_layer_share
+        passes += TRAINING_PASSES * self._scale_head_share(settings)
+        if not settings.get("stores"):
+            passes += len(settings.get("teachers", ()))
+        return passes
+
+    def _scale_head_share(self, settings: Config) -> float:
+        """A scale head is a second output layer."""
+        student = settings["objective"].get("student", "categorical")
+        return self._output_layer_share if self._abilities[student]["has_scale"] else 0
+
+    def _disk(self, job: Job) -> float:
+        settings = job.settings
+        tokens = self._target_tokens(job)
+        model_bytes = BYTES_PER_WEIGHT * self._parameters
+        if job.rule in TRAINING_RULES:
+            copies = len({1, *settings["schedule"]["average"]})
+            if job.rule == "train_cycle":
+                copies += OPTIMISER_STATE_COPIES
+            return copies * model_bytes * (1 + self._scale_head_share(settings))
         if job.rule == "bundle":
-            return Cost(weights * len(settings["checkpoints"]))
-        shards = self._config["data"]["shards"]
-        return Cost(
-            tokens
-            * {"collect": 10, "tokenise": 11 / shards, "binarise": 4 / shards, "merge": 5}.get(
-                job.rule, 0
-            )
-        )
+            return model_bytes * len(settings["checkpoints"])
+        if job.rule == "store":  # each class has an id and a half float, and the rest has a float
+            member_bytes = (self._bytes_per_id + 2) * settings["k"] + 4
+            return tokens * len(settings["teachers"]) * member_bytes
+        if job.rule == "decode":
+            return RECORD_BYTES_PER_TOKEN * tokens * settings["decoding"]["beam"]
+        if job.rule == "self_translate":
+            return TEXT_BYTES_PER_TOKEN * tokens
+        shards = max(1, self._config["data"]["shards"])
+        bytes_per_corpus_token = {
+            "collect": TEXT_BYTES_PER_TOKEN,
+            "tokenise": 11 / shards,
+            "binarise": 4 / shards,
+            "merge": 5,
+        }
+        return self.corpus_size.tokens * bytes_per_corpus_token.get(job.rule, 0)
+
+
+def _described_new_model(config: Config) -> Config:
+    """Returns the sizes that the config states of a Hugging Face model, for one of our own."""
+    types = expected_vocabulary_size(config)
+    shapes = Architecture.from_config(config["model"]).shapes(types, types)
+    return {
+        "vocabulary_size": types,
+        "dim": config["model"]["dim"],
+        "parameters": sum(map(math.prod, shapes.values())),
+    }
 
 
 def free_space(path: Path) -> int:
-    return shutil.disk_usage(
-        next(folder for folder in (path.absolute(), *path.absolute().parents) if folder.exists())
-    ).free
+    """Returns the free bytes of the disk on which `path` is, or would be."""
+    path = path.absolute()
+    return shutil.disk_usage(next(place for place in (path, *path.parents) if place.exists())).free
 
 
 def warn_if_disk_is_short(plan: Plan, jobs: Sequence[Job]) -> None:
     estimator = Estimator(plan)
-    needed, free = sum(estimator.cost(job).disk for job in jobs), free_space(plan.root)
-    if needed > free:
-        stored = any(job.rule == "store" for job in jobs)
-        remedy = (
-            "lower k, or use `k: full`, which stores nothing"
-            if stored
-            else "or ask for fewer seeds or systems"
-        )
-        log.warning(
-            f"Warning: this run needs about {human_size(needed)}, and {human_size(free)} are free for {plan.root}. "
-            f"Free some space, {remedy}. `spa plan` shows the parts."
-        )
+    needed = sum(estimator.cost(job).disk for job in jobs)
+    free = free_space(plan.root)
+    if needed <= free:
+        return
+    if any(job.rule == "store" for job in jobs):
+        remedy = "lower k, or use `k: full`, which stores nothing"
+    else:
+        remedy = "or ask for fewer seeds or systems"
+    log.warning(
+        f"Warning: this run needs about {human_size(needed)}, and {human_size(free)} are free for "
+        f"{plan.root}. Free some space, {remedy}. `spa plan` shows the parts."
+    )

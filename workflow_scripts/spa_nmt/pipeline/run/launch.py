@@ -1,12 +1,12 @@
-"""Before the jobs: fetch and check what they need, and freeze the run."""
+"""What happens before the first job: planning, fetching the inputs, and freezing the run."""
 
 import shlex
 import shutil
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
 
@@ -17,140 +17,155 @@ from spa_nmt.common.progress import log
 from spa_nmt.data.fetch import downloader_for, localise
 from spa_nmt.data.hub import HubModel
 from spa_nmt.data.sources import read_rated, read_set
+from spa_nmt.pipeline.config.basics import Config, languages, without
 from spa_nmt.pipeline.config.inputs import has_references
-from spa_nmt.pipeline.config.loading import Config, languages, load_config
-from spa_nmt.pipeline.plan.graph import FORCED, LOCK, RESULT, RULES, Job, Plan
+from spa_nmt.pipeline.config.loading import load_config
+from spa_nmt.pipeline.plan.folders import FORCED, LOCK, RESULT
+from spa_nmt.pipeline.plan.graph import Job, Plan
 from spa_nmt.pipeline.plan.targets import make_plan
 from spa_nmt.pipeline.run.engine import engine_python, engine_variables, package_copy
 from spa_nmt.pipeline.run.estimate import warn_if_disk_is_short
 from spa_nmt.pipeline.run.status import link_names
 
-T = TypeVar("T")
-_held: list[FileLock] = []  # until this process ends
+SET_SIZE_TOLERANCE = 0.05
+_KINDS_ONCE_MISREAD = {"tsv", "tmx", "gettext", "wmt_xml"}
+_held_locks: list[FileLock] = []  # a lock is released when nothing refers to it any more
 
 
-def or_exit(action: Callable[[], T]) -> T:
-    """Snakemake would bury a user's mistake in a traceback."""
+@contextmanager
+def exit_on_user_error() -> Iterator[None]:
+    """Ends the program with the message alone, which Snakemake would bury in a traceback."""
     try:
-        return action()
+        yield
     except (SpaError, OSError) as error:
         sys.exit(f"Error: {explain(error)}")
 
 
-def _localised(source: dict[str, Any], config: Config) -> dict[str, Any]:
+def _localised(source: Config, config: Config) -> Config:
     return localise(source, languages(config), downloader_for(config))
 
 
 def plan_for(files: Sequence[Path], overrides: Config, device: str = "cpu") -> Plan:
-    """With no file: config.yaml in the working folder, or else the demo."""
-    default = (
-        Path("config.yaml") if Path("config.yaml").exists() else workflow_root() / "config.yaml"
-    )
-    config = load_config(files or [default], overrides, _localised)
+    """Without files, it reads config.yaml in the working folder, or else the demo's."""
+    if not files:
+        local_config = Path("config.yaml")
+        files = [local_config if local_config.exists() else workflow_root() / "config.yaml"]
+    config = load_config(files, overrides, _localised)
     config["engine"].setdefault("device", device)
     plan = make_plan(config)
-    _warn_of_old_readings(plan)
+    if any(_may_be_misread(plan, job) for job in plan.graph.jobs.values()):
+        log.warning(
+            "Warning: these results come from a release that misread some TSV, TMX, PO and XML "
+            "files. `spa run --forcerun collect read_set` reads them again, and retrains only if "
+            "their text differs."
+        )
     return plan
 
 
-def _warn_of_old_readings(plan: Plan) -> None:
-    for job in (
-        job for job in plan.graph.jobs.values() if "sources" in job.context and plan.is_done(job)
-    ):
-        structured = any(
-            {"tsv", "tmx", "gettext", "wmt_xml"} & set(source) for source in job.context["sources"]
-        )
-        if (
-            structured
-            and (result := plan.root / job.name / RESULT).exists()
-            and "reader" not in read_json(result)
-        ):
-            log.warning(
-                "Warning: these results come from a release that misread some TSV, TMX, PO and XML files. "
-                "`spa run --forcerun collect read_set` reads them again, and retrains only if their text differs."
-            )
-            return
+def _may_be_misread(plan: Plan, job: Job) -> bool:
+    """Says whether the job read a structured file before results stated their reader's version."""
+    if not any(_KINDS_ONCE_MISREAD & set(source) for source in job.context.get("sources", [])):
+        return False
+    result = plan.root / job.name / RESULT
+    return plan.is_done(job) and result.exists() and "reader" not in read_json(result)
 
 
 def fetch(plan: Plan, jobs: Sequence[Job]) -> Path:
-    """Downloads what these jobs read, checks their evaluation sets, and returns the engine's Python."""
+    """Downloads what the jobs read, and checks their sets. Returns the engine's Python."""
     for job in jobs:
-        if "sources" in job.context:
-            wanted = job.context["sources"][0]
-            job.context["sources"] = [
-                _localised(source, plan.config) for source in job.context["sources"]
-            ]
+        configured_sources = job.context.get("sources", [])
+        local_sources = [_localised(source, plan.config) for source in configured_sources]
+        if local_sources:
+            job.context["sources"] = local_sources
         if job.rule == "import_model" and "huggingface" in job.context:
             HubModel.of(job.context["huggingface"]).weights()
-        if job.rule == "read_labels":
-            read_rated(job.context["sources"][0])
-        if job.rule == "read_set":
-            name = job.context["name"]
-            sources, references = read_set(name, job.context["sources"][0], languages(plan.config))
-            if references is None and has_references(wanted):
-                raise SpaError(
-                    f"The set '{name}' has no references. Add `source_only: true`, or name another."
-                )
-            if wanted.get("sentences") and abs(len(sources) / wanted["sentences"] - 1) > 0.05:
-                log.warning(
-                    f"Warning: {name} has {len(sources):,} sentences; about {wanted['sentences']:,} were expected."
-                )
+        elif job.rule == "read_labels":
+            read_rated(local_sources[0])
+        elif job.rule == "read_set":
+            _check_set(job.context["name"], configured_sources[0], local_sources[0], plan.config)
     return engine_python(plan.config["engine"]["device"], plan.config["engine"]["python"])
 
 
+def _check_set(name: str, configured: Config, local: Config, config: Config) -> None:
+    """Reads a set now, so that a fault in it does not stop the run after days of training."""
+    sources, references = read_set(name, local, languages(config))
+    if references is None and has_references(configured):
+        raise SpaError(
+            f"The set '{name}' has no references. Add `source_only: true`, or name another."
+        )
+    expected = configured.get("sentences")
+    if expected and abs(len(sources) / expected - 1) > SET_SIZE_TOLERANCE:
+        log.warning(
+            f"Warning: {name} has {len(sources):,} sentences; about {expected:,} were expected."
+        )
+
+
 def hold_experiment(plan: Plan) -> None:
-    """One driver for each experiment. Unlike Snakemake's own lock, this one ends with a driver that is killed."""
+    """Keeps other drivers out. Unlike Snakemake's lock, this one ends when a driver is killed."""
     plan.root.mkdir(parents=True, exist_ok=True)
-    _held.append(FileLock(plan.root / LOCK))
+    lock = FileLock(plan.root / LOCK)
     try:
-        _held[-1].acquire(timeout=1)  # `spa status` holds it for a moment
+        lock.acquire(timeout=1)  # `spa status` holds it for a moment
     except Timeout:
         raise SpaError(f"Another run is working on {plan.root}. Wait for it, or stop it.") from None
+    _held_locks.append(lock)
 
 
 def group_small_jobs(jobs: Sequence[Job]) -> None:
     """Tells each decoding job of those that differ from it only in their set."""
-    groups = defaultdict[str, list[Job]](list)
-    for job in (job for job in jobs if job.rule == "decode"):
-        groups[value_hash({**job.settings, "set": None})].append(job)
-    for group in groups.values():
+    jobs_by_model: dict[str, list[Job]] = defaultdict(list)
+    for job in jobs:
+        if job.rule == "decode":
+            jobs_by_model[value_hash(without(job.settings, ["set"]))].append(job)
+    for group in jobs_by_model.values():
         for job in group:
             job.context["alongside"] = [other.name for other in group if other is not job]
 
 
 def start(plan: Plan, jobs: Sequence[Job], forced: Sequence[Job]) -> Path:
-    """A folder with the plan, the plug-ins and the command that jobs run, safe from later edits to any of them."""
+    """Prepares for these jobs, and returns the folder from which they run."""
     hold_experiment(plan)
     python = fetch(plan, jobs)
     warn_if_disk_is_short(plan, jobs)
-    for job in (job for job in jobs if job.rule in RULES):
-        # The job clears its folder and this mark, once, so that a retry resumes.
+    forced_names = {job.name for job in forced}
+    for job in jobs:
+        if not job.has_folder:
+            continue
+        # The job removes this mark as it clears its folder, so that a retry resumes.
         mark = plan.root / job.name / FORCED
-        write_text(mark, "") if job in forced else mark.unlink(missing_ok=True)
+        if job.name in forced_names:
+            write_text(mark, "")
+        else:
+            mark.unlink(missing_ok=True)
     link_names(plan, jobs)
-    code = package_copy(plan.root / ".runs" / "code")
-    frozen = (
-        plan.root / ".runs" / value_hash([repr(plan), str(code), str(python)])[:12]
-    ).absolute()
-    if not frozen.exists():
-        variables = [
-            f"{name}={shlex.quote(value)}" for name, value in engine_variables(code).items()
-        ]
-        variables += [f'{library}_NUM_THREADS="$3"' for library in ("OMP", "MKL", "OPENBLAS")]
-        variables += [
-            "THP_MEM_ALLOC_ENABLE=1"
-        ]  # huge pages for torch's large tensors, which spares most page faults
-        command = shlex.join([str(python), "-m", "spa_nmt.pipeline.stages", str(frozen)])
-        script = [
-            "#!/bin/sh",
-            f"export {' '.join(variables)}",
-            f'cd {shlex.quote(str(Path.cwd()))} && exec {command} "$@"',
-        ]
-        with atomic_folder(frozen) as partial:
-            plan.save(partial / "plan.json")
-            for plugin in plan.config["plugins"]:
-                shutil.copyfile(plugin["path"], partial / f"{plugin['sha256']}.py")
-            (partial / "code").symlink_to(code)
-            write_text(partial / "job", "\n".join([*script, ""]))
-            (partial / "job").chmod(0o755)
-    return frozen
+    return _freeze(plan, python)
+
+
+def _freeze(plan: Plan, python: Path) -> Path:
+    """Copies the plan, the plug-ins and the code, so that later edits cannot reach queued jobs."""
+    runs = plan.root / ".runs"
+    code = package_copy(runs / "code")
+    run_folder = (runs / value_hash([repr(plan), str(code), str(python)])[:12]).absolute()
+    if run_folder.exists():
+        return run_folder
+    with atomic_folder(run_folder) as partial:
+        plan.save(partial / "plan.json")
+        for plugin in plan.config["plugins"]:
+            shutil.copyfile(plugin["path"], partial / f"{plugin['sha256']}.py")
+        (partial / "code").symlink_to(code)
+        write_text(partial / "job", _job_script(python, code, run_folder))
+        (partial / "job").chmod(0o755)
+    return run_folder
+
+
+def _job_script(python: Path, code: Path, run_folder: Path) -> str:
+    """Returns the script that every rule calls with its output, log, threads and GPUs."""
+    variables = [f"{name}={shlex.quote(value)}" for name, value in engine_variables(code).items()]
+    variables += [f'{library}_NUM_THREADS="$3"' for library in ("OMP", "MKL", "OPENBLAS")]
+    variables.append("THP_MEM_ALLOC_ENABLE=1")  # huge pages spare large tensors most page faults
+    command = shlex.join([str(python), "-m", "spa_nmt.pipeline.stages", str(run_folder)])
+    return (
+        "#!/bin/sh\n"
+        f"export {' '.join(variables)}\n"
+        f'cd {shlex.quote(str(Path.cwd()))} && exec {command} "$@"\n'
+    )

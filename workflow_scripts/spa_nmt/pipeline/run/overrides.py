@@ -1,80 +1,111 @@
-"""Resources and threads from a profile and from the command line. One override changes one thing.
+"""Combines the resources and threads of a profile with those of the command line.
 
-Snakemake would let `--set-resources` for one rule replace the profile's settings for all of them.
+By itself, Snakemake lets `--set-resources` for one rule replace the profile's settings for all
+rules. Here one override changes one thing.
 """
 
 import re
 import sys
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from snakemake.cli import get_argument_parser
 from snakemake.resources import Resources
 
-from spa_nmt.pipeline.plan.graph import ALIASES, GPU_RULES
+from spa_nmt.pipeline.plan.rules import ALIASES, GPU_RULES
+
+# Matches `--gres=gpu`, `--gres=gpu:a100:2`, `--gpus=2` and `--gpus-per-node a100:2`.
+_GPU_REQUEST = re.compile(
+    r"""
+    -- (?: gres [= ] gpu \b | gpus (?: -per-node )? [= ] )
+    (?P<type_and_count> [\w.:-]* )
+    """,
+    re.VERBOSE,
+)
 
 
-def _by_rule(settings: Mapping[str, Any] | None) -> list[tuple[str, Any]]:
-    """With each alias as its rules, and before the names that are more particular."""
-    order = sorted(settings or {}, key=lambda name: [*ALIASES, name].index(name))
-    return [(rule, (settings or {})[name]) for name in order for rule in ALIASES.get(name, [name])]
+class CommandLine(NamedTuple):
+    """What Snakemake was asked, but does not show while it reads the Snakefile."""
+
+    profiles: list[str]
+    targets: list[str]
+
+
+def command_line_of(workflow: Any) -> CommandLine:
+    """A cluster job's own Snakemake is handed the combined settings, so it has nothing to add."""
+    if workflow.remote_exec or "snakemake" not in sys.argv[0]:
+        return CommandLine([], [])
+    options, _ = get_argument_parser().parse_known_args()
+    profiles = [name for name in options.profile or () if name != "none"]
+    return CommandLine(profiles, list(options.targets or ()))
+
+
+def _by_rule(settings: Mapping[str, Any] | None) -> Iterator[tuple[str, Any]]:
+    """Spells out the aliases, the most general first, so a rule's own name has the last word."""
+    if not settings:
+        return
+    for alias, rules in ALIASES.items():
+        if alias in settings:
+            for rule in rules:
+                yield rule, settings[alias]
+    for name, value in settings.items():
+        if name not in ALIASES:
+            yield name, value
 
 
 @dataclass
 class Overrides:
-    resources: dict[str, Any]
-    threads: dict[str, Any]
-    defaults: Any
+    resources: dict[str, Any] = field(default_factory=dict)  # by rule
+    threads: dict[str, Any] = field(default_factory=dict)  # by rule
+    defaults: Any = field(default_factory=Resources)
 
     @classmethod
     def of_profiles(cls, profiles: list[str]) -> "Overrides":
-        found = get_argument_parser(profiles=profiles or None).parse_args([])
-        return cls({}, {}, Resources()).changed(
-            found.set_resources, found.set_threads, found.default_resources
-        )
+        overrides = cls()
+        if profiles:
+            options = get_argument_parser(profiles=profiles).parse_args([])
+            overrides.update(options.set_resources, options.set_threads, options.default_resources)
+        return overrides
 
-    def changed(self, resources: Any, threads: Any, defaults: Any) -> "Overrides":
-        for rule, own in _by_rule(resources):
-            self.resources.setdefault(rule, Resources()).update(Resources.from_mapping(own))
+    def update(self, resources: Any, threads: Any, defaults: Any) -> None:
+        for rule, values in _by_rule(resources):
+            self.resources.setdefault(rule, Resources()).update(Resources.from_mapping(values))
         self.threads.update(_by_rule(threads))
         self.defaults.update(Resources.from_mapping(defaults or {}))
-        return self
 
-    def _value(self, rule: str, name: str) -> str:
-        found = dict(self.defaults.items()) | dict(self.resources.get(rule, Resources()).items())
-        return str(found[name].raw) if name in found else ""
+    def _text_of(self, rule: str, resource: str) -> str:
+        """Returns a resource as the user wrote it, or nothing if it is not set."""
+        values = dict(self.defaults.items()) | dict(self.resources.get(rule, Resources()).items())
+        return str(values[resource].raw) if resource in values else ""
 
     def gres_gpus(self, rule: str) -> int:
-        """How many GPUs the rule asks for with `gres` or `slurm_extra`."""
-        asked = f"--gres={self._value(rule, 'gres').strip(chr(39) + chr(34))} {self._value(rule, 'slurm_extra')}"
-        found = re.search(r"--(?:gres[= ]gpu\b|gpus(?:-per-node)?[= ])([\w.:-]*)", asked)
-        return (
-            0 if not found else int(count) if (count := found[1].split(":")[-1]).isdecimal() else 1
-        )
+        """Returns how many GPUs the rule asks for with `gres` or `slurm_extra`."""
+        gres = self._text_of(rule, "gres").strip("'\"")
+        request = _GPU_REQUEST.search(f"--gres={gres} {self._text_of(rule, 'slurm_extra')}")
+        if not request:
+            return 0
+        count = request["type_and_count"].split(":")[-1]
+        return int(count) if count.isdecimal() else 1
 
     @property
     def device(self) -> str:
-        asked = (
-            self._value(rule, "gpu") not in ("", "0") or self.gres_gpus(rule) for rule in GPU_RULES
-        )
-        return "cuda" if any(asked) else "cpu"
+        """Is `cuda` if any rule that can use a GPU asks for one."""
+        for rule in GPU_RULES:
+            if self._text_of(rule, "gpu") not in ("", "0") or self.gres_gpus(rule):
+                return "cuda"
+        return "cpu"
 
 
-def apply_overrides(workflow: Any) -> Overrides:
-    """A cluster job's own Snakemake is handed the result, and reads no profile."""
-    settings, profiles = workflow.resource_settings, []
-    if not workflow.remote_exec and "snakemake" in sys.argv[0]:
-        profiles = [
-            name
-            for name in get_argument_parser().parse_known_args()[0].profile or ()
-            if name != "none"
-        ]
-    found = Overrides.of_profiles(profiles) if profiles else Overrides({}, {}, Resources())
-    found.changed(
+def apply_overrides(workflow: Any, profiles: list[str]) -> Overrides:
+    """Puts the combined settings in the place of those that Snakemake made for itself."""
+    settings = workflow.resource_settings
+    overrides = Overrides.of_profiles(profiles)
+    overrides.update(
         settings.overwrite_resources, settings.overwrite_threads, settings.default_resources
     )
-    settings.overwrite_resources, settings.overwrite_threads = found.resources, found.threads
-    if profiles and len(found.defaults):
-        settings.default_resources = found.defaults
-    return found
+    settings.overwrite_resources = overrides.resources
+    settings.overwrite_threads = overrides.threads
+    if profiles and len(overrides.defaults):
+        settings.default_resources = overrides.defaults
+    return overrides

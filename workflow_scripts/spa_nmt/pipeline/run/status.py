@@ -1,4 +1,4 @@
-"""Where an experiment stands: each system's state, links with names that a person can guess, and a run's outcome."""
+"""Shows where an experiment stands: its systems' states, links to jobs, and a run's outcome."""
 
 import fcntl
 import os
@@ -7,16 +7,14 @@ from pathlib import Path
 
 from spa_nmt.common.artefacts import FAILURE, HEADLINE, INTERRUPTED
 from spa_nmt.common.progress import log
-from spa_nmt.pipeline.plan.graph import LOCK, RULES, Job, Plan, job_of
+from spa_nmt.pipeline.plan.folders import LOCK
+from spa_nmt.pipeline.plan.graph import Job, Plan
 from spa_nmt.tables import TABLES
 from spa_nmt.tables.grids import Grid
 
-STATES = (
-    "failed",
-    "running",
-    "waiting",
-    "done",
-)  # a system's is the first that one of its jobs has
+# A system's state is the first of these that one of its jobs has.
+STATES = ("failed", "running", "waiting", "done")
+_LINK_FOLDERS = ("systems", "data")
 
 
 def _is_locked(folder: Path) -> bool:
@@ -29,98 +27,88 @@ def _is_locked(folder: Path) -> bool:
 
 
 def _log_text(plan: Plan, job: Job) -> str:
-    return plan.log(job).read_text(errors="replace") if plan.log(job).exists() else ""
+    path = plan.log(job)
+    return path.read_text(errors="replace") if path.exists() else ""
 
 
 def _state(plan: Plan, job: Job) -> str:
-    """A job that began and left no last word was killed. While its driver lives, it may be requeued."""
     if plan.is_done(job):
         return "done"
     if _is_locked(plan.root / job.name):
         return "running"
     text = _log_text(plan, job).strip()
-    killed = text and not text.endswith(INTERRUPTED) and not _is_locked(plan.root)
-    return "failed" if killed or FAILURE in text else "waiting"
-
-
-def _job_of(plan: Plan, ref: str) -> Job:
-    return plan.graph.jobs.get(ref) or plan.graph.jobs[job_of(ref)]
+    if FAILURE in text:
+        return "failed"
+    # A job that began and left no last word was killed. While its driver lives, it may be requeued.
+    was_killed = text and not text.endswith(INTERRUPTED)
+    return "failed" if was_killed and not _is_locked(plan.root) else "waiting"
 
 
 def status_table(plan: Plan) -> Grid:
-    """A system is done once it is trained. Its log is that of the job behind its state."""
-    lines = []
-    for bundle in (plan.graph.jobs[name] for name in plan.targets["bundles"]):
-        about, checkpoints = bundle.settings["about"], bundle.settings["checkpoints"]
-        folder = f"systems/{about['system']}/seed{about['seed']}/"
-        models = [_job_of(plan, ref) for ref in checkpoints[::-1]]
-        others = [
-            _job_of(plan, ref) for name, ref in plan.graph.links.items() if name.startswith(folder)
-        ]
-        states = [(_state(plan, job), job) for job in models]
-        states += [(state, job) for job in others if (state := _state(plan, job)) in STATES[:2]]
-        state, job = min(states, key=lambda found: STATES.index(found[0]))
-        paths = (plan.root / checkpoints[-1], plan.log(job), (plan.root / bundle.name).parent)
-        lines.append(
-            [
-                about["system"],
-                str(about["seed"]),
-                state,
-                *(str(path) * path.exists() for path in paths),
-            ]
-        )
-    return Grid(
-        f"The systems of {plan.config['name']}",
-        ["System", "Seed", "State", "Checkpoint", "Log", "Bundle"],
-        lines,
-        6,
-    )
+    header = ["System", "Seed", "State", "Checkpoint", "Log", "Bundle"]
+    rows = [_status_row(plan, plan.graph.jobs[name]) for name in plan.targets["bundles"]]
+    return Grid(f"The systems of {plan.config['name']}", header, rows, len(header))
+
+
+def _status_row(plan: Plan, bundle: Job) -> list[str]:
+    """A system is done once it is trained. Its log is that of the job that decides its state."""
+    system = bundle.settings["about"]["system"]
+    seed = bundle.settings["about"]["seed"]
+    checkpoints = bundle.settings["checkpoints"]
+    jobs = [plan.graph.job_of(ref) for ref in reversed(checkpoints)]
+    for link, ref in plan.graph.links.items():
+        if link.startswith(f"systems/{system}/seed{seed}/"):
+            job = plan.graph.job_of(ref)
+            if _state(plan, job) in ("failed", "running"):
+                jobs.append(job)
+    deciding_job = min(jobs, key=lambda job: STATES.index(_state(plan, job)))
+    paths = (plan.root / checkpoints[-1], plan.log(deciding_job), (plan.root / bundle.name).parent)
+    path_cells = [str(path) if path.exists() else "" for path in paths]
+    return [system, str(seed), _state(plan, deciding_job), *path_cells]
 
 
 def link_names(plan: Plan, pending: Sequence[Job] = ()) -> None:
-    """Renews the links under systems/ and data/, to what exists or is about to."""
-    for path in sorted(
-        (path for top in ("systems", "data") for path in (plan.root / top).rglob("*")), reverse=True
-    ):
+    """Renews the links under systems/ and data/, to all that exists or that is about to."""
+    _remove_links(plan.root)
+    pending_names = {job.name for job in pending}
+    for name, ref in plan.graph.links.items():
+        job = plan.graph.job_of(ref)
+        targets = {name: plan.root / ref if job.has_folder else (plan.root / ref).parent}
+        if ref == job.name:
+            targets[f"{name}.log"] = plan.log(job)
+        for link_name, target in targets.items():
+            link = plan.root / link_name
+            if (job.name in pending_names or target.exists()) and not os.path.lexists(link):
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(os.path.relpath(target, link.parent))
+
+
+def _remove_links(root: Path) -> None:
+    """Also removes the folders that this leaves empty, and spares any file of the user's."""
+    paths = [path for folder in _LINK_FOLDERS for path in (root / folder).rglob("*")]
+    for path in sorted(paths, reverse=True):  # a folder comes after all that is in it
         if path.is_symlink():
             path.unlink()
         elif path.is_dir() and not any(path.iterdir()):
             path.rmdir()
-    coming = {job.name for job in pending}
-    for name, ref in plan.graph.links.items():
-        job = _job_of(plan, ref)
-        targets = {name: plan.root / (ref if job.rule in RULES else os.path.dirname(ref))}
-        for link, target in (
-            targets | ({f"{name}.log": plan.log(job)} if ref == job.name else {})
-        ).items():
-            if (job.name in coming or target.exists()) and not os.path.lexists(
-                path := plan.root / link
-            ):
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.symlink_to(os.path.relpath(target, path.parent))
 
 
 def show_failures(plan: Plan, jobs: Sequence[Job]) -> None:
     for job in jobs:
-        _, found, cause = _log_text(plan, job).rpartition(FAILURE)
-        if found and not plan.is_done(job):
+        _, has_failed, cause = _log_text(plan, job).rpartition(FAILURE)
+        if has_failed and not plan.is_done(job):
             log.error(f"\nError: {cause.strip()}\n(from {plan.log(job)})")
 
 
 def show_results(plan: Plan, targets: Collection[str]) -> None:
-    """The report's headline; or after other targets the systems' states, and the tables that were asked for."""
-    if {"all", "report"} & set(targets):
-        if (plan.root / HEADLINE).exists():
-            print(
-                f"\n{(plan.root / HEADLINE).read_text()}\nReport: {plan.root / 'report.html'}",
-                flush=True,
-            )
+    """Prints the report's headline, or else the systems' states and the tables asked for."""
+    if "all" in targets or "report" in targets:
+        headline = plan.root / HEADLINE
+        if headline.exists():
+            print(f"\n{headline.read_text()}\nReport: {plan.root / 'report.html'}", flush=True)
         return
-    paths = (plan.root / table.files()[1] for name, table in TABLES.items() if name in targets)
-    print(
-        "",
-        status_table(plan).markdown(),
-        *(path.read_text() for path in paths if path.exists()),
-        sep="\n",
-        flush=True,
-    )
+    print(f"\n{status_table(plan).markdown()}", flush=True)
+    for name in TABLES:
+        markdown = plan.root / "tables" / f"{name}.md"
+        if name in targets and markdown.exists():
+            print(markdown.read_text(), flush=True)

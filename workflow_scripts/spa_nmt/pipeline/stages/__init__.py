@@ -1,1 +1,1 @@
-"""What each job does, in the engine. A rule names its function here."""
+"""What each job does, in the engine. A rule names one of the functions here as its stage."""

@@ -1,6 +1,6 @@
-"""What every rule calls: `python -m spa_nmt.pipeline.stages RUN OUTPUT LOG THREADS GPUS`.
+"""The program that every rule runs: `python -m spa_nmt.pipeline.stages RUN OUTPUT LOG THREADS GPUS`
 
-All output goes to the log. Progress and the cause of a failure also go to the terminal.
+All output goes to the job's log. Progress and the cause of a failure also go to the terminal.
 """
 
 import logging
@@ -8,40 +8,55 @@ import os
 import sys
 import traceback
 from pathlib import Path
+from typing import TextIO
 
 from spa_nmt.common.artefacts import FAILURE, INTERRUPTED
 from spa_nmt.common.errors import explain
 from spa_nmt.common.progress import log, show_on_terminal
-from spa_nmt.pipeline.plan.graph import DONE, Plan
+from spa_nmt.pipeline.plan.graph import Plan
 from spa_nmt.pipeline.stages.grouping import run_with_others
 from spa_nmt.pipeline.stages.task import Task
 
+STDOUT = 1
+STDERR = 2
+INTERRUPTED_STATUS = 130
 
-def main(frozen: str, output: str, log_path: str, threads: str, gpus: str) -> int:
-    plan = Plan.load(Path(frozen) / "plan.json")
-    job = plan.graph.jobs[Path(output).relative_to(plan.root).as_posix().removesuffix(f"/{DONE}")]
-    terminal = os.fdopen(os.dup(2), "w")
+
+def _send_output_to(log_path: str) -> TextIO:
+    """Redirects this process and its children, and returns a stream to the terminal."""
+    terminal = os.fdopen(os.dup(STDERR), "w")
     descriptor = os.open(log_path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
-    os.dup2(descriptor, 1)
-    os.dup2(descriptor, 2)
+    os.dup2(descriptor, STDOUT)
+    os.dup2(descriptor, STDERR)
     show_on_terminal()
     log.addHandler(logging.StreamHandler(terminal))
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(name)s: %(message)s")
+    return terminal
+
+
+def main(run_folder: str, output: str, log_path: str, threads: str, gpus: str) -> int:
+    plan = Plan.load(Path(run_folder) / "plan.json")
+    job = plan.graph.job_of(Path(output).relative_to(plan.root).as_posix())
+    task = Task(
+        job=job,
+        config=plan.config,
+        root=plan.root,
+        run_folder=Path(run_folder),
+        threads=int(threads),
+        gpus=int(gpus) or job.gres_gpus,
+    )
+    terminal = _send_output_to(log_path)
     log.info(job.label)
     try:
-        run_with_others(
-            Task(
-                job, plan.config, plan.root, Path(frozen), int(threads), int(gpus) or job.gres_gpus
-            ),
-            plan.graph.jobs,
-        )
+        run_with_others(task, plan.graph.jobs)
     except KeyboardInterrupt:
         print(INTERRUPTED, flush=True)
-        return 130
+        return INTERRUPTED_STATUS
     except Exception as error:
-        print(f"{FAILURE}{job.label}: {explain(error)}", file=terminal, flush=True)
+        cause = f"{FAILURE}{job.label}: {explain(error)}"
+        print(cause, file=terminal, flush=True)
         traceback.print_exc()
-        print(f"{FAILURE}{job.label}: {explain(error)}", file=sys.stderr, flush=True)
+        print(cause, file=sys.stderr, flush=True)  # the driver reads it from the end of the log
         return 1
     return 0
 

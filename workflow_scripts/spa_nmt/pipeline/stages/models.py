@@ -1,5 +1,6 @@
-"""Jobs that use a finished model: import one, decode with it, calibrate it, and publish its bundle."""
+"""The stages that use a finished model: they import, decode, score, calibrate and bundle."""
 
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
@@ -22,123 +23,147 @@ from spa_nmt.data.binarised import Binarised
 from spa_nmt.models.bundle import Bundle
 from spa_nmt.models.checkpoint import load_checkpoint, save_checkpoint
 from spa_nmt.models.huggingface.weights import import_weights
-from spa_nmt.pipeline.stages.devices import device_name, job_device
+from spa_nmt.pipeline.stages.devices import job_device
+from spa_nmt.pipeline.stages.finite import check_finite, check_record
 from spa_nmt.pipeline.stages.task import Result, Task, check_unchanged
-from spa_nmt.records import save_records
+from spa_nmt.records import Record, save_records
 from spa_nmt.tables.regression import loss_warning, validation_bleu
 from spa_nmt.translate.translator import Translator
 from spa_nmt.uncertainty.calibration import Calibration, TrainingText, load_fitted
 from spa_nmt.uncertainty.distance import EncoderGaussian
 from spa_nmt.uncertainty.encoder_fit import EncoderFit
 
-ENCODER_SAMPLE = 20_000  # training sentences that the encoder's Gaussian is fitted to
+ENCODER_SAMPLE = 20_000  # training sentences that the Gaussian of encoder states is fitted to
 
 
-def _assembled(task: Task) -> Bundle:
+def assembled_model(task: Task) -> Bundle:
     task.load_plugins()
     checkpoints = [task.path(ref) for ref in task["checkpoints"]]
     return Bundle.assemble(checkpoints, task.tokenizer(), **task["decoding"])
 
 
-def import_model(task: Task) -> Result:
-    if model := task.hub_model():
-        checkpoint = import_weights(model, task.tokenizer())
-    else:
-        check_unchanged(file := task.job.context["file"])
-        checkpoint = load_checkpoint(Path(file["path"]), task.tokenizer().sizes)
-    save_checkpoint(task.folder / MODEL, checkpoint)
-    return {"spent": {}}
-
-
-def translator_of(task: Task, model: Bundle | None = None) -> Translator:
-    engine, device = task.config["engine"], str(job_device(task))
-    translator = Translator(
-        model or _assembled(task), device, "fp32", engine["decode_tokens"], engine["backend"]
-    )
+def translator_of(task: Task, model: Bundle) -> Translator:
+    engine = task.config["engine"]
+    device = str(job_device(task))
+    translator = Translator(model, device, "fp32", engine["decode_tokens"], engine["backend"])
     if fit := _encoder_fit(task):
         translator.decoder.token_distance = fit.tokens
     return translator
 
 
 def _encoder_fit(task: Task) -> EncoderFit | None:
-    return (
-        EncoderFit.from_bytes(task.path(f"{task['encoder']}/{ENCODER}").read_bytes())
-        if task.get("encoder")
-        else None
-    )
+    if not task.get("encoder"):
+        return None
+    return EncoderFit.from_bytes(task.path(f"{task['encoder']}/{ENCODER}").read_bytes())
+
+
+def import_model(task: Task) -> Result:
+    if hub_model := task.hub_model():
+        checkpoint = import_weights(hub_model, task.tokenizer())
+    else:
+        file = task.job.context["file"]
+        check_unchanged(file)
+        checkpoint = load_checkpoint(Path(file["path"]), task.tokenizer().sizes)
+    save_checkpoint(task.folder / MODEL, checkpoint)
+    return {"spent": {}}  # nobody knows how long it was trained
 
 
 def fit_encoder(task: Task) -> None:
-    translator = translator_of(task)
+    translator = translator_of(task, assembled_model(task))
     try:
         fit = translator.fit_encoder(task.text_set(task["valid"])["sources"])
     except SpaError as error:
         raise SpaError(
             f"data.valid is too small. {error} Add some, or set evaluation.ood_recipe: combined."
         ) from None
+    check_finite(fit.held_out, "The ood_score of a validation sentence")
     with atomic(task.folder / ENCODER) as path:
         path.write_bytes(fit.to_bytes())
 
 
+def _gathered(task: Task, stream: Iterable[Record], count: int) -> list[Record]:
+    """Lets the model work through so many sentences, and checks and reports each as it comes."""
+    records = []
+    tick = Ticker()
+    with task.meter.working():
+        for line, record in enumerate(stream, 1):
+            check_record(record, line)
+            records.append(record)
+            task.meter.count_tokens(len(record.best.ids))
+            tick(f"{task.job.label}: {line:,} of {count:,} sentences")
+    return records
+
+
 def decode(task: Task) -> Result:
-    translator = translator_of(task, model := _assembled(task))
-    translator.quiet = True  # foreign text is the point of many sets
-    sources, records, tick = task.text_set(task["set"])["sources"], [], Ticker()
-    for record in translator.records(sources):
-        records.append(record)
-        tick(f"{task.job.label}: {len(records):,} of {len(sources):,} sentences")
-    save_records(
-        task.folder / RECORDS, records, {"decoding": translator.settings, "student": model.student}
-    )
-    return {"parameters": model.parameters, "device": device_name(job_device(task))}
+    model = assembled_model(task)
+    translator = translator_of(task, model)
+    translator.quiet = True  # many sets are meant to be foreign, so that is no cause for a warning
+    sources = task.text_set(task["set"])["sources"]
+    records = _gathered(task, translator.records(sources), len(sources))
+    about = {"decoding": translator.settings, "student": model.student}
+    save_records(task.folder / RECORDS, records, about)
+    return {"parameters": model.parameters, "device": task.meter.device_name}
 
 
 def score(task: Task) -> None:
-    translator, labels = translator_of(task), read_json(task.path(f"{task['labels']}/{LABELS}"))
-    records = list(translator.scored_records(labels["sources"], labels["translations"]))
+    translator = translator_of(task, assembled_model(task))
+    labels = read_json(task.path(f"{task['labels']}/{LABELS}"))
+    stream = translator.scored_records(labels["sources"], labels["translations"])
+    records = _gathered(task, stream, len(labels["sources"]))
     save_records(task.folder / RECORDS, records, {"decoding": translator.settings})
 
 
 def calibrate(task: Task) -> None:
-    rate, unigrams = task["false_alarm_rate"], task.unigrams()
-    if fit := _encoder_fit(task):
-        text, fitted = (
-            TrainingText(fit.sentence, unigrams),
-            partial(Calibration.of_encoder, fit, rate, {"precision": "fp32"}),
-        )
+    """Saves what ood_score knows of the training text and, if data.valid allows, a calibration."""
+    rate = task["false_alarm_rate"]
+    unigrams = task.unigrams()
+    if unigrams is None:
+        unigrams = np.array(task.tokenizer().source.counts)
+
+    if encoder_fit := _encoder_fit(task):
+        text = TrainingText(encoder_fit.sentence, unigrams)
+        fit = partial(Calibration.of_encoder, encoder_fit, rate, {"precision": "fp32"})
     else:
-        translator, corpus = (
-            translator_of(task),
-            Binarised(task.path(task["corpus"]) / split_prefix("train", "source")),
-        )
-        sample = np.sort(
-            np.random.default_rng(0).choice(
-                len(corpus), min(ENCODER_SAMPLE, len(corpus)), replace=False
-            )
-        )
-        means = translator.decoder.encoder_means(
-            [truncated(corpus[n], translator.decoder.max_source) for n in sample]
-        )
-        text = TrainingText(EncoderGaussian.fit(means), unigrams)
-        fitted = partial(
-            Calibration.fit, task.records(task["valid"]), rate, translator.settings, text
-        )
+        translator = translator_of(task, assembled_model(task))
+        valid = task.records(task["valid"])
+        if task["corpus"]:
+            text = TrainingText(EncoderGaussian.fit(_training_states(task, translator)), unigrams)
+            fit = partial(Calibration.fit, valid, rate, translator.settings, text)
+        else:  # the calibration is not handed this text, since it must hold sentences out of it
+            states = np.stack([record.encoder_mean for record in valid])
+            text = TrainingText(EncoderGaussian.fit(states), unigrams)
+            fit = partial(Calibration.fit, valid, rate, translator.settings, None)
+
     text.save(task.folder / TRAINING_TEXT)
     try:
-        fitted(unigrams).save(task.folder / CALIBRATION)
+        fit(unigrams).save(task.folder / CALIBRATION)
     except SpaError as error:
         log.warning(f"Warning: data.valid is too small to {task.job.label}. {error}")
 
 
+def _training_states(task: Task, translator: Translator) -> np.ndarray:
+    """Returns the mean encoder state of each of a sample of the training sources, [n, d]."""
+    corpus = Binarised(task.path(task["corpus"]) / split_prefix("train", "source"))
+    count = min(ENCODER_SAMPLE, len(corpus))
+    sample = np.sort(np.random.default_rng(0).choice(len(corpus), count, replace=False))
+    decoder = translator.decoder
+    states = decoder.encoder_means([truncated(corpus[line], decoder.max_source) for line in sample])
+    check_finite(states, "The encoder state of a training sentence")
+    return states
+
+
 def bundle(task: Task) -> None:
-    model = _assembled(task)
+    model = assembled_model(task)
     model.training_text, model.calibration = load_fitted(task.path(task["calibration"]))
+    calibration = model.calibration
+    if calibration and calibration.recipe == "combined" and calibration.text_is_stand_in:
+        model.training_text = None  # data.valid only stood in for it
     model.about = task["about"]
     if task.get("validation"):
-        scores = model.about["validation_bleu"] = validation_bleu(task, task["validation"])
+        scores = validation_bleu(task, task["validation"])
+        model.about["validation_bleu"] = scores
         if warning := loss_warning(task.job.label, scores):
             log.warning(warning)
-    model.save(
-        task.folder.parent,
-        {file_hash(path) for path in task.root.glob(f"calibration/*/{CALIBRATION}")},
-    )
+    # A calibration that the workflow did not make is the user's own, and the new bundle keeps it.
+    made_by_workflow = {file_hash(path) for path in task.root.glob(f"calibration/*/{CALIBRATION}")}
+    model.save(task.folder.parent, made_by_workflow)

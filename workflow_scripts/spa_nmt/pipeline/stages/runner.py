@@ -1,8 +1,8 @@
-"""Runs one job: takes its folder's lock, keeps what is still valid there, and publishes the result."""
+"""Runs one job: locks its folder, keeps what is still valid there, and records the result."""
 
 import pkgutil
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,8 +12,35 @@ from spa_nmt.common.errors import SpaError
 from spa_nmt.common.files import PARTIAL, file_hash, read_json, value_hash, write_json
 from spa_nmt.common.imports import lasting
 from spa_nmt.common.progress import log
-from spa_nmt.pipeline.plan.graph import DONE, FINGERPRINT, FORCED, LOCK, RESULT, RULES, STARTED
+from spa_nmt.pipeline.plan.folders import (
+    BOOKKEEPING,
+    DONE,
+    FINGERPRINT,
+    FORCED,
+    LOCK,
+    RESULT,
+    STARTED,
+)
 from spa_nmt.pipeline.stages.task import Result, Task
+
+
+def run_job(task: Task, ahead_of_turn: bool = False) -> None:
+    """A job that runs ahead of its turn waits for no lock, and leaves DONE to its own process."""
+    if not task.job.has_folder:
+        _run_stage(task)
+        return
+    folder = task.folder
+    with _locked(folder, wait=not ahead_of_turn):
+        inputs = {name: task.fingerprint(name) for name in task.job.needs}
+        if not _can_be_kept(folder, inputs):
+            _remove([folder / RESULT, *_outputs(folder), folder / FORCED])
+            description = {"label": task.job.label, "settings": task.job.settings, "inputs": inputs}
+            write_json(folder / STARTED, description)
+        if not (folder / RESULT).exists():
+            _remove(list(folder.glob(f".*{PARTIAL}")))
+            _record_result(folder, _run_stage(task))
+        if not ahead_of_turn:
+            write_json(folder / DONE, {FINGERPRINT: read_json(folder / RESULT)[FINGERPRINT]})
 
 
 @contextmanager
@@ -38,60 +65,47 @@ def _locked(folder: Path, wait: bool) -> Iterator[None]:
         lock.release()
 
 
+def _can_be_kept(folder: Path, inputs: dict[str, str]) -> bool:
+    """Says whether the folder's state, finished or not, is whole and comes from these inputs."""
+    if (folder / FORCED).exists() or not (folder / STARTED).exists():
+        return False
+    if (folder / RESULT).exists():
+        recorded_sizes = read_json(folder / RESULT)["files"]
+        if not recorded_sizes.items() <= _sizes(_outputs(folder)).items():
+            return False
+    return read_json(folder / STARTED)["inputs"] == inputs
+
+
+def _run_stage(task: Task) -> Result:
+    with lasting():
+        stage = pkgutil.resolve_name(f"spa_nmt.pipeline.stages.{task.job.stage}")
+    result = stage(task) or {}
+    if "preflight" in task.config:
+        task.meter.usage().save(task.root, task.job)
+    return result
+
+
+def _record_result(folder: Path, result: Result) -> None:
+    """A stage lists under `scratch` the files that resuming needs until the result is written."""
+    scratch = [folder / name for name in result.pop("scratch", [])]
+    files = [path for path in _outputs(folder) if path not in scratch]
+    if FINGERPRINT not in result:
+        result[FINGERPRINT] = value_hash({path.name: file_hash(path) for path in files})
+    write_json(folder / RESULT, {**result, "files": _sizes(files)})
+    _remove(scratch)
+
+
 def _outputs(folder: Path) -> list[Path]:
-    return sorted(
-        path for path in folder.iterdir() if path.name not in (LOCK, FORCED, STARTED, RESULT, DONE)
-    )
+    return sorted(path for path in folder.iterdir() if path.name not in BOOKKEEPING)
 
 
-def _is_whole(folder: Path) -> bool:
-    sizes = {path.name: path.stat().st_size for path in _outputs(folder)}
-    return sizes.items() >= read_json(folder / RESULT)["files"].items()
+def _sizes(paths: Iterable[Path]) -> dict[str, int]:
+    return {path.name: path.stat().st_size for path in paths}
 
 
 def _remove(paths: list[Path]) -> None:
     for path in paths:
-        shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
-
-
-def _stage(task: Task) -> Result:
-    with lasting():
-        stage = pkgutil.resolve_name(f"spa_nmt.pipeline.stages.{task.job.stage}")
-    return stage(task) or {}
-
-
-def run_job(task: Task, ahead: bool = False) -> None:
-    """`ahead` of its turn, it waits for no lock, and leaves the last mark to the job's own process."""
-    if task.job.rule not in RULES:
-        _stage(task)
-        return
-    folder = task.folder
-    with _locked(folder, not ahead):
-        inputs = {name: task.fingerprint(name) for name in task.job.needs}
-        spoilt = (folder / FORCED).exists() or (
-            (folder / RESULT).exists() and not _is_whole(folder)
-        )
-        if (
-            spoilt
-            or not (folder / STARTED).exists()
-            or read_json(folder / STARTED)["inputs"] != inputs
-        ):
-            _remove([folder / RESULT, *_outputs(folder), folder / FORCED])
-            write_json(
-                folder / STARTED,
-                {"label": task.job.label, "settings": task.job.settings, "inputs": inputs},
-            )
-        if not (folder / RESULT).exists():
-            _remove(list(folder.glob(f".*{PARTIAL}")))
-            result = _stage(task)
-            scratch = [folder / name for name in result.pop("scratch", [])]
-            files = [path for path in _outputs(folder) if path not in scratch]
-            if FINGERPRINT not in result:
-                result[FINGERPRINT] = value_hash({path.name: file_hash(path) for path in files})
-            write_json(
-                folder / RESULT,
-                {**result, "files": {path.name: path.stat().st_size for path in files}},
-            )
-            _remove(scratch)
-        if not ahead:
-            write_json(folder / DONE, {FINGERPRINT: read_json(folder / RESULT)[FINGERPRINT]})
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)

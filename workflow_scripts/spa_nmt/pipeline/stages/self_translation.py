@@ -1,34 +1,54 @@
-"""Text that has no translation gets the pretrained model's own."""
+"""Gives text that has no translation the pretrained model's own."""
 
 from itertools import islice
 
 from spa_nmt.common.artefacts import SET
 from spa_nmt.common.files import write_json
 from spa_nmt.common.progress import Ticker
-from spa_nmt.pipeline.stages.corpus import read_pairs, side_writers
-from spa_nmt.pipeline.stages.models import translator_of
+from spa_nmt.pipeline.stages.corpus import inherited_drops
+from spa_nmt.pipeline.stages.finite import check_finite
+from spa_nmt.pipeline.stages.models import assembled_model, translator_of
+from spa_nmt.pipeline.stages.sides import read_pairs, side_writers
 from spa_nmt.pipeline.stages.task import Result, Task
-from spa_nmt.translate.translator import WINDOW
+from spa_nmt.translate.streams import WINDOW
+from spa_nmt.translate.translator import Translator
 
 
 def self_translate(task: Task) -> Result:
-    """An evaluation set, or one shard of the corpus, in the form that it came in."""
-    translator = translator_of(task)
+    """Translates an evaluation set or a shard of the corpus, and leaves it in the same form."""
+    translator = translator_of(task, assembled_model(task))
+    if not task.get("set"):
+        return _translate_shard(task, translator)
+    sources = task.text_set(task["set"])["sources"]
+    references = _translations(task, translator, sources)
+    write_json(task.folder / SET, {"sources": sources, "references": references})
+    return {}
 
-    def translated(sources: list[str]) -> list[str]:
-        return [" ".join(record.best.text.split()) for record in translator.records(sources)]
 
-    if task.get("set"):
-        sources = task.text_set(task["set"])["sources"]
-        write_json(task.folder / SET, {"sources": sources, "references": translated(sources)})
-        return {}
-    (index, shards), collected, tick = task["shard"], task.result(task["corpus"]), Ticker()
-    first, last = (collected["pairs"] * n // shards for n in (index, index + 1))
-    pairs, done = read_pairs(task.path(task["corpus"]), first, last), 0
+def _translate_shard(task: Task, translator: Translator) -> Result:
+    """Pairs that have a target keep it."""
+    shard = task.shard_range(task.result(task["corpus"])["pairs"])
+    pairs = read_pairs(task.path(task["corpus"]), shard)
+    done = 0
+    tick = Ticker()
     with side_writers(task.folder, "txt") as (source_file, target_file):
         while window := list(islice(pairs, WINDOW)):
-            own = iter(translated([source for source, target in window if not target]))
-            source_file.writelines(f"{source}\n".encode() for source, _ in window)
-            target_file.writelines(f"{target or next(own)}\n".encode() for _, target in window)
-            tick(f"{task.job.label}: {(done := done + len(window)):,} of {last - first:,} lines")
-    return {"pairs": done, "dropped": collected["dropped"] if index == 0 else {}}
+            untranslated = [source for source, target in window if not target]
+            translations = iter(_translations(task, translator, untranslated))
+            for source, target in window:
+                source_file.write(f"{source}\n".encode())
+                target_file.write(f"{target or next(translations)}\n".encode())
+            done += len(window)
+            tick(f"{task.job.label}: {done:,} of {len(shard):,} lines")
+    return {"pairs": done, "dropped": inherited_drops(task)}
+
+
+def _translations(task: Task, translator: Translator, sources: list[str]) -> list[str]:
+    """Returns each translation on one line."""
+    translations = []
+    with task.meter.working():
+        for record in translator.records(sources):
+            check_finite(record.best.log_probs, "The log-probability of a translation")
+            task.meter.count_tokens(len(record.best.ids))
+            translations.append(" ".join(record.best.text.split()))
+    return translations

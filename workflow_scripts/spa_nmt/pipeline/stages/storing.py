@@ -1,4 +1,4 @@
-"""One shard of the teachers' top-k predictions."""
+"""Stores the teachers' top-k predictions for one shard of the corpus."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -14,17 +14,18 @@ from spa_nmt.data.binarised import Binarised
 from spa_nmt.kernels.tensors import chunk_rows, device_clock, spans
 from spa_nmt.models.checkpoint import load_checkpoint
 from spa_nmt.models.network import Network
-from spa_nmt.pipeline.plan.graph import FINGERPRINT
+from spa_nmt.pipeline.plan.folders import FINGERPRINT
 from spa_nmt.pipeline.stages.devices import device_name, job_device
+from spa_nmt.pipeline.stages.finite import check_finite
 from spa_nmt.pipeline.stages.task import Result, Task
 from spa_nmt.students.store.layout import FILE, Identity, record_type
 from spa_nmt.students.store.writer import top_predictions, write_shard
-from spa_nmt.text.tokenizer import SIDES
 
 BATCH_TOKENS = {"cpu": 2048, "cuda": 16384}
 
 
 def store_identity(task: Task) -> Identity:
+    """Returns the hashes by which a student knows that a store fits its corpus and teachers."""
     corpus = task.result(task["corpus"])
     teachers = [[ref.rpartition("/")[2], task.fingerprint(ref)] for ref in task["teachers"]]
     return Identity(corpus["corpus_hash"], corpus["dictionary_hash"], value_hash(teachers))
@@ -37,42 +38,52 @@ def predict(
     targets: list[list[int]],
     record: np.dtype,
 ) -> np.ndarray:
-    """The records of a batch's target tokens, end to end."""
-    device = teachers[0].device
+    """Returns a record of every teacher's predictions for each of a batch's target tokens."""
+    k = record["ids"].shape[1]
+    padded_sources = teachers[0].pad(sources)
+    padded_targets = teachers[0].pad(targets)
     records = np.empty(sum(map(len, targets)), record)
-    padded = teachers[0].pad(sources), teachers[0].pad(targets)
     for member, teacher in enumerate(teachers):
-        states = teacher.force(teacher.encode(padded[0]), padded[1])
-        for rows in spans(len(states), chunk_rows(teacher.vocabulary_size, device)):
-            parts = top_predictions(teacher.logits(states[rows]), record["ids"].shape[1])
-            for name, values in zip(("ids", "log_probs", "rest"), parts, strict=True):
-                records[name][rows, member] = values.cpu().numpy()
+        states = teacher.force(teacher.encode(padded_sources), padded_targets)  # [tokens, d]
+        for rows in spans(len(states), chunk_rows(teacher.vocabulary_size, teacher.device)):
+            ids, log_probs, rest = top_predictions(teacher.logits(states[rows]), k)
+            records["ids"][rows, member] = ids.cpu().numpy()
+            records["log_probs"][rows, member] = log_probs.cpu().numpy()
+            records["rest"][rows, member] = rest.cpu().numpy()
+    # The rest is normalised over the whole vocabulary, so it shows a fault in any logit.
+    check_finite(records["rest"], "A teacher's prediction")
     return records
 
 
 def store(task: Task) -> Result:
     device = job_device(task)
     teachers = [load_checkpoint(task.path(ref)).network(device) for ref in task["teachers"]]
-    sources, targets = (
-        Binarised(task.path(task["corpus"]) / split_prefix("train", side)) for side in SIDES
-    )
-    (index, shards), size = task["shard"], teachers[0].vocabulary_size
-    first, last = (len(targets) * n // shards for n in (index, index + 1))
-    record = record_type(len(teachers), min(task["k"], size - 1), size)
-    identity, sizes = store_identity(task), targets.sizes[first:last]
-    started, tick, done = device_clock(device), Ticker(), 0
-    with write_shard(task.folder / FILE, identity, first, sizes, record, size) as write:
-        for batch in length_batches(
-            np.maximum(sizes, sources.sizes[first:last]), BATCH_TOKENS[device.type]
-        ):
-            ids = [first + place for place in batch]
-            write(
-                ids, predict(teachers, [sources[n] for n in ids], [targets[n] for n in ids], record)
-            )
-            done += len(ids)
-            tick(f"{task.job.label}: {done:,} of {last - first:,} sentences")
-    own = {
-        task.job.name: {"seconds": device_clock(device) - started, "devices": [device_name(device)]}
+    sources = Binarised(task.path(task["corpus"]) / split_prefix("train", "source"))
+    targets = Binarised(task.path(task["corpus"]) / split_prefix("train", "target"))
+    shard = task.shard_range(len(targets))
+    target_sizes = targets.sizes[shard.start : shard.stop]
+    longer_sizes = np.maximum(target_sizes, sources.sizes[shard.start : shard.stop])
+    types = teachers[0].vocabulary_size
+    record = record_type(len(teachers), min(task["k"], types - 1), types)
+    identity = store_identity(task)
+
+    started = device_clock(device)
+    tick = Ticker()
+    done = 0
+    writing = write_shard(task.folder / FILE, identity, shard.start, target_sizes, record, types)
+    with task.meter.working(), writing as write:
+        for batch in length_batches(longer_sizes, BATCH_TOKENS[device.type]):
+            lines = [shard[place] for place in batch]
+            batch_sources = [sources[line] for line in lines]
+            batch_targets = [targets[line] for line in lines]
+            write(lines, predict(teachers, batch_sources, batch_targets, record))
+            done += len(lines)
+            tick(f"{task.job.label}: {done:,} of {len(shard):,} sentences")
+    task.meter.count_tokens(int(target_sizes.sum()))
+
+    cost = {"seconds": device_clock(device) - started, "devices": [device_name(device)]}
+    return {
+        "spent": {**task.spent(task["teachers"]), task.job.name: cost},
+        # It ignores the bytes, so a store that is deleted for space and made again retrains nobody.
+        FINGERPRINT: value_hash(asdict(identity)),
     }
-    # The fingerprint ignores the bytes: a store that was deleted for space and made again retrains no student.
-    return {"spent": task.spent(task["teachers"]) | own, FINGERPRINT: value_hash(asdict(identity))}

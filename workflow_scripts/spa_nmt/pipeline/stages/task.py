@@ -1,7 +1,7 @@
-"""A job as its stage sees it."""
+"""A job as its stage sees it: its settings, and the means to read its inputs."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,23 +12,29 @@ from spa_nmt.common.errors import SpaError
 from spa_nmt.common.files import file_hash, read_json
 from spa_nmt.common.plugins import load_plugin
 from spa_nmt.data.hub import HubModel
-from spa_nmt.data.sources import FILE_KEYS
-from spa_nmt.pipeline.plan.graph import FINGERPRINT, RESULT, STARTED, Job, job_of
+from spa_nmt.pipeline.config.basics import Config
+from spa_nmt.pipeline.config.inputs import files_of
+from spa_nmt.pipeline.plan.folders import FINGERPRINT, RESULT, STARTED
+from spa_nmt.pipeline.plan.graph import Job, job_name_of
+from spa_nmt.pipeline.stages.meter import Meter
 from spa_nmt.records import Record, load_records
 from spa_nmt.text.loading import load_tokenizer
 from spa_nmt.text.tokenizer import Tokenizer
 
-Result = dict[str, Any]
+Result = dict[str, Any]  # what a stage returns, and what later jobs read from its result.json
 
 
 @dataclass
 class Task:
+    """Indexing a task gives its job's settings. It fulfils `spa_nmt.tables.protocols.Task`."""
+
     job: Job
-    config: dict[str, Any]  # for what cannot change a result: the device, how often to save
+    config: Config  # only for what cannot change a result, such as the device
     root: Path  # the experiment's results
-    frozen: Path  # the run's own copy of the plan and the plug-ins
+    run_folder: Path  # the run's own copy of the plan and of the plug-ins
     threads: int
     gpus: int
+    meter: Meter = field(default_factory=Meter, init=False)
 
     @property
     def folder(self) -> Path:
@@ -47,64 +53,72 @@ class Task:
     def path(self, ref: str) -> Path:
         path = self.root / ref
         if not path.exists():
-            raise SpaError(
-                f"{path} is missing. Delete the folder {self.root / job_of(ref)} and run again."
-            )
+            folder = self.root / job_name_of(ref)
+            raise SpaError(f"{path} is missing. Delete the folder {folder} and run again.")
         return path
 
     def result(self, ref: str) -> Result:
-        return read_json(self.path(f"{job_of(ref)}/{RESULT}"))
+        return read_json(self.path(f"{job_name_of(ref)}/{RESULT}"))
 
     def fingerprint(self, ref: str) -> str:
         return self.result(ref)[FINGERPRINT]
 
     def is_cycle(self, ref: str) -> bool:
-        return (
-            read_json(self.path(f"{job_of(ref)}/{STARTED}"))["settings"]["schedule"]["schedule"]
-            == "triangular"
-        )
+        """Says whether a training job was one cycle of a snapshot ensemble."""
+        settings = read_json(self.path(f"{job_name_of(ref)}/{STARTED}"))["settings"]
+        return settings["schedule"]["schedule"] == "triangular"
+
+    def spent(self, refs: list[str]) -> dict[str, Any]:
+        """Returns the device time of these jobs and of all that they descend from, by job."""
+        return {name: cost for ref in refs for name, cost in self.result(ref)["spent"].items()}
+
+    def shard_range(self, size: int) -> range:
+        """Returns which of so many sentences belong to the job's shard."""
+        index, count = self["shard"]
+        return range(size * index // count, size * (index + 1) // count)
 
     def tokenizer(self) -> Tokenizer:
         return load_tokenizer(self.path(self.get("vocabulary") or self.job.context["vocabulary"]))
 
     def hub_model(self) -> HubModel | None:
-        if not (described := self.job.context.get("huggingface")):
+        description = self.job.context.get("huggingface")
+        if not description:
             return None
-        for file in described["files"]:
+        for file in description["files"]:
             check_unchanged(file)
-        return HubModel.of(described)
+        return HubModel.of(description)
 
-    def sources(self) -> Iterator[dict[str, Any]]:
-        """The descriptions of the text that the job reads, each checked just before its turn."""
-        for described in self.job.context["sources"]:
-            for key in set(FILE_KEYS) & set(described):
-                check_unchanged(described[key])
-            yield described
+    def sources(self) -> Iterator[Config]:
+        """Yields the sources that the job reads, and checks each one just before its turn."""
+        for source in self.job.context["sources"]:
+            for file in files_of(source):
+                check_unchanged(file)
+            yield source
 
     def text_set(self, ref: str) -> dict[str, Any]:
-        """An evaluation set's `sources` and `references`."""
+        """Returns an evaluation set's `sources` and `references`."""
         return read_json(self.path(f"{ref}/{SET}"))
 
     def records(self, ref: str) -> list[Record]:
         return load_records(self.path(f"{ref}/{RECORDS}"))
 
-    def unigrams(self) -> np.ndarray:
-        """How often each source id occurs in the training text."""
+    def unigrams(self) -> np.ndarray | None:
+        """Returns how often each source id occurs in the training text, if there is any."""
+        if self["corpus"] is None:
+            return None
         return np.load(self.path(f"{self['corpus']}/{UNIGRAMS}"))
 
     def plugin_paths(self) -> list[Path]:
-        return [self.frozen / f"{digest}.py" for digest in self.get("plugins", [])]
+        return [self.run_folder / f"{digest}.py" for digest in self.get("plugins", [])]
 
     def load_plugins(self) -> None:
         for path in self.plugin_paths():
             load_plugin(path)
 
-    def spent(self, refs: list[str]) -> dict[str, Any]:
-        """The device time of these jobs and all that they descend from, each job once."""
-        return {name: cost for ref in refs for name, cost in self.result(ref)["spent"].items()}
 
-
-def check_unchanged(file: dict[str, Any]) -> None:
-    """A queued job may start hours after its folder was named for a file's content."""
-    if "url" not in file and "sha256" in file and file_hash(Path(file["path"])) != file["sha256"]:
+def check_unchanged(file: Config) -> None:
+    """A queued job may start hours after its folder was named for the content of a local file."""
+    if "url" in file or "sha256" not in file:
+        return
+    if file_hash(Path(file["path"])) != file["sha256"]:
         raise SpaError(f"{file['path']} has changed since this run was planned. Run again.")

@@ -1,4 +1,4 @@
-"""A training job: one process, or several ranks under torchrun."""
+"""Runs a training job, in this process or as several ranks under torchrun."""
 
 import os
 import signal
@@ -7,28 +7,68 @@ import sys
 import time
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any, NoReturn
 
+from spa_nmt import training
 from spa_nmt.common.artefacts import CURVES, STATE, STOP
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.files import read_json, write_json
-from spa_nmt.common.imports import lasting
 from spa_nmt.common.progress import log
+from spa_nmt.pipeline.config.basics import without
 from spa_nmt.pipeline.stages.devices import device_name, job_device, slow_bf16
 from spa_nmt.pipeline.stages.storing import store_identity
 from spa_nmt.pipeline.stages.task import Result, Task
 from spa_nmt.students.store.layout import FILE
 from spa_nmt.training.run import Interrupted, Run
 
-REQUEUE_PATIENCE = 60  # seconds for SLURM to end a job that it has agreed to requeue
+REQUEUE_SECONDS = 60  # for SLURM to end a job that it has agreed to requeue
+# The ranks are on one node, so they meet on the loopback interface, at any free port.
+_RENDEZVOUS = ("--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1")
 
 
-def _describe(task: Task) -> Run:
-    stores, objective = task.get("stores", []), task["objective"]
-    if task.get("choice"):
-        objective = objective | {
-            k: v for k, v in task.result(task["choice"])["chosen"].items() if k != "average"
-        }
-    shards = [str(task.path(f"{shard}/{FILE}")) for shard in stores]
+def train(task: Task) -> Result:
+    (task.folder / STOP).unlink(missing_ok=True)
+    (task.folder / CURVES).unlink(missing_ok=True)
+    # SLURM sends this signal before the time limit. Every rank looks for the file.
+    signal.signal(signal.SIGURG, lambda *_: (task.folder / STOP).touch())
+
+    device = job_device(task)
+    if task["optimiser"]["precision"] == "bf16" and slow_bf16(device):
+        log.warning(
+            "Warning: this CPU has no bf16 instructions, so training may take over ten times as "
+            "long. Set `training.precision: fp32`."
+        )
+    ranks = max(1, task.gpus) if device.type == "cuda" else task.config["engine"]["cpu_ranks"]
+    run = _run_of(task, ranks, device_name(device))
+    try:
+        if ranks > 1:
+            _train_under_torchrun(run, ranks)
+        else:
+            training.train(run)
+    except Interrupted:
+        _requeue(task)
+
+    curves = read_json(task.folder / CURVES)
+    _meter_training(task, run, curves)
+    return _result(task, curves)
+
+
+def _run_of(task: Task, ranks: int, device_description: str) -> Run:
+    """Describes the job by paths and values alone, so that each rank can start from that."""
+
+    def path_of(key: str) -> str | None:
+        return str(task.path(task[key])) if task.get(key) else None
+
+    objective = task["objective"]
+    if task.get("choice"):  # the first seed has chosen among the values of lambda and mu
+        objective = objective | without(task.result(task["choice"])["chosen"], ["average"])
+    store = None
+    live_teachers = []
+    if task.get("stores"):
+        shards = [str(task.path(f"{shard}/{FILE}")) for shard in task["stores"]]
+        store = {"shards": shards, "identity": asdict(store_identity(task))}
+    else:
+        live_teachers = [str(task.path(ref)) for ref in task.get("teachers", [])]
     return Run(
         folder=str(task.folder),
         data=str(task.path(task["corpus"])),
@@ -37,82 +77,75 @@ def _describe(task: Task) -> Run:
         schedule=task["schedule"],
         objective=objective,
         architecture=task.get("architecture"),
-        start=task.get("start") and str(task.path(task["start"])),
-        continues=task.get("continues") and str(task.path(task["continues"])),
-        teachers=[] if stores else [str(task.path(ref)) for ref in task.get("teachers", [])],
-        store={"shards": shards, "identity": asdict(store_identity(task))} if stores else None,
-        plugins=list(map(str, task.plugin_paths())),
+        start=path_of("start"),
+        continues=path_of("continues"),
+        teachers=live_teachers,
+        store=store,
+        plugins=[str(path) for path in task.plugin_paths()],
         device=task.device,
-        threads=task.threads,
+        device_name=device_description,
+        threads=max(1, task.threads // ranks),
         save_seconds=60 * task.config["training"]["save_minutes"],
         label=task.job.label,
         events=str(task.root / "tensorboard" / task.folder.name),
     )
 
 
-def _torchrun(run: Run, ranks: int) -> None:
-    described = Path(run.folder) / "run.json"
-    run.threads = max(1, run.threads // ranks)
-    write_json(described, asdict(run))
-    # One node, so the ranks meet on the loopback interface, at a port that the system picks.
-    meeting = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-    command = [sys.executable, "-m", "torch.distributed.run", *meeting, f"--nproc-per-node={ranks}"]
-    failed = subprocess.run([*command, "-m", "spa_nmt.training", str(described)]).returncode
-    described.unlink()
-    if (cause := described.with_suffix(".error")).exists():
-        message = cause.read_text()
-        cause.unlink()
+def _train_under_torchrun(run: Run, ranks: int) -> None:
+    run_file = Path(run.folder) / "run.json"
+    error_file = run_file.with_suffix(".error")  # in which a rank says why it has stopped
+    write_json(run_file, asdict(run))
+    torchrun = [sys.executable, "-m", "torch.distributed.run", *_RENDEZVOUS]
+    command = [*torchrun, f"--nproc-per-node={ranks}", "-m", "spa_nmt.training", str(run_file)]
+    status = subprocess.run(command).returncode
+    run_file.unlink()
+    if error_file.exists():
+        message = error_file.read_text()
+        error_file.unlink()
         raise SpaError(message)
-    if failed:
+    if status != 0:
         raise SpaError("A rank of the training failed; its traceback is in the job's log.")
     if not (Path(run.folder) / CURVES).exists():
         raise Interrupted
 
 
-def _requeue(task: Task) -> None:
-    if job := os.environ.get("SLURM_JOB_ID"):
+def _requeue(task: Task) -> NoReturn:
+    if job_id := os.environ.get("SLURM_JOB_ID"):
         log.info(
-            f"{task.job.label}: saved before the time limit; asking SLURM to requeue job {job}"
+            f"{task.job.label}: saved before the time limit; asking SLURM to requeue job {job_id}"
         )
-        if subprocess.run(["scontrol", "requeue", job]).returncode == 0:
-            time.sleep(REQUEUE_PATIENCE)
+        if subprocess.run(["scontrol", "requeue", job_id]).returncode == 0:
+            time.sleep(REQUEUE_SECONDS)
     raise SpaError("Stopped by the time-limit signal after saving. Run again to continue.")
 
 
-def train(task: Task) -> Result:
-    for name in (STOP, CURVES):
-        (task.folder / name).unlink(missing_ok=True)
-    signal.signal(signal.SIGURG, lambda *_: (task.folder / STOP).touch())
-    device, run = job_device(task), _describe(task)
-    run.device_name = device_name(device)
-    if run.optimiser["precision"] == "bf16" and slow_bf16(device):
-        log.warning(
-            "Warning: this CPU has no bf16 instructions, so training may take over ten times as long. "
-            "Set `training.precision: fp32`."
-        )
-    ranks = max(1, task.gpus) if device.type == "cuda" else task.config["engine"]["cpu_ranks"]
-    try:
-        if ranks > 1:
-            _torchrun(run, ranks)
-        else:
-            with lasting():
-                from spa_nmt.training.loop import train as train_here
+def _meter_training(task: Task, run: Run, curves: dict[str, Any]) -> None:
+    """Leaves the first update out of the speed, because on a GPU it is mostly warm-up."""
+    task.meter.add_ranks(curves["ranks"], curves["peak_gpu_bytes"])
+    updates = len(curves["updates"])
+    if updates < 2:
+        return
+    corpus = task.result(task["corpus"])
+    epochs = curves["epochs"] * run.schedule.get("epoch_share", 1)
+    tokens = epochs * (corpus["target_tokens"] + corpus["sentences"])
+    seconds = curves["seconds"] - curves["first_update_seconds"]
+    cores = run.threads if run.device == "cpu" else 1  # the curves count a CPU's threads as one
+    task.meter.add_work(tokens * (updates - 1) / updates, seconds * cores)
 
-            train_here(run)
-    except Interrupted:
-        _requeue(task)
-    curves = read_json(task.folder / CURVES)
-    own = {task.job.name: {"seconds": curves["seconds"], "devices": curves["devices"]}}
-    parents = [
-        ref
-        for ref in (task.get("start"), *task.get("teachers", []), *task.get("stores", []))
-        if ref
-    ]
-    # Resuming needs these until the result is written. The next cycle needs this one's optimiser.
+
+def _result(task: Task, curves: dict[str, Any]) -> Result:
+    parents = [*task.get("teachers", []), *task.get("stores", [])]
+    if task.get("start"):
+        parents.insert(0, task["start"])
+    cost = {"seconds": curves["seconds"], "devices": curves["devices"]}
+    _, valid_nll = curves["validation"][curves["kept_epoch"] - 1]
     scratch = [STOP, *(path.name for path in task.folder.glob("epoch*.pt"))]
-    scratch += [] if task["schedule"]["schedule"] == "triangular" else [STATE]
+    if (
+        task["schedule"]["schedule"] != "triangular"
+    ):  # the next cycle carries on from a cycle's state
+        scratch.append(STATE)
     return {
-        "spent": task.spent(parents) | own,
-        "valid_nll": curves["validation"][curves["kept_epoch"] - 1][1],
+        "spent": {**task.spent(parents), task.job.name: cost},
+        "valid_nll": valid_nll,
         "scratch": scratch,
     }

@@ -1,4 +1,4 @@
-"""The tables and the report."""
+"""The stages that write the tables, the report and the hypotheses."""
 
 from spa_nmt.pipeline.stages.task import Task
 from spa_nmt.tables import TABLES, hypotheses, report

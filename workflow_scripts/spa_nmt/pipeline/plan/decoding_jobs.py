@@ -1,0 +1,87 @@
+"""Plans the jobs that use a finished model: decoding, scoring and calibration."""
+
+from dataclasses import replace
+
+from spa_nmt.pipeline.config.basics import Config, hub_model_of, without
+from spa_nmt.pipeline.config.loading import abilities_of_students
+from spa_nmt.pipeline.plan.data_jobs import DataJobs
+from spa_nmt.pipeline.plan.graph import Graph, Ref, job_name_of
+from spa_nmt.pipeline.plan.model import Model, plugin_hashes
+
+_SAMPLING_KEYS = ("logit_samples", "noise_seed")
+
+
+def _folder_stem(model: Model) -> str:
+    """Names a job after the folder of the model's last checkpoint, as in `cycle5-seed1-x5`."""
+    folder = job_name_of(model.checkpoints[-1]).split("/")[1]
+    stem = folder.rpartition("-")[0] or "pretrained"
+    members = len(model.checkpoints)
+    return f"{stem}-x{members}" if members > 1 else stem
+
+
+class DecodingJobs:
+    def __init__(self, graph: Graph, config: Config, data: DataJobs) -> None:
+        self._graph = graph
+        self._config = config
+        self._data = data
+        self.abilities = abilities_of_students(config)
+
+    def assembly(self, model: Model) -> Config:
+        """Returns the settings from which a job puts the model together."""
+        decoding = self._config["decoding"]
+        if not self.abilities[model.student]["is_sampled"]:
+            decoding = without(decoding, _SAMPLING_KEYS)
+        return {
+            "checkpoints": model.checkpoints,
+            "vocabulary": self._data.vocabulary,
+            "decoding": {**decoding, "dropout_samples": model.dropout_samples},
+            "plugins": plugin_hashes(self._config, model.student),
+        }
+
+    def records(self, model: Model, name: str, text: Ref | None = None) -> Ref:
+        """Plans the decoding of a set. `text` is needed only if `name` is not a set's own."""
+        settings = {
+            **self.assembly(model),
+            **self._encoder_setting(model),
+            "set": text or self._data.sets[name],
+        }
+        label = f"decode {name} with {model.owner.label}"
+        job = self._graph.add("decode", _folder_stem(model), label, settings)
+        return self._graph.link(model.owner.link(f"decode-{name.replace(', part ', '-part')}"), job)
+
+    def scores(self, model: Model, name: str, labels: Ref) -> Ref:
+        """Plans the scoring of translations that people have judged."""
+        settings = {**self.assembly(model), **self._encoder_setting(model), "labels": labels}
+        label = f"score {name} with {model.owner.label}"
+        job = self._graph.add("score", _folder_stem(model), label, settings)
+        return self._graph.link(model.owner.link(f"score-{name}"), job)
+
+    def calibration(self, model: Model) -> Ref:
+        fitted_to = self._encoder_setting(model) or {"valid": self.records(model, "valid")}
+        settings = {
+            **self.assembly(model),
+            "corpus": self._data.corpus,
+            **fitted_to,
+            "false_alarm_rate": self._config["evaluation"]["false_alarm_rate"],
+        }
+        label = f"calibrate {model.owner.label}"
+        job = self._graph.add("calibrate", _folder_stem(model), label, settings)
+        return self._graph.link(model.owner.link("calibrate"), job)
+
+    def _encoder_setting(self, model: Model) -> Config:
+        """Plans the fit that the `encoder` recipe of ood_score measures sources against.
+
+        With the other recipe there is no such job, and the setting is left out.
+        """
+        usual_recipe = "encoder" if hub_model_of(self._config) else "combined"
+        if self._config["evaluation"].get("ood_recipe", usual_recipe) == "combined":
+            return {}
+        first_member = replace(model, checkpoints=model.checkpoints[:1], dropout_samples=0)
+        settings = {
+            **self.assembly(first_member),
+            "decoding": {},  # the fit translates nothing
+            "valid": self._data.sets["valid"],
+        }
+        label = f"fit the encoder of {model.owner.label}"
+        job = self._graph.add("fit_encoder", _folder_stem(first_member), label, settings)
+        return {"encoder": self._graph.link(model.owner.link("encoder"), job)}

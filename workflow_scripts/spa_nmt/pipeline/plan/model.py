@@ -1,0 +1,48 @@
+"""A model as the plan knows it, before it has been trained."""
+
+from dataclasses import dataclass
+
+from spa_nmt.pipeline.config.basics import Config
+from spa_nmt.pipeline.plan.graph import Ref
+
+
+@dataclass(frozen=True)
+class Owner:
+    """Says which model a job works for, as jobs' folders are named by hashes alone."""
+
+    label: str  # in words, such as "spa_laplace, seed 1"
+    folder: str  # which holds the links to its jobs
+
+    def link(self, name: str) -> str:
+        return f"{self.folder}/{name}"
+
+    def part(self, description: str) -> "Owner":
+        """Returns the owner of one member, or of one trial of a setting."""
+        folder_name = description.replace(", ", "-").replace(" ", "")
+        return Owner(f"{self.label}, {description}", self.link(folder_name))
+
+
+@dataclass(frozen=True)
+class Model:
+    """One seed of one system."""
+
+    owner: Owner
+    checkpoints: tuple[Ref, ...]  # an ensemble has several
+    last: Ref | None = None  # the weights of its last epoch, from which cycling starts
+    student: str = "categorical"
+    dropout_samples: int = 0
+    stores: tuple[Ref, ...] = ()  # the shards of the predictions that it was taught with
+
+    def members(self) -> list["Model"]:
+        """Returns the members of an ensemble. A single model has none."""
+        if len(self.checkpoints) == 1:
+            return []
+        return [
+            Model(self.owner.part(f"member {number}"), (checkpoint,))
+            for number, checkpoint in enumerate(self.checkpoints, 1)
+        ]
+
+
+def plugin_hashes(config: Config, student: str) -> list[str]:
+    """Returns the hash of the plug-in that defines a student, so that editing it retrains it."""
+    return [plugin["sha256"] for plugin in config["plugins"] if student in plugin["student"]]

@@ -1,0 +1,29 @@
+"""Reads and writes the pairs of files in which the corpus goes from one job to the next."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO
+
+from spa_nmt.common.files import atomic
+from spa_nmt.text.tokenizer import SIDES
+
+
+@contextmanager
+def side_writers(folder: Path, suffix: str) -> Iterator[list[BinaryIO]]:
+    """Yields a stream for the source and one for the target. Both files appear only at the end."""
+    with ExitStack() as stack:
+        paths = [stack.enter_context(atomic(folder / f"{side}.{suffix}")) for side in SIDES]
+        yield [stack.enter_context(path.open("wb")) for path in paths]
+
+
+def read_pairs(folder: Path, shard: range | None = None) -> Iterator[list[str]]:
+    """Yields each source with its target, for all lines or for those of a shard."""
+    with (
+        (folder / "source.txt").open("rb") as sources,
+        (folder / "target.txt").open("rb") as targets,
+    ):
+        pairs = zip(sources, targets, strict=True)
+        for pair in pairs if shard is None else islice(pairs, shard.start, shard.stop):
+            yield [line[:-1].decode() for line in pair]
