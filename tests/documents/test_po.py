@@ -183,6 +183,13 @@ def test_a_catalogue_for_another_language_needs_overwrite_even_if_it_is_empty():
     assert messages(document).info()["language"] == "de"
 
 
+def test_reviewing_reads_every_form_of_a_catalogue_for_another_language():
+    rule = "nplurals=3; plural=n==1 ? 0 : n==2 ? 1 : 2;"
+    content = header("he", plurals=rule) + PLURAL.format("a", "b") + 'msgstr[2] "c"\n'
+    verdicts, _ = review(opened("a.po", content, reviewing=True))
+    assert [verdict.translation for verdict in verdicts] == ["a", "b", "c"]
+
+
 def test_the_translators_credits_are_not_translated():
     document = opened("a.po", header() + 'msgid "translator-credits"\nmsgstr ""\n\n' + ENTRIES)
     translate(document)

@@ -67,10 +67,15 @@ def test_a_unit_has_its_line_key_context_and_comments():
     assert (first.context, first.comments) == ("0", ("a note",))
 
 
-def test_a_space_before_a_quote_does_not_split_the_cell():
-    document = opened("a.csv", 'id, source, target\n1, "Tea, please.", \n')
-    translate(document)
-    assert texts(reopened(document)) == [("Tea, please.", "Ü Tea, please.")]
+def test_a_space_after_each_separator_is_no_text_and_splits_no_quoted_cell():
+    document = opened("a.csv", 'id, source, target\n1, "Tea, please.", \n2, Milk, Milch\n')
+    translate(document, lambda _: " Tee")
+    assert texts(reopened(document)) == [("Tea, please.", " Tee"), ("Milk", "Milch")]
+
+
+def test_an_empty_column_of_sources_gets_a_warning():
+    document = opened("a.csv", "id,source,target\n1,,Tee\n")
+    assert document.warnings == ["The column of sources in a.csv is empty. Check --columns."]
 
 
 def test_quotes_between_tabs_are_text_where_no_spreadsheet_wrote_them():

@@ -84,30 +84,25 @@ def document_options(path: Path, options: Namespace) -> dict[str, Any]:
     return _table_options(options) | {"encoding": options.encoding}
 
 
-def read_document(path: Path, options: Namespace, languages: tuple[str, str]) -> Document:
-    """Opens a file that has a place for both sources and translations."""
-    if options.lines or not _is_bilingual(path):
-        raise SpaError(
-            f"{path} is not {format_names()}. For plain text, give --source and --translation. "
-            "For Android's strings, use `spa review --base`."
-        )
-    return open_document(str(path), read_content(path), languages, document_options(path, options))
-
-
-def open_input(options: Namespace, languages: tuple[str, str], needed: bool) -> Document | None:
-    """Opens the input, or returns None for plain lines unless a file of strings is `needed`.
+def open_input(options: Namespace, languages: tuple[str, str], scoring: bool) -> Document | None:
+    """Opens the input, or returns None for plain lines, which can be translated but not scored.
 
     A CSV or TSV without a header counts as plain lines.
     """
     path = options.input
     check_file_names(options)
-    if not needed and (options.lines or not _is_bilingual(path)):
-        _refuse_needless_table_options(path, options)
-        return None
+    reading = document_options(path, options) | {"reviewing": scoring}
+    if options.lines or not _is_bilingual(path):
+        if not scoring:
+            return None
+        raise SpaError(
+            f"{path} is not {format_names()}. For plain text, give --source and --translation. "
+            "For Android's strings, use `spa review --base`."
+        )
     try:
-        return read_document(path, options, languages)
+        return open_document(str(path), read_content(path), languages, reading)
     except MissingColumnError as error:
-        if needed or _table_options(options) or error.sheets:
+        if scoring or _table_options(options) or error.sheets:
             raise
         log.warning(f"Warning: {error} Meanwhile each line is translated whole, as with --lines.")
         return None

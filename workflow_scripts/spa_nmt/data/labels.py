@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from typing import Any
@@ -301,7 +302,7 @@ def _cell(cells: list[str], column: int) -> str:
 def _number_in(cell: str) -> float:
     """Returns a cell's number, with either decimal mark and either minus sign, or else NaN."""
     try:
-        number = float(cell.replace(",", ".").replace("\u2212", "-"))
+        number = float(unicodedata.normalize("NFKC", cell).replace(",", ".").replace("\u2212", "-"))
     except ValueError:
         return math.nan
     return number if abs(number) < 1e15 else math.nan

@@ -137,8 +137,9 @@ def open_document(
     """Opens a file by its suffix. One with an unknown suffix is plain lines.
 
     An empty language is taken from the file. The options are `encoding`; `lines`, to read plain
-    lines whatever the name; `base`, the name and content of the source-language file; and for a
-    table `columns`, `header`, `separator`, `quoted` and `sheet`.
+    lines whatever the name; `base`, the name and content of the source-language file; `reviewing`,
+    if nothing will be translated; and for a table `columns`, `header`, `separator`, `quoted` and
+    `sheet`.
     """
     from spa_nmt.documents.base import InputFile
 

@@ -4,6 +4,7 @@ The rules are the same for every format. A person's approval or confirmation kee
 that was there already stays, until a person confirms the unit or its translation is replaced.
 """
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
 from typing import Any
@@ -18,6 +19,7 @@ from spa_nmt.review.budget import Reviewed
 from spa_nmt.review.findings import Finding
 
 ALREADY_MARKED = "already_marked"
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")  # JSON can carry these, but no file can
 _ = open_document
 
 
@@ -158,7 +160,8 @@ def _units_in_language(document: Document, languages: tuple[str, str]) -> list[U
     if others and units:
         document.warn(f"The parts of {document.name} that are for {others} are left alone.")
     elif others:
-        document.warn(f"The target language of {document.name} is {others}, and not {target}.")
+        document.warn(f"The target language of {document.name} is {others}, and not {target}. "
+            "`spa review` judges a file in its own languages.")
         units = document.units
     for declared in dict.fromkeys(unit.languages[0] for unit in units):
         if is_other_language(declared, source):
@@ -264,6 +267,7 @@ def _write_edit(document: Document, unit: Unit, text: Any) -> bool:
         raise UnitError(
             f"{document.name}, line {unit.line}: the translation is empty. Fill it in.", unit.key
         )
+    text = _UNSTORABLE.sub("", text)
     if unit.source.xml:
         text = as_xml(text)
     if text == unit.translation:

@@ -54,8 +54,11 @@ class Catalogue(Document):
             declared_language(header.get("X-Source-Language")),
             declared_language(header.get("Language")),
         )
-        self._is_foreign = is_other_language(self.declared[1], file.languages[1])
-        self._rule, self._forms = self._plural_rule(file.languages[1] or self.declared[1] or "")
+        language = file.languages[1] or self.declared[1] or ""
+        if file.options.get("reviewing"):  # its translations stay, and so do their plural forms
+            language = self.declared[1] or language
+        self._is_foreign = is_other_language(self.declared[1], language)
+        self._rule, self._forms = self._plural_rule(language)
         for line, entry in self._file.entries:
             self._add_entry(line, entry)
 

@@ -32,11 +32,12 @@ class _TextGrid(Grid):
         self._records = records
         self._dialect = dialect
         self._changed_rows: set[int] = set()
-        self.rows = {
-            row: _cells_with_their_spaces(record, dialect)
-            for row, record in enumerate(records, 1)
-            if "".join(record.cells).strip()
-        }
+        self._is_padded = _is_padded(records, dialect)
+        self.rows = {}
+        for row, record in enumerate(records, 1):
+            if "".join(record.cells).strip():
+                cells = record.cells if self._is_padded else _cells_with_their_spaces(record, dialect)
+                self.rows[row] = list(cells)
 
     def line_of(self, row: int) -> int:
         return self._records[row - 1].line
@@ -83,7 +84,9 @@ class _TextGrid(Grid):
             return separator.join(cells)
         all_quoted = self._with_quoting(record.cells, csv.QUOTE_ALL)
         was_all_quoted = len(record.cells) > 1 and record.written.startswith(all_quoted)
-        return self._with_quoting(cells, csv.QUOTE_ALL if was_all_quoted else csv.QUOTE_MINIMAL)
+        would_lose_a_space = self._is_padded and any(cell.startswith(" ") for cell in cells)
+        quotes_all = was_all_quoted or would_lose_a_space
+        return self._with_quoting(cells, csv.QUOTE_ALL if quotes_all else csv.QUOTE_MINIMAL)
 
     def _with_quoting(self, cells: list[str], quoting: Any) -> str:
         # Only with its own line end, CRLF, does the csv module quote both CR and LF in a cell.
@@ -185,6 +188,15 @@ def _has_a_spreadsheets_quotes(lines: list[str], dialect: Dialect) -> bool:
     return is_needed
 
 
+def _is_padded(records: list[Record], dialect: Dialect) -> bool:
+    """Returns whether the first full row has a space after its separator, as in `id, source`."""
+    first = next((record for record in records if sum(map(bool, record.cells)) > 1), None)
+    if first is None or not dialect.quoted:
+        return False
+    after_first_cell = first.written.removeprefix(f'"{first.cells[0]}"').removeprefix(first.cells[0])
+    return after_first_cell.startswith(f"{dialect.separator} ")
+
+
 def _cells_with_their_spaces(record: Record, dialect: Dialect) -> list[str]:
     """Restores the spaces at the start of cells, which the reader skips in case a quote follows."""
     has_spaces = record.written.startswith(" ") or f"{dialect.separator} " in record.written
@@ -194,4 +206,4 @@ def _cells_with_their_spaces(record: Record, dialect: Dialect) -> list[str]:
             exact = next(csv.reader(lines, delimiter=dialect.separator, strict=True))
             if [cell.lstrip(" ") for cell in exact] == [cell.lstrip(" ") for cell in record.cells]:
                 return exact
-    return list(record.cells)
+    return record.cells
