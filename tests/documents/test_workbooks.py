@@ -117,6 +117,13 @@ def test_every_visible_sheet_with_the_columns_is_translated_and_the_others_are_n
     assert texts(opened("a.xlsx", saved(book), sheet="Old")) == [("Mead", "")]
 
 
+def test_columns_by_number_do_not_take_in_a_cover_sheet():
+    content = saved(book_of(Cover=[["Read me"]], Menu=[HEADER, ["Tea"]]))
+    document = opened("a.xlsx", content, columns=[1, 2])
+    assert texts(document) == [("Tea", "")]
+    assert "'Cover' (it has no header)" in document.warnings[0]
+
+
 def test_a_workbook_without_the_columns_offers_its_sheets_and_titles():
     content = saved(book_of(Cover=[["Read me"]], Menu=[["Wortlaut", "Neu"], ["Tea"]]))
     with pytest.raises(ChoiceError, match="--columns") as refusal:

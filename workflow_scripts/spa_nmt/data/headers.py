@@ -133,7 +133,7 @@ def _header_row(rows: Rows, languages: Languages, options: dict[str, Any]) -> in
     """Known titles mark a header anywhere near the top. Otherwise only the first full row can."""
     if options.get("header") is False:
         return None
-    columns = options.get("columns") or ()
+    columns = options.get("columns") or []
     wanted_titles = {column.lower() for column in columns if isinstance(column, str)}
     least_cells = len(columns) or 2
     first_full = next(

@@ -77,8 +77,12 @@ def _text_rows(file: TextFile, options: dict[str, Any], invalid: Invalid) -> Ite
     sample = list(islice(lines, SAMPLE))
     dialect = detect_dialect(file, sample, options)
     lines = chain(sample, lines)
-    if dialect.quoted:  # the csv module would refuse these two characters
-        lines = (line.replace("\r", " ").replace("\0", " ") + "\n" for line in lines)
+    if not dialect.quoted:
+        for record in split_records(file, lines, dialect):
+            yield record.line, record.cells
+        return
+    # The csv module would refuse these two characters.
+    lines = (line.replace("\r", " ").replace("\0", " ") + "\n" for line in lines)
     for record in split_records(file, lines, dialect):
         yield record.line, [cell.replace("\n", " ") for cell in record.cells]
 

@@ -148,7 +148,9 @@ class Table(Document):
         self._grids_read += 1
         body = [row for row in grid.rows if row > (columns.header_row or 0)]
         if body and not any(grid.text(row, layout.source).strip() for row in body):
-            self.warn(f"The column of sources in {grid.title or self.name} is empty. Check --columns.")
+            self.warn(
+                f"The column of sources in {grid.title or self.name} is empty. Check --columns."
+            )
         return columns
 
     def _columns_of(self, grid: Grid, layout: Layout) -> _Columns:

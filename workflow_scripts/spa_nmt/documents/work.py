@@ -160,8 +160,10 @@ def _units_in_language(document: Document, languages: tuple[str, str]) -> list[U
     if others and units:
         document.warn(f"The parts of {document.name} that are for {others} are left alone.")
     elif others:
-        document.warn(f"The target language of {document.name} is {others}, and not {target}. "
-            "`spa review` judges a file in its own languages.")
+        document.warn(
+            f"The target language of {document.name} is {others}, and not {target}. "
+            "`spa review` judges a file in its own languages."
+        )
         units = document.units
     for declared in dict.fromkeys(unit.languages[0] for unit in units):
         if is_other_language(declared, source):

@@ -36,7 +36,9 @@ class _TextGrid(Grid):
         self.rows = {}
         for row, record in enumerate(records, 1):
             if "".join(record.cells).strip():
-                cells = record.cells if self._is_padded else _cells_with_their_spaces(record, dialect)
+                cells = (
+                    record.cells if self._is_padded else _cells_with_their_spaces(record, dialect)
+                )
                 self.rows[row] = list(cells)
 
     def line_of(self, row: int) -> int:
@@ -193,7 +195,9 @@ def _is_padded(records: list[Record], dialect: Dialect) -> bool:
     first = next((record for record in records if sum(map(bool, record.cells)) > 1), None)
     if first is None or not dialect.quoted:
         return False
-    after_first_cell = first.written.removeprefix(f'"{first.cells[0]}"').removeprefix(first.cells[0])
+    after_first_cell = first.written.removeprefix(f'"{first.cells[0]}"').removeprefix(
+        first.cells[0]
+    )
     return after_first_cell.startswith(f"{dialect.separator} ")
 
 

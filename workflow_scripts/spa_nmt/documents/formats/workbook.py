@@ -113,7 +113,7 @@ class Workbook(Table):
             grid = _SheetGrid(sheets[self.sheets.index(title)], self._archive)
             return [(grid, self.layout_of(grid))]
 
-        chosen: list[tuple[_SheetGrid, Layout]] = []
+        fitting = []
         left_out = []
         errors: list[ChoiceError] = []
         for sheet in sheets:
@@ -128,11 +128,15 @@ class Workbook(Table):
                 if grid.rows:
                     left_out.append(f"'{sheet.title}' (it lacks the columns)")
                 continue
-            if layout.header is None and chosen:  # columns by number would fit any sheet at all
-                left_out.append(f"'{sheet.title}' (it has no header)")
-            elif grid.rows:
-                chosen.append((grid, layout))
+            if grid.rows:
+                fitting.append((grid, layout))
 
+        # Columns by number fit any sheet at all, so one without a header is only a last resort.
+        chosen = [(grid, layout) for grid, layout in fitting if layout.header is not None]
+        chosen = chosen or fitting[:1]
+        left_out += [
+            f"'{pair[0].title}' (it has no header)" for pair in fitting if pair not in chosen
+        ]
         if not chosen:
             nothing = ChoiceError(
                 f"{self.name} has no visible sheet with text.",
