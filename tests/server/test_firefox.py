@@ -6,6 +6,7 @@ Playwright drives only its own build of Firefox, so this uses Selenium and gecko
 import shutil
 
 import pytest
+
 from server.catalogues import PO, XLIFF, entries_of
 from server.serving import running, service_with, wait_until
 

@@ -60,5 +60,6 @@ def direction_of(tag: str) -> str:
 @cache
 def known_languages() -> list[Language]:
     """Returns the languages that the page offers, by name."""
-    codes = [code for code in Locale("en").languages if "_" not in code and localedata.exists(code)]
+    named = map(str, Locale("en").languages)
+    codes = [code for code in named if "_" not in code and localedata.exists(code)]
     return sorted(map(described, [*codes, *_VARIANTS]), key=lambda language: language.name)

@@ -34,7 +34,7 @@ class Model:
         settings = translator.settings
         self.most_hypotheses: int = 1 if settings["dropout_samples"] else settings["beam"]
         tokenizer = translator.tokenizer
-        (self.unknown_token,) = tokenizer.target.pieces([tokenizer.special.unknown])
+        self.unknown_token = tokenizer.target.symbols[tokenizer.special.unknown]
         self._translator = translator
         self._batcher = Batcher(translator.decoder)
 
