@@ -1,4 +1,5 @@
-# `snakemake --profile slurm`, or `spa run --profile slurm`. `spa docs cluster` has the rest.
+# The profile for `spa run --profile slurm`. After editing it, try it with
+# `spa run preflight --profile slurm`. `spa docs cluster` has the rest.
 
 # ---- Your site: all that most clusters need changed is between these two lines. ----
 default-resources:

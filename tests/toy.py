@@ -3,13 +3,16 @@
 import random
 from pathlib import Path
 
-NOUNS = dict(
-    zip(
-        "dog cat bird horse child woman baker farmer".split(),
-        "Hund Katze Vogel Pferd Kind Frau Bäcker Bauer".split(),
-        strict=True,
-    )
-)
+NOUNS = {
+    "dog": "Hund",
+    "cat": "Katze",
+    "bird": "Vogel",
+    "horse": "Pferd",
+    "child": "Kind",
+    "woman": "Frau",
+    "baker": "Bäcker",
+    "farmer": "Bauer",
+}
 VERBS = {"sees": "sieht", "finds": "findet", "hears": "hört", "greets": "grüßt", "follows": "folgt"}
 ADJECTIVES = {
     "small": "kleine",
@@ -20,24 +23,35 @@ ADJECTIVES = {
 }
 
 
-def pair(rng):
-    def phrase():
-        words = [*rng.sample(sorted(ADJECTIVES), rng.randrange(3)), rng.choice(sorted(NOUNS))]
-        return ["the", *words], ["die", *({**NOUNS, **ADJECTIVES}[word] for word in words)]
+def noun_phrase(rng):
+    """Returns its English words and its German ones."""
+    adjectives = rng.sample(sorted(ADJECTIVES), rng.randrange(3))
+    noun = rng.choice(sorted(NOUNS))
+    german = [*(ADJECTIVES[adjective] for adjective in adjectives), NOUNS[noun]]
+    return ["the", *adjectives, noun], ["die", *german]
 
-    (subject, subjekt), (thing, ding), verb = phrase(), phrase(), rng.choice(sorted(VERBS))
-    source, target = [*subject, verb, *thing], [*subjekt, VERBS[verb], *ding]
+
+def pair(rng):
+    english_subject, german_subject = noun_phrase(rng)
+    english_object, german_object = noun_phrase(rng)
+    verb = rng.choice(sorted(VERBS))
+    source = [*english_subject, verb, *english_object]
+    target = [*german_subject, VERBS[verb], *german_object]
     if rng.random() < 0.3:
-        times = str(rng.randrange(2, 10))
-        source, target = [*source, times, "times"], [*target, times, "mal"]
+        count = str(rng.randrange(2, 10))
+        source += [count, "times"]
+        target += [count, "mal"]
     return " ".join(source) + ".", " ".join(target) + "."
 
 
 def pairs(count, seed=0):
-    rng, found = random.Random(seed), {}
-    while len(found) < count:
-        found.update([pair(rng)])
-    return list(found.items())
+    """Returns so many pairs, no two of which have the same source."""
+    rng = random.Random(seed)
+    target_of_source = {}
+    while len(target_of_source) < count:
+        source, target = pair(rng)
+        target_of_source[source] = target
+    return list(target_of_source.items())
 
 
 def write_lines(path, lines):
@@ -45,13 +59,13 @@ def write_lines(path, lines):
 
 
 def write_corpus(folder, train=600):
-    """train, valid and test in both languages, and `foreign`, whose source is German."""
+    """Writes train, valid and test in both languages, and `foreign`, whose source is German."""
     folder.mkdir(parents=True, exist_ok=True)
-    every = pairs(train + 100)
-    for name, part in {"valid": every[:50], "test": every[50:75], "train": every[100:]}.items():
+    corpus = pairs(train + 100)
+    for name, part in {"valid": corpus[:50], "test": corpus[50:75], "train": corpus[100:]}.items():
         write_lines(folder / f"{name}.en", [source for source, _ in part])
         write_lines(folder / f"{name}.de", [target for _, target in part])
-    write_lines(folder / "foreign.txt", [target for _, target in every[75:100]])
+    write_lines(folder / "foreign.txt", [target for _, target in corpus[75:100]])
 
 
 def minimal_config():
@@ -86,19 +100,22 @@ def tiny_config(**changes):
 
 
 def write_judged(path, count, seed):
-    """Translations of which half have wrong words, each with a rating, its post-edit and its words' tags."""
-    rng, lines = random.Random(seed), ["source\tmt\trating\tedit\ttags"]
+    """Writes and returns rows of translations, each with a rating, a post-edit and its words' tags.
+
+    About half of them have some wrong words.
+    """
+    rng = random.Random(seed)
+    rows = []
     for source, target in pairs(count, seed):
-        spoilt, right = rng.random() < 0.5, target.split()
-        words = [
-            rng.choice(sorted(VERBS.values())) if spoilt and rng.random() < 0.4 else word
-            for word in right
-        ]
-        tags = ["OK" if own == word else "BAD" for own, word in zip(words, right, strict=True)]
-        lines.append(
-            "\t".join(
-                [source, " ".join(words), str(100 - 20 * tags.count("BAD")), target, " ".join(tags)]
-            )
-        )
-    write_lines(path, lines)
-    return [line.split("\t") for line in lines[1:]]
+        is_spoilt = rng.random() < 0.5
+        words = []
+        tags = []
+        for right_word in target.split():
+            is_replaced = is_spoilt and rng.random() < 0.4
+            words.append(rng.choice(sorted(VERBS.values())) if is_replaced else right_word)
+            tags.append("OK" if words[-1] == right_word else "BAD")
+        rating = 100 - 20 * tags.count("BAD")
+        rows.append([source, " ".join(words), str(rating), target, " ".join(tags)])
+    header = ["source", "mt", "rating", "edit", "tags"]
+    write_lines(path, ["\t".join(row) for row in (header, *rows)])
+    return rows

@@ -1,5 +1,6 @@
 """A folder with the toy corpus and a config, in which the workflow is run as a user would."""
 
+import contextlib
 import copy
 import csv
 import json
@@ -16,6 +17,7 @@ import yaml
 
 import toy
 from cluster import wait_for
+from spa_nmt.pipeline.run.launch import plan_for
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
@@ -26,6 +28,10 @@ RUN = ("run", "--scheduler=greedy")
 def bundle_of(system):
     """Returns the target that builds a system's bundle and nothing else."""
     return f"results/toy/bundles/{system}/seed1/bundle.json"
+
+
+def trainings(jobs_by_rule):
+    return sum(count for rule, count in jobs_by_rule.items() if rule.startswith("train_"))
 
 
 def markdown_rows(text):
@@ -61,6 +67,21 @@ class Workspace:
         twin = copy.deepcopy(self)
         twin.folder = folder
         return twin
+
+    def plan(self, config_file="config.yaml"):
+        with contextlib.chdir(self.folder):
+            return plan_for([Path(config_file)], {})
+
+    def target(self, link):
+        """Returns the target of the job that has this link under systems/, such as a `train`."""
+        return f"results/toy/{self.plan().graph.links[f'systems/{link}']}/done.json"
+
+    def unfinished(self, target="all", config_file="config.yaml"):
+        """Counts, by rule, the jobs whose folders are still to be made. It starts no Snakemake."""
+        jobs = self.plan(config_file).jobs_for(target)
+        return Counter(
+            job.rule for job in jobs if job.has_folder and not (self.results / job.output).exists()
+        )
 
     def start(self, *arguments, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, **options}
@@ -98,9 +119,17 @@ class Workspace:
             {rule: int(count) for rule, count in counts if rule not in ("all", *targets)}
         )
 
-    def trainings(self, *targets):
-        pending = self.pending(*targets)
-        return sum(count for rule, count in pending.items() if rule.startswith("train_"))
+    def use_slurm_profile(self, **changes):
+        """Writes the profile that `spa init` does, with quick polls and one thread a job."""
+        profile = shutil.copytree(ROOT / "slurm", self.folder / "slurm") / "config.yaml"
+        settings = yaml.safe_load(profile.read_text()) | {
+            "slurm-init-seconds-before-status-checks": 1,
+            "seconds-between-status-checks": 1,
+            "set-threads": {"train": 1},
+            "scheduler": "greedy",
+            **changes,
+        }
+        profile.write_text(yaml.safe_dump(settings))
 
     def states(self):
         """Returns what `spa status` says of each system."""

@@ -1,11 +1,15 @@
+import os
+import subprocess
+
 import pytest
 import yaml
 
 import toy
+from cluster import local_cluster, why_not
 from spa_nmt.pipeline.run.engine import engine_python
 from spa_nmt.pipeline.run.launch import plan_for
 from warm_engine import warm_engine
-from workspace import Workspace
+from workspace import BIN, ROOT, Workspace
 
 
 @pytest.fixture
@@ -34,3 +38,32 @@ def warm_python():
 def workspace(tmp_path, warm_python):
     """Makes a workspace for a config, whose jobs start quickly."""
     return lambda config: Workspace(tmp_path, config, python=warm_python)
+
+
+@pytest.fixture(scope="session")
+def hub_config(tmp_path_factory):
+    """Makes the toy config for a small random Hugging Face model of a family."""
+    folders = {}
+
+    def make(family, **changes):
+        if family not in folders:
+            folders[family] = tmp_path_factory.mktemp(family) / "model"
+            python = ROOT / ".venv-translate" / "bin" / "python"  # which has transformers
+            script = ROOT / "tests" / "random_models.py"
+            subprocess.run([python, script, folders[family], family], check=True)
+        config = toy.tiny_config(pretrained={"huggingface": str(folders[family])})
+        del config["text"], config["model"]
+        config["training"] = {"batch_tokens": 500, "save_minutes": 0}
+        config["systems"] = {"snapshot_ensemble": {"members": 2, "cycle_epochs": 3, "max_lr": 0.03}}
+        return config | changes
+
+    return make
+
+
+@pytest.fixture
+def cluster():
+    if reason := why_not():
+        pytest.skip(reason)
+    with local_cluster() as running:
+        running.variables["PATH"] = f"{BIN}{os.pathsep}{running.variables['PATH']}"  # for `spa`
+        yield running

@@ -1,3 +1,5 @@
+"""Reading a config, its mistakes, and the plan that follows from it."""
+
 import re
 import shutil
 
@@ -5,6 +7,7 @@ import pytest
 import yaml
 
 import toy
+from spa_nmt.cli.main import main
 from spa_nmt.common.errors import SpaError
 from spa_nmt.pipeline.config.basics import merged
 from spa_nmt.pipeline.config.schema import schema
@@ -14,11 +17,11 @@ from workspace import ROOT, Workspace
 pytestmark = pytest.mark.driver
 
 MINIMAL = yaml.safe_dump(toy.minimal_config())
-PRESETS = {"wmt16_en_de": 5, "wmt20_en_ru": 5, "wmt13_de_en": 1, "multi30k": 5}
+STANDARD_RUNS_OF_PRESET = {"wmt16_en_de": 5, "wmt20_en_ru": 5, "wmt13_de_en": 1, "multi30k": 5}
 
 
 def jobs(plan, rule, target="all"):
-    return [job for job in plan.graph.behind(plan.target(target)) if job.rule == rule]
+    return [job for job in plan.jobs_for(target) if job.rule == rule]
 
 
 def test_nothing_of_the_demo_leaks_into_another_config(plan):
@@ -75,6 +78,8 @@ def test_yaml_as_people_write_it(plan):
         ({"training": {"fairseq_args": "--patience 3"}}, "Use `training.patience`"),
         ({"decoding": {"beam": 100000}}, "decoding.beam: 100000 is greater"),
         ({"decoding": {"lenpen": float("nan")}}, "decoding.lenpen: 'nan' is not"),
+        ({"data": {"train": None}}, "data.train is missing"),
+        ({"data": {"valid": {"source": "gone.en"}}}, "gone.en does not exist"),
         ({"model": {"dim": 30}}, "multiple of model.heads"),
     ],
 )
@@ -94,7 +99,6 @@ def test_a_key_given_twice_is_named_by_line(plan):
     ("changes", "message"),
     [
         ({"data": {"test": {"test": {"target": "valid.de"}}}}, "test.en has 25 lines but"),
-        ({"data": {"valid": {"source": "gone.en"}}}, "gone.en does not exist"),
         ({"seed": 2}, "Did you mean 'seeds'"),
     ],
 )
@@ -122,7 +126,7 @@ def test_moving_the_files_changes_no_job(plan, tmp_path):
 
 def test_seeds_and_ensembles_share_standard_runs_and_students_their_store(plan):
     planned = plan({**toy.minimal_config(), "seeds": 3})
-    assert len(list(jobs(planned, "train_standard"))) == 5
+    assert len(jobs(planned, "train_standard")) == 5
     assert len(jobs(planned, "store")) == 3
 
 
@@ -137,17 +141,28 @@ def test_tuning_sees_only_validation_text(plan):
     assert {job.context["name"] for job in behind if job.rule == "read_set"} == {"valid", "tuning"}
 
 
-@pytest.mark.parametrize("preset", PRESETS)
-def test_each_preset_plans_its_whole_graph_offline(tmp_path, preset):
-    space = Workspace(tmp_path, {})
+@pytest.mark.parametrize("preset", STANDARD_RUNS_OF_PRESET)
+def test_each_preset_plans_its_whole_graph_offline(plan, tmp_path, preset):
+    assert main(["init", "study", "--preset", preset]) == 0
+    assert (tmp_path / "study" / "slurm" / "driver.sbatch").exists()
+    planned = plan((tmp_path / "study" / "config.yaml").read_text())
+    assert len(jobs(planned, "train_standard")) >= STANDARD_RUNS_OF_PRESET[preset]
+    assert not (tmp_path / "cache").exists()
+
+
+def test_snakemake_accepts_the_largest_preset_offline(tmp_path):
+    preset = yaml.safe_load((ROOT / "presets" / "wmt16_en_de.yaml").read_text())
+    space = Workspace(tmp_path, preset | {"seeds": 1})
     space.variables |= {"SPA_CACHE": str(tmp_path / "cache"), "SPA_DATA": ""}
-    assert "exists already" in space.command("init", ".", succeeds=False)
-    space.command("init", "study", "--preset", preset)
-    space.folder = tmp_path / "study"
-    assert (
-        space.pending()["train_standard"] >= PRESETS[preset] and not (tmp_path / "cache").exists()
-    )
-    assert (space.folder / "slurm" / "driver.sbatch").exists()
+    assert space.pending().items() >= space.unfinished().items()
+    assert not (tmp_path / "cache").exists()
+
+
+def test_init_overwrites_nothing(tmp_path, capsys):
+    (tmp_path / "config.yaml").write_text("mine")
+    assert main(["init", str(tmp_path)]) == 1
+    assert "exists already" in capsys.readouterr().err
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
 def test_the_wmt16_store_has_the_size_that_its_tokens_give(plan, monkeypatch, caplog):
@@ -180,13 +195,15 @@ def test_a_fairseq_flag_that_does_nothing_is_warned_of_and_retrains_nothing(
     assert "--tensorboard-logdir logs --no-progress-bar has no effect" in caplog.text
 
 
-def test_settings_and_targets_after_a_config_are_not_taken_for_files(tmp_path):
-    space = Workspace(tmp_path, toy.tiny_config(compare=["standard"]))
-    assert re.search(r"train_standard +\| +2 ", space.command("plan", "--config", "seeds=2"))
-    for command in (("plan",), ("run", "-n")):
-        output = space.command(*command, "--configfile", "config.yaml", "prepare")
+def test_settings_and_targets_after_a_config_are_not_taken_for_files(plan, tmp_path, capsys):
+    config = toy.tiny_config(compare=["standard"])
+    plan(config)
+    assert main(["plan", "--config", "seeds=2"]) == 0
+    assert re.search(r"train_standard +\| +2 ", capsys.readouterr().out)
+    assert main(["plan", "--configfile", "config.yaml", "prepare"]) == 0
+    dry_run = Workspace(tmp_path, config).run("-n", "--configfile", "config.yaml", "prepare")
+    for output in (capsys.readouterr().out, dry_run):
         assert "merge" in output and "train_standard" not in output
-    assert "# Config reference" in space.command("docs", "config")
 
 
 def keys(shape):
@@ -218,8 +235,19 @@ def test_a_hub_model_is_known_by_its_commit(plan):
     assert jobs(other, "train_cycle")[0].name != jobs(planned, "train_cycle")[0].name
     for changes, message in (
         ({"target_lang": "ru"}, "It has: en to de, en to fr, en to ro"),
+        ({"training": {"precision": "fp16"}}, "t5-small overflow in fp16. Set it to bf16"),
         ({"text": {"bpe_merges": 100}}, "text.bpe_merges does not apply"),
         ({"pretrained": {"dictionaries": "."}}, "give `huggingface`, or else"),
     ):
         with pytest.raises(SpaError, match=message):
             plan(merged(config, changes))
+
+
+def test_a_pretrained_model_needs_training_text_only_to_be_trained(plan):
+    config = toy.minimal_config() | {"pretrained": {"huggingface": "google-t5/t5-small"}}
+    del config["data"]["train"]
+    planned = plan(config)
+    assert planned.config["compare"] == ["standard", "mc_dropout"]
+    assert not jobs(planned, "collect") and len(jobs(planned, "bundle")) == 2
+    with pytest.raises(SpaError, match="snapshot_ensemble needs training text"):
+        plan(config | {"compare": ["standard", "spa_laplace"]})

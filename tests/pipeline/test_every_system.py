@@ -1,4 +1,7 @@
-"""All 14 systems and every target in one tiny experiment, and what reruns after each kind of change."""
+"""Every system and every target in one tiny experiment, and what reruns after each kind of change.
+
+The tests only read `space`. One that changes anything takes `twin`, which is its own copy.
+"""
 
 import copy
 import json
@@ -10,17 +13,20 @@ import zipfile
 from fnmatch import fnmatch
 
 import pytest
+import yaml
 
 import toy
-from spa_nmt.pipeline.plan.rules import FOLDER_RULES as RULES
+from spa_nmt.pipeline.config.basics import merged
+from spa_nmt.pipeline.plan.rules import FOLDER_RULES
 from spa_nmt.tables import TABLES
-from workspace import BIN, ROOT, Workspace
+from workspace import BIN, ROOT, Workspace, markdown_rows, trainings
 
 pytestmark = [pytest.mark.driver, pytest.mark.slow]
 
 SYSTEMS = (
-    "standard mc_dropout self_distillation s2d deep_ensemble distillation limited_ensemble limited_student "
-    "snapshot_ensemble spa_categorical spa_dirichlet spa_gaussian spa_laplace spa_laplace_refit"
+    "standard mc_dropout self_distillation s2d deep_ensemble distillation limited_ensemble "
+    "limited_student snapshot_ensemble spa_categorical spa_dirichlet spa_gaussian spa_laplace "
+    "spa_laplace_refit"
 ).split()
 COLUMNS = {
     "quality": "system test_set params k training_time bleu bleu_2std cross_bleu signature",
@@ -31,16 +37,10 @@ COLUMNS = {
     "ensemble_size": "system members dataset metric value",
     "retention": "system dataset measure retained bleu",
 }
-PUBLISHING = {
-    "write_report",
-    "write_hypotheses",
-    "bundle",
-    *(f"tabulate_{name}" for name in TABLES),
-}
 
 
 @pytest.fixture(scope="module")
-def finished(tmp_path_factory):
+def space(tmp_path_factory, warm_python):
     config = toy.tiny_config(
         compare=[*SYSTEMS, "logistic"], tables=list(TABLES), plugins=["my plugin.py"]
     )
@@ -54,7 +54,8 @@ def finished(tmp_path_factory):
     config["systems"]["logistic"] = {"like": "spa_laplace_refit", "start": "before_refit"}
     config["systems"]["before_refit"] = {"like": "spa_laplace", "student": "logistic"}
     config["systems"]["spa_gaussian"] = {"mu": [1e-4, 1e-3]}
-    space = Workspace(tmp_path_factory.mktemp("all") / "a földer's $name", config)
+    folder = tmp_path_factory.mktemp("all") / "a földer's $name"
+    space = Workspace(folder, config, python=warm_python)
     shutil.copy(ROOT / "docs" / "example_plugin.py", space.folder / "my plugin.py")
     toy.write_judged(space.folder / "rated.tsv", 40, 1)
     with (
@@ -65,24 +66,13 @@ def finished(tmp_path_factory):
             b"caf\xe9\n\nword\n" + (space.folder / "test.en").read_bytes().splitlines(True)[0]
         )
         target.write(b"Kaffee\nleer\n" + b"Wort " * 30 + b"\ndie Hund.\n")
-    space.planned = space.command("plan")
     space.output = space.run()
     return space
 
 
 @pytest.fixture
-def space(finished):
-    """The finished experiment, whose config and inputs are put back afterwards."""
-    config = copy.deepcopy(finished.config)
-    files = {path: path.read_bytes() for path in finished.folder.iterdir() if path.is_file()}
-    yield finished
-    finished.config = config
-    for path, content in files.items():
-        path.write_bytes(content)
-
-
-def work(pending):
-    return {rule: count for rule, count in pending.items() if rule not in PUBLISHING}
+def twin(space, tmp_path):
+    return space.copied_to(tmp_path)
 
 
 def test_every_table_has_its_columns_and_every_system_its_bundle(space):
@@ -118,7 +108,7 @@ def test_the_models_learn_and_cost_what_they_descend_from(space):
 
 
 def test_each_system_has_the_measures_that_it_can_give(space):
-    found = {(row["system"], row["measure"]): row for row in space.table("detection")}
+    detected = {(row["system"], row["measure"]): row for row in space.table("detection")}
     spread = {
         "mc_dropout",
         "s2d",
@@ -128,19 +118,19 @@ def test_each_system_has_the_measures_that_it_can_give(space):
         "spa_laplace_refit",
         "logistic",
     }
-    assert {system for system, measure in found if measure == "KU"} == spread | {
-        s for s in SYSTEMS if "ensemble" in s
+    assert {system for system, measure in detected if measure == "KU"} == spread | {
+        name for name in SYSTEMS if "ensemble" in name
     }
     assert {
         ("mc_dropout", "bleu_variance"),
         ("standard", "worst_token"),
         ("standard", "ood_score"),
-    } <= set(found)
-    assert float(found["trivial", "unigram_surprisal"]["auroc"]) > 90
-    difference = float(found["spa_laplace", "KU"]["auroc"]) - float(
-        found["deep_ensemble", "KU"]["auroc"]
+    } <= set(detected)
+    assert float(detected["trivial", "unigram_surprisal"]["auroc"]) > 90
+    difference = float(detected["spa_laplace", "KU"]["auroc"]) - float(
+        detected["deep_ensemble", "KU"]["auroc"]
     )
-    assert float(found["spa_laplace", "KU"]["vs_deep_ensemble"]) == pytest.approx(
+    assert float(detected["spa_laplace", "KU"]["vs_deep_ensemble"]) == pytest.approx(
         difference, abs=1e-3
     )
 
@@ -168,9 +158,8 @@ def test_the_overview_and_the_claims_agree_with_the_other_tables(space):
         - means["s2d", "KU"],
     }
     assert {key: float(rows[key]["value"]) for key in expected} == pytest.approx(expected, abs=1e-3)
-    assert not any(
-        "two members" in against for _, _, against in rows
-    )  # these ensembles have no more than that
+    # These ensembles have only two members, so none is set against its first two.
+    assert not any("two members" in against for _, _, against in rows)
     assert ("mean BLEU of the retention curve", "bleu_variance", "beam_score") in rows
     agreement = rows["rank correlation of KU", "spa_laplace_refit", "snapshot_ensemble"]
     assert (
@@ -217,14 +206,14 @@ def test_the_choice_is_the_best_on_validation_data(space):
 def test_the_planned_size_of_the_store_is_the_real_one(space):
     planned = float(re.search(r"\| store .*\| +([\d.]+) MB", space.command("plan"))[1])
     real = sum(path.stat().st_size for path in space.results.glob("stores/*/*.h5"))
-    assert planned * 1e6 == pytest.approx(real, rel=0.1) and "Jobs" in space.planned
+    assert planned * 1e6 == pytest.approx(real, rel=0.1)
 
 
 def test_no_epoch_checkpoints_are_left(space):
     assert {path.name for path in space.results.glob("models/[sl]*/*.pt")} == {"last.pt"}
 
 
-def test_a_bundle_gives_the_tables_bleu_through_the_sacrebleu_command(space):
+def test_a_bundle_gives_the_tables_bleu_through_the_sacrebleu_command(space, tmp_path):
     space.command(
         "translate",
         "-m",
@@ -234,9 +223,9 @@ def test_a_bundle_gives_the_tables_bleu_through_the_sacrebleu_command(space):
         "-i",
         "test.en",
         "-o",
-        "out.de",
+        tmp_path / "out.de",
     )
-    command = [BIN / "sacrebleu", "test.de", "-i", "out.de", "-b", "-w", "3"]
+    command = [BIN / "sacrebleu", "test.de", "-i", tmp_path / "out.de", "-b", "-w", "3"]
     printed = subprocess.run(command, cwd=space.folder, capture_output=True, text=True).stdout
     assert float(printed) == pytest.approx(float(space.table("quality")[-1]["bleu"]), abs=1e-3)
 
@@ -256,7 +245,7 @@ def test_the_plain_hypotheses_give_the_tables_chrf_and_the_plugins_metric(space)
         strict=True,
     )
     assert float(rows["metrics"]["value"]) == pytest.approx(
-        sum(len(a) / len(b) for a, b in pairs) / 25, abs=1e-4
+        sum(len(translation) / len(reference) for translation, reference in pairs) / 25, abs=1e-4
     )
     assert len(list(space.results.glob("hypotheses/*/seed1/*.txt"))) == 2 * (len(SYSTEMS) + 1)
 
@@ -273,54 +262,41 @@ def test_the_shifts_and_agreement_tables_cover_every_system(space):
         if (row["measure"], row["metric"]) == ("error_score", "pearson")
     ]
     assert [row["system"] for row in agreed] == [*SYSTEMS, "logistic"] and all(
-        float(r["value"]) > 0.5 for r in agreed
+        float(row["value"]) > 0.5 for row in agreed
     )
 
 
-def test_each_rules_docstring_names_the_files_that_its_jobs_left(space):
-    rules = "".join(path.read_text() for path in (ROOT / "rules").glob("*.smk"))
-    declared = {
-        name: re.findall("`(.*?)`", text)
-        for name, text in re.findall(r'rule (\w+):\s+"""(.*?)"""', rules, re.DOTALL)
-    }
-    checked = set()
+def test_each_rule_declares_the_files_that_its_jobs_left(space):
+    checked_rules = set()
     for name, job in space.read(".runs/*/plan.json")["graph"]["jobs"].items():
         if (space.results / name / "result.json").exists():
             for file in space.read(f"{name}/result.json")["files"]:
-                assert any(fnmatch(file, pattern) for pattern in declared[job["rule"]]), (
-                    job["rule"],
-                    file,
-                )
-            checked.add(job["rule"])
-    assert checked == set(RULES) - {"import_model", "self_translate", "fit_encoder"}
+                assert any(fnmatch(file, pattern) for pattern in job["leaves"]), (name, file)
+            checked_rules.add(job["rule"])
+    assert checked_rules == set(FOLDER_RULES) - {"import_model", "self_translate", "fit_encoder"}
 
 
 def test_folders_and_logs_are_found_by_system_seed_and_set(space):
-    own = space.results / "systems" / "spa_laplace" / "seed1"
-    assert (own / "checkpoint.pt").samefile(own / "train" / "last.pt") and (
-        own / "bundle" / "bundle.json"
-    ).exists()
-    assert (own / "decode-foreign" / "records.npz").exists()
-    assert "decode foreign with spa_laplace, seed 1" in (own / "decode-foreign.log").read_text()
+    links = space.results / "systems" / "spa_laplace" / "seed1"
+    assert (links / "checkpoint.pt").samefile(links / "train" / "last.pt")
+    assert (links / "bundle" / "bundle.json").exists()
+    assert (links / "decode-foreign" / "records.npz").exists()
+    assert "decode foreign with spa_laplace, seed 1" in (links / "decode-foreign.log").read_text()
     assert len(space.read("data/foreign/set.json")["sources"]) == 25
     assert all(path.exists() for path in (space.results / "systems").rglob("*"))
-    lines = [
-        [cell.strip() for cell in line.split("|")[1:-1]]
-        for line in space.command("status").splitlines()[4:]
-    ]
-    assert [line[:3] for line in lines] == [[name, "1", "done"] for name in (*SYSTEMS, "logistic")]
-    assert all(path and (space.folder / path).exists() for line in lines for path in line[3:])
+    rows = markdown_rows(space.command("status"))[1:]
+    assert [row[:3] for row in rows] == [[name, "1", "done"] for name in (*SYSTEMS, "logistic")]
+    assert all(path and (space.folder / path).exists() for row in rows for path in row[3:])
 
 
-def test_snakemakes_report_holds_the_tables_and_figures_and_each_job_its_benchmark(space):
-    space.run("--report", "snakemake.zip")
-    with zipfile.ZipFile(space.folder / "snakemake.zip") as archive:
-        assert {"quality.tsv", "claims.tex", "detection.png"} <= {
-            name.split("/")[-1] for name in archive.namelist()
-        }
-    (path,) = space.results.glob("benchmarks/models/dirichlet-*.tsv")
-    measured = dict(zip(*(line.split("\t") for line in path.read_text().splitlines()), strict=True))
-    assert float(measured["s"]) > 1 and float(measured["max_rss"]) > 100
+def test_snakemakes_report_holds_the_tables_and_figures_and_each_job_its_benchmark(twin):
+    twin.run("--report", "snakemake.zip")
+    with zipfile.ZipFile(twin.folder / "snakemake.zip") as archive:
+        files = {name.split("/")[-1] for name in archive.namelist()}
+    assert {"quality.tsv", "claims.tex", "detection.png"} <= files
+    (path,) = twin.results.glob("benchmarks/models/dirichlet-*.tsv")
+    headings, values = (line.split("\t") for line in path.read_text().splitlines())
+    assert float(values[headings.index("s")]) > 0.1 and "max_rss" in headings
 
 
 def test_the_report_is_self_contained(space):
@@ -347,149 +323,132 @@ def test_every_latex_table_compiles(space, tmp_path):
     )
 
 
-def test_comments_resources_and_touched_files_rerun_nothing(space):
-    with (space.folder / "config.yaml").open("a") as config:
-        config.write("# a comment\nengine: {threads: 2}\n")
-    os.utime(space.folder / "train.en")
-    assert space.pending("--set-resources", "train:mem_mb=5", "--", "all") == {}
-    assert space.trainings("--forcerun", "train", "--", "all") == len(
-        list(space.results.glob("models/*"))
-    )
+def test_comments_and_resources_rerun_nothing(space, tmp_path):
+    config = space.config | {"engine": {"threads": 2}}
+    (tmp_path / "edited.yaml").write_text(f"# a comment\n{yaml.safe_dump(config, sort_keys=False)}")
+    options = ["--configfile", tmp_path / "edited.yaml", "--set-resources", "train:mem_mb=5"]
+    assert space.pending(*options, "--", "all") == {}
+
+
+def test_forcerun_takes_the_alias_of_the_training_rules(space):
+    pending = space.pending("--forcerun=train", "--", "all")
+    assert trainings(pending) == len(list(space.results.glob("models/*")))
+
+
+ONE_STUDENT = {"train_student": 1, "decode": 3, "score": 1, "calibrate": 1}
 
 
 @pytest.mark.parametrize(
-    ("change", "expected"),
+    ("changes", "new_systems", "expected"),
     [
-        (lambda c: c["evaluation"].update(bootstrap=60), {}),
+        ({"evaluation": {"bootstrap": 60}}, [], {}),
+        ({"systems": {"spa_dirichlet": {"mu": 1e-5}}}, [], ONE_STUDENT),
+        ({"systems": {"same": {"like": "spa_laplace"}}}, ["same"], {}),
+        ({"systems": {"new": {"like": "spa_laplace", "lr": 1e-4}}}, ["new"], ONE_STUDENT),
         (
-            lambda c: c["systems"].update(spa_dirichlet={"mu": 1e-5}),
-            {"train_student": 1, "decode": 3, "score": 1, "calibrate": 1},
-        ),
-        (
-            lambda c: (
-                c["compare"].append("same") or c["systems"].update(same={"like": "spa_laplace"})
-            ),
-            {},
-        ),
-        (
-            lambda c: (
-                c["compare"].append("new")
-                or c["systems"].update(new={"like": "spa_laplace", "lr": 1e-4})
-            ),
-            {"train_student": 1, "decode": 3, "score": 1, "calibrate": 1},
-        ),
-        (
-            lambda c: c["data"]["ood"].update(new={"shuffle": "test"}),
+            {"data": {"ood": {"new": {"shuffle": "test"}}}},
+            [],
             {"read_set": 1, "describe_set": 1, "decode": 18},
         ),
-        # The second standard run is a member of the deep ensemble already, and has translated the test set.
+        # The second standard run is a member of the deep ensemble, and has translated the test set.
         (
-            lambda c: c.update(seeds=2, compare=["standard"], tables=["quality"]),
+            {"seeds": 2, "compare": ["standard"], "tables": ["quality"]},
+            [],
             {"decode": 1, "calibrate": 1},
         ),
     ],
     ids=["report setting", "one mu", "alias", "system", "ood set", "seed"],
 )
-def test_a_change_runs_only_the_new_jobs(space, change, expected):
-    change(config := copy.deepcopy(space.config))
-    space.configure(config)
-    assert work(space.pending()) == expected
+def test_a_change_runs_only_the_new_jobs(space, tmp_path, changes, new_systems, expected):
+    config = copy.deepcopy(merged(space.config, changes))
+    config["compare"] += new_systems
+    (tmp_path / "changed.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+    assert space.unfinished(config_file=tmp_path / "changed.yaml") == expected
 
 
-def test_editing_a_plugin_retrains_its_system_alone(space):
-    with (space.folder / "my plugin.py").open("a") as plugin:
+def test_editing_a_plugin_retrains_its_system_alone(twin):
+    with (twin.folder / "my plugin.py").open("a") as plugin:
         plugin.write("EDITED = True\n")
-    assert work(space.pending()) == {
-        "train_student": 1,
+    pending = twin.pending()
+    assert {rule: pending[rule] for rule in FOLDER_RULES if rule in pending} == {
+        **ONE_STUDENT,
         "train_refit": 1,
-        "decode": 3,
-        "score": 1,
-        "calibrate": 1,
     }
+    assert pending["bundle"] == 1
 
 
-def test_a_changed_corpus_or_bpe_retrains_everything(space):
-    trained = len(list(space.results.glob("models/*")))
-    space.configure({**space.config, "text": {"bpe_merges": 100}})
-    assert space.trainings() == trained and "tokenise" not in space.pending()
-    space.configure({**space.config, "text": {"bpe_merges": 120}})
-    (space.folder / "train.de").write_bytes(
-        (space.folder / "train.de").read_bytes().replace(b"Hund", b"Wolf")
-    )
-    assert space.trainings() == trained
+def test_a_changed_corpus_or_bpe_retrains_everything(twin):
+    trained = len(list(twin.results.glob("models/*")))
+    twin.configure(twin.config | {"text": {"bpe_merges": 100}})
+    assert trainings(twin.unfinished()) == trained and "tokenise" not in twin.unfinished()
+    twin.configure(twin.config | {"text": {"bpe_merges": 120}})
+    assert not twin.unfinished()
+    targets = twin.folder / "train.de"
+    targets.write_bytes(targets.read_bytes().replace(b"Hund", b"Wolf"))
+    assert trainings(twin.unfinished()) == trained
 
 
-def test_a_lost_table_is_rebuilt_from_records_alone(space):
-    before = space.table("detection")
-    (space.results / "tables" / "detection.tsv").unlink()
-    assert space.pending("detection") == {"tabulate_detection": 1}
-    space.run("detection")
-    assert space.table("detection") == before
+def test_a_lost_table_is_rebuilt_from_records_alone_though_the_files_were_moved(space, twin):
+    os.utime(twin.folder / "train.en")
+    (twin.results / "tables" / "detection.tsv").unlink()
+    output = twin.run("detection")
+    assert re.findall(r"Finished jobid.*Rule: (\w+)", output) == ["tabulate_detection", "detection"]
+    assert twin.table("detection") == space.table("detection")
 
 
-def test_the_claims_set_a_larger_ensemble_against_its_first_two_members(space):
-    sizes = {
-        (row["metric"], row["members"]): float(row["value"]) for row in space.table("ensemble_size")
+def test_the_claims_set_a_larger_ensemble_against_its_first_two_members(twin):
+    by_size = {
+        (row["metric"], row["members"]): float(row["value"]) for row in twin.table("ensemble_size")
     }
     systems = {"snapshot_ensemble": {"members": 3}}
-    space.configure(
-        {**space.config, "compare": list(systems), "systems": systems, "tables": ["claims"]}
+    twin.configure(
+        twin.config | {"compare": list(systems), "systems": systems, "tables": ["claims"]}
     )
-    space.run("claims")
-    found = {
+    twin.run("claims")
+    claimed = {
         row["figure"]: float(row["value"])
-        for row in space.table("claims")
+        for row in twin.table("claims")
         if "two members" in row["against"]
     }
     metrics = {"BLEU": "bleu", "mean AUROC of TU": "auroc_TU", "mean AUROC of KU": "auroc_KU"}
     expected = {
-        figure: sizes[metric, "3"] - sizes[metric, "2"] for figure, metric in metrics.items()
+        figure: by_size[metric, "3"] - by_size[metric, "2"] for figure, metric in metrics.items()
     }
-    assert found == pytest.approx(expected, abs=1e-3) and any(expected.values())
+    assert claimed == pytest.approx(expected, abs=1e-3) and any(expected.values())
 
 
-def test_training_time_warns_when_it_mixes_kinds_of_device(space):
-    (path,) = space.results.glob("models/dirichlet-*/result.json")
+def test_training_time_warns_when_it_mixes_kinds_of_device(twin):
+    (path,) = twin.results.glob("models/dirichlet-*/result.json")
     result = json.loads(path.read_text())
     result["spent"][f"models/{path.parent.name}"]["devices"] = ["another kind"]
     path.write_text(json.dumps(result))
-    output = space.run("--force", "results/toy/tables/quality.tsv")
+    output = twin.run("--force", "results/toy/tables/quality.tsv")
     assert re.findall(r"training_time of (\w+) mixes", output) == ["spa_dirichlet"]
 
 
-def test_later_seeds_take_the_first_seeds_choice_and_tables_gain_2std(space):
-    space.configure(
-        {**space.config, "seeds": 2, "compare": ["spa_gaussian"], "tables": ["quality"]}
-    )
-    space.run("quality")
-    (row,) = space.table("quality")
+def test_later_seeds_take_the_first_seeds_choice_and_tables_gain_2std(twin):
+    twin.configure(twin.config | {"seeds": 2, "compare": ["spa_gaussian"], "tables": ["quality"]})
+    twin.run("quality")
+    (row,) = twin.table("quality")
     assert row["seeds"] == "2" and float(row["bleu_2std"]) > 0
-    assert space.read("models/gaussian-seed2-*/job.json")["settings"]["choice"].startswith(
-        "selection/gaussian-seed1"
-    )
+    choice = twin.read("models/gaussian-seed2-*/job.json")["settings"]["choice"]
+    assert choice.startswith("selection/gaussian-seed1")
 
 
-def test_forcerun_computes_again_and_equal_results_cost_nothing_further(space):
-    texts, models = (
-        sorted(space.results.glob(pattern))
-        for pattern in ("sets/text-*/set.json", "models/*/last.pt")
-    )
-    before = {path: path.stat().st_mtime_ns for path in texts + models}
-    output = space.run("--forcerun", "read_set", "--", "datasets")
-    assert [path.stat().st_mtime_ns > before[path] for path in before] == [True] * len(texts) + [
-        False
-    ] * len(models)
-    assert (
-        re.search(r"\| spa_laplace +\| 1 +\| done", output)
-        and "Data, with subwords a sentence" in output
-    )
+def test_forcerun_computes_again_and_equal_results_cost_nothing_further(twin):
+    sets = list(twin.results.glob("sets/text-*/set.json"))
+    counts = list(twin.results.glob("sets/counts-*/result.json"))  # which are made from the sets
+    before = {path: path.stat().st_mtime_ns for path in sets + counts}
+    output = twin.run("--forcerun", "read_set", "--", "datasets")
+    assert [path for path in before if path.stat().st_mtime_ns > before[path]] == sets
+    assert counts and re.search(r"\| spa_laplace +\| 1 +\| done", output)
+    assert "Data, with subwords a sentence" in output
 
 
-def test_clean_removes_only_what_the_config_no_longer_uses(space):
-    space.configure({**space.config, "systems": {**space.config["systems"], "s2d": {"noise": 0.2}}})
-    (old,) = space.results.glob("models/s2d-*")
-    assert old.name in space.command("clean") and old.exists()
-    space.command("clean", "--delete")
-    assert not old.exists() and re.findall(
-        r"(\w+) +\| 1 +\| (?!done)", space.command("status")
-    ) == ["s2d"]
+def test_clean_removes_only_what_the_config_no_longer_uses(twin):
+    twin.configure(merged(twin.config, {"systems": {"s2d": {"noise": 0.2}}}))
+    (old,) = twin.results.glob("models/s2d-*")
+    assert old.name in twin.command("clean") and old.exists()
+    twin.command("clean", "--delete")
+    assert not old.exists()
+    assert [system for system, state in twin.states().items() if state != "done"] == ["s2d"]

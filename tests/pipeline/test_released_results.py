@@ -1,4 +1,4 @@
-"""A results folder that the first release made. Its logs, figures, report and optimiser states are left out."""
+"""A results folder of the first release, without its logs, figures, report and optimiser states."""
 
 import tarfile
 

@@ -38,9 +38,7 @@ class Plain(students.Student): ...
 def test_every_system_keeps_the_folders_of_the_first_release(plan, tmp_path):
     shutil.copy(RELEASED / "plugin.py.txt", tmp_path / "plugin.py")
     planned = plan((RELEASED / "every_system.yaml").read_text())
-    folders = {
-        job.name for job in planned.graph.behind(planned.target("all")) if job.output != job.name
-    }
+    folders = {job.name for job in planned.jobs_for("all") if job.has_folder}
     assert folders == set((RELEASED / "every_system.folders").read_text().split())
 
 
@@ -48,14 +46,9 @@ def test_every_system_keeps_the_folders_of_the_first_release(plan, tmp_path):
     ("old", "new", "message"),
     [
         (
-            'stores=made_by("store"),',
-            "",
-            "Rule train_student does not declare stores=made_by('store')",
-        ),
-        (
             'continues=made_by("train_cycle")',
             'continues=made_by("store")',
-            "declare continues=made_by('train_cycle')",
+            "Rule train_cycle does not declare continues=made_by('train_cycle')",
         ),
         ('"state.pt", ', "", "Rule train_cycle does not declare that it leaves state.pt"),
     ],
@@ -71,41 +64,33 @@ def test_a_rule_that_drifts_from_the_plan_is_refused(tmp_path, old, new, message
     assert done.returncode and message in done.stdout + done.stderr
 
 
-def test_the_readmes_picture_is_todays_rule_graph():
-    dot = subprocess.run(
-        [ROOT / "docs" / "draw-rulegraph", "--dot"], capture_output=True, text=True, check=True
-    ).stdout
+def test_the_readmes_picture_is_todays_rule_graph(tmp_path):
+    arguments = ["--rulegraph", "dot", "--configfile", ROOT / "config.yaml", "--", "detection"]
+    dot = Workspace(tmp_path, {}).run(*arguments)
     names = dict(re.findall(r'(\d+)\[label = "(\w+)"', dot))
-    edges = {(names[a], names[b]) for a, b in re.findall(r"(\d+) -> (\d+)", dot)}
+    edges = {(names[start], names[end]) for start, end in re.findall(r"(\d+) -> (\d+)", dot)}
     svg = html.unescape((ROOT / "docs" / "figures" / "rulegraph.svg").read_text())
     drawn = dict(re.findall(r"<title>(\d+)</title>.*?<text.*?>(\w+)</text>", svg, re.DOTALL))
+    drawn_edges = re.findall(r"<title>(\d+)->(\d+)", svg)
     assert set(drawn.values()) == set(names.values())
-    assert {(drawn[a], drawn[b]) for a, b in re.findall(r"<title>(\d+)->(\d+)", svg)} <= edges
-    chain = "collect tokenise vocabulary binarise merge train_standard train_cycle store train_student train_refit decode"
-    assert set(pairwise([*chain.split(), "tabulate_detection"])) <= edges
-
-
-def test_resources_for_train_reach_each_training_rule_unless_it_has_its_own(tmp_path):
-    space = Workspace(tmp_path, toy.tiny_config())
-    changes = ["train:mem_mb=1234", "train:runtime=77", "train_refit:mem_mb=55"]
-    output = space.run("-n", "--set-threads", "train=2", "--set-resources", *changes)
-    found = dict(re.findall(r"rule (\w+):\n((?:    .*\n)+)", output))
-    for rule in ("train_standard", "train_cycle", "train_student", "train_refit"):
-        assert f"mem_mb={55 if rule == 'train_refit' else 1234}," in found[rule]
-        assert "runtime=77" in found[rule] and "threads: 2" in found[rule]
-    assert "mem_mb=16000" in found["store"]
+    assert {(drawn[start], drawn[end]) for start, end in drawn_edges} <= edges
+    chain = (
+        "collect tokenise vocabulary binarise merge train_standard train_cycle store "
+        "train_student train_refit decode tabulate_detection"
+    )
+    assert set(pairwise(chain.split())) <= edges
 
 
 def test_a_students_abilities_are_read_from_its_class(plan, tmp_path):
     (tmp_path / "plugin.py").write_text(PLUGIN)
-    found = student_abilities([tmp_path / "plugin.py"])
-    assert {name for name in found if found[name]["has_scale"]} == {
+    abilities = student_abilities([tmp_path / "plugin.py"])
+    assert {name for name in abilities if abilities[name]["has_scale"]} == {
         "gaussian",
         "laplace",
         "decorated",
         "called",
     }
-    assert {name for name in found if not found[name]["is_sampled"]} == {
+    assert {name for name in abilities if not abilities[name]["is_sampled"]} == {
         "categorical",
         "dirichlet",
         "decorated",

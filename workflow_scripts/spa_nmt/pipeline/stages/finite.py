@@ -1,5 +1,7 @@
 """Stops a job before it writes a score that is not a finite number."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -16,7 +18,13 @@ def check_finite(values: ArrayLike, description: str) -> None:
         )
 
 
-def check_record(record: Record, line: int) -> None:
+def finite_records(records: Iterable[Record]) -> Iterator[Record]:
+    for line, record in enumerate(records, 1):
+        _check_record(record, line)
+        yield record
+
+
+def _check_record(record: Record, line: int) -> None:
     """Checks every number that a table or a calibration reads of one sentence."""
     values_by_name: list[tuple[str, ArrayLike]] = [("encoder state", record.encoder_mean)]
     for hypothesis in record.hypotheses:

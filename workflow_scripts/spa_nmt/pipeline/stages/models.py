@@ -24,7 +24,7 @@ from spa_nmt.models.bundle import Bundle
 from spa_nmt.models.checkpoint import load_checkpoint, save_checkpoint
 from spa_nmt.models.huggingface.weights import import_weights
 from spa_nmt.pipeline.stages.devices import job_device
-from spa_nmt.pipeline.stages.finite import check_finite, check_record
+from spa_nmt.pipeline.stages.finite import check_finite, finite_records
 from spa_nmt.pipeline.stages.task import Result, Task, check_unchanged
 from spa_nmt.records import Record, save_records
 from spa_nmt.tables.regression import loss_warning, validation_bleu
@@ -86,8 +86,7 @@ def _gathered(task: Task, stream: Iterable[Record], count: int) -> list[Record]:
     records = []
     tick = Ticker()
     with task.meter.working():
-        for line, record in enumerate(stream, 1):
-            check_record(record, line)
+        for line, record in enumerate(finite_records(stream), 1):
             records.append(record)
             task.meter.count_tokens(len(record.best.ids))
             tick(f"{task.job.label}: {line:,} of {count:,} sentences")

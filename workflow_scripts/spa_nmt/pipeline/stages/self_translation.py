@@ -6,7 +6,7 @@ from spa_nmt.common.artefacts import SET
 from spa_nmt.common.files import write_json
 from spa_nmt.common.progress import Ticker
 from spa_nmt.pipeline.stages.corpus import inherited_drops
-from spa_nmt.pipeline.stages.finite import check_finite
+from spa_nmt.pipeline.stages.finite import finite_records
 from spa_nmt.pipeline.stages.models import assembled_model, translator_of
 from spa_nmt.pipeline.stages.sides import read_pairs, side_writers
 from spa_nmt.pipeline.stages.task import Result, Task
@@ -47,8 +47,7 @@ def _translations(task: Task, translator: Translator, sources: list[str]) -> lis
     """Returns each translation on one line."""
     translations = []
     with task.meter.working():
-        for record in translator.records(sources):
-            check_finite(record.best.log_probs, "The log-probability of a translation")
+        for record in finite_records(translator.records(sources)):
             task.meter.count_tokens(len(record.best.ids))
             translations.append(" ".join(record.best.text.split()))
     return translations
