@@ -1,16 +1,16 @@
 """Makes the list by which the checks tell untranslated English from loan words.
 
-    python benchmarks/english_words.py WHEEL... > workflow_scripts/spa_nmt/review/checks/english_words.txt
+    python benchmarks/english_words.py WHEEL... > english_words.txt
 
 It counts how often each language's translators keep each English word, in the gettext catalogues
-of the wheels. docs/checks.md names the wheels.
+of the wheels. The list belongs in review/checks/, and docs/checks.md names the wheels.
 """
 
 import re
 import sys
 import zipfile
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 
 from translate.storage import mo, po
@@ -30,13 +30,13 @@ NAME_SHARE = 0.5  # of the strings in other scripts; from here on a word is a na
 _CATALOGUE = re.compile(r"/(?P<language>[a-z]{2})(_\w+)?/LC_MESSAGES/[^/]+\.(?P<suffix>[pm]o)$")
 
 
-def translations_in(wheel: Path) -> Iterator[tuple[str, str, str]]:
+def translations_in(wheel: Path, languages: Container[str]) -> Iterator[tuple[str, str, str]]:
     """Yields the language, the source and the translation of each finished entry."""
     with zipfile.ZipFile(wheel) as archive:
         names = set(archive.namelist())
         for name in sorted(names):
             catalogue = _CATALOGUE.search(name)
-            if not catalogue or catalogue["language"] not in LANGUAGES:
+            if not catalogue or catalogue["language"] not in languages:
                 continue
             if catalogue["suffix"] == "po" and f"{name[:-2]}mo" in names:
                 continue
@@ -98,4 +98,6 @@ def print_list(translations: set[tuple[str, str, str]]) -> None:
 
 
 if __name__ == "__main__":
-    print_list({entry for wheel in sys.argv[1:] for entry in translations_in(Path(wheel))})
+    print_list(
+        {entry for wheel in sys.argv[1:] for entry in translations_in(Path(wheel), LANGUAGES)}
+    )

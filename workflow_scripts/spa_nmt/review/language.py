@@ -23,12 +23,13 @@ MOST_FULL_MODELS = 8  # among which `detect_language` chooses
 
 # A margin is the log10 of how much likelier another language is than the wanted one. Each pair
 # here is a number of letters, and the margin that a text at least so long must pass.
-FULL_MARGINS = ((25, 0.5), (16, 0.7), (10, 1.0), (5, 1.7))
+FULL_MARGINS = ((25, 0.5), (16, 0.6), (10, 0.8), (5, 1.5))
 SMALL_MARGINS = ((25, 4.0), (16, 5.0))
-DOUBTFUL_MARGIN = -0.5  # by the small models; below it a text is plainly in its language
+DOUBTFUL_MARGIN = -1.0  # by the small models; below it a text is plainly in its language
 RARE_LANGUAGE_MARGIN = 2.0  # by which another language must beat the widespread ones
 LEAST_NEW_SHARE = 0.25  # of a translation's letters, for its new words to speak for all of it
 LEAST_COPIED_LETTERS = 20
+LEAST_ENGLISH_LETTERS = 16  # the plain checks know short English better
 
 _WIDESPREAD = {
     "latin": frozenset("en de fr es it pt nl".split()),
@@ -90,7 +91,8 @@ def _margin(confidence: float, other_confidence: float) -> float:
 
 
 def _without_accents(text: str) -> str:
-    letters = unicodedata.normalize("NFD", text)
+    """lingua also rules Ukrainian out for щ, which it has."""
+    letters = unicodedata.normalize("NFD", text.lower().replace("щ", "ш"))
     return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 
@@ -119,7 +121,7 @@ def _other_language(words: list[str], language: str) -> str | None:
     if script_name is None:  # it has a script to itself, which the plain checks see
         return None
     text = " ".join(word for word in words if _script_of(word) == script_name)[:MOST_CHARACTERS]
-    letter_count = len(text) - text.count(" ")
+    letter_count = sum(map(str.isalpha, text))
     if letter_count < FULL_MARGINS[-1][0]:
         return None
     alike = {code for group in map(str.split, _TOO_ALIKE) if language in group for code in group}
@@ -130,7 +132,10 @@ def _other_language(words: list[str], language: str) -> str | None:
     if _passes(rival, letter_count, SMALL_MARGINS):
         return rival.language
     rival = _rival(text, language, others & _WIDESPREAD[script_name], full=True)
-    return rival.language if _passes(rival, letter_count, FULL_MARGINS) else None
+    may_be_loan_word = rival.language == "en" and letter_count < LEAST_ENGLISH_LETTERS
+    if may_be_loan_word or not _passes(rival, letter_count, FULL_MARGINS):
+        return None
+    return rival.language
 
 
 def _telling_words(pair: Pair) -> list[str]:

@@ -99,7 +99,7 @@ def _placeholder(piece: Piece, place: int, declared: bool) -> Placeholder:
         return Placeholder(piece, f"%{argument}", parts["form"], in_order, weak)
     if piece.syntax == "skeleton":
         return Placeholder(piece, "{" + piece.name)
-    if piece.syntax == "braces" and (field := _FIELD.fullmatch(piece.text)):
+    if piece.syntax == "braces" and (field := _FIELD.fullmatch(piece.text.removeprefix("#"))):
         argument = field["name"].strip() or place
         form = _without_spaces(field["form"] or "")
         if form.startswith(",choice"):  # Java's, which holds words

@@ -1,8 +1,7 @@
 """`Segment`: one string, with what its file says about it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -20,9 +19,3 @@ class Segment:
     may_omit_count: bool = False  # a plural form for so few counts that its words can name them
     max_width: int | None = None  # of the translation
     width_unit: Literal["char", "byte"] = "char"
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.text, self.xml, self.number))
-
-    def _replace(self, **changes: Any) -> "Segment":
-        return replace(self, **changes)

@@ -1,8 +1,7 @@
 """A translation must not be a chatbot's refusal, or have its chatter, if the source has none."""
 
+import re
 from collections.abc import Iterator
-
-import regex
 
 from spa_nmt.review.checks import chatbot_phrases as phrases
 from spa_nmt.review.checks.pair import Pair, quoted
@@ -11,7 +10,7 @@ from spa_nmt.review.findings import Finding
 # Chatter opens or closes an answer, so the middle of a long translation is not searched.
 SEARCHED_CHARACTERS = 300
 
-_COLON = regex.compile("[:：]")
+_COLON = re.compile("[:：]")
 
 
 def _lower(text: str) -> str:
@@ -19,7 +18,7 @@ def _lower(text: str) -> str:
     return text.replace("İ", "i").lower()
 
 
-def _refusal(source: str, translation: str) -> regex.Match | None:
+def _refusal(source: str, translation: str) -> re.Match | None:
     refusal = phrases.REFUSAL.search(translation, endpos=SEARCHED_CHARACTERS)
     if not refusal or phrases.REFUSAL.search(source):
         return None
@@ -30,7 +29,7 @@ def _refusal(source: str, translation: str) -> regex.Match | None:
     return None if is_licensed else refusal
 
 
-def _preamble(source: str, translation: str) -> regex.Match | None:
+def _preamble(source: str, translation: str) -> re.Match | None:
     has_new_colon = len(_COLON.findall(translation)) > len(_COLON.findall(source))
     offer = phrases.OFFER.match(translation)
     if offer and (not phrases.OFFERS.search(source) or (has_new_colon and _COLON.search(offer[0]))):
@@ -42,7 +41,7 @@ def _preamble(source: str, translation: str) -> regex.Match | None:
     return None
 
 
-def _afterword(source: str, translation: str) -> regex.Match | None:
+def _afterword(source: str, translation: str) -> re.Match | None:
     start = max(0, len(translation) - SEARCHED_CHARACTERS)
     farewell = phrases.FAREWELL.search(translation, start)
     if farewell and not (

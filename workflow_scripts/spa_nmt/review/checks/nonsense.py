@@ -24,6 +24,7 @@ _FILLER = regex.compile(
     """,
     regex.VERBOSE | regex.IGNORECASE,
 )
+_DATE_FORMAT = regex.compile(r"(?:(\p{L})\1*+(?:\P{L}++|$))+")  # dd.mm.yyyy
 _ONE_LETTER_AGAIN = regex.compile(r"(\p{Ll})\1{2,}")
 _SHORT_RUN_AGAIN = regex.compile(r"(\p{L}{3,4}?)\1+\p{L}{0,3}")
 _CONSONANT = "[b-df-hj-np-tvxz]"
@@ -62,17 +63,26 @@ def _is_mashed(word: str, language: str) -> bool:
 
 
 def _is_mostly_mashed(pair: Pair) -> bool:
-    words = pair.translation.words
-    language = pair.translation.language
-    mashed = [word for word in pair.new_words() if _is_mashed(word, language)]
-    is_date_format = len(pair.translation.prose.split()) < len(words) and len(set(words[0])) == 1
-    return 2 * sum(map(len, mashed)) >= sum(map(len, words)) and not is_date_format
+    """Returns whether at least half of the letters are in mashed words that the source lacks."""
+    source, translation = pair
+    words = translation.words
+    if _DATE_FORMAT.fullmatch(translation.prose) and len(words) > 1:
+        return False
+    spare_letters = sum(map(len, words)) / 2
+    for word in sorted(words, key=len, reverse=True):
+        if not _is_mashed(word, translation.language) or word.casefold() in source.vocabulary:
+            spare_letters -= len(word)
+            if spare_letters < 0:
+                return False
+    return True
 
 
 def _is_nonsense(pair: Pair) -> bool:
     source, translation = pair
     if not translation.segment.text.strip():
         return False
+    if translation.prose.startswith("??") and "??" not in source.prose:  # also a lost encoding
+        return True
     if not translation.words:
         source_words = [word for word in source.words if len(word) > 2 or not word.isascii()]
         has_values = any(piece.kind == "value" for piece in translation.markup)

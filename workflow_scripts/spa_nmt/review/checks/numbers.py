@@ -34,7 +34,9 @@ _DUAL = {"ar": regex.compile(r"\w(?:ين|ان|تي|تا)\M"), "he": regex.compil
 def _unmatched(left: list[Number], right: list[Number]) -> tuple[list[Number], list[Number]]:
     """Pairs off numbers that share a value, the least ambiguous first, and returns the rest."""
     candidates = defaultdict[Decimal, list[Number]](list)  # the best is last
-    for number in reversed(sorted(right, key=lambda number: len(number.values))):
+    for number in sorted(
+        right, key=lambda number: (len(number.values), number.start), reverse=True
+    ):
         for value in number.values:
             candidates[value].append(number)
     matched_left = set()

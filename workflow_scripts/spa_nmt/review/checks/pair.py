@@ -1,5 +1,6 @@
 """`Pair`: a source and its translation, with the readings of them that checks share."""
 
+import re
 from dataclasses import replace
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -19,9 +20,16 @@ VALUE = "\ufffc"  # stands for each value in a side's `prose`; it is neither a l
 LONGEST_QUOTE = 60  # characters of a text that a message repeats
 
 _ATTACHED = rf"{UNSPACED}\p{{Hangul}}"  # these follow a Latin word with no space
-WORD = regex.compile(
-    rf"[{_ATTACHED}][{_ATTACHED}\p{{M}}]*|\p{{L}}(?:(?![{_ATTACHED}])[\p{{L}}\p{{M}}])*"
-)
+_ATTACHED_WORD = rf"[{_ATTACHED}][{_ATTACHED}\p{{M}}]*"
+_SPACED_WORD = rf"\p{{L}}[[\p{{L}}\p{{M}}]--[{_ATTACHED}]]*"
+_WORD = regex.compile(f"{_ATTACHED_WORD}|{_SPACED_WORD}", regex.VERSION1)
+_BEYOND_LATIN = re.compile("[^\x00-\xb1\xbf-\u024f\u2000-\u206f\ufffc]")
+_LATIN_WORD = re.compile(r"[^\W\d_]+")
+
+
+def words_in(text: str) -> list[str]:
+    """Returns the runs of letters. Latin text, the commonest, takes a quicker pattern."""
+    return (_WORD if _BEYOND_LATIN.search(text) else _LATIN_WORD).findall(text)
 
 
 class Side:
@@ -56,7 +64,13 @@ class Side:
     @cached_property
     def words(self) -> list[str]:
         """The runs of letters in the prose."""
-        return WORD.findall(self.prose)
+        return words_in(self.prose)
+
+    @cached_property
+    def vocabulary(self) -> frozenset[str]:
+        """The words with no capitals, and those inside the markup too."""
+        words = self.words + words_in(self.segment.text) if self.markup else self.words
+        return frozenset(map(str.casefold, words))
 
     def span_of_prose(self, start: int = 0, stop: int | None = None) -> Span | None:
         """Returns where `prose[start:stop]` lies in the segment, or None if that is empty."""
@@ -97,9 +111,8 @@ class Pair(NamedTuple):
 
     def new_words(self) -> list[str]:
         """Returns the translation's words that it did not take from the source, as names are."""
-        source_words = {word.casefold() for word in WORD.findall(self.source.segment.text)}
-        source_words.update(word.casefold() for word in self.source.words)
-        return [word for word in self.translation.words if word.casefold() not in source_words]
+        known = self.source.vocabulary
+        return [word for word in self.translation.words if word.casefold() not in known]
 
 
 def shortened(text: str) -> str:

@@ -25,7 +25,7 @@ _SCRIPTS_OF_LANGUAGE = {
     "mn": ("cyrl", "mong"),
 }
 _LATIN = regex.compile(r"\p{Latin}")
-NON_LATIN_LETTER = regex.compile(r"(?![\p{Common}\p{Inherited}\p{Latin}])\p{L}")
+NON_LATIN_LETTER = regex.compile(r"[^\p{Latin}\p{Common}\p{Inherited}\P{L}]")
 _LATIN_WORD = regex.compile(r"(?=.*[aeiouy\P{ASCII}])\p{Lu}?[\p{Ll}\p{M}]{2,}")
 _KANA = regex.compile(r"[\p{Hiragana}\p{Katakana}]")
 _HAN = regex.compile(r"\p{Han}")
@@ -76,7 +76,8 @@ def _is_in_wrong_script(pair: Pair, native_letter: regex.Pattern) -> bool:
         return True
     foreign_text, native_count = native_letter.subn("", text)
     foreign_count = len(NON_LATIN_LETTER.findall(foreign_text))
-    if foreign_count >= LEAST_FOREIGN_LETTERS and foreign_count > native_count:
+    is_word = foreign_count >= LEAST_FOREIGN_LETTERS or bool(_HAN.search(foreign_text))
+    if is_word and foreign_count > native_count:
         return True
     return not native_letter.search(pair.translation.prose) and _has_latin_prose(pair, new_words)
 
@@ -84,7 +85,9 @@ def _is_in_wrong_script(pair: Pair, native_letter: regex.Pattern) -> bool:
 def check(pair: Pair) -> Iterator[Finding]:
     translation = pair.translation
     native_letter = letters_of(translation.language_tag)
-    if native_letter is None or (translation.prose.isascii() and native_letter.match("a")):
+    if native_letter is None:
+        return
+    if native_letter.match("a") and not NON_LATIN_LETTER.search(translation.prose):
         return
     if _is_in_wrong_script(pair, native_letter):
         language = english_name(translation.language_tag)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from spa_nmt.review.checks.english import is_common_word, translated_words
+from spa_nmt.review.checks.english import is_common_word, is_translated_in
 from spa_nmt.review.checks.pair import Pair
 from spa_nmt.review.checks.script import NON_LATIN_LETTER, letters_of
 from spa_nmt.review.findings import Finding
@@ -20,10 +20,10 @@ _COPY = "the translation is a copy of the source"
 
 def _english_to_translate(pair: Pair) -> list[str]:
     """Returns the translation's words that are English and that its language does not keep."""
-    if pair.translation.language in ("", "en"):
+    language = pair.translation.language
+    if language in ("", "en"):
         return []
-    translated = translated_words(pair.translation.language)
-    return [word for word in pair.translation.words if word.lower() in translated]
+    return [word for word in pair.translation.words if is_translated_in(language, word.lower())]
 
 
 def _is_name(words: list[str]) -> bool:
@@ -51,9 +51,9 @@ def _is_copied_sentence(pair: Pair) -> bool:
     return not _is_name(words)
 
 
-def _has_same_words(pair: Pair) -> bool:
-    source_words = " ".join(pair.source.words).casefold()
-    return source_words == " ".join(pair.translation.words).casefold()
+def _has_same_prose(pair: Pair) -> bool:
+    """A new capital or hyphen shows a translator's hand, and a last full stop does not."""
+    return pair.source.prose.rstrip(".。") == pair.translation.prose.rstrip(".。")
 
 
 def _is_copied_english(pair: Pair) -> bool:
@@ -97,7 +97,7 @@ def check(pair: Pair) -> Iterator[Finding]:
     span = pair.translation.span_of_prose()
     if _is_copied_sentence(pair):
         yield Finding("untranslated", _COPY, span, _COPY, "copy")
-    elif _has_same_words(pair) and (_is_copied_english(pair) or _is_copied_script(pair)):
+    elif _has_same_prose(pair) and (_is_copied_english(pair) or _is_copied_script(pair)):
         yield Finding("untranslated", _COPY, span)
     elif _is_mostly_english(pair):
         code = "untranslated" if pair.source.language == "en" else "wrong_language"

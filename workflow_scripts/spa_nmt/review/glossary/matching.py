@@ -21,9 +21,11 @@ _GAP = r"[\s\-‐‑・]*"
 _SEMITIC = regex.compile(r"[\p{Arabic}\p{Hebrew}]")
 _SEMITIC_PREFIX = "(?:[وف]?(?:[بك]?ال|لل|[بلك])?|[ושה]?[בלמכה]?)"
 _ARABIC_ARTICLE = regex.compile("^ال(?=...)")
+_HINDI_INFINITIVE = regex.compile("(?<=...)ना$")
+_FLEETING_VOWEL_PLACE = regex.compile("(?<=[бвгджзлмнпрстфхчшbcdlmnprstz])(?=[клнцkc]$)")  # папок
 _FINAL_VOWELS = regex.compile(r"(?:[aeiouyаеиоуыэюяіїєьαεηιουωهة]|\p{M}){1,2}$")
 _VERB_ENDING = regex.compile(
-    r"(?<=...)(?:する|します|하다|합니다)$|(?<=\p{Han})\p{Hiragana}$|(?<=..)[ー다]$"
+    r"(?<=..)(?:する|します|하다|합니다)$|(?<=\p{Han})\p{Hiragana}$|(?<=..)[ー다]$"
 )
 _SAME_LETTERS = str.maketrans("ةىـךםןףץς’", "هي\u200dכמנפצσ'")
 _ENGLISH_ENDING = "(?:e?s|'s|e?d|ing)?"
@@ -54,7 +56,7 @@ def _letters(stem: str) -> str:
 def _without_ending(word: str) -> str:
     if _ATTACHED.match(word):
         return _VERB_ENDING.sub("", word)
-    word = _ARABIC_ARTICLE.sub("", word)
+    word = _HINDI_INFINITIVE.sub("", _ARABIC_ARTICLE.sub("", word))
     stem = _FINAL_VOWELS.sub("", word)
     return stem if len(stem) >= SHORTEST_STEM else word[:SHORTEST_STEM]
 
@@ -117,7 +119,7 @@ def _generous_patterns(term: str) -> list[regex.Pattern]:
         elif len(word) < SHORTEST_IN_COMPOUND:
             patterns.append(f"(?<!{_LETTER}){pattern}|{pattern}(?!{_LETTER})")
         else:
-            patterns.append(pattern)
+            patterns.append(_FLEETING_VOWEL_PLACE.sub("[оеe]?", pattern))
     return list(map(regex.compile, patterns))
 
 

@@ -17,6 +17,7 @@ _ROLES = {
     **dict.fromkeys(("source", "term", "source term", "src"), SOURCE),
     **dict.fromkeys(("target", "translation", "target term", "tgt", "preferred"), TARGET),
 }
+_TITLE_LANGUAGES = "de fr es it pt nl pl ru uk tr ja zh ko ar hi".split()  # besides English
 _STATUS_TITLES = ("status", "flags", "rule", "usage")
 _OTHER_TITLES = ("id", "pos", "no", "key", "ref", "tag")  # some are language codes too
 _FORBIDDEN = r"forbidden|deprecated|obsolete|banned|avoid|do not use|don't use"
@@ -45,7 +46,6 @@ class _Columns:
     @classmethod
     def titled(cls, header: list[str]) -> "_Columns":
         columns = cls()
-        languages = list(filter(None, map(named_in, header)))
         for place, cell in enumerate(header):
             title = _simplified(cell)
             if title in _ROLES:
@@ -56,8 +56,10 @@ class _Columns:
                 columns.keep = place
             elif _FORBIDDEN_TITLE.search(title):
                 language = _FORBIDDEN_TITLE.sub("", cell.casefold().replace("_", " ")).strip()
-                columns.forbidden[place] = named_in(language.replace(" ", "-"), languages) or ""
-            elif title not in _OTHER_TITLES and (tag := named_in(cell.strip(), languages)):
+                columns.forbidden[place] = (
+                    named_in(language.replace(" ", "-"), _TITLE_LANGUAGES) or ""
+                )
+            elif title not in _OTHER_TITLES and (tag := named_in(cell.strip(), _TITLE_LANGUAGES)):
                 columns.terms[place] = tag
         return columns
 

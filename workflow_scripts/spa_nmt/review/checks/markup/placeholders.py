@@ -17,17 +17,29 @@ def _by_key(side: Side) -> dict[_Key, Placeholder]:
     return {(item.argument, item.form): item for item in reversed(side.placeholders)}
 
 
+def _in_translation(pair: Pair) -> dict[_Key, Placeholder]:
+    """A new sign before the source's {sum}, as in ${sum} or the Turkish %{sum}, is text."""
+    keys = {item.piece.text: (item.argument, item.form) for item in pair.source.placeholders}
+    present = {}
+    for key, placeholder in _by_key(pair.translation).items():
+        text = placeholder.piece.text
+        has_new_sign = text.startswith(("${", "%{")) and text not in keys
+        present[keys.get(text[1:], key) if has_new_sign else key] = placeholder
+    return present
+
+
 def _item(side: Side, placeholder: Placeholder) -> Item:
     piece = placeholder.piece
     text = f"{{{piece.name}, …}}" if piece.syntax == "skeleton" else piece.text
     return Item(text, side.span_of_piece(piece))
 
 
-def _is_the_count(placeholder: Placeholder, source: Side) -> bool:
+def _is_the_count(placeholder: Placeholder, forms: list[Side]) -> bool:
     """In a plural whose placeholders give no hint, any one of them may be the count."""
     if looks_like_count(placeholder.piece.text):
         return True
-    return not any(looks_like_count(other.piece.text) for other in source.placeholders)
+    others = (other for form in forms for other in form.placeholders)
+    return not any(looks_like_count(other.piece.text) for other in others)
 
 
 def _lost(pair: Pair, other_form: Side | None) -> list[Placeholder]:
@@ -40,13 +52,14 @@ def _lost(pair: Pair, other_form: Side | None) -> list[Placeholder]:
     may_omit_count = pair.source.segment.may_omit_count
     if other_form and not may_omit_count and needed.keys() < _by_key(other_form).keys():
         needed = _by_key(other_form)
-    present = _by_key(pair.translation)
+    present = _in_translation(pair)
     lost = [
         placeholder
         for key, placeholder in needed.items()
         if key not in present and not _stands_in(placeholder, pair.translation)
     ]
-    if may_omit_count and len(lost) == 1 and _is_the_count(lost[0], pair.source):
+    forms = [pair.source, other_form] if other_form else [pair.source]
+    if may_omit_count and len(lost) == 1 and _is_the_count(lost[0], forms):
         return []
     return sorted(lost, key=lambda placeholder: placeholder.piece.start)
 
@@ -66,7 +79,7 @@ def _added(pair: Pair, other_form: Side | None) -> list[Placeholder]:
     syntaxes = {placeholder.piece.syntax for placeholder in allowed.values()}
     added = [
         placeholder
-        for key, placeholder in _by_key(pair.translation).items()
+        for key, placeholder in _in_translation(pair).items()
         if key not in allowed
         and not _stands_in(placeholder, pair.source)
         and (not placeholder.weak or placeholder.piece.syntax in syntaxes)
