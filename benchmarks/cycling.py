@@ -33,7 +33,7 @@ def middling_batch(tokenizer: Tokenizer, test: list[Path]) -> tuple[list[Ids], l
 
 
 def time_ours(folder: Path, bundle_path: Path, test: list[Path], precision: str) -> float:
-    from spa_nmt.training.setup import build_trainer
+    from spa_nmt.training.fairseq.setup import build_trainer
 
     bundle = Bundle.load(bundle_path)
     save_checkpoint(folder / "start.pt", bundle.members[0])

@@ -27,7 +27,7 @@ def time_first_batch(trainer: Any, sentences: int) -> float:
 
 
 def time_student(folder: Path, student: str, members: int) -> float:
-    from spa_nmt.training.setup import build_trainer
+    from spa_nmt.training.fairseq.setup import build_trainer
 
     objective = {"kind": "distil", "student": student, "lambda": 0.5, "temperature": 0.8}
     training = run_from(folder / "categorical.pt", objective, batch_tokens=BATCH_TOKENS)
@@ -41,7 +41,7 @@ def time_fairseq(folder: Path) -> float:
     from fairseq.criterions.label_smoothed_cross_entropy import LabelSmoothedCrossEntropyCriterion
     from fairseq.trainer import Trainer
 
-    from spa_nmt.training.setup import build_trainer
+    from spa_nmt.training.fairseq.setup import build_trainer
 
     training = run_from(folder / "categorical.pt", {"kind": "standard"}, batch_tokens=BATCH_TOKENS)
     ours = build_trainer(training)[0]
