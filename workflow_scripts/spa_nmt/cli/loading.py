@@ -3,7 +3,7 @@
 import os
 from argparse import Namespace
 
-from spa_nmt.cli.dispatch import MOST_THREADS
+from spa_nmt.cli.parsers.values import MOST_THREADS
 from spa_nmt.cli.reviewers import reviewer_from
 from spa_nmt.common.errors import check_number
 from spa_nmt.common.plugins import load_plugin
