@@ -5,7 +5,6 @@ import io
 import re
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 from spa_nmt.common.errors import SpaError
 from spa_nmt.data.delimited import (
@@ -84,17 +83,16 @@ class _TextGrid(Grid):
         separator = self._dialect.separator
         if not self._dialect.quoted:
             return separator.join(cells)
-        all_quoted = self._with_quoting(record.cells, csv.QUOTE_ALL)
-        was_all_quoted = len(record.cells) > 1 and record.written.startswith(all_quoted)
-        would_lose_a_space = self._is_padded and any(cell.startswith(" ") for cell in cells)
-        quotes_all = was_all_quoted or would_lose_a_space
-        return self._with_quoting(cells, csv.QUOTE_ALL if quotes_all else csv.QUOTE_MINIMAL)
+        joiner = f"{separator} " if self._is_padded else separator
+        all_quoted = joiner.join(map(_quoted, record.cells))
+        if len(record.cells) > 1 and record.written.startswith(all_quoted):
+            return joiner.join(map(_quoted, cells))
+        return joiner.join(_quoted(cell) if self._needs_quotes(cell) else cell for cell in cells)
 
-    def _with_quoting(self, cells: list[str], quoting: Any) -> str:
-        # Only with its own line end, CRLF, does the csv module quote both CR and LF in a cell.
-        line = io.StringIO()
-        csv.writer(line, delimiter=self._dialect.separator, quoting=quoting).writerow(cells)
-        return line.getvalue().removesuffix("\r\n")
+    def _needs_quotes(self, cell: str) -> bool:
+        if self._is_padded and cell.startswith(" "):
+            return True
+        return _has_special_character(cell, self._dialect)
 
 
 class TextTable(Table):
@@ -174,20 +172,25 @@ def _header_width(file: InputFile, sample: list[str], separator: str) -> int:
     return 0 if header is None else len(rows[header])
 
 
+def _quoted(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"'
+
+
+def _has_special_character(cell: str, dialect: Dialect) -> bool:
+    return any(character in cell for character in ('"', "\r", "\n", dialect.separator))
+
+
 def _has_a_spreadsheets_quotes(lines: list[str], dialect: Dialect) -> bool:
     """Returns whether all quotes follow a spreadsheet's rules, and some cell has need of them."""
-    needs_quotes = re.compile(f'["\r\n{dialect.separator}]')
-    is_needed = False
     try:
-        for record in split_records("", lines, replace(dialect, quoted=True)):
-            is_needed = is_needed or any(
-                needs_quotes.search(cell)
-                and '"{}"'.format(cell.replace('"', '""')) in record.written
-                for cell in record.cells
-            )
+        records = list(split_records("", lines, replace(dialect, quoted=True)))
     except QuotingError:
         return False
-    return is_needed
+    return any(
+        _has_special_character(cell, dialect) and _quoted(cell) in record.written
+        for record in records
+        for cell in record.cells
+    )
 
 
 def _is_padded(records: list[Record], dialect: Dialect) -> bool:
