@@ -104,6 +104,7 @@ def test_two_candidate_columns_need_a_choice(header, candidates):
     ("header", "languages", "declared"),
     [
         ("id,English,Japanese", ("", ""), ("en", "ja")),
+        ("Alt,fr,fil", ("", ""), ("fr", "fil")),
         ("no,source,hi", ("", ""), (None, "hi")),
         ("id,Source (fr),Target (ar)", ("", ""), ("fr", "ar")),
         ("de-AT,en,de", ("en", "de"), ("en", "de")),

@@ -5,13 +5,11 @@ from itertools import chain, islice
 from typing import Any
 
 from spa_nmt.common.errors import SpaError, nearest
-from spa_nmt.data.delimited import SAMPLE, detect_dialect, no_formula, split_records
+from spa_nmt.data.delimited import SAMPLE, detect_dialect, split_records
 from spa_nmt.data.formats import Pair
 from spa_nmt.data.headers import find_columns
 from spa_nmt.data.reader import MAX_LINE, Invalid, TextFile, one_line, read_lines
 from spa_nmt.data.workbooks import Sheet, read_sheets, texts_of
-
-__all__ = ["SAMPLE", "is_workbook", "no_formula", "read_sheet", "table_rows"]
 
 Row = tuple[int, list[str]]  # its line's number, and its cells
 

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from babel import localedata
+
 from spa_nmt.common.errors import nearest
 from spa_nmt.common.languages import parse
 from spa_nmt.data.headers import (
@@ -73,7 +75,7 @@ def find_layout(name: str, rows: Rows, languages: Languages, options: dict[str, 
             "columns",
             titles,
         )
-    tags = dict(enumerate(languages_named(titles, languages)))
+    tags = dict(enumerate(_languages_in(titles, languages)))
     declared = (tags.get(source) or None, None if target is None else tags.get(target) or None)
     return Layout(header, source, target, declared)
 
@@ -144,8 +146,19 @@ def _header_above_numbered_columns(
     return first if heads_numbers(body) else None
 
 
+def _languages_in(row: list[str], languages: Languages) -> list[str]:
+    """Returns each title's language. A rare one must be asked for: "Alt" is seldom Altai."""
+    wanted = {parse(language).language for language in languages if language}
+
+    def is_likely(tag: str) -> bool:
+        language = parse(tag).language
+        return language in wanted or localedata.exists(language)
+
+    return [tag if tag and is_likely(tag) else "" for tag in languages_named(row, languages)]
+
+
 def _has_known_title(row: list[str], columns: list[int], languages: Languages) -> bool:
-    tags = languages_named(row, languages)
+    tags = _languages_in(row, languages)
     known = {
         column
         for pattern in (SOURCE_TITLE, TARGET_TITLE)
@@ -161,7 +174,7 @@ def _columns_of_sides(
     row: list[str], languages: Languages, columns: list[int | str]
 ) -> tuple[list[int], list[int]]:
     """Returns the columns that could hold the sources, and those that could hold translations."""
-    tags = languages_named(row, languages)
+    tags = _languages_in(row, languages)
     sources = _given(row, columns[0]) if columns else _source_columns(row, tags, languages)
     if len(columns) > 1:
         return sources, _given(row, columns[1])

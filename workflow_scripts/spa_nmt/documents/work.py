@@ -9,18 +9,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
 from typing import Any
 
-from spa_nmt.common.errors import SpaError
 from spa_nmt.documents.base import ChoiceError, Document, Policy, Unit, UnitError
 from spa_nmt.documents.languages import is_other_language
 from spa_nmt.documents.markup import as_xml
 from spa_nmt.documents.notes import SEPARATOR, Review, reasons_not_in
-from spa_nmt.documents.registry import open_document
 from spa_nmt.review.budget import Reviewed
 from spa_nmt.review.findings import Finding
 
 ALREADY_MARKED = "already_marked"
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")  # JSON can carry these, but no file can
-_ = open_document
 
 
 @dataclass
@@ -288,29 +285,3 @@ def _confirm(document: Document, unit: Unit, is_edited: bool) -> None:
     document.set_origin(unit, by_machine=False)
     document.annotate(unit, Review(confirmation=unit.fingerprint))
     unit.confirmed = True
-
-
-def chosen_units(
-    name: str, document: Document, languages: tuple[str, str], scoring: bool, overwrite: bool
-) -> list[Unit]:
-    """The earlier name of `units_to_review` and `units_to_translate`."""
-    if scoring:
-        return units_to_review(document, languages)
-    return units_to_translate(document, languages, Policy(overwrite))
-
-
-def reviewed(document: Document, units: list[Unit], rows: list[Any], language: str | None) -> None:
-    """The earlier name of `record_results`."""
-    record_results(document, units, rows, Policy(), language)
-
-
-def corrected(
-    name: str, document: Document, corrections: dict[str, Any], pending: list[Any]
-) -> None:
-    """Works as `confirm_units` does, with each unit named by its row's `line`."""
-    keys = {str(number): unit.key for number, unit in enumerate(document.units, 1)}
-    for line in corrections:
-        if line not in keys:
-            raise SpaError(f"{name}: there is no such segment as {line}.")
-    texts = {keys[line]: text for line, text in corrections.items()}
-    confirm_units(document, texts, [keys[str(line)] for line in pending if str(line) in keys])
