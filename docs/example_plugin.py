@@ -1,4 +1,4 @@
-"""A student distribution, a measure and a metric, each with one registration. List this file under `plugins`."""
+"""A plug-in with a student distribution, a measure and a metric. List it under `plugins`."""
 
 import torch
 
@@ -9,26 +9,28 @@ from spa_nmt.uncertainty.sequences import register_measure
 
 @register_student("logistic")
 class Logistic(Student):
+    """Each logit follows a logistic distribution, with a scale from a second output layer."""
+
     has_scale = True
 
     def member_loss(self, outputs, teacher):
-        """One member's negative log-likelihood. Every tensor is [positions, vocabulary]."""
+        """Returns one member's negative log-likelihood. Tensors are [positions, vocabulary]."""
         gap = ((teacher - outputs.log_probs) / outputs.log_scale.exp()).abs()
         return (gap + 2 * (-gap).exp().log1p() + outputs.log_scale).sum()
 
     def noise(self, samples, vocabulary_size, generator):
-        """Draws at scale 1, from which TU and KU are sampled."""
+        """Returns draws at scale 1, with which the uncertainties are sampled."""
         return torch.rand(samples, vocabulary_size, generator=generator).logit(1e-7)
 
 
 @register_measure("worst_token")
 def worst_token(record):
-    """Higher means less certain."""
+    """Returns the surprise at the least likely token. Higher means less certain."""
     return -float(record.best.log_probs.min())
 
 
 @register_metric("length_ratio")
 def length_ratio(sources: list[str], translations: list[str], references: list[str]) -> list[float]:
-    return [
-        len(own) / max(1, len(wanted)) for own, wanted in zip(translations, references, strict=True)
-    ]
+    """Returns each translation's length in characters, relative to its reference's."""
+    pairs = zip(translations, references, strict=True)
+    return [len(translation) / max(1, len(reference)) for translation, reference in pairs]

@@ -1,6 +1,11 @@
-"""Small random models of each family, made by transformers' own classes. As a program, one to train: FOLDER FAMILY."""
+"""Small random models of each family, laid out as the real repositories are.
+
+transformers' own classes make them. As a program, it writes one that is fit to be trained:
+`random_models.py FOLDER FAMILY`.
+"""
 
 import json
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -11,166 +16,190 @@ import transformers as hf
 
 import toy
 
-FAMILIES = ("marian", "marian_many", "m2m", "nllb", "mbart", "t5", "mt5", "madlad")
-# The tokenizer's settings, the source's prefix and the forced token, for English to German.
-LANGUAGES = {
-    "marian_many": ({}, ">>deu<< ", None),
-    "m2m": ({"src_lang": "en", "tgt_lang": "de"}, "", "__de__"),
-    "nllb": ({"src_lang": "eng_Latn", "tgt_lang": "deu_Latn"}, "", "deu_Latn"),
-    "mbart": ({"src_lang": "en_XX", "tgt_lang": "de_DE"}, "", "de_DE"),
-    "t5": ({}, "to German: ", None),
-    "mt5": ({}, "to German: ", None),
-    "madlad": ({}, "<2de> ", None),
-}
-BART = {
+BART_SIZES = {
     "d_model": 32,
     "encoder_layers": 2,
     "decoder_layers": 2,
     "encoder_ffn_dim": 48,
     "decoder_ffn_dim": 40,
+    "encoder_attention_heads": 2,
+    "decoder_attention_heads": 4,
+    "max_position_embeddings": 128,
 }
-BART |= {"encoder_attention_heads": 2, "decoder_attention_heads": 4, "max_position_embeddings": 128}
-T5 = {
+T5_SIZES = {
     "d_model": 32,
     "d_kv": 12,
     "d_ff": 48,
     "num_layers": 3,
     "num_decoder_layers": 2,
     "num_heads": 2,
-}
-T5 |= {
     "relative_attention_num_buckets": 8,
     "relative_attention_max_distance": 12,
     "decoder_start_token_id": 0,
 }
+T5_PREFIX = "to German: "
+FAIRSEQ_SPECIALS = ["<s>", "<pad>", "</s>", "<unk>"]
 
 
-def pieces(path, side=None, **options):
-    lines = [
-        text for pair in toy.pairs(300) for text in (pair if side is None else [pair[side]])
-    ] + ["to German:"]
+def train_pieces(path, side=None, **options):
+    """Trains SentencePiece on one side of the toy corpus, or both, and returns its pieces."""
+    pairs = toy.pairs(300)
+    lines = [text for pair in pairs for text in (pair if side is None else [pair[side]])]
+    defaults = {"vocab_size": 70, "hard_vocab_limit": False, "character_coverage": 1}
     with path.open("wb") as out:
-        settings = {
-            "vocab_size": 70,
-            "hard_vocab_limit": False,
-            "character_coverage": 1,
-            "minloglevel": 2,
-        } | options
         sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=iter(lines), model_writer=out, **settings
+            sentence_iterator=iter([*lines, T5_PREFIX.strip()]),
+            model_writer=out,
+            minloglevel=2,
+            **defaults | options,
         )
     model = sentencepiece.SentencePieceProcessor(model_file=str(path))
     return [model.id_to_piece(index) for index in range(len(model))]
 
 
-def vocabulary(path, symbols):
-    path.write_text(
-        json.dumps({symbol: index for index, symbol in enumerate(dict.fromkeys(symbols))})
-    )
-    return str(path)
+def numbered(symbols):
+    return {symbol: index for index, symbol in enumerate(dict.fromkeys(symbols))}
 
 
-def marian(folder, many):
-    own = [pieces(folder / f"{side}.spm", n)[3:] for n, side in enumerate(("source", "target"))]
-    symbols = [
-        "</s>",
-        "<unk>",
-        *own[1],
-        *own[0],
-        *([">>fra<<", ">>deu<<"] if many else []),
-        "<pad>",
-    ]
-    files = [
-        str(folder / "source.spm"),
-        str(folder / "target.spm"),
-        vocabulary(folder / "vocab.json", symbols),
-    ]
-    tokenizer = hf.MarianTokenizer(*files, source_lang="en", target_lang="mul" if many else "de")
-    ids = {
-        "pad_token_id": len(tokenizer) - 1,
-        "decoder_start_token_id": len(tokenizer) - 1,
-        "eos_token_id": 0,
-    }
+def marian_with(folder, symbols_from, activation, **languages):
+    source = train_pieces(folder / "source.spm", 0)[3:]
+    target = train_pieces(folder / "target.spm", 1)[3:]
+    ids = numbered([*symbols_from([*target, *source]), "<pad>"])  # the converter appends <pad>
+    (folder / "vocab.json").write_text(json.dumps(ids))
+    files = [str(folder / name) for name in ("source.spm", "target.spm", "vocab.json")]
     config = hf.MarianConfig(
-        vocab_size=len(tokenizer), activation_function="swish", scale_embedding=True, **BART, **ids
+        vocab_size=len(ids),
+        activation_function=activation,
+        scale_embedding=True,
+        pad_token_id=ids["<pad>"],
+        decoder_start_token_id=ids["<pad>"],
+        eos_token_id=ids["</s>"],
+        forced_eos_token_id=ids["</s>"],
+        **BART_SIZES,
     )
-    return tokenizer, config
+    return hf.MarianTokenizer(*files, **languages), config
 
 
-def multilingual(folder, family):
-    own = pieces(
-        folder / "sentencepiece.bpe.model", model_type="unigram" if family == "mbart" else "bpe"
-    )
-    if family == "m2m":
-        symbols = vocabulary(
-            folder / "vocab.json", ["<s>", "<pad>", "</s>", "<unk>", *sorted(own[3:])]
-        )
-        tokenizer = hf.M2M100Tokenizer(symbols, str(folder / "sentencepiece.bpe.model"))
-        return tokenizer, hf.M2M100Config(vocab_size=tokenizer.vocab_size + 108, **BART)
-    if family == "mbart":
-        tokenizer = hf.MBart50Tokenizer.from_pretrained(folder)
-        return tokenizer, hf.MBartConfig(
-            vocab_size=len(tokenizer), decoder_start_token_id=2, scale_embedding=True, **BART
-        )
-    ids = {
-        symbol: index for index, symbol in enumerate(["<s>", "<pad>", "</s>", "<unk>", *own[3:]])
-    }
-    merges = [(piece[:n], piece[n:]) for piece in own[3:] for n in range(1, len(piece))]
-    tokenizer = hf.NllbTokenizer(ids, [pair for pair in merges if set(pair) <= ids.keys()])
-    return tokenizer, hf.M2M100Config(vocab_size=len(tokenizer), **BART)
+def marian(folder):
+    """Like opus-mt-en-de, it has its special tokens first, and its weights only as a pickle."""
+
+    def symbols_from(pieces):
+        return ["</s>", "<unk>", *pieces]
+
+    return marian_with(folder, symbols_from, "swish", source_lang="en", target_lang="de")
 
 
-def t5(folder, family):
-    tasks = {"task_specific_params": {"translation_en_to_de": {"prefix": "to German: "}}}
-    if (
-        family == "madlad"
-    ):  # only its SentencePiece model, which has bytes, is the reference for its ids
-        options = {
-            "byte_fallback": True,
-            "vocab_size": 330,
-            "user_defined_symbols": ["<2de>", "<2fr>"],
-        }
-        size = len(
-            pieces(folder / "spiece.model", unk_id=0, pad_id=1, eos_id=2, bos_id=-1, **options)
-        )
-        gated = {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False}
-        return None, hf.T5Config(vocab_size=size, pad_token_id=1, eos_token_id=2, **gated, **T5)
-    pieces(folder / "spiece.model", pad_id=0, eos_id=1, unk_id=2, bos_id=-1)
+def marian_many(folder):
+    """Like the opus-mt-tc-big models, it has a sorted vocabulary, here with several targets."""
+
+    def symbols_from(pieces):
+        return sorted({"</s>", "<unk>", ">>fra<<", ">>deu<<", ">>por<<", ">>pob<<", *pieces})
+
+    return marian_with(folder, symbols_from, "relu", source_lang="en", target_lang="mul")
+
+
+def m2m(folder):
+    pieces = train_pieces(folder / "sentencepiece.bpe.model", model_type="bpe")[3:]
+    (folder / "vocab.json").write_text(json.dumps(numbered([*FAIRSEQ_SPECIALS, *sorted(pieces)])))
+    files = [str(folder / name) for name in ("vocab.json", "sentencepiece.bpe.model")]
+    tokenizer = hf.M2M100Tokenizer(*files)
+    tags_and_made_up_words = 108
+    size = tokenizer.vocab_size + tags_and_made_up_words
+    return tokenizer, hf.M2M100Config(vocab_size=size, **BART_SIZES)
+
+
+def nllb(folder):
+    pieces = train_pieces(folder / "sentencepiece.bpe.model", model_type="bpe")[3:]
+    ids = numbered([*FAIRSEQ_SPECIALS, *pieces])
+    halves = [(piece[:cut], piece[cut:]) for piece in pieces for cut in range(1, len(piece))]
+    tokenizer = hf.NllbTokenizer(ids, [pair for pair in halves if set(pair) <= ids.keys()])
+    return tokenizer, hf.M2M100Config(vocab_size=len(tokenizer), **BART_SIZES)
+
+
+def mbart(folder):
+    train_pieces(folder / "sentencepiece.bpe.model", model_type="unigram")
+    tokenizer = hf.MBart50Tokenizer.from_pretrained(folder)
+    settings = {"decoder_start_token_id": 2, "scale_embedding": True, **BART_SIZES}
+    return tokenizer, hf.MBartConfig(vocab_size=len(tokenizer), **settings)
+
+
+def t5(folder, config_class=hf.T5Config):
+    train_pieces(folder / "spiece.model", pad_id=0, eos_id=1, unk_id=2, bos_id=-1)
     tokenizer = hf.T5Tokenizer.from_pretrained(folder)
-    return tokenizer, (hf.T5Config if family == "t5" else hf.MT5Config)(
-        vocab_size=len(tokenizer) + 4, **tasks, **T5
+    tasks = {"translation_en_to_de": {"prefix": T5_PREFIX}}
+    unused_rows = 4
+    size = len(tokenizer) + unused_rows
+    return tokenizer, config_class(vocab_size=size, task_specific_params=tasks, **T5_SIZES)
+
+
+def mt5(folder):
+    return t5(folder, hf.MT5Config)
+
+
+def madlad(folder):
+    """Like madlad400-3b-mt, it has <unk>, <s> and </s> and no <pad>, and pads with <s>.
+
+    Its SentencePiece model, which has bytes, is the only reference for its ids.
+    """
+    pieces = train_pieces(
+        folder / "spiece.model",
+        byte_fallback=True,
+        vocab_size=330,
+        user_defined_symbols=["<2translate>", "<2de>", "<2fr>"],
     )
+    assert pieces[:3] == ["<unk>", "<s>", "</s>"]
+    gated = {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False}
+    special = {"pad_token_id": 1, "eos_token_id": 2}
+    return None, hf.T5Config(vocab_size=len(pieces), **special, **gated, **T5_SIZES)
+
+
+BUILDERS = {
+    build.__name__: build for build in (marian, marian_many, m2m, nllb, mbart, t5, mt5, madlad)
+}
+FAMILIES = tuple(BUILDERS)
+# For English to German: the tokenizer's settings, the source's prefix, and the forced token.
+LANGUAGES = {
+    "marian": ({}, "", None),
+    "marian_many": ({}, ">>deu<< ", None),
+    "m2m": ({"src_lang": "en", "tgt_lang": "de"}, "", "__de__"),
+    "nllb": ({"src_lang": "eng_Latn", "tgt_lang": "deu_Latn"}, "", "deu_Latn"),
+    "mbart": ({"src_lang": "en_XX", "tgt_lang": "de_DE"}, "", "de_DE"),
+    "t5": ({}, T5_PREFIX, None),
+    "mt5": ({}, T5_PREFIX, None),
+    "madlad": ({}, "<2de> ", None),
+}
+
+
+@torch.no_grad()
+def randomise(model, family, noise):
+    """With noise, no bias is 0, no norm is 1, and the source matters."""
+    if family in ("mt5", "madlad"):  # their output layer is not their embedding
+        model.lm_head.weight = torch.nn.Parameter(0.3 * torch.randn_like(model.lm_head.weight))
+    for name, weight in (dict(model.named_parameters()) | dict(model.named_buffers())).items():
+        is_sinusoid = "embed_positions" in name and family != "mbart"
+        if not is_sinusoid:
+            is_matrix = weight.ndim == 2 and "bias" not in name
+            weight += noise * torch.randn_like(weight) * (0.3 if is_matrix else 0.1)
+    if family.startswith("marian"):  # the row that the converter invents
+        model.lm_head.weight[model.config.pad_token_id] = 0
+        model.final_logits_bias[0, model.config.pad_token_id] = 0
 
 
 def build(folder, family, noise=1):
     torch.manual_seed(0)
     folder.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as scratch:
-        if family.startswith("marian"):
-            tokenizer, config = marian(Path(scratch), family == "marian_many")
-        else:
-            tokenizer, config = (t5 if family in FAMILIES[-3:] else multilingual)(
-                Path(scratch), family
-            )
+        tokenizer, config = BUILDERS[family](Path(scratch))
         if tokenizer is not None:
             tokenizer.save_pretrained(folder)
         for path in Path(scratch).glob("*.model"):
-            (folder / path.name).write_bytes(path.read_bytes())
+            shutil.copyfile(path, folder / path.name)
     model = hf.AutoModelForSeq2SeqLM.from_config(config)
-    if family in ("mt5", "madlad"):
-        model.lm_head.weight = torch.nn.Parameter(0.3 * torch.randn_like(model.lm_head.weight))
-    with torch.no_grad():  # so that no bias is 0, no norm is 1, and the source matters
-        for name, weight in {
-            **dict(model.named_parameters()),
-            **dict(model.named_buffers()),
-        }.items():
-            if "embed_positions" not in name or family == "mbart":
-                weight += (
-                    noise
-                    * torch.randn_like(weight)
-                    * (0.3 if weight.ndim == 2 and "bias" not in name else 0.1)
-                )
+    randomise(model, family, noise)
     model.save_pretrained(folder)
+    if family == "marian":
+        (folder / "model.safetensors").unlink()
+        torch.save(model.state_dict(), folder / "pytorch_model.bin")
 
 
 if __name__ == "__main__":

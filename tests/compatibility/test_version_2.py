@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from safetensors.numpy import load_file
 
 from spa_nmt import Translator
 from spa_nmt.models.bundle import Bundle
@@ -63,8 +64,17 @@ def test_a_version_2_bundle_is_saved_again_with_the_same_files(name, tmp_path):
     Bundle.load(V2 / name).save(tmp_path / name)
     released = json.loads((V2 / name / "bundle.json").read_bytes())
     today = json.loads((tmp_path / name / "bundle.json").read_bytes())
+    if name == "marian_bundle":  # one of its weights is corrected, as the next test shows
+        del released["sha256"]["member1.safetensors"], today["sha256"]["member1.safetensors"]
     for key in ("version", "student", "members", "decoding", "sha256"):
         assert today[key] == released[key]
+
+
+def test_a_version_2_marian_bundle_changes_only_in_the_bias_of_its_padding():
+    released = load_file(V2 / "marian_bundle" / "member1.safetensors")
+    (member,) = Bundle.load(V2 / "marian_bundle").members
+    released["decoder.output_projection.bias"][member.special.pad] = -10_000
+    np.testing.assert_equal({name: member.array(name) for name in member.weights}, released)
 
 
 def test_a_version_2_checkpoint_opens():

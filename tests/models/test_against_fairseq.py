@@ -4,8 +4,6 @@ import argparse
 import dataclasses
 import math
 import os
-import subprocess
-import sys
 from collections import Counter, defaultdict
 
 import pytest
@@ -20,38 +18,40 @@ from spa_nmt.students import get_student
 from spa_nmt.text.dictionary import Dictionary
 from spa_nmt.text.fairseq import load_tokenizer
 
-pytestmark = pytest.mark.engine
+# fairseq uses much of torch that is deprecated.
+pytestmark = [
+    pytest.mark.engine,
+    pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::UserWarning"),
+]
 
 
-def generate(plain, paths, options):
-    """For each sentence, fairseq-generate's hypotheses: tokens, and their natural-log probabilities."""
-    command = [
-        sys.executable,
-        "-m",
-        "fairseq_cli.generate",
-        "data-bin",
-        "--path",
-        ":".join(paths),
-        *options.split(),
-    ]
-    variables = {**os.environ, "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1"}
-    done = subprocess.run(
-        [*command, "--cpu", "--num-workers", "0"],
-        cwd=plain,
-        env=variables,
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr
-    found = defaultdict(list)
-    for kind, *cells in (line.split("\t") for line in done.stdout.splitlines()):
-        if kind.startswith("H-"):
-            tokens = cells[1].split()
-        elif kind.startswith("P-"):
-            found[int(kind[2:])].append(
-                (tokens, [float(bits) * math.log(2) for bits in cells[0].split()])
-            )
-    return [found[number] for number in range(len(found))]
+@pytest.fixture
+def generate(plain, tmp_path, monkeypatch):
+    """A function that runs fairseq-generate on the test set.
+
+    For each sentence it returns the hypotheses, each as its tokens and their log-probabilities.
+    """
+    from fairseq import options
+    from fairseq_cli.generate import main
+
+    monkeypatch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "1")
+    monkeypatch.chdir(plain)
+
+    def run(checkpoints, flags):
+        arguments = ["data-bin", "--path", ":".join(checkpoints), "--results-path", str(tmp_path)]
+        arguments += f"{flags} --cpu --num-workers 0".split()
+        main(options.parse_args_and_arch(options.get_generation_parser(), arguments))
+        hypotheses = defaultdict(list)
+        for line in (tmp_path / "generate-test.txt").read_text().splitlines():
+            label, *cells = line.split("\t")
+            if label.startswith("H-"):
+                tokens = cells[1].split()
+            elif label.startswith("P-"):
+                nats = [float(bits) * math.log(2) for bits in cells[0].split()]
+                hypotheses[int(label.removeprefix("P-"))].append((tokens, nats))
+        return [hypotheses[number] for number in range(len(hypotheses))]
+
+    return run
 
 
 @pytest.mark.parametrize(
@@ -65,16 +65,12 @@ def generate(plain, paths, options):
     ],
 )
 def test_the_decoder_gives_fairseq_generates_tokens_and_scores(
-    plain, bundles, student, bundle, beam, lenpen, limit
+    plain, bundles, student, generate, bundle, beam, lenpen, limit
 ):
-    paths = (
-        ["student.pt"]
-        if bundle == "student"
-        else [f"{name}/checkpoint_last.pt" for name in bundle.split("+")]
-    )
-    theirs = generate(
-        plain, paths, f"--beam {beam} --nbest {beam} --lenpen {lenpen} --max-len-b {limit}"
-    )
+    paths = [f"{name}/checkpoint_last.pt" for name in bundle.split("+")]
+    if bundle == "student":
+        paths = ["student.pt"]
+    theirs = generate(paths, f"--beam {beam} --nbest {beam} --lenpen {lenpen} --max-len-b {limit}")
     translator = Translator.load(
         bundles / bundle, beam=beam, lenpen=lenpen, max_len_a=0, max_len_b=limit
     )
@@ -87,22 +83,17 @@ def test_the_decoder_gives_fairseq_generates_tokens_and_scores(
             assert hypothesis.log_probs.tolist() == pytest.approx(log_probs, abs=1e-3)
 
 
-def test_the_dictionary_and_ids_are_fairseq_preprocesss(plain, bundles):
-    pieces = Counter(
-        piece
-        for language in ("en", "de")
-        for piece in (plain / f"train.bpe.{language}").read_text().split()
-    )
-    assert (
-        Dictionary.from_counts(pieces).dumps() == (plain / "data-bin" / "dict.en.txt").read_text()
-    )
-    side, theirs = (
-        load_tokenizer(bundles / "pre").target,
-        Binarised(plain / "data-bin" / "test.en-de.de"),
-    )
-    assert [side.encode(line) for line in (plain / "test.de").read_text().splitlines()] == [
-        theirs[n] for n in range(25)
-    ]
+def test_the_dictionary_and_ids_are_those_of_fairseq_preprocess(plain, bundles):
+    pieces = Counter()
+    for language in ("en", "de"):
+        pieces.update((plain / f"train.bpe.{language}").read_text().split())
+    their_dictionary = (plain / "data-bin" / "dict.en.txt").read_text()
+    assert Dictionary.from_counts(pieces).dumps() == their_dictionary
+
+    side = load_tokenizer(bundles / "pre").target
+    lines = (plain / "test.de").read_text().splitlines()
+    their_ids = Binarised(plain / "data-bin" / "test.en-de.de")
+    assert [side.encode(line) for line in lines] == [their_ids[number] for number in range(25)]
 
 
 @pytest.mark.parametrize(
@@ -112,8 +103,8 @@ def test_the_base_model_has_the_papers_size(tmp_path, name, expected):
     from fairseq import tasks
 
     from spa_nmt.training.fairseq.models import build_model
-    from spa_nmt.training.run import Run
     from spa_nmt.training.fairseq.setup import fairseq_config
+    from spa_nmt.training.run import Run
 
     config = with_defaults({}, 4_500_000)
     for side in ("source", "target"):
@@ -124,10 +115,8 @@ def test_the_base_model_has_the_papers_size(tmp_path, name, expected):
     )
     model = build_model(cfg, tasks.setup_task(cfg.task), get_student(name), None)
     assert sum(parameter.numel() for parameter in model.parameters()) == expected
-    assert (
-        sum(map(math.prod, architecture.shapes(32768, 32768, name == "laplace").values()))
-        == expected
-    )
+    shapes = architecture.shapes(32768, 32768, scale_head=name == "laplace")
+    assert sum(map(math.prod, shapes.values())) == expected
 
 
 @pytest.fixture
@@ -137,74 +126,73 @@ def state(plain):
     return torch.load(plain / "post" / "checkpoint_last.pt", weights_only=False)
 
 
-def test_old_args_checkpoints_and_omegaconf_ones_load_alike(plain, state, tmp_path):
+def assert_loads_as_the_original(plain, path):
+    original = load_checkpoint(plain / "post" / "checkpoint_last.pt")
+    checkpoint = load_checkpoint(path)
+    assert checkpoint.architecture == original.architecture
+    torch.testing.assert_close(checkpoint.weights, original.weights)
+
+
+def with_numbered_norms(name):
+    norms = ["self_attn", "final"]
+    if name.startswith("decoder"):
+        norms = ["self_attn", "encoder_attn", "final"]
+    for number, norm in enumerate(norms):
+        name = name.replace(f"{norm}_layer_norm", f"layer_norms.{number}")
+    return name
+
+
+def test_a_checkpoint_with_args_and_fused_projections_loads(plain, state, tmp_path):
+    weights = state["model"]
+    old = {}
+    for name, weight in weights.items():
+        if ".q_proj." in name:
+            parts = [weights[name.replace("q_proj", f"{part}_proj")] for part in "qkv"]
+            old[name.replace("q_proj.", "in_proj_")] = torch.cat(parts)
+        elif not any(part in name for part in ("k_proj", "v_proj", "output_projection")):
+            old[with_numbered_norms(name)] = weight
+    old_state = {"args": state["cfg"]["model"], "model": old}
+    torch.save(old_state, tmp_path / "old.pt", _use_new_zipfile_serialization=False)
+    assert_loads_as_the_original(plain, tmp_path / "old.pt")
+
+
+def test_a_checkpoint_with_a_nested_omegaconf_config_loads(plain, state, tmp_path):
     from fairseq.models.transformer import TransformerConfig
     from omegaconf import OmegaConf
 
-    expected, flags = load_checkpoint(plain / "post" / "checkpoint_last.pt"), state["cfg"]["model"]
-    old = {}
-    for name, weight in state["model"].items():
-        if name.startswith("encoder.layers"):
-            name = name.replace("self_attn_layer_norm", "layer_norms.0").replace(
-                "final_layer_norm", "layer_norms.1"
-            )
-        if ".q_proj." in name:
-            weight = torch.cat(
-                [state["model"][name.replace("q_proj", f"{part}_proj")] for part in "qkv"]
-            )
-        if not any(part in name for part in ("k_proj", "v_proj", "output_projection")):
-            old[name.replace("q_proj.", "in_proj_")] = weight
-    torch.save(
-        {"args": flags, "model": old}, tmp_path / "old.pt", _use_new_zipfile_serialization=False
-    )
-    described = TransformerConfig.from_namespace(flags)
-    nested = {field.name: getattr(described, field.name) for field in dataclasses.fields(described)}
-    nested = {
-        name: dataclasses.asdict(value) if dataclasses.is_dataclass(value) else value
-        for name, value in nested.items()
-    }
-    torch.save(
-        {"cfg": OmegaConf.create({"model": nested}), "model": state["model"]}, tmp_path / "hydra.pt"
-    )
-    for name in ("old.pt", "hydra.pt"):
-        found = load_checkpoint(tmp_path / name)
-        assert found.architecture == expected.architecture
-        torch.testing.assert_close(found.weights, expected.weights)
+    config = TransformerConfig.from_namespace(state["cfg"]["model"])
+    nested = {}
+    for field in dataclasses.fields(config):
+        value = getattr(config, field.name)
+        nested[field.name] = dataclasses.asdict(value) if dataclasses.is_dataclass(value) else value
+    hydra_state = {"cfg": OmegaConf.create({"model": nested}), "model": state["model"]}
+    torch.save(hydra_state, tmp_path / "hydra.pt")
+    assert_loads_as_the_original(plain, tmp_path / "hydra.pt")
 
 
 @pytest.mark.parametrize(("name", "versions"), [("post", (1, 2)), ("pre", (3, 2)), ("pre", (1, 1))])
 def test_the_layout_of_june_2018_decodes_as_fairseq_decodes_it(
-    plain, export, tmp_path, name, versions
+    plain, export, generate, tmp_path, name, versions
 ):
-    import fairseq  # noqa: F401
-
-    state, old = torch.load(plain / name / "checkpoint_last.pt", weights_only=False), {}
-    for key, weight in state["model"].items():
-        norms = (
-            ("self_attn", "encoder_attn", "final")
-            if key.startswith("decoder")
-            else ("self_attn", "final")
-        )
-        for number, norm in enumerate(norms):
-            key = key.replace(f"{norm}_layer_norm", f"layer_norms.{number}")
-        old[key.replace("_float_tensor", "weights")] = weight
+    state = torch.load(plain / name / "checkpoint_last.pt", weights_only=False)
+    old = {
+        with_numbered_norms(key).replace("_float_tensor", "weights"): weight
+        for key, weight in state["model"].items()
+    }
     for side, version in zip(("encoder", "decoder"), versions, strict=True):
-        old = {
-            key: weight
-            for key, weight in old.items()
-            if version == 3 or not key.startswith(f"{side}.layer_norm.")
-        }
         old[f"{side}.version"] = torch.tensor([float(version)])
+        if version < 3:
+            old.pop(f"{side}.layer_norm.weight", None)
+            old.pop(f"{side}.layer_norm.bias", None)
     torch.save({**state, "model": old}, tmp_path / "old.pt")
     assert export(tmp_path / "bundle", tmp_path / "old.pt") == 0
-    theirs = generate(plain, [str(tmp_path / "old.pt")], "--beam 1 --max-len-b 12")
-    rows = Translator.load(tmp_path / "bundle", beam=1, max_len_a=0, max_len_b=12).translate(
-        (plain / "test.en").read_text().splitlines()
-    )
-    assert [row.tokens for row in rows] == [found[0][0] for found in theirs]
-    assert [row.log_prob for row in rows] == pytest.approx(
-        [sum(found[0][1]) for found in theirs], abs=5e-3
-    )
+
+    theirs = generate([str(tmp_path / "old.pt")], "--beam 1 --max-len-b 12")
+    translator = Translator.load(tmp_path / "bundle", beam=1, max_len_a=0, max_len_b=12)
+    rows = translator.translate((plain / "test.en").read_text().splitlines())
+    for row, [(tokens, log_probs)] in zip(rows, theirs, strict=True):
+        assert row.tokens == tokens
+        assert row.log_prob == pytest.approx(sum(log_probs), abs=5e-3)
 
 
 @pytest.mark.parametrize(
@@ -239,4 +227,5 @@ def test_loading_runs_no_code_from_the_checkpoint(state, tmp_path):
             return os.mkdir, (str(tmp_path / "made"),)
 
     torch.save({**state, "extra_state": MakesAFolder()}, tmp_path / "model.pt")
-    assert load_checkpoint(tmp_path / "model.pt").weights and not (tmp_path / "made").exists()
+    assert load_checkpoint(tmp_path / "model.pt").weights
+    assert not (tmp_path / "made").exists()

@@ -1,6 +1,5 @@
 """What cannot be exported is refused by name, and what is exported stands alone."""
 
-import json
 import os
 import shutil
 
@@ -13,22 +12,15 @@ from safetensors.torch import load_file
 import toy
 from spa_nmt import Translator
 from spa_nmt.cli.main import main
-from spa_nmt.common.languages import best_match
 
-pytestmark = [pytest.mark.deployed, pytest.mark.slow]
-
-
-def changed(models, family, folder, file="config.json", **changes):
-    shutil.copytree(models / family, folder)
-    (folder / file).write_text(json.dumps(json.loads((folder / file).read_text()) | changes))
-    return folder
+pytestmark = pytest.mark.deployed
 
 
 @pytest.mark.parametrize(
     ("family", "languages", "message"),
     [
         ("marian", ("de", "en"), "does not translate de to en. It has: en to de."),
-        ("marian_many", ("en", "ru"), "does not translate into 'ru'. It has: deu, fra."),
+        ("marian_many", ("en", "ru"), "does not translate into 'ru'. It has: deu, fra, pob, por."),
         ("m2m", ("tlh", "de"), "does not translate from 'tlh'. It has: af, am,"),
         ("nllb", ("en", "de-cyrl"), "deu_Latn"),
         ("mbart", ("en", "zh-tw"), "zh_CN"),
@@ -40,116 +32,102 @@ def test_a_pair_that_the_model_lacks_is_refused_with_those_it_has(
     models, export_huggingface, tmp_path, capsys, family, languages, message
 ):
     assert export_huggingface(models / family, tmp_path / "bundle", languages=languages) == 1
-    assert message in capsys.readouterr().err and not list(tmp_path.iterdir())
-
-
-@pytest.mark.parametrize(
-    ("wanted", "expected"),
-    [
-        ("de", "deu_Latn"),
-        ("zh", "zho_Hans"),
-        ("zh-TW", "zho_Hant"),
-        ("no", "nob_Latn"),
-        ("ar", "arb_Arab"),
-        ("ARB_latn", "arb_Latn"),
-    ],
-)
-def test_a_language_code_finds_its_tag(wanted, expected):
-    assert (
-        best_match(wanted, "arb_Latn arb_Arab deu_Latn nno_Latn nob_Latn zho_Hant zho_Hans".split())
-        == expected
-    )
+    assert message in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_given_prefix_takes_the_place_of_the_languages(models, export_huggingface, tmp_path):
+    def log_prob(bundle):
+        return Translator.load(bundle).score(["the dog"], ["die Hund"])[0].log_prob
+
+    t5 = models / "t5"
+    unlisted = ("en", "ru")
     assert (
-        export_huggingface(
-            models / "t5", tmp_path / "same", "--prefix", "to German: ", languages=("en", "ru")
-        )
-        == 0
+        export_huggingface(t5, tmp_path / "a", "--prefix", "to German: ", languages=unlisted) == 0
     )
-    assert export_huggingface(models / "t5", tmp_path / "none", "--prefix", "") == 0
-    usual, same, none = (
-        Translator.load(path).score(["the dog"], ["die Hund"])[0].log_prob
-        for path in (models / "t5.bundle", tmp_path / "same", tmp_path / "none")
-    )
-    assert usual == same != none
+    assert export_huggingface(t5, tmp_path / "b", "--prefix", "") == 0
+    assert log_prob(models / "t5.bundle") == log_prob(tmp_path / "a") != log_prob(tmp_path / "b")
 
 
 @pytest.mark.parametrize(
-    ("family", "file", "changes", "message"),
+    ("family", "changes", "message"),
     [
-        ("t5", "config.json", {"model_type": "umt5"}, "is a 'umt5' model"),
-        ("marian", "config.json", {"activation_function": "mish"}, "activation is mish"),
-        ("marian", "config.json", {"encoder_layers": 3}, "lacks the weight encoder.layers.2"),
+        ("t5", {"model_type": "umt5"}, "is a 'umt5' model, which spa-nmt cannot run. It runs Mar"),
+        ("t5", {"quantization_config": {}}, "is a quantised 't5' model"),
+        ("marian", {"activation_function": "mish"}, "activation is mish"),
+        ("marian", {"encoder_layers": 3}, "lacks the weight encoder.layers.2"),
+        ("madlad", {"pad_token_id": 2}, "has no usable pad_token_id"),
         (
             "mbart",
-            "tokenizer_config.json",
-            {"tokenizer_class": "MBartTokenizer"},
-            "puts its language tags last",
+            {"file": "tokenizer_config.json", "tokenizer_class": "MBartTokenizer"},
+            "puts its language tags last (MBartTokenizer)",
+        ),
+        (
+            "nllb",
+            {"file": "tokenizer_config.json", "legacy_behaviour": True},
+            "puts its language tags last (NllbTokenizer)",
         ),
     ],
 )
 def test_other_architectures_are_refused_by_name(
-    models, export_huggingface, tmp_path, capsys, family, file, changes, message
+    copy_of_model, export_huggingface, tmp_path, capsys, family, changes, message
 ):
-    assert (
-        export_huggingface(
-            changed(models, family, tmp_path / "model", file, **changes), tmp_path / "bundle"
-        )
-        == 1
-    )
+    assert export_huggingface(copy_of_model(family, **changes), tmp_path / "bundle") == 1
     assert message in capsys.readouterr().err
 
 
+def test_a_missing_setting_is_named(copy_of_model, export_huggingface, tmp_path, capsys):
+    config = copy_of_model("t5") / "config.json"
+    config.write_text(config.read_text().replace("d_kv", "other"))
+    assert export_huggingface(config.parent, tmp_path / "bundle") == 1
+    assert "The config.json of model lacks 'd_kv'" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
-    ("lost", "message"), [("*.safetensors", "lacks its weights"), ("*.spm", "lacks 'source.spm'")]
+    ("lost", "message"),
+    [("pytorch_model.bin", "lacks its weights"), ("source.spm", "lacks 'source.spm'")],
 )
-def test_a_missing_file_is_named(models, export_huggingface, tmp_path, capsys, lost, message):
-    folder = shutil.copytree(
-        models / "marian", tmp_path / "model", ignore=shutil.ignore_patterns(lost)
-    )
-    assert (
-        export_huggingface(folder, tmp_path / "bundle") == 1 and message in capsys.readouterr().err
-    )
+def test_a_missing_file_is_named(
+    copy_of_model, export_huggingface, tmp_path, capsys, lost, message
+):
+    folder = copy_of_model("marian")
+    (folder / lost).unlink()
+    assert export_huggingface(folder, tmp_path / "bundle") == 1
+    assert message in capsys.readouterr().err
 
 
-def test_no_code_runs_from_a_pickle_or_an_auto_map(models, export_huggingface, tmp_path):
+def test_no_code_runs_from_a_pickle_or_an_auto_map(copy_of_model, export_huggingface, tmp_path):
+    trace = tmp_path / "made"
+
     class MakesAFolder:
         def __reduce__(self):
-            return os.mkdir, (str(tmp_path / "made"),)
+            return os.mkdir, (str(trace),)
 
-    folder = changed(
-        models, "t5", tmp_path / "model", auto_map={"AutoModelForSeq2SeqLM": "own.Model"}
-    )
-    (folder / "own.py").write_text(f"import os; os.mkdir({str(tmp_path / 'made')!r})")
-    torch.save(
-        {**load_file(folder / "model.safetensors"), "extra": MakesAFolder()},
-        folder / "pytorch_model.bin",
-    )
+    folder = copy_of_model("t5", auto_map={"AutoModelForSeq2SeqLM": "custom.Model"})
+    (folder / "custom.py").write_text(f"import os; os.mkdir({str(trace)!r})")
+    weights = load_file(folder / "model.safetensors")
+    torch.save({**weights, "extra": MakesAFolder()}, folder / "pytorch_model.bin")
     (folder / "model.safetensors").unlink()
-    assert export_huggingface(folder, tmp_path / "bundle") == 0 and not (tmp_path / "made").exists()
+    assert export_huggingface(folder, tmp_path / "bundle") == 0
+    assert not trace.exists()
     assert not list((tmp_path / "bundle").glob("*.py"))
 
 
 def test_a_sharded_models_bundle_stands_alone_and_can_be_calibrated(
-    models, export_huggingface, tmp_path
+    copy_of_model, export_huggingface, tmp_path
 ):
-    folder = shutil.copytree(
-        models / "marian", tmp_path / "model", ignore=shutil.ignore_patterns("*.safetensors")
-    )
-    hf.AutoModelForSeq2SeqLM.from_pretrained(models / "marian").save_pretrained(
-        folder, max_shard_size="50KB"
-    )
-    assert (
-        len(list(folder.glob("*.safetensors"))) > 1
-        and export_huggingface(folder, tmp_path / "bundle", "--max-len-a", 0) == 0
-    )
+    folder = copy_of_model("marian")
+    hf.AutoModelForSeq2SeqLM.from_pretrained(folder).save_pretrained(folder, max_shard_size="50KB")
+    (folder / "pytorch_model.bin").unlink(missing_ok=True)
+    assert len(list(folder.glob("*.safetensors"))) > 1
+    assert export_huggingface(folder, tmp_path / "bundle", "--max-len-a", 0) == 0
     shutil.rmtree(folder)
+
     toy.write_lines(tmp_path / "text", [source for source, _ in toy.pairs(80)])
     assert main(["calibrate", "-m", str(tmp_path / "bundle"), "-i", str(tmp_path / "text")]) == 0
     blank, row = Translator.load(tmp_path / "bundle").translate([" ", "the dog sees the cat."])
-    assert blank.log_prob is None and row.flagged is not None and np.isfinite(row.ood_score)
+    assert blank.log_prob is None
+    assert row.flagged is not None and np.isfinite(row.ood_score)
 
 
 @pytest.mark.parametrize(
@@ -164,7 +142,5 @@ def test_a_sharded_models_bundle_stands_alone_and_can_be_calibrated(
     ],
 )
 def test_options_that_do_not_fit_are_named(capsys, arguments, message):
-    assert (
-        main(["export", *arguments.split(), "-o", "unwritten"]) == 1
-        and message in capsys.readouterr().err
-    )
+    assert main(["export", *arguments.split(), "-o", "unwritten"]) == 1
+    assert message in capsys.readouterr().err

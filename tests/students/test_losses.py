@@ -14,7 +14,11 @@ from spa_nmt.students.teachers import LiveTeachers, StoredTeachers
 
 pytestmark = pytest.mark.engine
 
-TOKENS, DIM, TYPES, MEMBERS, K = 23, 6, 40, 3, 5
+TOKENS = 23
+DIM = 6
+TYPES = 40
+MEMBERS = 3
+K = 5
 STUDENTS = ["categorical", "dirichlet", "gaussian", "laplace"]
 
 
@@ -25,11 +29,11 @@ def uneven_chunks(monkeypatch):
 
 
 def parameters(seed, dtype=torch.float64):
+    """Returns the targets, after the states, the output layer, and the scale head and its bias."""
     torch.manual_seed(seed)
     shapes = [(TOKENS, DIM), (TYPES, DIM), (TYPES, DIM), (TYPES,)]
-    return [torch.randn(shape, dtype=dtype).requires_grad_() for shape in shapes], torch.randint(
-        TYPES, (TOKENS,)
-    )
+    leaves = [torch.randn(shape, dtype=dtype).requires_grad_() for shape in shapes]
+    return leaves, torch.randint(TYPES, (TOKENS,))
 
 
 def teachers(kind, dtype=torch.float64, sharpness=2):
@@ -72,18 +76,17 @@ def dense_distillation(name, leaves, targets, members):
 
 def assert_same(fast, dense, leaves):
     torch.testing.assert_close(fast, dense)
-    ours, theirs = (
-        torch.autograd.grad(3 * loss, leaves, allow_unused=True) for loss in (fast, dense)
-    )
+    ours = torch.autograd.grad(3 * fast, leaves, allow_unused=True)
+    theirs = torch.autograd.grad(3 * dense, leaves, allow_unused=True)
     assert any(gradient is not None for gradient in theirs)
     torch.testing.assert_close(ours, theirs)
 
 
 def distillation(student, leaves, targets, taught):
     head = tuple(leaves[2:]) if student.has_scale else None
-    return Distillation(student, 0.1, 0.3, 0.01, 0.8)(
-        Batch(leaves[0], targets, leaves[1], head, taught)
-    )[0]
+    objective = Distillation(student, 0.1, 0.3, 0.01, 0.8)
+    loss, _ = objective(Batch(leaves[0], targets, leaves[1], head, taught))
+    return loss
 
 
 def test_likelihood():

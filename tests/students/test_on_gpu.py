@@ -22,7 +22,7 @@ from spa_nmt.students.store.writer import top_predictions, write_shard
 from spa_nmt.students.teachers import LiveTeachers, StoredTeachers
 from spa_nmt.training.loss import SampleLoss, make_objective, student_name
 from spa_nmt.training.network import TrainableNetwork, new_scale_head
-from spa_nmt.training.unusual_sources import Shifts
+from spa_nmt.training.unusual_sources import UnusualSources
 
 pytestmark = pytest.mark.engine
 
@@ -131,7 +131,7 @@ class Experiment:
         live = self.members if teachers == "live" else []
         sample_loss = SampleLoss(
             objective,
-            Shifts(self.start.special, self.vocabulary_size),
+            UnusualSources(self.start.special, self.vocabulary_size),
             self.start.special.pad,
             [member.network(device, precision) for member in live],
             self.start.absent_class,
@@ -241,7 +241,7 @@ def test_dropout_and_shifted_sources_follow_the_seed(device, tmp_path, kind, pre
     special = experiment.start.special
     sample_loss = SampleLoss(
         objective,
-        Shifts(special, VOCABULARY, perturb=0.5, foreign=0.3),
+        UnusualSources(special, VOCABULARY, perturb=0.5, foreign=0.3),
         special.pad,
         [member.network(device, precision) for member in experiment.members],
         experiment.start.absent_class,

@@ -1,3 +1,4 @@
+import fcntl
 import os
 
 import h5py
@@ -5,7 +6,10 @@ import numpy as np
 import pytest
 import torch
 
+from random_checkpoints import random_checkpoint, random_sentences
 from spa_nmt.common.errors import SpaError
+from spa_nmt.models.architecture import OUTPUT_BIAS
+from spa_nmt.models.checkpoint import load_checkpoint, save_checkpoint
 from spa_nmt.students.store.layout import Identity, record_type
 from spa_nmt.students.store.reader import Store, widen
 from spa_nmt.students.store.writer import top_predictions, write_shard
@@ -17,14 +21,14 @@ SIZES = np.array([3, 1, 7, 2, 5, 4], np.int32)
 
 
 def write(folder, types=50_000):
-    rng, record = np.random.default_rng(0), record_type(2, 4, types)
+    """Writes two shards in batches that are out of order. Returns their paths and the records."""
+    rng = np.random.default_rng(0)
+    record = record_type(2, 4, types)
     sentences = [np.zeros(size, record) for size in SIZES]
     for rows in sentences:
         rows["ids"] = rng.integers(types - 100, types, rows["ids"].shape)
-        rows["log_probs"], rows["rest"] = (
-            -rng.random(rows["log_probs"].shape),
-            -rng.random(rows["rest"].shape),
-        )
+        rows["log_probs"] = -rng.random(rows["log_probs"].shape)
+        rows["rest"] = -rng.random(rows["rest"].shape)
     paths = [folder / "a.h5", folder / "b.h5"]
     for path, first, batches in zip(paths, (0, 4), ([[2, 0], [3, 1]], [[5, 4]]), strict=True):
         with write_shard(path, IDENTITY, first, SIZES[first : first + 4], record, types) as put:
@@ -57,8 +61,6 @@ def test_loader_workers_read_the_same_rows(tmp_path):
 
 
 def test_hdf5_locks_are_not_needed(tmp_path):
-    import fcntl
-
     paths, _ = write(tmp_path)
     with paths[0].open() as held:
         fcntl.flock(held, fcntl.LOCK_EX)
@@ -100,6 +102,21 @@ def test_an_unfinished_shard_leaves_no_file(tmp_path):
 def test_the_remaining_mass_survives_when_the_top_rounds_to_one():
     ids, top, rest = top_predictions(torch.tensor([[0.0, 40, 0, 0]]), 1)
     assert (ids.item(), top.item(), rest.item()) == (1, 0, pytest.approx(np.log(3) - 40))
+
+
+def test_a_constant_on_marians_biases_changes_no_stored_prediction(tmp_path):
+    def predictions(shift):
+        checkpoint = random_checkpoint("marian", 40)
+        checkpoint.weights[OUTPUT_BIAS].add_(shift)[-1] = 0  # <pad>, as the converter leaves it
+        save_checkpoint(tmp_path / f"{shift}.pt", checkpoint)
+        teacher = load_checkpoint(tmp_path / f"{shift}.pt").network(torch.device("cpu"))
+        sentences = teacher.pad(random_sentences(checkpoint.special, 40, 3, seed=0))
+        states = teacher.force(teacher.encode(sentences), sentences)
+        return top_predictions(teacher.logits(states), 8)
+
+    ids, *masses = predictions(-15)
+    assert ids.max() < 39
+    torch.testing.assert_close(masses, list(predictions(0)[1:]), rtol=0, atol=1e-4)
 
 
 def test_a_record_takes_4k_plus_4_bytes_a_member():

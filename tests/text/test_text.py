@@ -9,11 +9,12 @@ from sacremoses import MosesTruecaser
 import toy
 from spa_nmt.common.errors import SpaError
 from spa_nmt.data.cleaning import length_fault, text_fault
-from spa_nmt.data.demo import near_duplicate_groups
+from spa_nmt.data.near_duplicates import near_duplicate_groups
 from spa_nmt.text.dictionary import EOS, UNK, Dictionary
 from spa_nmt.text.fairseq import import_tokenizer
 from spa_nmt.text.moses import Moses, TextSettings
 from spa_nmt.text.subwords import BytePairs, Subwords, learn_codes
+from spa_nmt.text.visible import is_blank
 
 pytestmark = pytest.mark.engine
 
@@ -41,7 +42,8 @@ def side(tmp_path_factory):
 def test_text_stays_text(tmp_path, escape):
     side = vocabulary(tmp_path, escape=escape).source
     ids = side.encode(AWKWARD)
-    assert ids.index(EOS) == len(ids) - 1 and UNK not in ids
+    assert ids.index(EOS) == len(ids) - 1
+    assert UNK not in ids
     assert side.decode(ids).replace(" ", "") == AWKWARD.replace(" ", "")
     assert side.decode(side.encode(LINES[-1])) == LINES[-1]
 
@@ -86,9 +88,19 @@ def test_a_very_long_word_comes_back_whole(side):
 
 def test_invisible_characters_and_ligatures_are_cleaned(side):
     assert side.encode("\u200ethe far\u00admer \ufb01nds\u2060") == side.encode("the farmer finds")
-    assert side.encode("\u00ad \u200d\u202c") == [EOS] and "\u200c" in side.words(
-        "\u0645\u06cc\u200c\u0631"
-    )
+    assert side.encode("\u00ad \u200d\u202c") == [EOS]
+    persian_with_a_joiner = "\u0645\u06cc\u200c\u0631"
+    assert "\u200c" in side.words(persian_with_a_joiner)
+
+
+@pytest.mark.parametrize("text", ["", " \t\u3000", "\u00ad\u200f", "\u200d \ufe0f", "\ufeff\0"])
+def test_a_text_with_nothing_to_see_is_blank(text):
+    assert is_blank(text)
+
+
+@pytest.mark.parametrize("text", [".", "\u200f\u0648", "。", "\u0915\u094d\u200d", "😀"])
+def test_one_visible_character_is_not_blank(text):
+    assert not is_blank(text)
 
 
 @pytest.mark.parametrize(
@@ -103,60 +115,55 @@ def test_fastbpe_codes_segment_as_subword_nmts(tmp_path):
     merges = (tmp_path / "codes").read_text().splitlines()[1:]
     (tmp_path / "fast").write_bytes("".join(f"{merge} 7\r\n" for merge in merges).encode())
     words = "the well farmers greets".split()
-    assert (
-        BytePairs(tmp_path / "fast").split(words)
-        == BytePairs(tmp_path / "codes").split(words)
-        != words
-    )
+    pieces = BytePairs(tmp_path / "codes").split(words)
+    assert BytePairs(tmp_path / "fast").split(words) == pieces != words
     (tmp_path / "fast").write_text("a b\nc\n")
     with pytest.raises(SpaError, match="line 2: not a BPE merge"):
         BytePairs(tmp_path / "fast")
 
 
-def test_sentencepiece(tmp_path):
-    with (tmp_path / "model").open("wb") as out:
+def sentencepiece_side(folder, **options):
+    """Returns a SentencePiece model of the test lines, and a side that has all its pieces."""
+    with (folder / "model").open("wb") as out:
         sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=iter(LINES), model_writer=out, vocab_size=70, minloglevel=2
+            sentence_iterator=iter(LINES), model_writer=out, minloglevel=2, **options
         )
-    pieces = sentencepiece.SentencePieceProcessor(model_file=str(tmp_path / "model")).encode(
-        LINES[0], out_type=str
-    )
-    (tmp_path / "dict").write_text(Dictionary.from_counts(Counter(pieces)).dumps())
-    files = {"dict": [tmp_path / "dict"], "spm": [tmp_path / "model"]}
-    side = import_tokenizer(tmp_path, ("en", "de"), TextSettings(tokenizer="none"), files).source
-    assert (
-        side.pieces(side.encode(LINES[0])) == pieces
-        and side.decode(side.encode(LINES[0])) == LINES[0]
-    )
+    model = sentencepiece.SentencePieceProcessor(model_file=str(folder / "model"))
+    pieces = Counter(map(model.id_to_piece, range(len(model))))
+    (folder / "dict").write_text(Dictionary.from_counts(pieces).dumps())
+    files = {"dict": [folder / "dict"], "spm": [folder / "model"]}
+    return model, import_tokenizer(folder, ("en", "de"), TextSettings("none"), files).source
 
 
-def test_sentencepieces_bytes_come_back_as_text_and_chinese_gains_no_space(tmp_path):
-    with (tmp_path / "model").open("wb") as out:
-        options = {"vocab_size": 326, "byte_fallback": True, "minloglevel": 2}
-        sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=iter(LINES), model_writer=out, **options
-        )
-    model = sentencepiece.SentencePieceProcessor(model_file=str(tmp_path / "model"))
-    (tmp_path / "dict").write_text(
-        Dictionary.from_counts(Counter(map(model.id_to_piece, range(326)))).dumps()
-    )
-    files = {"dict": [tmp_path / "dict"], "spm": [tmp_path / "model"]}
-    side = import_tokenizer(tmp_path, ("zh", "en"), TextSettings(tokenizer="none"), files).source
-    text = f"5 € the {'烤箱很热' * 60} dog"
-    assert side.decode(ids := side.encode(text)) == text
-    assert [
-        side.decode(ids[start:stop]) for _, start, stop in side.word_spans(ids, text)
-    ] == text.split()
+def test_sentencepiece_gives_its_own_pieces(tmp_path):
+    model, side = sentencepiece_side(tmp_path, vocab_size=70)
+    ids = side.encode(LINES[0])
+    assert side.pieces(ids) == model.encode(LINES[0], out_type=str)
+    assert side.decode(ids) == LINES[0]
+
+
+@pytest.mark.parametrize("foreign", ["烤箱很热" * 60, "ファイルを開く", "फाइल खोलें", "افتح الملف"])
+def test_sentencepieces_bytes_come_back_as_text_with_no_new_spaces(tmp_path, foreign):
+    _, side = sentencepiece_side(tmp_path, vocab_size=326, byte_fallback=True)
+    text = f"5 € the {foreign} dog"
+    ids = side.encode(text)
+    assert side.decode(ids) == text
+    words = [side.decode(ids[start:stop]) for _, start, stop in side.word_spans(ids, text)]
+    assert words == text.split()
 
 
 def test_casing(tmp_path):
     MosesTruecaser().train([["I", "saw", "the", "Rhine"]] * 3, save_to=str(tmp_path / "case"))
     moses = Moses("en", TextSettings(case="truecase"), tmp_path / "case")
-    assert (
-        moses.words("The Rhine.") == ["the", "Rhine", "."]
-        and moses.text(["the", "Rhine", "."]) == "The Rhine."
-    )
+    assert moses.words("The Rhine.") == ["the", "Rhine", "."]
+    assert moses.text(["the", "Rhine", "."]) == "The Rhine."
     assert Moses("en", TextSettings(case="lower")).words("The Rhine") == ["the", "rhine"]
+
+
+@pytest.mark.parametrize("text", ["um 10:30", "um 9:05:59 Uhr", "und/oder", "5 € pro", "geht's"])
+def test_spacing_that_moses_gets_wrong_is_repaired(text):
+    moses = Moses("de", TextSettings())
+    assert moses.text(moses.words(text)) == text
 
 
 def test_each_filter_has_its_name():

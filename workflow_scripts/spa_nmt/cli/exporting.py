@@ -3,6 +3,7 @@
 import tempfile
 from argparse import Namespace
 from pathlib import Path
+from typing import NamedTuple
 
 from spa_nmt.common.artefacts import MANIFEST
 from spa_nmt.common.errors import SpaError
@@ -13,60 +14,101 @@ from spa_nmt.models.bundle import Bundle
 from spa_nmt.models.decoding import decoding_options
 from spa_nmt.models.exporting import from_huggingface
 from spa_nmt.models.huggingface.weights import export_weights
+from spa_nmt.text.dictionary import Dictionary, find_dictionaries
+
+
+class _Options(NamedTuple):
+    """The options that go with one kind of input."""
+
+    required: tuple[str, ...]
+    optional: tuple[str, ...] = ()
+
 
 _LANGUAGES = ("source_lang", "target_lang")
-_TEXT = "bpe_codes sentencepiece tokenizer normalize_punctuation escape split_hyphens lowercase truecase_model".split()
 _SEARCH = ("beam", "lenpen", "max_len_a", "max_len_b")
-# For each kind of input, the options that it needs and those that it may have.
-_OPTIONS = {
-    "checkpoint": (("dictionaries", *_LANGUAGES), (*_TEXT, *_SEARCH)),
-    "huggingface": (_LANGUAGES, ("revision", "prefix", *_SEARCH)),
-    "bundle": (("to",), ()),
+_TEXT = (
+    "bpe_codes",
+    "sentencepiece",
+    "tokenizer",
+    "normalize_punctuation",
+    "escape",
+    "split_hyphens",
+    "lowercase",
+    "truecase_model",
+)
+_OPTIONS_BY_INPUT = {
+    "checkpoint": _Options(("dictionaries", *_LANGUAGES), (*_TEXT, *_SEARCH)),
+    "huggingface": _Options(_LANGUAGES, ("revision", "prefix", *_SEARCH)),
+    "bundle": _Options(("to",)),
 }
 
 
+def export(options: Namespace) -> None:
+    _check_options(options)
+    _check_output(options)
+    for path in options.plugin:
+        load_plugin(path)
+    if options.bundle:
+        export_weights(Bundle.load(options.bundle, calibration=False), options.output)
+        log.info(f"Wrote {options.output}, for transformers' from_pretrained.")
+        return
+    bundle = _from_fairseq(options) if options.checkpoint else _from_huggingface(options)
+    log.info(
+        f"Wrote {options.output} ({bundle.parameters:,} parameters). "
+        "For `flagged`, run `spa calibrate` on it."
+    )
+
+
 def _check_options(options: Namespace) -> None:
-    kind = next(kind for kind in _OPTIONS if getattr(options, kind) is not None)
-    needed, allowed = _OPTIONS[kind]
-    for name in dict.fromkeys(
-        name for groups in _OPTIONS.values() for group in groups for name in group
-    ):
-        given, flag = getattr(options, name) is not None, f"--{name.replace('_', '-')}"
-        if name in needed and not given:
-            raise SpaError(f"--{kind} needs {flag} as well.")
-        if given and name not in (*needed, *allowed):
-            raise SpaError(f"{flag} does not go with --{kind}. Remove it.")
+    """Refuses an option that the kind of input would ignore, and the lack of one that it needs."""
+    kind = next(kind for kind in _OPTIONS_BY_INPUT if getattr(options, kind) is not None)
+    required, optional = _OPTIONS_BY_INPUT[kind]
+    for group in _OPTIONS_BY_INPUT.values():
+        for name in (*group.required, *group.optional):
+            flag = f"--{name.replace('_', '-')}"
+            is_given = getattr(options, name) is not None
+            if name in required and not is_given:
+                raise SpaError(f"--{kind} needs {flag} as well.")
+            if is_given and name not in (*required, *optional):
+                raise SpaError(f"{flag} does not go with --{kind}. Remove it.")
 
 
-def _from_fairseq(options: Namespace, languages: tuple[str, str]) -> Bundle:
-    from spa_nmt.text.dictionary import Dictionary, find_dictionaries
+def _check_output(options: Namespace) -> None:
+    """Only an empty folder is written over, or with --force a bundle by another bundle."""
+    output = options.output
+    is_empty_folder = output.is_dir() and not any(output.iterdir())
+    if is_empty_folder or not output.exists():
+        return
+    if options.bundle:
+        raise SpaError(f"{output} exists. Choose another name.")
+    if not (output / MANIFEST).exists():
+        raise SpaError(f"{output} exists and is not a bundle. Choose another name.")
+    if not options.force:
+        raise SpaError(f"{output} is a bundle already. Add --force to replace it.")
+
+
+def _from_huggingface(options: Namespace) -> Bundle:
+    model = HubModel.find(options.huggingface, options.revision)
+    languages = (options.source_lang, options.target_lang)
+    search = decoding_options(options)
+    bundle = from_huggingface(model, languages, options.prefix, options.output, **search)
+    log.info(f"The licence of {model.name} is {model.about()['licence'] or 'not stated'}.")
+    return bundle
+
+
+def _from_fairseq(options: Namespace) -> Bundle:
+    # These are imported late, because Moses's rules are slow to load.
     from spa_nmt.text.fairseq import import_tokenizer
     from spa_nmt.text.moses import TextSettings
 
-    given = {
-        "codes": options.bpe_codes,
-        "spm": options.sentencepiece,
-        "truecase": options.truecase_model,
-    }
-    files = {
-        "dict": find_dictionaries(options.dictionaries, languages),
-        **{k: v for k, v in given.items() if v},
-    }
-    if max(map(len, files.values())) > 2:
-        raise SpaError(
-            "Give one file of codes for both languages, or the source's and then the target's."
-        )
+    languages = (options.source_lang, options.target_lang)
+    files = _tokenizer_files(options, languages)
     settings = TextSettings(
         tokenizer=options.tokenizer or ("none" if options.sentencepiece else "moses"),
         normalize_punctuation=options.normalize_punctuation is not False,
-        escape=(
-            Dictionary.load(files["dict"][0]).is_escaped()
-            if options.escape is None
-            else options.escape
-        )
-        is not False,
+        escape=_was_escaped(options, files["dict"][0]),
         split_hyphens=options.split_hyphens is not False,
-        case="lower" if options.lowercase else "truecase" if options.truecase_model else "keep",
+        case=_case(options),
     )
     with tempfile.TemporaryDirectory() as folder:
         tokenizer = import_tokenizer(Path(folder), languages, settings, files)
@@ -75,30 +117,29 @@ def _from_fairseq(options: Namespace, languages: tuple[str, str]) -> Bundle:
     return bundle
 
 
-def export(options: Namespace) -> None:
-    _check_options(options)
-    output, languages = options.output, (options.source_lang, options.target_lang)
-    if output.exists() and not (output.is_dir() and not any(output.iterdir())):
-        if options.bundle or not (output / MANIFEST).exists():
-            raise SpaError(
-                f"{output} exists{'' if options.bundle else ' and is not a bundle'}. Choose another name."
-            )
-        if not options.force:
-            raise SpaError(f"{output} is a bundle already. Add --force to replace it.")
-    for path in options.plugin:
-        load_plugin(path)
-    if options.bundle:
-        export_weights(Bundle.load(options.bundle, calibration=False), output)
-        log.info(f"Wrote {output}, for transformers' from_pretrained.")
-        return
-    if options.checkpoint:
-        bundle = _from_fairseq(options, languages)
-    else:
-        model = HubModel.find(options.huggingface, options.revision)
-        bundle = from_huggingface(
-            model, languages, options.prefix, output, **decoding_options(options)
+def _tokenizer_files(options: Namespace, languages: tuple[str, str]) -> dict[str, list[Path]]:
+    files = {
+        "dict": find_dictionaries(options.dictionaries, languages),
+        "codes": options.bpe_codes,
+        "spm": options.sentencepiece,
+        "truecase": options.truecase_model,
+    }
+    given = {kind: paths for kind, paths in files.items() if paths}
+    if any(len(paths) > 2 for paths in given.values()):
+        raise SpaError(
+            "Give one file of codes for both languages, or the source's and then the target's."
         )
-        log.info(f"The licence of {model.name} is {model.about()['licence'] or 'not stated'}.")
-    log.info(
-        f"Wrote {output} ({bundle.parameters:,} parameters). For `flagged`, run `spa calibrate` on it."
-    )
+    return given
+
+
+def _was_escaped(options: Namespace, source_dictionary: Path) -> bool:
+    """Without a flag the dictionary decides. One with no quotes gets Moses's default, escapes."""
+    if options.escape is not None:
+        return options.escape
+    return Dictionary.load(source_dictionary).is_escaped() is not False
+
+
+def _case(options: Namespace) -> str:
+    if options.lowercase:
+        return "lower"
+    return "truecase" if options.truecase_model else "keep"

@@ -1,1 +1,1 @@
-"""Networks, checkpoints and bundles."""
+"""Networks, their checkpoints and bundles, and the families of models that can be imported."""

@@ -1,4 +1,8 @@
-"""A bundle: a folder of safetensors, text and JSON that translates by itself. docs/formats.md lists its files."""
+"""A bundle is a folder of safetensors, text and JSON that translates by itself.
+
+docs/formats.md lists its files. Its manifest holds their checksums, except for those of the files
+that a user fits later, such as the calibration.
+"""
 
 import math
 import re
@@ -12,75 +16,57 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from spa_nmt import __version__
-from spa_nmt.common.artefacts import CALIBRATION, MANIFEST, QUALITY, TRAINING_TEXT
+from spa_nmt.common.artefacts import CALIBRATION, MANIFEST, QUALITY, REVIEWER_HEAD, TRAINING_TEXT
 from spa_nmt.common.errors import SpaError, check_version
 from spa_nmt.common.files import atomic_folder, file_hash, read_json, write_json
 from spa_nmt.common.progress import log
 from spa_nmt.models.architecture import architecture_of
 from spa_nmt.models.decoding import Decoding
+from spa_nmt.models.tokenizers import load_tokenizer
 from spa_nmt.models.weights import Checkpoint, StoredWeights, check_weights, shapes_of
-from spa_nmt.text.loading import load_tokenizer
-from spa_nmt.text.tokenizer import Tokenizer
-from spa_nmt.uncertainty.calibration import Calibration, TrainingText
+from spa_nmt.text.tokenizer import SETTINGS, Tokenizer
+from spa_nmt.uncertainty.calibration import Calibration
+from spa_nmt.uncertainty.training_text import TrainingText
 
 VERSION = 2  # only for other networks and tokenizers than fairseq's, whose bundles stay at 1
 NOISE = "noise.safetensors"
-_OWN_FILES = re.compile(
-    r"(bundle|text|calibration)\.json|(member\d+|noise|training|quality)\.safetensors"
-    r"|(source|target)\.(dict|codes|spm|truecase)|huggingface\..*"
+
+_FITTED_FILES = (CALIBRATION, QUALITY, REVIEWER_HEAD)  # each holds only for the model it was fit to
+_FIXED_NAMES = {MANIFEST, SETTINGS, NOISE, TRAINING_TEXT, *_FITTED_FILES}
+_OTHER_NAMES = re.compile(
+    r"""
+    member\d+\.safetensors
+    | (source|target)\.(dict|codes|spm|truecase)  # a fairseq model's tokenizer
+    | huggingface\..*                             # a Hugging Face model's own files
+    """,
+    re.VERBOSE,
 )
 
 
 def is_own_file(name: str) -> bool:
-    return bool(_OWN_FILES.fullmatch(name))
-
-
-def _carry_over(old: Path, new: Path, hashes: dict[str, str], replaceable: Collection[str]) -> None:
-    """A user's files stay. So do their calibration and quality head, which are set aside if the model has changed."""
-    for path in (path for path in old.iterdir() if not is_own_file(path.name)):
-        if path.is_dir():
-            shutil.copytree(path, new / path.name, True)
-        else:
-            shutil.copy2(path, new, follow_symlinks=False)
-    for path in (old / name for name in (CALIBRATION, QUALITY) if (old / name).exists()):
-        if (digest := file_hash(path)) not in replaceable:
-            same = all(
-                (old / name).exists() and file_hash(old / name) == own
-                for name, own in hashes.items()
-            )
-            shutil.copy2(
-                path,
-                kept := new / (path.name if same else f"{path.stem}.{digest[:8]}{path.suffix}"),
-            )
-            if not same:
-                log.warning(
-                    f"Warning: the model in {old} has changed, so your {path.name} is now {kept.name}. "
-                    "Run `spa calibrate` again."
-                )
+    """Says whether a file of this name in a bundle is one that spa-nmt writes."""
+    return name in _FIXED_NAMES or bool(_OTHER_NAMES.fullmatch(name))
 
 
 @dataclass
 class Bundle:
-    members: list[Checkpoint]
+    members: list[Checkpoint]  # one model, or an ensemble
     tokenizer: Tokenizer
     decoding: Decoding
-    noise: np.ndarray | None = None
+    noise: np.ndarray | None = None  # the [samples, V] draws that a student's measures use
     training_text: TrainingText | None = None
     calibration: Calibration | None = None
-    about: dict[str, Any] = field(default_factory=dict)
+    about: dict[str, Any] = field(default_factory=dict)  # where it came from, for people to read
 
     @property
     def student(self) -> str:
-        """An ensemble uses only its members' mean predictions."""
+        """The distribution that it predicts. An ensemble uses only each member's mean."""
         return self.members[0].student if len(self.members) == 1 else "categorical"
 
     @property
     def parameters(self) -> int:
-        return sum(
-            math.prod(shape)
-            for member in self.members
-            for shape in shapes_of(member.weights).values()
-        )
+        shapes = (shape for member in self.members for shape in shapes_of(member.weights).values())
+        return sum(map(math.prod, shapes))
 
     @classmethod
     def assemble(
@@ -91,127 +77,191 @@ class Bundle:
         noise_seed: int = 0,
         **decoding: Any,
     ) -> "Bundle":
+        """Makes a bundle in memory, with its student's noise. Unlike `load`, it needs torch."""
         import torch
 
         from spa_nmt.models.checkpoint import load_checkpoint
         from spa_nmt.students import get_student
 
-        bundle = cls(
-            [
-                load_checkpoint(one, tokenizer.sizes) if isinstance(one, Path) else one
-                for one in checkpoints
-            ],
-            tokenizer,
-            Decoding(**decoding),
-        )
+        members = [
+            load_checkpoint(given, tokenizer.sizes) if isinstance(given, Path) else given
+            for given in checkpoints
+        ]
+        bundle = cls(members, tokenizer, Decoding(**decoding))
         generator = torch.Generator().manual_seed(noise_seed)
         noise = get_student(bundle.student).noise(logit_samples, tokenizer.sizes[1], generator)
-        bundle.noise = None if noise is None else noise.contiguous().numpy()
+        if noise is not None:
+            bundle.noise = noise.contiguous().numpy()
         return bundle
 
     def save(self, folder: Path, replaceable: Collection[str] = ()) -> None:
-        """A calibration that is there is kept, unless its hash is among the `replaceable`."""
+        """Writes the bundle atomically, keeping what a user has put into one that is there.
+
+        That includes a calibration, unless its hash is among the `replaceable`.
+        """
         with atomic_folder(folder) as partial:
-            self.tokenizer.copy_to(partial)
-            for number, member in enumerate(self.members, 1):
-                weights = {name: member.array(name) for name in member.weights}
-                save_file(weights, partial / f"member{number}.safetensors")
-            if self.noise is not None:
-                save_file({"noise": self.noise}, partial / NOISE)
-            if self.training_text:
-                self.training_text.save(partial / TRAINING_TEXT)
-            manifest: dict[str, Any] = {
-                "version": 1
-                if all(member.architecture.network == "fairseq" for member in self.members)
-                else VERSION,
-                "written_by": f"spa-nmt {__version__}",
-                "about": self.about
-                | ({"model": self.tokenizer.model} if self.tokenizer.model else {}),
-                "student": self.student,
-                "members": [member.architecture.described() for member in self.members],
-                "decoding": asdict(self.decoding),
-                "sha256": {path.name: file_hash(path) for path in sorted(partial.iterdir())},
-            }
-            write_json(partial / MANIFEST, manifest)
+            self._write_model(partial)
+            hashes = {path.name: file_hash(path) for path in sorted(partial.iterdir())}
+            write_json(partial / MANIFEST, self._manifest(hashes))
             for path in partial.glob("*.safetensors"):  # safetensors writes for its owner alone
                 path.chmod((partial / MANIFEST).stat().st_mode)
             if self.calibration:
                 self.calibration.save(partial / CALIBRATION)
             if folder.is_dir():
-                _carry_over(folder, partial, manifest["sha256"], replaceable)
+                _keep_users_files(folder, partial)
+                _keep_fitted_files(folder, partial, hashes, replaceable)
+
+    def _write_model(self, folder: Path) -> None:
+        self.tokenizer.copy_to(folder)
+        for number, member in enumerate(self.members, 1):
+            weights = {name: member.array(name) for name in member.weights}
+            save_file(weights, _member_file(folder, number))
+        if self.noise is not None:
+            save_file({"noise": self.noise}, folder / NOISE)
+        if self.training_text:
+            self.training_text.save(folder / TRAINING_TEXT)
+
+    def _manifest(self, hashes: dict[str, str]) -> dict[str, Any]:
+        about = dict(self.about)
+        if self.tokenizer.model:
+            about["model"] = self.tokenizer.model
+        is_fairseq = all(member.architecture.is_fairseq for member in self.members)
+        return {
+            "version": 1 if is_fairseq else VERSION,
+            "written_by": f"spa-nmt {__version__}",
+            "about": about,
+            "student": self.student,
+            "members": [member.architecture.described() for member in self.members],
+            "decoding": asdict(self.decoding),
+            "sha256": hashes,
+        }
 
     @classmethod
     def load(cls, folder: Path, calibration: bool = True) -> "Bundle":
+        """Opens and checks a bundle. Its weights stay in their files until they are needed."""
         if not (folder / MANIFEST).is_file():
             raise SpaError(
-                f"{folder} is not a bundle: it has no {MANIFEST}. `spa export` makes one from a checkpoint."
+                f"{folder} is not a bundle: it has no {MANIFEST}. "
+                "`spa export` makes one from a checkpoint."
             )
         manifest = read_json(folder / MANIFEST)
         try:
             check_version(f"The bundle {folder}", manifest.get("version"), VERSION)
-            bundle = cls._verified(folder, manifest)
+            bundle = cls._read(folder, manifest)
         except (KeyError, TypeError, AttributeError, ValueError, OSError) as error:
             raise SpaError(
                 f"{folder / MANIFEST} is damaged ({error!r}). Copy the bundle again."
             ) from None
         if calibration and (folder / CALIBRATION).exists():
-            bundle.calibration = fitted = Calibration.load(
-                folder / CALIBRATION, bundle.training_text
-            )
-            sizes = bundle.members[0].architecture.encoder_embed_dim, bundle.tokenizer.sizes[0]
-            if (len(fitted.text.encoder.mean), len(fitted.text.unigrams)) != sizes:
-                raise SpaError(
-                    f"{folder / CALIBRATION} belongs to another model. Run `spa calibrate` again."
-                )
+            bundle.calibration = bundle._read_calibration(folder / CALIBRATION)
         return bundle
 
     @classmethod
-    def _verified(cls, folder: Path, manifest: dict[str, Any]) -> "Bundle":
-        listed = manifest["sha256"]
-        for name, digest in listed.items():
-            if Path(name).name != name or not (folder / name).is_file():
-                raise SpaError(
-                    f"The bundle {folder} is incomplete: {name} is not in it. Copy it again."
-                )
-            if file_hash(folder / name) != digest:
-                raise SpaError(
-                    f"The bundle {folder} is damaged: {name} does not match its checksum. Copy it again."
-                )
-        tokenizer, members = load_tokenizer(folder), []
+    def _read(cls, folder: Path, manifest: dict[str, Any]) -> "Bundle":
+        """A manifest of the wrong shape raises one of the built-in errors that `load` reports."""
+        hashes = manifest["sha256"]
+        _check_files(folder, hashes)
+        tokenizer = load_tokenizer(folder)
+        _check_special_ids(tokenizer)
         try:
-            architectures, decoding = (
-                list(map(architecture_of, manifest["members"])),
-                Decoding(**manifest["decoding"]),
-            )
+            architectures = [architecture_of(described) for described in manifest["members"]]
+            decoding = Decoding(**manifest["decoding"])
         except SpaError as error:
             raise SpaError(
                 f"{folder / MANIFEST}: {error} Correct it, or copy the bundle again."
             ) from None
+        if not architectures:
+            raise ValueError("no members")
         if not isinstance(manifest["student"], str) or not isinstance(manifest["about"], dict):
             raise TypeError("`student` must be a name, and `about` a mapping")
+
+        members = []
         for number, architecture in enumerate(architectures, 1):
-            path = folder / f"member{number}.safetensors"
-            members.append(
-                Checkpoint(
-                    architecture, StoredWeights(path), manifest["student"], tokenizer.special
-                )
+            path = _member_file(folder, number)
+            weights = StoredWeights(path)
+            check_weights(path, architecture, weights, tokenizer.sizes)
+            member = Checkpoint(architecture, weights, manifest["student"], tokenizer.special)
+            members.append(member.with_absent_class_masked())
+        bundle = cls(members, tokenizer, decoding, about=manifest["about"])
+        if NOISE in hashes:
+            bundle.noise = _read_noise(folder / NOISE, tokenizer.sizes[1])
+        if TRAINING_TEXT in hashes:
+            bundle.training_text = TrainingText.load(folder / TRAINING_TEXT)
+        return bundle
+
+    def _read_calibration(self, path: Path) -> Calibration:
+        calibration = Calibration.load(path, self.training_text)
+        fitted_sizes = (len(calibration.text.encoder.mean), len(calibration.text.unigrams))
+        model_sizes = (self.members[0].architecture.encoder_embed_dim, self.tokenizer.sizes[0])
+        if fitted_sizes != model_sizes:
+            raise SpaError(f"{path} belongs to another model. Run `spa calibrate` again.")
+        return calibration
+
+
+def _member_file(folder: Path, number: int) -> Path:
+    return folder / f"member{number}.safetensors"
+
+
+def _check_files(folder: Path, hashes: dict[str, str]) -> None:
+    for name, expected in hashes.items():
+        if Path(name).name != name or not (folder / name).is_file():
+            raise SpaError(
+                f"The bundle {folder} is incomplete: {name} is not in it. Copy it again."
             )
-            check_weights(path, architecture, members[-1].weights, tokenizer.sizes)
-        special, sizes = tokenizer.special, tokenizer.sizes
-        targets = (special.pad, special.end, special.unknown, *special.target_start)
-        known = all(
-            0 <= own < size
-            for ids, size in zip((special.source_prefix, targets), sizes, strict=True)
-            for own in ids
+        if file_hash(folder / name) != expected:
+            raise SpaError(
+                f"The bundle {folder} is damaged: {name} does not match its checksum. "
+                "Copy it again."
+            )
+
+
+def _check_special_ids(tokenizer: Tokenizer) -> None:
+    """The native backend reads embeddings at these ids without checking any bounds."""
+    special = tokenizer.special
+    source_size, target_size = tokenizer.sizes
+    target_ids = (special.pad, special.end, special.unknown, *special.target_start)
+    fits_source = all(0 <= index < source_size for index in special.source_prefix)
+    fits_target = all(0 <= index < target_size for index in target_ids)
+    if not (fits_source and fits_target and special.target_start):
+        raise ValueError("special tokens that the model lacks")
+
+
+def _read_noise(path: Path, vocabulary_size: int) -> np.ndarray:
+    noise = load_file(path)["noise"]
+    if noise.dtype != np.float32 or noise.shape[1:] != (vocabulary_size,) or not len(noise):
+        raise ValueError(f"{NOISE} is another model's")
+    return noise
+
+
+def _keep_users_files(old: Path, new: Path) -> None:
+    for path in old.iterdir():
+        if is_own_file(path.name):
+            continue
+        if path.is_dir():
+            shutil.copytree(path, new / path.name, symlinks=True)
+        else:
+            shutil.copy2(path, new, follow_symlinks=False)
+
+
+def _keep_fitted_files(
+    old: Path, new: Path, new_hashes: dict[str, str], replaceable: Collection[str]
+) -> None:
+    """Copies what a user fitted to the old model, under another name if the model has changed."""
+    fitted = [old / name for name in _FITTED_FILES if (old / name).exists()]
+    kept = [path for path in fitted if file_hash(path) not in replaceable]
+    if not kept:
+        return
+    is_same_model = all(
+        (old / name).exists() and file_hash(old / name) == expected
+        for name, expected in new_hashes.items()
+    )
+    for path in kept:
+        if is_same_model:
+            shutil.copy2(path, new)
+            continue
+        new_name = f"{path.stem}.{file_hash(path)[:8]}{path.suffix}"
+        shutil.copy2(path, new / new_name)
+        log.warning(
+            f"Warning: the model in {old} has changed, so your {path.name} is now {new_name}. "
+            "Run `spa calibrate` again."
         )
-        if not known or not special.target_start:
-            raise ValueError("special tokens that the model lacks")
-        if not members:
-            raise ValueError("no members")
-        noise = load_file(folder / NOISE)["noise"] if NOISE in listed else None
-        if noise is not None and (
-            noise.dtype != np.float32 or noise.shape[1:] != tokenizer.sizes[1:] or not len(noise)
-        ):
-            raise ValueError(f"{NOISE} is another model's")
-        text = TrainingText.load(folder / TRAINING_TEXT) if TRAINING_TEXT in listed else None
-        return cls(members, tokenizer, decoding, noise, text, None, manifest["about"])

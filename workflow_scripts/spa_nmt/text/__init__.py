@@ -1,1 +1,1 @@
-"""Tokenizers: between raw text and ids."""
+"""Tokenizers, which turn raw text into ids and back."""

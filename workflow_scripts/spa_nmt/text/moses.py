@@ -1,4 +1,4 @@
-"""Raw text to words and back."""
+"""Splits raw text into words and joins them again, by Moses's rules."""
 
 import re
 from dataclasses import dataclass
@@ -8,12 +8,25 @@ from sacremoses import MosesDetokenizer, MosesPunctNormalizer, MosesTokenizer, M
 
 from spa_nmt.text.visible import cleaned
 
-# Spacing that Moses's rules get wrong: 10:30, und/oder, 5 € pro, geht's.
+_SPLIT_HYPHEN = "@-@"
+
+# Moses's detokeniser gets the spaces wrong in these: 10:30, und/oder, 5 € pro, and geht's.
+_TIME = re.compile(
+    r"""
+    \b (?P<hours> \d{1,2} )
+    [ ]? : [ ] (?P<minutes> [0-5]\d )
+    (?: [ ]? (?P<colon> : ) [ ] (?P<seconds> [0-5]\d ) )? \b
+    """,
+    re.VERBOSE,
+)
+_SLASH_BETWEEN_WORDS = re.compile(r"(?<=\w) / (?=\w)")
+_CURRENCY_BEFORE_A_WORD = re.compile(r"(?<=\d )(?P<sign>[€$£¥₽])(?=[^\W\d])")
+_CLITIC_S = re.compile(r"(?<=\w) ' ?s\b(?! ?')")
 _REPAIRS = [
-    (re.compile(r"\b(\d{1,2}) ?: ([0-5]\d)(?: ?(:) ([0-5]\d))?\b"), r"\1:\2\3\4"),
-    (re.compile(r"(?<=\w) / (?=\w)"), "/"),
-    (re.compile(r"(?<=\d )([€$£¥₽])(?=[^\W\d])"), r"\1 "),
-    (re.compile(r"(?<=\w) ' ?s\b(?! ?')"), "'s"),
+    (_TIME, r"\g<hours>:\g<minutes>\g<colon>\g<seconds>"),
+    (_SLASH_BETWEEN_WORDS, "/"),
+    (_CURRENCY_BEFORE_A_WORD, r"\g<sign> "),
+    (_CLITIC_S, "'s"),
 ]
 
 
@@ -23,12 +36,14 @@ class TextSettings:
 
     tokenizer: str = "moses"  # or "none"
     normalize_punctuation: bool = True
-    escape: bool = False
+    escape: bool = False  # whether quotes and brackets became entities, such as &quot;
     split_hyphens: bool = True
-    case: str = "keep"  # or "lower", "truecase"
+    case: str = "keep"  # or "lower", or "truecase"
 
 
 class Moses:
+    """Processes one language's text as the settings say."""
+
     def __init__(
         self, language: str, settings: TextSettings, truecase_model: Path | None = None
     ) -> None:
@@ -55,18 +70,21 @@ class Moses:
         return text.split()
 
     def text(self, words: list[str]) -> str:
+        """Undoes `words`, as far as that is possible."""
         if self._settings.tokenizer == "moses":
             text = self._detokenizer.detokenize(words, unescape=self._settings.escape)
-            text = " ".join(text.replace("@-@", "-").split())
+            text = " ".join(text.replace(_SPLIT_HYPHEN, "-").split())
             for pattern, replacement in _REPAIRS:
                 text = pattern.sub(replacement, text)
         else:
             text = " ".join(words)
-        return text[:1].upper() + text[1:] if self._settings.case == "truecase" else text
+        if self._settings.case == "truecase":
+            text = text[:1].upper() + text[1:]
+        return text
 
     def surface(self, word: str) -> str:
-        """A word as the detokenised text spells it."""
-        if self._settings.tokenizer == "moses":
-            word = word.replace("@-@", "-")
-            word = self._detokenizer.unescape_xml(word) if self._settings.escape else word
-        return word
+        """Returns one of `words` as the detokenised text spells it."""
+        if self._settings.tokenizer != "moses":
+            return word
+        word = word.replace(_SPLIT_HYPHEN, "-")
+        return self._detokenizer.unescape_xml(word) if self._settings.escape else word

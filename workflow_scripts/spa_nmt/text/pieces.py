@@ -1,4 +1,4 @@
-"""SentencePiece's pieces as text: a mark for a space, and bytes for what the vocabulary lacks."""
+"""SentencePiece's pieces, which have a mark for a space and bytes for what the vocabulary lacks."""
 
 import re
 from itertools import groupby
@@ -11,18 +11,23 @@ WORD_START = "\u2581"
 _BYTE = re.compile("<0x[0-9A-F]{2}>")
 
 
+def _is_byte(piece: str) -> bool:
+    return bool(_BYTE.fullmatch(piece))
+
+
 def runs(pieces: list[str]) -> list[tuple[str, int]]:
-    """Each piece's text and 1, or that of a run of bytes and their number."""
-    found = []
-    for of_bytes, group in groupby(pieces, lambda piece: bool(_BYTE.fullmatch(piece))):
-        own = list(group)
-        texts = (
-            [(bytes(int(piece[1:-1], 16) for piece in own).decode(errors="replace"), len(own))]
-            if of_bytes
-            else []
-        )
-        found += texts or [(piece, 1) for piece in own]
-    return [(text.replace(WORD_START, " "), count) for text, count in found]
+    """Returns the text of each run of pieces, and its length.
+
+    Bytes that follow each other make one run, and any other piece is a run by itself.
+    """
+    texts = []
+    for are_bytes, group in groupby(pieces, _is_byte):
+        if are_bytes:
+            encoded = bytes(int(piece.strip("<>"), 16) for piece in group)
+            texts.append((encoded.decode(errors="replace"), len(encoded)))
+        else:
+            texts += [(piece, 1) for piece in group]
+    return [(text.replace(WORD_START, " "), count) for text, count in texts]
 
 
 def load_sentencepiece(model: Path) -> Any:

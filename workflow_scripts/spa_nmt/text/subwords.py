@@ -1,4 +1,4 @@
-"""Words to subwords and back: subword-nmt and fastBPE codes, SentencePiece, or whole words."""
+"""Splits words into subwords and joins them again, by BPE codes or by SentencePiece."""
 
 import contextlib
 import io
@@ -12,67 +12,74 @@ from spa_nmt.common.errors import SpaError
 from spa_nmt.text.dictionary import read_verbatim
 from spa_nmt.text.pieces import load_sentencepiece, runs
 
-_JOINER = "@@"
-MAX_WORD = 100  # characters; BPE takes super-linear time in a word's length
+_JOINER = "@@"  # ends a piece that the next one continues
+MAX_WORD = 100  # characters at once, since BPE takes super-linear time in a word's length
 _MAX_CACHED_WORDS = 200_000
 
 
 class Subwords:
-    """Whole words: for text that is segmented already, with or without @@."""
+    """Leaves words whole, for text that is segmented already, with or without @@."""
 
     def split(self, words: list[str]) -> list[str]:
         return words
 
     def join(self, pieces: list[str]) -> list[tuple[str, int]]:
-        """Each word, with the number of pieces that it was made of."""
-        words, text, count = [], "", 0
+        """Returns each word, with the number of pieces that it was made of."""
+        words = []
+        parts = []
         for piece in pieces:
-            text, count = text + piece.removesuffix(_JOINER), count + 1
+            parts.append(piece.removesuffix(_JOINER))
             if not piece.endswith(_JOINER):
-                words.append((text, count))
-                text, count = "", 0
-        return [*words, (text, count)] if count else words
+                words.append(("".join(parts), len(parts)))
+                parts = []
+        if parts:  # a translation may stop in the middle of a word
+            words.append(("".join(parts), len(parts)))
+        return words
 
 
 class BytePairs(Subwords):
+    """Applies the codes of subword-nmt or of fastBPE."""
+
     def __init__(self, codes: Path) -> None:
-        lines = (
-            read_verbatim(codes)
-            .removeprefix("\ufeff")
-            .replace("\r\n", "\n")
-            .rstrip("\n")
-            .split("\n")
-        )
-        header = lines.pop(0) if lines[0].startswith("#version:") else None
-        merges = [line.strip(" ").split(" ") for line in lines]
-        fast = header is None and bool(merges) and len(merges[0]) == 3  # fastBPE adds a count
-        for number, merge in enumerate(merges or [[]], 2 if header else 1):
-            if len(merge) != (3 if fast else 2):
-                raise SpaError(
-                    f"{codes}, line {number}: not a BPE merge. Give subword-nmt's or fastBPE's codes."
-                )
-        header = header or ("#version: 0.2" if fast else "#version: 0.1")
-        self._bpe = BPE(
-            io.StringIO("\n".join([header, *(f"{merge[0]} {merge[1]}" for merge in merges)]))
-        )
+        self._bpe = BPE(io.StringIO(_as_subword_nmt_codes(codes)))
 
     def split(self, words: list[str]) -> list[str]:
         if len(self._bpe.cache) > _MAX_CACHED_WORDS:
             self._bpe.cache.clear()
+        return [piece for word in words for piece in self._split_word(word)]
+
+    def _split_word(self, word: str) -> list[str]:
         pieces = []
-        for word in words:
-            *parts, last = (
-                word[start : start + MAX_WORD] for start in range(0, len(word) or 1, MAX_WORD)
+        start = 0
+        while len(word) - start > MAX_WORD:
+            # No merge holds a NUL. So it becomes the last piece, and those before it get joiners.
+            part = word[start : start + MAX_WORD]
+            pieces += self._bpe.segment_tokens([f"{part}\0"])[:-1]
+            start += MAX_WORD
+        return pieces + self._bpe.segment_tokens([word[start:]])
+
+
+def _as_subword_nmt_codes(path: Path) -> str:
+    """Checks a file of codes, and returns it with the header that says how it marks words' ends."""
+    text = read_verbatim(path).removeprefix("\ufeff").replace("\r\n", "\n")
+    lines = text.rstrip("\n").split("\n")
+    header = lines.pop(0) if lines[0].startswith("#version:") else None
+    merges = [line.strip(" ").split(" ") for line in lines or [""]]
+    is_fastbpe = header is None and len(merges[0]) == 3  # it adds a count to each merge
+    columns = 3 if is_fastbpe else 2
+    for number, merge in enumerate(merges, start=2 if header else 1):
+        if len(merge) != columns:
+            raise SpaError(
+                f"{path}, line {number}: not a BPE merge. Give subword-nmt's or fastBPE's codes."
             )
-            # No merge holds a NUL, so it ends each part alone, and leaves the pieces before it joined to the next.
-            pieces += [
-                piece for part in parts for piece in self._bpe.segment_tokens([f"{part}\0"])[:-1]
-            ]
-            pieces += self._bpe.segment_tokens([last])
-        return pieces
+    if header is None:
+        header = "#version: 0.2" if is_fastbpe else "#version: 0.1"
+    return "\n".join([header, *(" ".join(merge[:2]) for merge in merges)])
 
 
 class SentencePieces(Subwords):
+    """Applies a SentencePiece model."""
+
     def __init__(self, model: Path) -> None:
         self._model = load_sentencepiece(model)
 
@@ -80,23 +87,31 @@ class SentencePieces(Subwords):
         return self._model.encode(" ".join(words), out_type=str)
 
     def join(self, pieces: list[str]) -> list[tuple[str, int]]:
-        words: list[tuple[str, int]] = []
-        for piece, length in runs(pieces):
-            text, count = (
-                words.pop() if words and not (piece.startswith(" ") and words[-1][0]) else ("", 0)
-            )
-            words.append((text + "".join(piece.split()), count + length))
+        """A piece that is only a space belongs to the word after it."""
+        words = []
+        word = ""
+        word_pieces = 0
+        for text, count in runs(pieces):
+            if word and text.startswith(" "):
+                words.append((word, word_pieces))
+                word = ""
+                word_pieces = 0
+            word += "".join(text.split())
+            word_pieces += count
+        if word_pieces:
+            words.append((word, word_pieces))
         return words
 
 
 def learn_codes(word_counts: Mapping[str, int], merges: int) -> str:
-    """subword-nmt's codes, from word counts in any order."""
+    """Returns subword-nmt's codes. They do not depend on the order of `word_counts`."""
     codes = io.StringIO()
     if any(len(word) > 1 for word in word_counts):
         lines = (f"{word[:MAX_WORD]} {count}" for word, count in sorted(word_counts.items()))
         # subword-nmt draws a progress bar, and raises once no pair is left to merge.
         with contextlib.redirect_stderr(io.StringIO()), contextlib.suppress(ValueError):
             learn_bpe(lines, codes, merges, is_dict=True)
-    if codes.getvalue().count("\n") < 2:
+    has_a_merge = codes.getvalue().count("\n") > 1  # the first line is the header
+    if not has_a_merge:
         raise SpaError("The training text is too small to learn BPE from. Check data.train.")
     return codes.getvalue()

@@ -1,6 +1,7 @@
 """The tokenizer interface: all that the rest of the package knows of text, subwords and ids.
 
-A sentence's ids end with the end token and hold no prefix. The network puts the prefixes before them.
+A sentence's ids close with the end token and hold no prefix. The tokenizer's `SpecialIds` say what
+the network has to put before them.
 """
 
 import shutil
@@ -14,8 +15,11 @@ from spa_nmt.common.progress import log
 
 SIDES = ("source", "target")
 SETTINGS = "text.json"
-KEPT = "huggingface."  # starts the names of such a model's own files
+KEPT = "huggingface."  # starts the name of each file that is kept from a Hugging Face model
+
+# With more than this share of unknown tokens, among at least so many, the settings are suspect.
 SUSPECT_UNKNOWN_RATE = 0.02
+SUSPECT_FROM_TOKENS = 100
 
 
 @dataclass(frozen=True)
@@ -24,88 +28,111 @@ class SpecialIds:
     end: int
     unknown: int
     target_start: tuple[int, ...]  # what the decoder reads before its first choice
-    source_prefix: tuple[int, ...] = ()  # a task or a language tag
+    source_prefix: tuple[int, ...] = ()  # a task or a language tag, before each source
 
     @classmethod
     def of(cls, saved: dict[str, Any]) -> "SpecialIds":
+        """Reads them as a file stores them, where the tuples are lists."""
         return cls(
-            saved["pad"],
-            saved["end"],
-            saved["unknown"],
-            (*saved["target_start"],),
-            (*saved["source_prefix"],),
+            pad=saved["pad"],
+            end=saved["end"],
+            unknown=saved["unknown"],
+            target_start=tuple(saved["target_start"]),
+            source_prefix=tuple(saved["source_prefix"]),
         )
 
 
 class Side(ABC):
-    """One language."""
+    """The half of a tokenizer that serves one language. A piece is a subword as a string."""
 
     language: str
-    symbols: list[str]  # by id
+    symbols: list[str]  # the piece of each id
     counts: list[int]  # of each id in the training text, or zeros if that is unknown
 
     @abstractmethod
     def words(self, text: str) -> list[str]:
-        """What the length filters count."""
+        """Splits text into the words that the corpus's length filters count."""
 
     @abstractmethod
-    def word_ids(self, words: list[str]) -> list[int]: ...
+    def word_ids(self, words: list[str]) -> list[int]:
+        """Encodes what `words` gave."""
 
     @abstractmethod
     def piece_ids(self, pieces: list[str]) -> list[int]:
-        """The inverse of `pieces`."""
+        """Encodes what `pieces` gave."""
 
     @abstractmethod
-    def decode(self, ids: list[int]) -> str: ...
+    def decode(self, ids: list[int]) -> str:
+        """Returns the text of a sentence's ids, as a reader expects it."""
 
     @abstractmethod
     def spellings(self, ids: list[int]) -> list[tuple[str, int]]:
-        """`ids` in the smallest runs that make sense alone: each run's letters, without spaces, and its length."""
+        """Splits `ids` into the shortest runs that make sense alone.
+
+        It returns each run's letters, without spaces, and its number of ids.
+        """
 
     @abstractmethod
     def fairseq_dictionary(self) -> str:
-        """A dict.*.txt that gives fairseq's trainer as many ids."""
+        """Returns the text of a dict.*.txt that gives fairseq's trainer as many ids as this has."""
 
     def encode(self, text: str) -> list[int]:
         return self.word_ids(self.words(text))
 
     def pieces(self, ids: list[int]) -> list[str]:
-        """The subwords, without the end token."""
+        """Returns the pieces of a sentence's ids, without the end token."""
         return [self.symbols[index] for index in ids[:-1]]
 
     def word_spans(self, ids: list[int], text: str) -> list[tuple[str, int, int]]:
-        """Each space-separated word of `text`, with the range of positions in `ids` behind it.
+        """Returns each space-separated word of `text`, with its start and stop in `ids`.
 
-        `text` is `decode(ids)`, or what `ids` were encoded from, which normalisation may have changed a little.
+        `text` is `decode(ids)`, or else what `ids` were encoded from, which normalisation may have
+        changed a little. A word that no id accounts for is given the end token.
         """
-        letters, position = "", 0
-        owners: list[tuple[int, int]] = []  # for each letter, the positions of its run
-        for spelling, count in self.spellings(ids):
-            letters += spelling
-            owners += [(position, position + count)] * (len(letters) - len(owners))
-            position += count
-        written = "".join(text.split())
-        if len(written) != len(letters) and owners:
-            edits = SequenceMatcher(
-                None, written[: 2 * len(letters)], letters, autojunk=False
-            ).get_opcodes()
-            places = [
-                j + (k - i) * (j2 - j) // (i2 - i)
-                for _, i, i2, j, j2 in edits
-                for k in range(i, i2)
-            ]
-            owners = [owners[min(place, len(owners) - 1)] for place in places]
-        spans, offset = [], 0
-        for word in text.split():
-            covered = owners[offset : offset + len(word)] or [(len(ids) - 1, len(ids))]
+        words = text.split()
+        letter_spans = self._letter_spans(ids, "".join(words))
+        end_token = (len(ids) - 1, len(ids))
+        spans = []
+        offset = 0
+        for word in words:
+            covered = letter_spans[offset : offset + len(word)] or [end_token]
             spans.append((word, covered[0][0], covered[-1][1]))
             offset += len(word)
         return spans
 
+    def _letter_spans(self, ids: list[int], written: str) -> list[tuple[int, int]]:
+        """Returns, for each letter of `written`, the start and stop of its run in `ids`."""
+        spelt = ""
+        spans: list[tuple[int, int]] = []
+        start = 0
+        for letters, count in self.spellings(ids):
+            spelt += letters
+            spans += [(start, start + count)] * len(letters)
+            start += count
+        if len(written) == len(spelt) or not spelt:
+            return spans
+        # The ids may be only the start of a long text, and aligning takes quadratic time.
+        return [spans[place] for place in _aligned_places(written[: 2 * len(spelt)], spelt)]
+
+
+def _aligned_places(written: str, spelt: str) -> list[int]:
+    """Returns, for each letter of `written`, the place of its counterpart in `spelt`."""
+    places = []
+    edits = SequenceMatcher(None, written, spelt, autojunk=False).get_opcodes()
+    for _, written_start, written_stop, spelt_start, spelt_stop in edits:
+        written_length = written_stop - written_start
+        for offset in range(written_length):
+            place = spelt_start + offset * (spelt_stop - spelt_start) // written_length
+            places.append(min(place, len(spelt) - 1))
+    return places
+
 
 @dataclass
 class Tokenizer:
-    """Its files are text.json, and `source.*` and `target.*` or `huggingface.*`, in `folder`."""
+    """A model's two sides and its special ids.
+
+    Its files in `folder` are text.json, and either `source.*` and `target.*`, or `huggingface.*`.
+    """
 
     folder: Path
     source: Side
@@ -119,23 +146,25 @@ class Tokenizer:
 
     @property
     def sizes(self) -> tuple[int, int]:
+        """The sizes of the source's and the target's vocabulary."""
         return len(self.source.symbols), len(self.target.symbols)
 
     def copy_to(self, folder: Path) -> None:
-        for path in (
-            path
-            for name in (SETTINGS, "source.*", "target.*", f"{KEPT}*")
-            for path in self.folder.glob(name)
-        ):
-            shutil.copyfile(path, folder / path.name)
+        for pattern in (SETTINGS, "source.*", "target.*", f"{KEPT}*"):
+            for path in self.folder.glob(pattern):
+                shutil.copyfile(path, folder / path.name)
 
 
 def warn_of_unknowns(what: str, unknown: int, tokens: int) -> bool:
-    """Subwords cover nearly any text, so more than a few unknown ones point to the wrong text settings."""
-    suspect = tokens >= 100 and unknown > SUSPECT_UNKNOWN_RATE * tokens
-    if suspect:
+    """Warns if many of a text's tokens are unknown, and returns whether it did.
+
+    Subwords cover nearly any text, so more than a few unknown ones point to wrong text settings.
+    """
+    is_suspect = tokens >= SUSPECT_FROM_TOKENS and unknown > SUSPECT_UNKNOWN_RATE * tokens
+    if is_suspect:
         log.warning(
-            f"Warning: {unknown / tokens:.1%} of the tokens of {what} are unknown to the model. Unless that text is "
-            "foreign, the tokenizer, escaping, case or subword codes differ from those it was trained with."
+            f"Warning: {unknown / tokens:.1%} of the tokens of {what} are unknown to the model. "
+            "Unless that text is foreign, the tokenizer, escaping, case or subword codes differ "
+            "from those it was trained with."
         )
-    return suspect
+    return is_suspect

@@ -20,7 +20,7 @@ from spa_nmt.students.objectives import (
 from spa_nmt.students.store.reader import widen
 from spa_nmt.students.teachers import LiveTeachers, StoredTeachers, Teachers
 from spa_nmt.training.network import LastStates
-from spa_nmt.training.unusual_sources import Shifts
+from spa_nmt.training.unusual_sources import UnusualSources
 
 # DD is a sum over the vocabulary, so `mu: auto` keeps mu times its size at the paper's value.
 MU_TIMES_VOCABULARY = 2e-6 * 32768
@@ -58,7 +58,7 @@ class SampleLoss:
     """
 
     objective: Objective
-    shifts: Shifts
+    unusual_sources: UnusualSources
     pad: int
     teachers: Sequence[Network] = ()  # for batches that carry no stored predictions
     absent_class: int | None = None  # see `Checkpoint.absent_class`
@@ -66,7 +66,7 @@ class SampleLoss:
     def for_training(self, model: Any, sample: Sample) -> tuple[Tensor, Tensor]:
         if isinstance(self.objective, Refit):
             model.eval()  # the scale head has to fit the states that decoding will give it
-        sources = self.shifts(sample["net_input"]["src_tokens"], sample["target"])
+        sources = self.unusual_sources(sample["net_input"]["src_tokens"], sample["target"])
         return self.objective(self._batch(model, sample, sources, with_teachers=True))
 
     def for_validation(self, model: Any, sample: Sample) -> tuple[Tensor, Tensor]:

@@ -12,7 +12,7 @@ _LEADING_IDS = 4  # most vocabularies keep their control tokens among so many fi
 
 
 @dataclass(frozen=True)
-class Shifts:
+class UnusualSources:
     """Changes some of a batch's sources. All tensors are [sentences, positions], right-padded."""
 
     special: SpecialIds

@@ -5,11 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from spa_nmt.cli.dispatch import dispatch
-from spa_nmt.cli.parsers.model import (
-    PREFIX_HELP,
-    add_plugin_option,
-    add_search_options,
-)
+from spa_nmt.cli.parsers.model import PREFIX_HELP, add_plugin_option, add_search_options
 from spa_nmt.cli.parsers.values import language
 
 
@@ -20,15 +16,19 @@ def add_to(commands: Any) -> None:
     )
     parser.set_defaults(command=dispatch, handler="exporting:export")
     origin = parser.add_mutually_exclusive_group(required=True)
-    origin.add_argument("--huggingface", metavar="NAME_OR_FOLDER")
+    origin.add_argument(
+        "--huggingface", metavar="NAME_OR_FOLDER", help="a model on the Hub, or one saved here"
+    )
     origin.add_argument(
         "--checkpoint",
         type=Path,
         nargs="+",
         metavar="F",
-        help="fairseq's; several make an ensemble",
+        help="a fairseq checkpoint; several make an ensemble",
     )
-    origin.add_argument("--bundle", type=Path, metavar="BUNDLE", help="with --to")
+    origin.add_argument(
+        "--bundle", type=Path, metavar="BUNDLE", help="a bundle to write back, with --to"
+    )
     parser.add_argument(
         "--to", choices=["huggingface"], help="write the bundle's translation weights back"
     )
@@ -42,6 +42,12 @@ def add_to(commands: Any) -> None:
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="BUNDLE")
     parser.add_argument("--force", action="store_true", help="replace a bundle that is there")
     add_plugin_option(parser)
+    _add_text_options(parser)
+    add_search_options(parser)
+
+
+def _add_text_options(parser: argparse.ArgumentParser) -> None:
+    """Each is None unless it is given, so that the handler can refuse it for other inputs."""
     text = parser.add_argument_group(
         "how a fairseq model's text was processed; one file for both languages, or one each"
     )
@@ -60,4 +66,3 @@ def add_to(commands: Any) -> None:
     case = text.add_mutually_exclusive_group()
     case.add_argument("--lowercase", action="store_true", default=None)
     case.add_argument("--truecase-model", type=Path, nargs="+", metavar="F")
-    add_search_options(parser)

@@ -1,1 +1,1 @@
-"""Hugging Face models: one description for each family, and the weights' way in and out."""
+"""A Hugging Face model's way into a bundle, and back. What differs by family is in `families`."""

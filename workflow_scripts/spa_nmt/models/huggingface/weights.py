@@ -1,4 +1,4 @@
-"""A Hugging Face model's weights as a checkpoint, and a bundle's written back for transformers."""
+"""Reads a Hugging Face model's weights as a checkpoint, and writes a bundle's back."""
 
 import shutil
 from dataclasses import replace
@@ -8,23 +8,70 @@ from typing import Any
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
+from torch import Tensor
 
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.files import atomic_folder, read_json, write_json
 from spa_nmt.data.hub import HubModel
-from spa_nmt.models.architecture import OUTPUT, SCALE_HEAD, T5, Bart
+from spa_nmt.models.architecture import (
+    OUTPUT_BIAS,
+    OUTPUT_WEIGHT,
+    SOURCE_EMBEDDING,
+    TARGET_EMBEDDING,
+    Bart,
+)
 from spa_nmt.models.bundle import Bundle
-from spa_nmt.models.checkpoint import Checkpoint, check_weights
-from spa_nmt.models.huggingface.families import read_architecture, their_name
+from spa_nmt.models.families import family_in, family_of
+from spa_nmt.models.families.base import Family
+from spa_nmt.models.huggingface.tokenizer import kept_files
 from spa_nmt.models.network import Weights
 from spa_nmt.models.pickles import unpickle
-from spa_nmt.text.huggingface import kept_files
+from spa_nmt.models.weights import Checkpoint, check_weights
 from spa_nmt.text.tokenizer import Tokenizer
 
-_EMBEDDINGS = ("encoder.embed_tokens.weight", "decoder.embed_tokens.weight", f"{OUTPUT}.weight")
+_WRAPPER = "model."  # starts most names, unless the model was saved without its output layer
 
 
-def _read(path: Path) -> Weights:
+class _TheirWeights:
+    """The tensors in a model's files, looked up by our names."""
+
+    def __init__(self, family: Family, paths: list[Path]) -> None:
+        self._family = family
+        self._tensors: Weights = {}
+        for path in paths:
+            self._tensors |= _read_tensors(path)
+
+    def get(self, name: str) -> Tensor | None:
+        return self._tensors.get(self._family.weight_name(name).removeprefix(_WRAPPER))
+
+    def embeddings(self) -> Weights:
+        """Returns the two embeddings and the output layer, of which some may be one tensor.
+
+        A tied weight is saved once, under any one of its names.
+        """
+        shared = self._tensors.get(self._family.shared_embedding_name.removeprefix(_WRAPPER))
+        encoder = self.get(SOURCE_EMBEDDING)
+        decoder = self.get(TARGET_EMBEDDING)
+        head = self.get(OUTPUT_WEIGHT)
+        if all(tensor is None for tensor in (shared, encoder, decoder, head)):
+            raise SpaError(
+                f"{self._family.name} has no embeddings under the usual names. "
+                "Save it again with save_pretrained."
+            )
+        source = _first(encoder, shared, decoder, head)
+        if self._family.shares_input_embeddings():
+            target = _first(decoder, shared, source)
+        else:
+            target = _first(decoder, head, source)
+        output = target if self._family.ties_output() else _first(head, target)
+        return {SOURCE_EMBEDDING: source, TARGET_EMBEDDING: target, OUTPUT_WEIGHT: output}
+
+
+def _first(*candidates: Tensor | None) -> Tensor:
+    return next(tensor for tensor in candidates if tensor is not None)
+
+
+def _read_tensors(path: Path) -> Weights:
     try:
         stored = load_file(path) if path.suffix == ".safetensors" else unpickle(path)
     except SafetensorError as error:
@@ -32,108 +79,102 @@ def _read(path: Path) -> Weights:
     if not isinstance(stored, dict):
         raise SpaError(f"{path} holds no named weights. Save the model with save_pretrained.")
     return {
-        name.removeprefix("model."): w.float()
-        for name, w in stored.items()
-        if isinstance(w, torch.Tensor)
+        name.removeprefix(_WRAPPER): value.float()
+        for name, value in stored.items()
+        if isinstance(value, Tensor)
     }
+
+
+def _with_ties_of(embeddings: Weights, architecture: Bart) -> Bart:
+    shares_inputs = torch.equal(embeddings[SOURCE_EMBEDDING], embeddings[TARGET_EMBEDDING])
+    shares_output = torch.equal(embeddings[TARGET_EMBEDDING], embeddings[OUTPUT_WEIGHT])
+    return replace(
+        architecture,
+        share_all_embeddings=shares_inputs and shares_output,
+        share_input_embeddings=shares_inputs and not shares_output,
+        share_decoder_input_output_embed=shares_output,
+    )
 
 
 def import_weights(model: HubModel, tokenizer: Tokenizer) -> Checkpoint:
-    """A tied weight is saved under any one of its names, and a config's word on ties is not reliable."""
-    architecture = read_architecture(model)
-    theirs = {name: weight for path in model.weights() for name, weight in _read(path).items()}
+    """Returns a model's weights in fp32 and under our names. They are downloaded if need be."""
+    family = family_of(model)
+    architecture = family.architecture()
+    theirs = _TheirWeights(family, model.weights())
+    embeddings = theirs.embeddings()
+    architecture = _with_ties_of(embeddings, architecture)
 
-    def find(name: str) -> torch.Tensor | None:
-        return theirs.get(their_name(name, architecture).removeprefix("model."))
-
-    own = [find(name) for name in _EMBEDDINGS]
-    shared = next(
-        (weight for weight in (theirs.get("shared.weight"), *own) if weight is not None), None
-    )
-    if shared is None:
-        raise SpaError(
-            f"{model.name} has no embeddings under the usual names. Save it again with save_pretrained."
-        )
-    source = shared if own[0] is None else own[0]
-    target = (
-        own[1]
-        if own[1] is not None
-        else shared
-        if own[2] is None or own[2].shape == shared.shape
-        else own[2]
-    )
-    output = target if own[2] is None else own[2]
-    inputs, outputs = torch.equal(source, target), torch.equal(target, output)
-    ties = {
-        "share_all_embeddings": inputs and outputs,
-        "share_input_embeddings": inputs and not outputs,
-    }
-    architecture = replace(architecture, share_decoder_input_output_embed=outputs, **ties)
-    found = {name: find(name) for name in architecture.shapes(*tokenizer.sizes)}
-    found |= {
-        name: weight
-        for name, weight in zip(_EMBEDDINGS, (source, target, output), strict=True)
-        if name in found
-    }
-    if architecture.output_bias:
-        found[f"{OUTPUT}.bias"] = theirs.get(
-            "final_logits_bias", torch.zeros(len(output))
-        ).flatten()
-    weights = {name: weight for name, weight in found.items() if weight is not None}
+    weights = {}
+    for name in architecture.shapes(*tokenizer.sizes):
+        weight = embeddings[name] if name in embeddings else theirs.get(name)
+        if name == OUTPUT_BIAS:  # it is stored as [1, V], and may be left out if it is zero
+            classes = len(embeddings[OUTPUT_WEIGHT])
+            weight = torch.zeros(classes) if weight is None else weight.flatten()
+        if weight is not None:
+            weights[name] = weight
     check_weights(model.name, architecture, weights, tokenizer.sizes)
-    return Checkpoint(architecture, weights, special=tokenizer.special)
+    return Checkpoint(architecture, weights, special=tokenizer.special).with_absent_class_masked()
 
 
 def export_weights(bundle: Bundle, folder: Path) -> None:
-    """Without a student's scale head. transformers gets our search settings, and our languages where it keeps any."""
-    (member, *others), tokenizer = bundle.members, bundle.tokenizer
-    if others or not isinstance(architecture := member.architecture, Bart):
+    """Writes a folder that transformers' from_pretrained loads, without a student's scale head.
+
+    Its configs get our search settings, and our languages where transformers keeps any.
+    """
+    member, *other_members = bundle.members
+    if other_members or not isinstance(member.architecture, Bart):
         raise SpaError(
-            "Only a single model that came from Hugging Face can be written back. Choose such a bundle."
+            "Only a single model that came from Hugging Face can be written back. "
+            "Choose such a bundle."
         )
-    weights = {
-        their_name(n, architecture): w
-        for n, w in member.weights.items()
-        if not n.startswith(SCALE_HEAD)
+    files = kept_files(bundle.tokenizer.folder)
+    family = family_in(files)
+    changes = {
+        "config.json": {"dtype": "float32", "torch_dtype": "float32"},
+        "generation_config.json": _generation_config(bundle),
+        "tokenizer_config.json": family.exported_tokenizer_config(bundle.tokenizer),
     }
-    if _EMBEDDINGS[1] in architecture.ties():
-        shared = "shared.weight" if isinstance(architecture, T5) else "model.shared.weight"
-        weights[shared] = weights.pop(their_name(_EMBEDDINGS[0], architecture))
-    if architecture.output_bias:
-        weights["final_logits_bias"] = weights["final_logits_bias"][None]
-    search = {"num_beams": bundle.decoding.beam, "max_length": architecture.max_target_positions}
-    search |= {"pad_token_id": tokenizer.special.pad, "eos_token_id": tokenizer.special.end}
-    search |= dict(
-        zip(
-            ("decoder_start_token_id", "forced_bos_token_id"),
-            tokenizer.special.target_start,
-            strict=False,
-        )
-    )
-    ranking = (
-        {"length_penalty": bundle.decoding.lenpen, "early_stopping": True}
-        if bundle.decoding.beam > 1
-        else {}
-    )
-    changes: dict[str, dict[str, Any]] = {
-        "generation_config.json": {**search, **ranking, "_from_model_config": False}
-    }
-    changes["config.json"] = dict.fromkeys(("dtype", "torch_dtype"), "float32")
-    if "forced_bos_token_id" in search:
-        tags = (tokenizer.special.source_prefix[0], search["forced_bos_token_id"])
-        source, target = (tokenizer.source.symbols[index].strip("_") for index in tags)
-        changes["tokenizer_config.json"] = {"src_lang": source, "tgt_lang": target}
     with atomic_folder(folder) as partial:
-        for name, path in kept_files(tokenizer.folder).items():
+        for name, path in files.paths.items():
             shutil.copyfile(path, partial / name)
-        for name, own in changes.items():
-            write_json(
-                partial / name,
-                (read_json(partial / name) if (partial / name).exists() else {}) | own,
-            )
-        save_file(
-            {name: w.clone().contiguous() for name, w in weights.items()},
-            partial / "model.safetensors",
-            {"format": "pt"},
-        )
-        (partial / "model.safetensors").chmod((partial / "config.json").stat().st_mode)
+        for name, settings in changes.items():
+            if settings:
+                original = read_json(files.paths[name]) if name in files.paths else {}
+                write_json(partial / name, original | settings)
+        weights_file = partial / "model.safetensors"
+        save_file(_under_their_names(member, family), weights_file, {"format": "pt"})
+        weights_file.chmod((partial / "config.json").stat().st_mode)  # it is written as private
+
+
+def _under_their_names(member: Checkpoint, family: Family) -> Weights:
+    """The mask on an absent class is among them, so transformers' own scores become right too."""
+    is_shared = TARGET_EMBEDDING in member.architecture.ties()
+    weights = {}
+    for name, weight in member.without_scale_head().weights.items():
+        if name == SOURCE_EMBEDDING and is_shared:
+            their_name = family.shared_embedding_name
+        else:
+            their_name = family.weight_name(name)
+        if name == OUTPUT_BIAS:
+            weight = weight[None]
+        weights[their_name] = weight.clone().contiguous()
+    return weights
+
+
+def _generation_config(bundle: Bundle) -> dict[str, Any]:
+    special = bundle.tokenizer.special
+    start, *forced = special.target_start
+    settings: dict[str, Any] = {
+        "num_beams": bundle.decoding.beam,
+        "max_length": bundle.members[0].architecture.max_target_positions,
+        "pad_token_id": special.pad,
+        "eos_token_id": special.end,
+        "decoder_start_token_id": start,
+    }
+    if forced:
+        settings["forced_bos_token_id"] = forced[0]
+    if bundle.decoding.beam > 1:  # transformers refuses these two for a greedy search
+        settings["length_penalty"] = bundle.decoding.lenpen
+        settings["early_stopping"] = True
+    settings["_from_model_config"] = False  # or it would derive the settings from config.json again
+    return settings

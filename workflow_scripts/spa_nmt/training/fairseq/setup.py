@@ -24,7 +24,7 @@ from spa_nmt.training.fairseq.models import build_model
 from spa_nmt.training.fairseq.plugin import SpaCriterion, WithPredictions
 from spa_nmt.training.loss import SampleLoss, make_objective, student_name
 from spa_nmt.training.run import Run
-from spa_nmt.training.unusual_sources import Shifts
+from spa_nmt.training.unusual_sources import UnusualSources
 
 
 def build_trainer(run: Run) -> tuple[Trainer, Checkpoint]:
@@ -170,10 +170,12 @@ def _sample_loss(run: Run, task: Any, trained: Checkpoint, device: torch.device)
     ]
     smoothing = run.optimiser["label_smoothing"]
     objective = make_objective(run.objective, smoothing, len(task.target_dictionary))
-    shifts = Shifts(
+    unusual_sources = UnusualSources(
         trained.special,
         len(task.source_dictionary),
         perturb=run.objective.get("perturb", 0.0),
         foreign=run.objective.get("foreign", 0.0),
     )
-    return SampleLoss(objective, shifts, trained.special.pad, teachers, trained.absent_class)
+    return SampleLoss(
+        objective, unusual_sources, trained.special.pad, teachers, trained.absent_class
+    )
