@@ -2,20 +2,55 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import repeat
+from dataclasses import replace
+from itertools import count, islice
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from spa_nmt.review.checks.mistakes import defects, mismatches
+import numpy as np
+
+from spa_nmt.common.errors import SpaError, check_number
+from spa_nmt.common.languages import english_name
+from spa_nmt.common.progress import log
+from spa_nmt.data.formats import aligned
+from spa_nmt.data.labels import Labels
+from spa_nmt.review import language
+from spa_nmt.review.adaptation import check_sound_count, fit_adaptation
+from spa_nmt.review.checks import run_checks
 from spa_nmt.review.findings import Finding, Languages
+from spa_nmt.review.glossary import Glossary
+from spa_nmt.review.head import SHIPPED, Head
+from spa_nmt.review.meaning.languages import encoder_knows
+from spa_nmt.review.meaning.text import ReadablePair
+from spa_nmt.review.risks import Assessment, assess
+from spa_nmt.review.scale import RATES
 from spa_nmt.review.signals import ModelSignals
 from spa_nmt.review.verdict import Verdict
-from spa_nmt.segments.masking import Segment
+from spa_nmt.segments.segment import Segment
+
+if TYPE_CHECKING:
+    from spa_nmt.review.meaning.passages import Passage, PassageComparer
 
 Text = str | Segment
 PathLike = str | os.PathLike[str]
+Pair = tuple[Segment, Segment]
+
+WINDOW = 256  # pairs that are judged together
+MOST_CHARACTERS = 200_000  # of one text
+MOST_RATE = 0.5
+_CHUNK_CHARACTERS = 30_000  # of the pairs whose states are held at once
 
 
 class Reviewer:
-    """Judges translations in any language pair. Threads may share it."""
+    """Judges translations in any language pair. Threads may share it.
+
+    encoder: a folder with a copy of LaBSE. By default it is downloaded, once.
+    glossary: a table or a TBX file of terms.
+    false_alarm_rate: about this share of sound translations is marked.
+    precision: int8 or fp32, for the encoder.
+    head: a file from `spa calibrate --labels` or `adapt`, in the place of the shipped head.
+    meaning: with False, the encoder and the language identifier are left out.
+    """
 
     def __init__(
         self,
@@ -27,8 +62,22 @@ class Reviewer:
         head: PathLike | None = None,
         meaning: bool = True,
     ) -> None:
+        check_number("The false-alarm rate", false_alarm_rate, float(RATES[0]), MOST_RATE)
         self.meaning = meaning
         self.false_alarm_rate = false_alarm_rate
+        self._head = Head.load(SHIPPED if head is None else Path(head))
+        self._glossary = None if glossary is None else Glossary.load(Path(glossary))
+        self._warned_of: set[str] = set()
+        self._comparer: PassageComparer | None = None
+        if meaning:
+            if not language.is_available():
+                raise SpaError(
+                    'The reviewer is an extra: pip install "spa-nmt[review]", '
+                    'or "spa-nmt-translate[review]".'
+                )
+            from spa_nmt.review.meaning import passages
+
+            self._comparer = passages.PassageComparer(self._head, encoder, precision, threads)
 
     def review(
         self,
@@ -46,20 +95,22 @@ class Reviewer:
         translations: Iterable[Text],
         source_lang: str,
         target_lang: str,
-        window: int = 256,
+        window: int = WINDOW,
     ) -> Iterator[Verdict]:
         """Works as `review` does, holding only `window` pairs at a time."""
-        for line, pair in enumerate(zip(sources, translations, strict=True), 1):
-            source, translation = (
-                Segment(text) if isinstance(text, str) else text for text in pair
-            )
-            (verdict,) = self.judge([(source, translation)], (source_lang, target_lang))
-            verdict.line = line
-            yield verdict
+        check_number("buffer", window, 1, 1_000_000, whole=True)
+        pairs = aligned(
+            _segments(sources), _segments(translations), ("the source", "the translation")
+        )
+        lines = count(1)
+        while some_pairs := list(islice(pairs, window)):
+            for verdict in self.judge(some_pairs, (source_lang, target_lang)):
+                verdict.line = next(lines)
+                yield verdict
 
     def judge(
         self,
-        pairs: Sequence[tuple[Segment, Segment]],
+        pairs: Sequence[Pair],
         languages: Languages,
         signals: Sequence[ModelSignals | None] | None = None,
         checked: Sequence[list[Finding]] | None = None,
@@ -70,10 +121,122 @@ class Reviewer:
         checked: each pair's findings so far, from a caller that has run the plain checks itself.
         """
         verdicts = []
-        for (source, translation), known in zip(pairs, checked or repeat(None), strict=False):
-            texts = source.text, translation.text
-            if known is None:
-                warnings = mismatches(*texts, languages) + defects(*texts)
-                known = [Finding("mismatch", warning) for warning in warnings]
-            verdicts.append(Verdict(0, *texts, float(bool(known)), bool(known), list(known)))
+        for place, assessment in enumerate(self._assess(pairs, languages, signals)):
+            source, translation = pairs[place]
+            findings = (
+                list(checked[place]) if checked else run_checks(source, translation, languages)
+            )
+            findings += self._further_findings(source, translation, languages, findings)
+            risk, findings = assessment.conclude(findings, self.false_alarm_rate)
+            verdicts.append(
+                Verdict(0, source.text, translation.text, risk, bool(findings), findings)
+            )
         return verdicts
+
+    def check(self, source: Segment, translation: Segment, languages: Languages) -> list[Finding]:
+        """Runs only the plain checks and the glossary, which is quick enough for each keystroke."""
+        findings = run_checks(source, translation, languages)
+        if self._glossary:
+            findings += self._glossary.findings(source, translation, languages)
+        return findings
+
+    def adapt(
+        self,
+        labels: Labels,
+        languages: Languages,
+        path: PathLike,
+        acceptable: float | None = None,
+        signals: Sequence[ModelSignals | None] | None = None,
+    ) -> tuple[float, float]:
+        """Fits the head to people's judgements, writes it to `path`, and uses it from now on.
+
+        Translations no worse than `acceptable` count as sound. The head is adapted only for the
+        evidence given here: with or without the encoder, and with or without signals. Returns the
+        risk's Pearson correlation with the labels' badness before, and cross-validated after.
+        """
+        sound = ~labels.bad(acceptable)
+        check_sound_count(sound)
+        pairs = list(zip(_segments(labels.sources), _segments(labels.translations), strict=True))
+        assessments = list(self._assess(pairs, languages, signals))
+        best_evidence = max(assessments, key=lambda assessment: assessment.feature_count).evidence
+        if best_evidence is None:
+            raise SpaError("There is nothing to adapt without the encoder or a model. Give either.")
+        used = np.array([assessment.evidence == best_evidence for assessment in assessments])
+        worst = [assessments[place].worst_part for place in np.flatnonzero(used)]
+        shipped_risks = np.array([part.shipped_risk for part in worst])
+        quality = np.array(labels.quality)
+        badness = ((quality.max() - quality) / np.ptp(quality))[used]
+        features = np.stack([part.features for part in worst])
+        fitted, unseen_risks = fit_adaptation(
+            shipped_risks, features, badness, sound[used], labels.groups()[used]
+        )
+        head = replace(self._head, adaptations={**self._head.adaptations, best_evidence: fitted})
+        head.save(Path(path))
+        self._head = head
+        before, after = np.corrcoef([badness, shipped_risks, unseen_risks])[0, 1:]
+        return float(before), float(after)
+
+    def _further_findings(
+        self, source: Segment, translation: Segment, languages: Languages, known: list[Finding]
+    ) -> list[Finding]:
+        findings = []
+        if self.meaning:
+            findings += language.language_findings(source, translation, languages)
+        if self._glossary:
+            findings += self._glossary.findings(source, translation, languages)
+        return [finding for finding in findings if finding not in known]
+
+    def _assess(
+        self,
+        pairs: Sequence[Pair],
+        languages: Languages,
+        signals: Sequence[ModelSignals | None] | None,
+    ) -> Iterator[Assessment]:
+        signals_left = iter(signals or [None] * len(pairs))
+        for chunk in _chunks(pairs):
+            readable = [ReadablePair.of(*pair) for pair in chunk]
+            for pair, passages in zip(readable, self._passages(readable, languages), strict=True):
+                yield assess(self._head, pair, languages, passages, next(signals_left))
+
+    def _passages(self, pairs: list[ReadablePair], languages: Languages) -> list[list["Passage"]]:
+        if not self._comparer or not self._encoder_reads(languages):
+            return [[] for _ in pairs]
+        longest = max(len(text) for pair in pairs for text in pair.texts)
+        if longest > MOST_CHARACTERS:
+            raise SpaError(
+                f"A segment has {longest:,} characters, and the reviewer reads {MOST_CHARACTERS:,}. "
+                "Divide it into paragraphs."
+            )
+        texts = [pair.texts if pair.can_differ_in_meaning else ("", "") for pair in pairs]
+        return self._comparer.compare(texts, languages)
+
+    def _encoder_reads(self, languages: Languages) -> bool:
+        """Gives a language that is not stated the benefit of the doubt."""
+        unknown = {tag for tag in languages if tag and not encoder_knows(tag)}
+        for tag in sorted(unknown - self._warned_of):
+            self._warned_of.add(tag)
+            log.warning(
+                f"Warning: the encoder does not know {english_name(tag)}, so meaning is not "
+                "checked. The other checks still run."
+            )
+        return not unknown
+
+
+def _segments(texts: Iterable[Text]) -> Iterator[Segment]:
+    if isinstance(texts, str | bytes | Segment):
+        raise TypeError("Give a list of sentences, not one string.")
+    return (
+        Segment(text.removesuffix("\n").removesuffix("\r")) if isinstance(text, str) else text
+        for text in texts
+    )
+
+
+def _chunks(pairs: Sequence[Pair]) -> Iterator[Sequence[Pair]]:
+    start = 0
+    characters = 0
+    for stop, (source, translation) in enumerate(pairs, 1):
+        characters += len(source.text) + len(translation.text)
+        if characters > _CHUNK_CHARACTERS or stop == len(pairs):
+            yield pairs[start:stop]
+            start = stop
+            characters = 0

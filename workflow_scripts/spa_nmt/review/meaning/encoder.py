@@ -2,6 +2,7 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
@@ -115,6 +116,10 @@ class SentenceEncoder:
         with ThreadPoolExecutor(self._threads) as pool:
             return [states for batch in pool.map(self._layers.states, batches) for states in batch]
 
+    @cached_property
+    def _pooler(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.weights.pair(bert.POOLER)
+
     def pooled(self, texts: list[str]) -> np.ndarray:
         """Returns LaBSE's own vector of length 1 for each text, from its first 512 tokens."""
         most = self.weights.most_tokens
@@ -123,6 +128,6 @@ class SentenceEncoder:
             encoded = [self.tokenizer.encode(text).ids for text in texts[start : start + 256]]
             cut = [[*ids[:-1][: most - 1], ids[-1]] for ids in encoded]
             first_states[start : start + 256] = [states[0] for states in self.states(cut)]
-        matrix, bias = self.weights.pair(bert.POOLER)
+        matrix, bias = self._pooler
         vectors = np.tanh(first_states @ matrix.T + bias)
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)

@@ -1,0 +1,168 @@
+"""The reviewer's time and memory, beside LaBSE's bare forward pass and beside CTranslate2.
+
+    python benchmarks/review_speed.py --source S.en --translation T.de --model T5_BUNDLE
+
+It needs transformers, onnx, onnxruntime and ctranslate2. Each contender runs in a process of its
+own, on one thread, from raw text, and is timed by its CPU time after it has loaded.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from spa_nmt.review.meaning.encoder import encoder_folder
+
+PEER_BATCH = 16
+T5, T5_PREFIX = "google-t5/t5-small", "translate English to German: "
+
+Work = Callable[[list[str], list[str]], Any]  # on sources and their translations
+
+
+def batches(sources: list[str], translations: list[str]) -> Iterator[list[str]]:
+    """Sorts the distinct texts by length, so that a peer wastes little on padding."""
+    texts = sorted({*sources, *translations}, key=len)
+    return (texts[start : start + PEER_BATCH] for start in range(0, len(texts), PEER_BATCH))
+
+
+def reviewer(_: dict[str, str]) -> Work:
+    from spa_nmt import Reviewer
+
+    loaded = Reviewer(threads=1)
+    return lambda sources, translations: loaded.review(sources, translations, "en", "de")
+
+
+def transformers_fp32(_: dict[str, str]) -> Work:
+    import torch
+    import transformers
+
+    torch.set_num_threads(1)
+    torch.set_grad_enabled(False)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(encoder_folder())
+    model = transformers.AutoModel.from_pretrained(encoder_folder())
+    return lambda *sides: [
+        model(**tokenizer(batch, padding=True, return_tensors="pt")).pooler_output
+        for batch in batches(*sides)
+    ]
+
+
+def onnx_runtime_int8(paths: dict[str, str]) -> Work:
+    import numpy as np
+    import onnxruntime
+
+    from spa_nmt.models.bert import BertWeights
+    from spa_nmt.review.meaning.encoder import load_tokenizer
+
+    settings = onnxruntime.SessionOptions()
+    settings.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(f"{paths['peers']}/int8.onnx", settings)
+    weights = BertWeights(encoder_folder())
+    tokenizer = load_tokenizer(encoder_folder())
+    tokenizer.enable_padding()
+
+    def encode(batch: list[str]) -> Any:
+        ids = np.array([encoding.ids for encoding in tokenizer.encode_batch(batch)])
+        embedded = weights.embeddings(ids.ravel()).reshape(*ids.shape, -1)
+        return session.run(None, {"embedded": embedded, "real": ids > 0})
+
+    return lambda *sides: list(map(encode, batches(*sides)))
+
+
+def translator_with_reviewer(paths: dict[str, str]) -> Work:
+    from spa_nmt import Reviewer, Translator
+
+    model = Translator.load(
+        paths["model"], precision="int8", threads=1, reviewer=Reviewer(threads=1)
+    )
+    return lambda sources, _: model.translate(sources)
+
+
+def ctranslate2_int8(paths: dict[str, str]) -> Work:
+    import ctranslate2
+    import tokenizers
+
+    tokenizer = tokenizers.Tokenizer.from_file(f"{paths['peers']}/tokenizer.json")
+    model = ctranslate2.Translator(f"{paths['peers']}/ct2", compute_type="int8", intra_threads=1)
+
+    def translate(sources: list[str], _: list[str]) -> list[str]:
+        tokens = [tokenizer.encode(T5_PREFIX + source).tokens for source in sources]
+        results = model.translate_batch(tokens, beam_size=4, max_batch_size=PEER_BATCH)
+        best = (map(tokenizer.token_to_id, result.hypotheses[0]) for result in results)
+        return [tokenizer.decode(list(ids)) for ids in best]
+
+    return translate
+
+
+CONTENDERS = (
+    reviewer,
+    transformers_fp32,
+    onnx_runtime_int8,
+    translator_with_reviewer,
+    ctranslate2_int8,
+)
+
+
+def convert_for_peers(folder: Path) -> None:
+    """Writes LaBSE's twelve layers for ONNX Runtime, and t5-small for CTranslate2."""
+    import torch
+    from ctranslate2.converters import TransformersConverter
+    from huggingface_hub import hf_hub_download
+    from onnxruntime.quantization import quantize_dynamic
+
+    from spa_nmt.backends.torch.sentence_encoder import TorchSentenceEncoder
+    from spa_nmt.models.bert import BertWeights
+
+    weights = BertWeights(encoder_folder())
+    layers = TorchSentenceEncoder(weights, weights.depth)
+
+    class Forward(torch.nn.Module):
+        def forward(self, embedded: torch.Tensor, real: torch.Tensor) -> torch.Tensor:
+            return layers.forward(embedded, real, layers.pairs)
+
+    example = torch.zeros(2, 5, weights.width), torch.ones(2, 5, dtype=torch.bool)
+    axes = dict.fromkeys(("embedded", "real"), {0: "texts", 1: "tokens"})  # noqa: RUF024
+    exported = folder / "fp32.onnx"
+    torch.onnx.export(
+        Forward(), example, exported, input_names=list(axes), dynamic_axes=axes, dynamo=False
+    )
+    quantize_dynamic(exported, folder / "int8.onnx")
+    TransformersConverter(T5).convert(str(folder / "ct2"), quantization="int8")
+    shutil.copy(hf_hub_download(T5, "tokenizer.json"), folder)
+
+
+def take_turn(name: str, paths: dict[str, str]) -> None:
+    work = globals()[name](paths)
+    sides = [Path(paths[side]).read_text().splitlines() for side in ("source", "translation")]
+    work(["A sentence to warm up with."], ["Ein Satz zum Aufwärmen."])
+    started = time.process_time()
+    work(*sides)
+    seconds = time.process_time() - started
+    peak_kilobytes = Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]
+    print(name, f"{seconds:.1f}", int(peak_kilobytes) // 1024, sep="\t")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    for name in ("--source", "--translation", "--model"):
+        parser.add_argument(name, required=True)
+    paths = vars(parser.parse_args())
+    with tempfile.TemporaryDirectory() as paths["peers"]:
+        convert_for_peers(Path(paths["peers"]))
+        print("contender", "seconds", "peak_memory_mb", sep="\t", flush=True)
+        for contender in CONTENDERS:
+            command = [sys.executable, __file__, "turn", contender.__name__, json.dumps(paths)]
+            subprocess.run(command, env={**os.environ, "OMP_NUM_THREADS": "1"}, check=True)
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["turn"]:
+        take_turn(sys.argv[2], json.loads(sys.argv[3]))
+    else:
+        main()

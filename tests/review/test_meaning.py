@@ -1,0 +1,198 @@
+"""The encoder and the head's arithmetic, on a small random BERT, against independent versions."""
+
+import json
+import random
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
+
+import toy
+from spa_nmt import SpaError
+from spa_nmt.evaluation.agreement import pearson
+from spa_nmt.models.bert import BertWeights
+from spa_nmt.review.head import Head
+from spa_nmt.review.meaning.alignment import beads
+from spa_nmt.review.meaning.encoder import SentenceEncoder, load_tokenizer
+from spa_nmt.review.meaning.passages import PassageComparer
+from spa_nmt.review.meaning.reading import MOST_TOKENS, Reader
+from spa_nmt.review.scale import risk_of
+from spa_nmt.training.reviewer.datasets import Dataset
+from spa_nmt.training.reviewer.examples import SOUND, ExampleMaker
+from spa_nmt.training.reviewer.sources import Rating
+from spa_nmt.training.reviewer.training import Settings, Trainer
+
+pytestmark = pytest.mark.deployed
+
+TEXTS = [text for pair in toy.pairs(6) for text in pair]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """A BERT in LaBSE's layout, with a word for each of the toy language's."""
+    folder = tmp_path_factory.mktemp("bert")
+    text = " ".join(text for pair in toy.pairs(300) for text in pair)
+    splitter = pre_tokenizers.BertPreTokenizer()
+    words = sorted({word for word, _ in splitter.pre_tokenize_str(text)})
+    special = ["[PAD]", "[UNK]", "[CLS]", "[SEP]"]
+    vocabulary = {word: number for number, word in enumerate([*special, *words, "##s", "開"])}
+    tokenizer = Tokenizer(models.WordPiece(vocabulary, unk_token="[UNK]"))
+    tokenizer.normalizer = normalizers.BertNormalizer(lowercase=False)
+    tokenizer.pre_tokenizer = splitter
+    tokenizer.post_processor = processors.BertProcessing(("[SEP]", 3), ("[CLS]", 2))
+    tokenizer.add_special_tokens(special)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    torch.manual_seed(0)
+    config = transformers.BertConfig(
+        vocab_size=len(vocabulary),
+        hidden_size=64,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        intermediate_size=96,
+    )
+    model = transformers.BertModel(config)
+    with torch.no_grad():
+        for parameter in model.parameters():  # or the biases and norms would be trivial
+            parameter += 0.05 * torch.randn_like(parameter)
+        model.embeddings.word_embeddings.weight *= 10
+    model.save_pretrained(folder)
+    return folder
+
+
+def ids_of(encoder, texts):
+    return [encoder.tokenizer.encode(text).ids for text in texts]
+
+
+@pytest.mark.parametrize(
+    ("precision", "variables", "tolerance"),
+    [
+        ("fp32", {}, 1e-4),
+        ("int8", {}, 0.08),
+        ("int8", {"SPA_CPU": "avx2"}, 0.08),
+        ("fp32", {"SPA_KERNELS": "0"}, 1e-4),
+    ],
+)
+def test_states_and_vectors_are_those_of_transformers(
+    folder, monkeypatch, precision, variables, tolerance
+):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    encoder = SentenceEncoder(folder, precision, threads=2)
+    reference = transformers.BertModel.from_pretrained(folder).eval()
+    texts = ids_of(encoder, TEXTS * 3)  # enough for several batches
+    vectors = encoder.pooled(TEXTS * 3)
+    for ids, states, vector in zip(texts, encoder.states(texts), vectors, strict=True):
+        with torch.no_grad():
+            expected = reference(torch.tensor([ids]))
+        pooled = torch.nn.functional.normalize(expected.pooler_output)[0]
+        np.testing.assert_allclose(states, expected.last_hidden_state[0], atol=tolerance)
+        np.testing.assert_allclose(vector, pooled, atol=tolerance / 4)
+
+
+def test_a_texts_states_do_not_depend_on_its_neighbours(folder):
+    encoder = SentenceEncoder(folder)
+    texts = ids_of(encoder, TEXTS)
+    for ids, together in zip(texts, encoder.states(texts), strict=True):
+        assert np.array_equal(encoder.states([ids])[0], together)
+
+
+def test_each_distinct_text_is_encoded_once(folder, monkeypatch):
+    encoder = SentenceEncoder(folder)
+    encode = encoder.states
+    encoded = []
+    monkeypatch.setattr(encoder, "states", lambda texts: encoded.extend(texts) or encode(texts))
+    reader = Reader(encoder)
+    for texts in (TEXTS + TEXTS, TEXTS[::-1]):
+        reader.states(piece for text in texts for piece in reader.whole(text))
+    assert encoded == ids_of(encoder, TEXTS)
+
+
+def test_a_control_token_in_the_text_stays_text(folder):
+    ids = load_tokenizer(folder).encode("the [SEP] dog [CLS]").ids
+    assert (ids.count(2), ids.count(3)) == (1, 1)
+
+
+def test_no_word_of_a_long_text_is_left_unread(folder):
+    reader = Reader(SentenceEncoder(folder))
+    text = "The dog sees the cats. " * 3 + "dog " * 700 + "開開"
+    pieces = reader.sentences(text, "en")
+    spans = dict.fromkeys(word for piece in pieces for word in piece.words if word)
+    assert "".join(text[slice(*span)] for span in spans) == text.replace(" ", "")
+    assert max(len(piece.ids) for piece in pieces) <= MOST_TOKENS
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_sentences_that_were_joined_or_split_are_paired_again(seed):
+    rng = np.random.default_rng(seed)
+    shapes = rng.permutation([(1, 1)] * 20 + [(1, 2), (2, 1), (1, 3), (3, 1)] * 3).tolist()
+    source, translation = [], []
+    for shape in shapes:
+        clauses = rng.normal(size=(max(shape), 200))
+        for side, count in zip((source, translation), shape, strict=True):
+            side.extend(clauses if count > 1 else [clauses.sum(0)])
+    paired = beads(np.array(source), np.array(translation))
+    assert [list(map(len, bead)) for bead in paired] == shapes
+
+
+@pytest.mark.parametrize("counts", [(2, 90), (90, 2), (40, 41)])
+def test_every_sentence_is_in_one_bead_however_uneven_the_sides(counts):
+    rng = np.random.default_rng(0)
+    paired = beads(*(rng.normal(size=(count, 8)) for count in counts))
+    for side, count in enumerate(counts):
+        assert [place for bead in paired for place in bead[side]] == list(range(count))
+
+
+@pytest.fixture(scope="module")
+def fitted(folder):
+    """A fitted network, some unseen examples, and its logits for those.
+
+    A random encoder knows no German, so a sound translation here is the source without its stop.
+    """
+    pairs = [(source, source.removesuffix(".")) for source, _ in toy.pairs(700)]
+    groups = list(ExampleMaker("fit", {"de": dict(pairs[:600])}).groups("de", 1.0, True))
+    unseen_groups = ExampleMaker("unseen", {"de": dict(pairs[600:])}).groups("de", 1.0, False)
+    unseen = [example for group in unseen_groups for example in group.examples]
+    rng = random.Random(0)
+    ratings = [Rating(*pair, 95, 1) for pair in pairs[:50]]
+    ratings += [Rating(source, rng.choice(pairs)[1], 10, -1) for source, _ in pairs[:50]]
+    trainer = Trainer(Dataset(groups, {"en-de": ratings}), unseen, load_tokenizer(folder), "cpu")
+    settings = Settings(150, batch_tokens=400, batch_ratings=4, comparison_rate=0.005)
+    network = trainer.train(BertWeights(folder), settings)
+    return network, unseen, trainer.predict_more(network)
+
+
+def test_the_fit_learns_to_tell_wrong_from_sound(fitted):
+    _, unseen, logits = fitted
+    wrong = np.array([example.kind != SOUND for example in unseen], float)
+    assert pearson(risk_of(logits), wrong, np.ones((1, len(wrong))))[0] > 0.4
+
+
+def test_the_stored_head_gives_the_trained_networks_logits(fitted, folder, tmp_path):
+    network, unseen, expected = fitted
+    network.as_head().save(tmp_path / "head")
+    comparer = PassageComparer(Head.load(tmp_path / "head"), folder, "fp32", 1)
+    passages = comparer.compare([example[1:3] for example in unseen], ("en", "de"))
+    logits = np.array([passage.compared.logits for (passage,) in passages])
+    assert np.abs(logits - expected).mean() < 0.02 * expected[:, 0].std()
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "message"),
+    [
+        ("tokenizer.json", None, "lacks tokenizer.json"),
+        ("tokenizer.json", lambda content: content[:50], "tokenizer.json is damaged"),
+        ("model.safetensors", lambda content: content[:-4], "damaged or incomplete"),
+        ("model.safetensors", lambda _: b"version https://git-lfs", "damaged or incomplete"),
+        ("config.json", lambda _: json.dumps({"model_type": "t5"}).encode(), "no BERT encoder"),
+    ],
+)
+def test_a_damaged_encoder_is_named(folder, tmp_path, name, damage, message):
+    for path in folder.iterdir():
+        if path.name != name:
+            (tmp_path / path.name).symlink_to(path)
+        elif damage:
+            (tmp_path / name).write_bytes(damage(path.read_bytes()))
+    with pytest.raises(SpaError, match=message):
+        SentenceEncoder(tmp_path)

@@ -1,0 +1,100 @@
+"""Compares a source with its translation, passage by passage."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from spa_nmt.common.errors import SpaError
+from spa_nmt.common.languages import parse
+from spa_nmt.models.bert import BertWeights
+from spa_nmt.review.findings import Languages
+from spa_nmt.review.head import Head
+from spa_nmt.review.meaning.alignment import beads
+from spa_nmt.review.meaning.comparison import Compared, Comparison
+from spa_nmt.review.meaning.encoder import NAME, PathLike, SentenceEncoder, encoder_folder
+from spa_nmt.review.meaning.reading import Piece, Reader, Span
+
+WHOLE_TOKENS = 64  # a pair is judged whole while neither side has more
+
+States = dict[tuple[int, ...], np.ndarray]
+
+
+class Passage(NamedTuple):
+    """Some sentences of a source and those that translate them. Each pair is in that order."""
+
+    spans: tuple[Span, Span]
+    token_words: tuple[list[Span | None], list[Span | None]]  # for each of `compared.token_logits`
+    compared: Compared
+
+
+class PassageComparer:
+    """The encoder with the head's updates, and the head's comparison. Threads may share it."""
+
+    def __init__(
+        self, head: Head, folder: PathLike | None, precision: str, threads: int | None
+    ) -> None:
+        folder = encoder_folder(folder)
+        arrays = head.comparison()
+        weights = BertWeights(folder)
+        if weights.width != arrays["project.weight"].shape[1] or weights.depth < head.depth:
+            raise SpaError(f"The head was not fitted to the encoder in {folder}. Use {NAME}.")
+        encoder = SentenceEncoder(folder, precision, threads, head.depth, head.updates())
+        self._reader = Reader(encoder)
+        self._comparison = Comparison(arrays)
+
+    def compare(
+        self, pairs: Sequence[tuple[str, str]], languages: Languages
+    ) -> list[list[Passage]]:
+        """Returns each pair's passages, or none if a side has nothing to read."""
+        divided = {pair: self._divide(pair, languages) for pair in pairs}
+        states = self._reader.states(
+            piece for sides in divided.values() for side in sides for piece in side
+        )
+        passages = {pair: self._passages(*sides, states) for pair, sides in divided.items()}
+        return [passages[pair] for pair in pairs]
+
+    def _divide(self, pair: tuple[str, str], languages: Languages) -> list[list[Piece]]:
+        sides = [self._reader.whole(text) for text in pair]
+        if not all(sides):
+            return [[], []]
+        if all(len(side) == 1 and len(side[0].ids) <= WHOLE_TOKENS for side in sides):
+            return sides
+        return [
+            self._reader.sentences(text, parse(language).language)
+            for text, language in zip(pair, languages, strict=True)
+        ]
+
+    def _passages(self, source: list[Piece], target: list[Piece], states: States) -> list[Passage]:
+        if not source or not target:
+            return []
+        if len(source) == 1 or len(target) == 1:
+            return [self._passage(source, target, states)]
+        sums = [
+            np.stack([states[piece.ids][1:-1].sum(0, dtype=np.float32) for piece in side])
+            for side in (source, target)
+        ]
+        # A sentence with no counterpart joins the passage before it, where its words stand out.
+        paired: list[tuple[list[Piece], list[Piece]]] = [([], [])]
+        for source_places, target_places in beads(*sums):
+            if all(paired[-1]) and source_places and target_places:
+                paired.append(([], []))
+            paired[-1][0].extend(source[place] for place in source_places)
+            paired[-1][1].extend(target[place] for place in target_places)
+        return [self._passage(*sides, states) for sides in paired]
+
+    def _passage(self, source: list[Piece], target: list[Piece], states: States) -> Passage:
+        source_states, source_words = _joined(source, states)
+        target_states, target_words = _joined(target, states)
+        spans = (source[0].span[0], source[-1].span[1]), (target[0].span[0], target[-1].span[1])
+        compared = self._comparison(source_states, target_states)
+        return Passage(spans, (source_words, target_words), compared)
+
+
+def _joined(pieces: list[Piece], states: States) -> tuple[np.ndarray, list[Span | None]]:
+    """Puts pieces end to end as one text, with only the first and the last special token."""
+    rows = [states[pieces[0].ids][:1]]
+    rows += [states[piece.ids][1:-1] for piece in pieces]
+    rows.append(states[pieces[-1].ids][-1:])
+    words = [word for piece in pieces for word in piece.words[1:-1]]
+    return np.concatenate(rows, dtype=np.float32), [None, *words, None]

@@ -1,0 +1,70 @@
+"""Says which words make a passage doubtful: those left out, added or changed."""
+
+from itertools import zip_longest
+from typing import Literal
+
+import numpy as np
+
+from spa_nmt.review.findings import Finding, Span
+from spa_nmt.review.meaning.passages import Passage
+from spa_nmt.review.meaning.text import ReadablePair
+from spa_nmt.review.scale import sigmoid
+from spa_nmt.segments.masking import has_words
+
+LEAST_PROBABILITY = 0.25  # of a token's lacking a counterpart, for its word to be named
+MOST_PHRASES = 3  # that are named on each side of a passage
+MOSTLY = 0.6  # where this share of the tokens lacks a counterpart, no words are singled out
+_MOST_QUOTED = 60  # characters
+_SIDES: tuple[Literal["source", "translation"], ...] = ("source", "translation")
+
+
+def meaning_findings(passage: Passage, pair: ReadablePair) -> list[Finding]:
+    """Returns at least one finding, for a passage whose risk is over the threshold."""
+    probabilities = [sigmoid(logits) for logits in passage.compared.token_logits]
+    whole = _original(pair, 1, passage.spans[1])
+    if all(len(side) > 6 and (side[1:-1] > 0.5).mean() > MOSTLY for side in probabilities):
+        return [Finding("meaning_differs", "The translation says something else.", whole)]
+    lacking, extra = (_phrases(passage, pair, side, probabilities[side]) for side in (0, 1))
+    findings = []
+    for source, translation in zip_longest(lacking, extra):
+        if source and translation:
+            message = f"{_quoted(pair, source)} in the source became {_quoted(pair, translation)}."
+            findings.append(Finding("words_changed", message, translation))
+        elif source:
+            message = f"{_quoted(pair, source)} in the source seems to be left out."
+            findings.append(Finding("words_left_out", message, source))
+        else:
+            message = f"{_quoted(pair, translation)} seems not to be in the source."
+            findings.append(Finding("words_added", message, translation))
+    return findings or [
+        Finding("meaning_differs", "The meaning may differ from the source's.", whole)
+    ]
+
+
+def _phrases(passage: Passage, pair: ReadablePair, side: int, tokens: np.ndarray) -> list[Span]:
+    """Returns the likeliest runs of words on one side, in the order of the text."""
+    text = pair.readable[side].text
+    least = max(LEAST_PROBABILITY, tokens.max() / 2)
+    runs: list[tuple[int, int, float]] = []
+    for word, probability in zip(passage.token_words[side], tokens.tolist(), strict=True):
+        if word is None or probability < least or not has_words(text[slice(*word)]):
+            continue
+        if runs and not has_words(text[runs[-1][1] : word[0]]):
+            start, _, highest = runs.pop()
+            runs.append((start, word[1], max(highest, probability)))
+        else:
+            runs.append((*word, probability))
+    likeliest = sorted(runs, key=lambda run: -run[2])[:MOST_PHRASES]
+    return [_original(pair, side, run[:2]) for run in sorted(likeliest)]
+
+
+def _original(pair: ReadablePair, side: int, span: tuple[int, int]) -> Span:
+    return Span(_SIDES[side], *pair.readable[side].original_span(*span))
+
+
+def _quoted(pair: ReadablePair, span: Span) -> str:
+    text = pair.segments[_SIDES.index(span.side)].text
+    words = " ".join(text[span.start : span.stop].split())
+    if len(words) > _MOST_QUOTED:
+        words = f"{words[:_MOST_QUOTED]}…"
+    return f"“{words}”"

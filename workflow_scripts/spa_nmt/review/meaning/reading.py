@@ -1,0 +1,89 @@
+"""Reads texts with the encoder: a short one whole, and a long one a sentence at a time."""
+
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator
+from threading import Lock
+from typing import NamedTuple
+
+import numpy as np
+from sentencex import get_sentence_boundaries
+
+from spa_nmt.review.meaning.encoder import SentenceEncoder
+
+MOST_TOKENS = 128  # of a piece, as in the fit; a longer sentence is divided
+CACHED_TOKENS = 40_000  # 60 MB
+
+Span = tuple[int, int]
+
+
+class Piece(NamedTuple):
+    """A part of a text that the encoder reads at once."""
+
+    ids: tuple[int, ...]
+    words: list[Span | None]  # where in the text each token's word lies; None for a special token
+
+    @property
+    def span(self) -> Span:
+        located = [word for word in self.words if word]
+        return located[0][0], located[-1][1]
+
+
+class Reader:
+    """Encodes each distinct piece once, as far as its cache reaches. Threads may share it."""
+
+    def __init__(self, encoder: SentenceEncoder) -> None:
+        self._encoder = encoder
+        self._cache: OrderedDict[tuple[int, ...], np.ndarray] = OrderedDict()
+        self._cached_tokens = 0
+        self._lock = Lock()
+
+    def whole(self, text: str) -> list[Piece]:
+        """Returns one piece, unless the text has no tokens or too many."""
+        return list(self._pieces(text, 0))
+
+    def sentences(self, text: str, language: str) -> list[Piece]:
+        pieces: list[Piece] = []
+        start = 0
+        for boundary in get_sentence_boundaries(language, text)[:-1]:
+            sentence = boundary["text"].strip()
+            stop = max(start, text.find(sentence, start) + len(sentence))
+            pieces += self._pieces(text[start:stop], start)
+            start = stop
+        return [*pieces, *self._pieces(text[start:], start)]
+
+    def _pieces(self, text: str, offset: int) -> Iterator[Piece]:
+        encoding = self._encoder.tokenizer.encode(text)
+        first_id, *ids, last_id = encoding.ids
+        word_numbers = encoding.word_ids[1:-1]
+        word_spans: dict[int, Span] = {}
+        for number, (start, stop) in zip(word_numbers, encoding.offsets[1:-1], strict=True):
+            word_start = word_spans[number][0] if number in word_spans else offset + start
+            word_spans[number] = word_start, offset + stop
+        piece_count = -(-len(ids) // (MOST_TOKENS - 2))
+        for number in range(piece_count):
+            part = slice(number * len(ids) // piece_count, (number + 1) * len(ids) // piece_count)
+            words = [word_spans[word] for word in word_numbers[part]]
+            yield Piece((first_id, *ids[part], last_id), [None, *words, None])
+
+    def states(self, pieces: Iterable[Piece]) -> dict[tuple[int, ...], np.ndarray]:
+        """Returns each piece's [tokens, width] states in fp16, by its ids."""
+        wanted = list(dict.fromkeys(piece.ids for piece in pieces))
+        with self._lock:
+            states = {ids: self._cache[ids] for ids in wanted if ids in self._cache}
+        missing = [ids for ids in wanted if ids not in states]
+        encoded = self._encoder.states(list(map(list, missing)))
+        for ids, array in zip(missing, encoded, strict=True):
+            states[ids] = array.astype(np.float16)
+        with self._lock:
+            for ids, array in states.items():
+                self._keep(ids, array)
+        return states
+
+    def _keep(self, ids: tuple[int, ...], states: np.ndarray) -> None:
+        if ids not in self._cache:
+            self._cache[ids] = states
+            self._cached_tokens += len(ids)
+        self._cache.move_to_end(ids)
+        while self._cached_tokens > CACHED_TOKENS:
+            oldest, _ = self._cache.popitem(last=False)
+            self._cached_tokens -= len(oldest)

@@ -1,0 +1,117 @@
+"""Joins the evidence about one translation into its risk, and the findings that explain it."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from spa_nmt.review.findings import Finding, Languages
+from spa_nmt.review.head import Head
+from spa_nmt.review.meaning.text import ReadablePair
+from spa_nmt.review.scale import Evidence, SoundRisks, foreign_language
+from spa_nmt.review.signals import ModelSignals
+from spa_nmt.segments.words import count_words
+
+if TYPE_CHECKING:  # the encoder's code is loaded only by those who use it
+    from spa_nmt.review.meaning.passages import Passage
+
+HEAD_SHARE = 0.85  # of the false alarms that were asked for; the checks raise the rest
+CHECK_RISK = 0.3  # how far a check's finding moves the risk towards 1
+# These say that a model could not read the source. They call for review, but prove no fault.
+_ABOUT_THE_SOURCE = ("source_truncated", "source_not_utf8", "unknown_source_tokens")
+MODEL_DOUBTS = Finding("model_doubts", "The translating model finds this translation unlikely.")
+
+
+class Part(NamedTuple):
+    """A passage of a translation, or all of it where there is only a model's word to go by."""
+
+    risk: float
+    shipped_risk: float  # before any adaptation
+    features: np.ndarray  # what an adaptation reads
+    passage: "Passage | None"
+
+
+@dataclass(frozen=True)
+class Assessment:
+    pair: ReadablePair
+    evidence: Evidence | None = None
+    parts: tuple[Part, ...] = ()
+    sound: SoundRisks | None = None
+
+    @property
+    def worst_part(self) -> Part:
+        return max(self.parts, key=lambda part: part.risk)
+
+    @property
+    def feature_count(self) -> int:
+        return len(self.parts[0].features) if self.parts else 0
+
+    def conclude(self, findings: list[Finding], rate: float) -> tuple[float, list[Finding]]:
+        """Returns the risk, and the checks' findings with the head's after them.
+
+        A fault that a check found lifts the risk over the threshold.
+        """
+        has_fault = any(finding.code not in _ABOUT_THE_SOURCE for finding in findings)
+        if self.sound is None:
+            return float(has_fault), findings
+        threshold = self.sound.threshold(HEAD_SHARE * rate)
+        risk = self.sound.worst_of([part.risk for part in self.parts])
+        explanations = self._explanations(threshold) if risk > threshold else []
+        if has_fault:
+            least = threshold + CHECK_RISK * (1 - threshold)
+            risk = least + (1 - least) * risk
+        return risk, findings + [
+            finding for finding in explanations if not _is_covered(finding, findings)
+        ]
+
+    def _explanations(self, threshold: float) -> list[Finding]:
+        passages = [part.passage for part in self.parts if part.passage and part.risk > threshold]
+        if not passages:
+            return [MODEL_DOUBTS]
+        from spa_nmt.review.meaning.pointing import meaning_findings
+
+        return [finding for passage in passages for finding in meaning_findings(passage, self.pair)]
+
+
+def _is_covered(explanation: Finding, findings: list[Finding]) -> bool:
+    """Says whether a check has already said something more exact about the same words."""
+    span = explanation.span
+    if span is None or explanation.code == "meaning_differs":
+        return bool(findings)
+    return any(
+        other.side == span.side and other.start <= span.start and span.stop <= other.stop
+        for other in (finding.span for finding in findings if finding.span)
+    )
+
+
+def assess(
+    head: Head,
+    pair: ReadablePair,
+    languages: Languages,
+    passages: list["Passage"],
+    signals: ModelSignals | None,
+) -> Assessment:
+    if not passages and not (signals and pair.can_differ_in_meaning):
+        return Assessment(pair)
+    evidence: Evidence = "signals"
+    if passages:
+        evidence = "both" if signals else "meaning"
+    scale = head.scales[evidence]
+    adaptation = head.adaptations.get(evidence)
+    signal_features = signals.features() if signals else np.empty(0)
+    source = pair.texts[0]
+
+    def part(passage: "Passage | None") -> Part:
+        if passage:
+            words = count_words(source[slice(*passage.spans[0])])
+            features = np.concatenate([passage.compared.logits, signal_features])
+            all_features = np.concatenate([features, passage.compared.hidden])
+        else:
+            words = count_words(source)
+            features = all_features = signal_features
+        shipped_risk = scale.risk(features, words, foreign_language(languages))
+        risk = adaptation.risk(shipped_risk, all_features) if adaptation else shipped_risk
+        return Part(risk, shipped_risk, all_features, passage)
+
+    parts = tuple(map(part, passages)) or (part(None),)
+    return Assessment(pair, evidence, parts, (adaptation or scale).sound)

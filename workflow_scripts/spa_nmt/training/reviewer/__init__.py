@@ -1,0 +1,1 @@
+"""Fits the head that ships with the reviewer. `python -m spa_nmt.training.reviewer` runs it."""
