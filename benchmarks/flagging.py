@@ -1,4 +1,4 @@
-"""How well the bundles of an English-German experiment flag foreign text and rank damaged translations."""
+"""How well English-German bundles flag foreign text, and rank damaged translations."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -10,70 +10,80 @@ from measure import Result
 from spa_nmt.translate.translator import Translator
 from trained import bundle_of, named_sets
 
-NUMBERS = ("zwei", "drei", "vier", "fünf", "sechs", "sieben", "acht", "neun", "zehn")
 SYSTEMS = ("standard", "spa_laplace_refit")
-FLAGGED = {"dutch": ">= 95", "news": ">= 90"}
+# The targets for the percentage of a set that is flagged.
+IN_DOMAIN_TARGETS = (">= 3", "<= 8")
+OUT_OF_DOMAIN_TARGETS = {"dutch": ">= 95", "news": ">= 90"}
+
+NUMBER = re.compile(r"\b(\d+|zwei|drei|vier|fünf|sechs|sieben|acht|neun|zehn)\b", re.IGNORECASE)
+LAST_CLAUSE = re.compile(
+    r"""
+    (?P<kept> (?:\S+[ ]){2,} \S*[^,\s] )    # three words or more
+    (?: , | [ ]und )
+    (?: [ ]\S+ ){3,}                        # and three or more that go
+    """,
+    re.VERBOSE,
+)
+Damage = Callable[[str, str], str]  # from a source and its reference to a wrong translation
+
+
+def _another_number(number: re.Match[str]) -> str:
+    if number[0].isdecimal():
+        return str(int(number[0]) + 1)
+    # These are the likeliest numbers, and so the hardest to notice.
+    word = "drei" if number[0].lower() == "zwei" else "zwei"
+    return word.capitalize() if number[0].istitle() else word
 
 
 def swapped_number(source: str, reference: str) -> str:
-    def other(found: re.Match[str]) -> str:
-        if found[0].isdecimal():
-            return str(int(found[0]) + 1)
-        word = (
-            "drei" if found[0].lower() == "zwei" else "zwei"
-        )  # the likeliest numbers, so the hardest to notice
-        return word.capitalize() if found[0].istitle() else word
-
-    return re.sub(rf"\b(\d+|{'|'.join(NUMBERS)})\b", other, reference, count=1, flags=re.IGNORECASE)
+    return NUMBER.sub(_another_number, reference, count=1)
 
 
 def dropped_clause(source: str, reference: str) -> str:
-    """Everything from the last comma or "und" on, if three words go and three stay."""
-    found = re.fullmatch(r"((?:\S+ ){2,}\S*[^,\s])(?:,| und)(?: \S+){3,}", reference)
-    return f"{found[1]}." if found else reference
+    """Drops everything from the last comma or "und" on."""
+    match = LAST_CLAUSE.fullmatch(reference)
+    return f"{match['kept']}." if match else reference
 
 
-DAMAGE: dict[str, Callable[[str, str], str]] = {
+def copied_source(source: str, reference: str) -> str:
+    return source
+
+
+DAMAGES: dict[str, Damage] = {
     "a swapped number": swapped_number,
     "a dropped clause": dropped_clause,
-    "the source copied": lambda source, reference: source,
+    "the source copied": copied_source,
 }
 
 
-def cases(
-    text: dict[str, list[str]], damage: Callable[[str, str], str]
-) -> list[tuple[str, str, str]]:
-    triples = (
-        (s, r, damage(s, r)) for s, r in zip(text["sources"], text["references"], strict=True)
-    )
-    return [
-        (source, reference, damaged)
-        for source, reference, damaged in triples
-        if damaged != reference
-    ]
+def _percent_flagged(translator: Translator, sources: list[str]) -> float:
+    return 100 * float(np.mean([bool(row.flagged) for row in translator.translate(sources)]))
+
+
+def _noticed(translator: Translator, text: dict[str, list[str]], damage: Damage) -> list[bool]:
+    """Returns, for each reference that the damage changes, whether its error_score rises."""
+    noticed = []
+    for source, reference in zip(text["sources"], text["references"], strict=True):
+        damaged = damage(source, reference)
+        if damaged != reference:
+            sound_row, damaged_row = translator.score([source, source], [reference, damaged])
+            noticed.append(sound_row.error_score < damaged_row.error_score)
+    return noticed
 
 
 def run(experiment: Path) -> Iterator[Result]:
     sets = named_sets(experiment)
-    test = next(iter(sets))
+    test_set = next(iter(sets))
     for system in SYSTEMS:
         translator = Translator.load(bundle_of(experiment, system))
-        for name in (test, *(name for name in FLAGGED if name in sets)):
-            share = 100 * np.mean(
-                [bool(row.flagged) for row in translator.translate(sets[name]["sources"])]
-            )
-            for target in (">= 3", "<= 8") if name == test else (FLAGGED[name],):
-                yield Result(f"flagging: {system} flags {name}", share, "%", target)
-        for name, damage in DAMAGE.items():
-            sources, *both = zip(*cases(sets[test], damage), strict=True)
-            good, bad = (
-                np.array([row.error_score for row in translator.score(sources, texts)])
-                for texts in both
-            )
-            unit = f"% of {len(sources)}"
-            yield Result(
-                f"flagging: {system} ranks the reference above {name}",
-                100 * (good < bad).mean(),
-                unit,
-                ">= 90",
-            )
+        percent = _percent_flagged(translator, sets[test_set]["sources"])
+        for target in IN_DOMAIN_TARGETS:
+            yield Result(f"flagging: {system} flags {test_set}", percent, "%", target)
+        for name, target in OUT_OF_DOMAIN_TARGETS.items():
+            if name in sets:
+                percent = _percent_flagged(translator, sets[name]["sources"])
+                yield Result(f"flagging: {system} flags {name}", percent, "%", target)
+        for name, damage in DAMAGES.items():
+            noticed = _noticed(translator, sets[test_set], damage)
+            work = f"flagging: {system} ranks the reference above {name}"
+            yield Result(work, 100 * float(np.mean(noticed)), f"% of {len(noticed)}", ">= 90")
