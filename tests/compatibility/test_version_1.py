@@ -27,9 +27,8 @@ ROWS = json.loads((V1 / "rows.json").read_bytes())
 def test_a_version_1_bundle_translates_and_flags_as_it_did():
     rows = Translator.load(V1 / "bundle").translate(row["source"] for row in ROWS)
     for row, then in zip(rows, ROWS, strict=True):
-        assert (row.translation, row.flagged) == (then["translation"], then["flagged"]) and set(
-            then
-        ) <= set(vars(row))
+        assert (row.translation, row.flagged) == (then["translation"], then["flagged"])
+        assert set(then) <= set(vars(row))
         for name in ("log_prob", "knowledge_uncertainty", "beam_total_uncertainty", "ood_score"):
             assert getattr(row, name) == pytest.approx(then[name], abs=1e-3)
 
@@ -41,9 +40,16 @@ def test_version_1_records_open():
 
 
 def test_a_version_1_checkpoint_opens():
-    found, (expected,) = load_checkpoint(V1 / "checkpoint.pt"), Bundle.load(V1 / "bundle").members
-    assert (found.architecture, found.student) == (expected.architecture, "laplace")
-    torch.testing.assert_close(found.weights, expected.weights)
+    checkpoint = load_checkpoint(V1 / "checkpoint.pt")
+    (member,) = Bundle.load(V1 / "bundle").members
+    assert (checkpoint.architecture, checkpoint.student) == (member.architecture, "laplace")
+    torch.testing.assert_close(checkpoint.weights, member.weights)
+
+
+def test_a_version_1_calibration_is_saved_again_as_it_was(tmp_path):
+    Bundle.load(V1 / "bundle").calibration.save(tmp_path / "calibration.json")
+    released = (V1 / "bundle" / "calibration.json").read_bytes()
+    assert (tmp_path / "calibration.json").read_bytes() == released
 
 
 def test_a_version_1_store_opens():
@@ -62,6 +68,7 @@ def test_the_released_imports_and_columns_are_all_there():
         "spa_nmt": "Translator Row Word SpaError",
         "spa_nmt.students": "Student register_student",
         "spa_nmt.uncertainty.sequences": "register_measure",
+        "spa_nmt.evaluation.metrics": "register_metric",
         "spa_nmt.records": "load_records Record",
         "spa_nmt.cli.main": "main",
     }

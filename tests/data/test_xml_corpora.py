@@ -13,7 +13,8 @@ pytestmark = pytest.mark.engine
 
 IWSLT = """<?xml version="1.0"?>\n<mteval>\n<srcset setid="s">\n<doc docid="1"><url>http://a.b/?c&d</url>
 <seg id="1"> The oven\nis hot. </seg></doc></srcset>
-<refset refid="A"><doc docid="1"><title>Kochen</title><seg id="1">Der Ofen ist heiß.</seg></doc></refset>
+<refset refid="A"><doc docid="1"><title>Kochen</title>
+<seg id="1">Der Ofen ist heiß.</seg></doc></refset>
 <refset refid="B"><doc docid="1"><seg id="1">Das Rohr ist heiß.</seg></doc></refset></mteval>"""
 WMT = """<?xml version='1.0' encoding='utf-8'?>\n<dataset id="t">
 <doc><src lang="en"><p><seg id="1">One</seg></p></src>
@@ -97,7 +98,10 @@ def test_a_memory_without_segments_says_so(read):
         read(tmx({"en": "a", "de": "b"}).replace("<seg>", "").replace("</seg>", ""), "tmx")
 
 
-ARABIC = "nplurals=6; plural=n==0 ? 0 : n==1 ? 1 : n==2 ? 2 : n%100>=3 && n%100<=10 ? 3 : n%100>=11 ? 4 : 5;"
+ARABIC = (
+    "nplurals=6; plural=n==0 ? 0 : n==1 ? 1 : n==2 ? 2 : "
+    "n%100>=3 && n%100<=10 ? 3 : n%100>=11 ? 4 : 5;"
+)
 FORMS = "".join(f'msgstr[{n}] "form {n}"\n' for n in range(6))
 
 
@@ -108,8 +112,10 @@ FORMS = "".join(f'msgstr[{n}] "form {n}"\n' for n in range(6))
 def test_a_catalogue_is_read_as_gettext_reads_it(read, tmp_path, charset, escaped):
     content = (
         "# a long licence, which says charset=KOI8-R\n" * 200
-        + f'msgid ""\nmsgstr ""\n"Content-Type: text/plain; charset="\n"{charset}\\n"\n"Plural-Forms: {ARABIC}\\n"\n\n'
-        + f'msgid "hot"\nmsgstr "{escaped} süß \\\\101 \\042"\n\nmsgid "a file"\nmsgid_plural "files"\n{FORMS}'
+        + 'msgid ""\nmsgstr ""\n"Content-Type: text/plain; charset="\n'
+        + f'"{charset}\\n"\n"Plural-Forms: {ARABIC}\\n"\n\n'
+        + f'msgid "hot"\nmsgstr "{escaped} süß \\\\101 \\042"\n\n'
+        + f'msgid "a file"\nmsgid_plural "files"\n{FORMS}'
     ).encode(charset)
     assert read(content, "gettext") == [("hot", 'heiß süß \\101 "'), ("a file", "form 1")]
     if shutil.which("msgfmt") and charset == "UTF-8":

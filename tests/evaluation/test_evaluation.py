@@ -29,10 +29,8 @@ REFERENCES, TRANSLATIONS, OTHERS = (
 @pytest.mark.parametrize("seed", range(5))
 def test_detection_equals_scikit_learn(seed):
     rng = np.random.default_rng(seed)
-    inside, outside = (
-        rng.integers(0, 12, 70),
-        rng.integers(seed - 2, 10 + seed, 40),
-    )  # with many ties
+    inside = rng.integers(0, 12, 70)  # with many ties
+    outside = rng.integers(seed - 2, 10 + seed, 40)
     labels, scores = [0] * 70 + [1] * 40, np.concatenate([inside, outside])
     assert auroc(inside, outside) == pytest.approx(100 * roc_auc_score(labels, scores))
     false, true, _ = roc_curve(labels, scores, drop_intermediate=False)
@@ -74,13 +72,9 @@ def test_a_retention_curve_is_the_bleu_of_the_most_certain():
 
 def test_the_rejection_ratio_by_hand():
     quality = np.array([30.0, 20, 10])
-    assert [
-        rejection_ratio(quality, np.array(doubt)) for doubt in ([0, 1, 2], [2, 1, 0], [1, 0, 2])
-    ] == [
-        1,
-        -1,
-        0.5,
-    ]
+    assert rejection_ratio(quality, np.array([0, 1, 2])) == 1
+    assert rejection_ratio(quality, np.array([2, 1, 0])) == -1
+    assert rejection_ratio(quality, np.array([1, 0, 2])) == 0.5
     assert rejection_ratio(np.ones(3), quality) is None
 
 
@@ -88,7 +82,8 @@ def test_matched_sets_cannot_be_told_apart_by_length():
     rng = np.random.default_rng(0)
     inside, outside = rng.integers(3, 15, 300), rng.integers(8, 30, 200)
     left, right = match_lengths(inside.tolist(), outside.tolist())
-    assert len(set(right)) == len(right) > 40 and auroc(inside[left], outside[right]) == 50
+    assert len(set(right)) == len(right) > 40
+    assert auroc(inside[left], outside[right]) == 50
 
 
 def test_the_bootstrap_interval_of_a_mean_is_the_normal_one():
@@ -96,11 +91,13 @@ def test_the_bootstrap_interval_of_a_mean_is_the_normal_one():
     means = resample_counts(400, 2000) @ values / 400
     low, high = interval(means)
     assert high - low == pytest.approx(2 * 1.96 * values.std() / 20, rel=0.08)
-    assert paired(means + 0.01, means)["p_value"] < 0.002 and paired(means, means)["p_value"] == 1
+    assert paired(means + 0.01, means)["p_value"] < 0.002
+    assert paired(means, means)["p_value"] == 1
 
 
 def test_two_std():
-    assert two_std([1.0, 3.0]) == pytest.approx(2 * 2**0.5) and two_std([1.0]) is None
+    assert two_std([1.0, 3.0]) == pytest.approx(2 * 2**0.5)
+    assert two_std([1.0]) is None
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -114,11 +111,8 @@ def test_rank_correlation_equals_scipy(seed):
 
 
 def test_the_area_of_a_resample_is_that_of_its_sentences():
-    statistics, doubt = (
-        Bleu("de", REFERENCES).statistics(REFERENCES[:20] + OTHERS[20:]),
-        np.arange(40.0),
-    )
+    statistics = Bleu("de", REFERENCES).statistics(REFERENCES[:20] + OTHERS[20:])
+    doubt = np.arange(40.0)
     areas = resampled_area(statistics, doubt, np.array([[1] * 40, [2] * 20 + [0] * 20]))
-    assert (
-        areas == pytest.approx([retention_curve(statistics, doubt).mean(), 100]) and areas[0] < 95
-    )
+    assert areas == pytest.approx([retention_curve(statistics, doubt).mean(), 100])
+    assert areas[0] < 95

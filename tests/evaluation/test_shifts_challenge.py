@@ -12,9 +12,9 @@ pytestmark = pytest.mark.driver
 def test_gleu_equals_nltks():
     rng = random.Random(0)
     for _ in range(300):
-        own, wanted = (rng.choices("aAbc.", k=rng.randrange(9)) for _ in range(2))
-        assert gleu(" ".join(own), " ".join(wanted)) == pytest.approx(
-            100 * sentence_gleu([wanted], own)
+        translation, reference = (rng.choices("aAbc.", k=rng.randrange(9)) for _ in range(2))
+        assert gleu(" ".join(translation), " ".join(reference)) == pytest.approx(
+            100 * sentence_gleu([reference], translation)
         )
 
 
@@ -29,7 +29,7 @@ def test_f1_figures_equal_the_curve_written_out():
     doubt, curve = rng.normal(errors, 30), [0.0]
     for k in range(1, 51):
         hits = (errors[np.argsort(doubt)[:k]] <= 60).sum()
-        curve.append(hits and 2 / (k / hits + (errors <= 60).sum() / hits))
+        curve.append(2 / (k / hits + (errors <= 60).sum() / hits) if hits else 0.0)
     assert f1_figures(errors, doubt) == pytest.approx(
         (np.trapezoid(curve, np.arange(51) / 51), curve[48])
     )

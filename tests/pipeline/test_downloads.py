@@ -34,8 +34,11 @@ def server(tmp_path, monkeypatch):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             if self.path not in state.files:
-                return self.send_error(404)
-            start = int(self.headers.get("Range", "bytes=0-")[6:-1]) * state.ranges
+                self.send_response(404)
+                return self.end_headers()
+            start = 0
+            if state.ranges:
+                start = int(self.headers.get("Range", "bytes=0-").strip("bytes=-"))
             state.starts.append(start)
             body = state.files[self.path][start:]
             self.send_response(206 if start else 200)
@@ -54,9 +57,11 @@ def server(tmp_path, monkeypatch):
 
 
 def tarred(members):
-    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w:gz") as archive:
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
         for name, text in members.items():
-            (entry := tarfile.TarInfo(name)).size = len(text.encode())
+            entry = tarfile.TarInfo(name)
+            entry.size = len(text.encode())
             archive.addfile(entry, io.BytesIO(text.encode()))
     return buffer.getvalue()
 
@@ -70,7 +75,8 @@ def test_a_broken_download_is_named_and_then_continued(server, tmp_path, ranges)
     server.most = None
     for _ in range(2):
         assert Downloader().url(f"{server.url}/text", CHECKSUM).read_bytes() == CONTENT
-    assert len(server.starts) == 4 and (server.starts[-1] > 80_000) == ranges
+    assert len(server.starts) == 4
+    assert (server.starts[-1] > 80_000) == ranges
 
 
 def test_a_wrong_checksum_keeps_nothing(server, tmp_path):
@@ -110,7 +116,8 @@ def test_a_corpus_in_a_downloaded_archive(server, plan):
         side: {"url": f"{server.url}/c.tgz", "member": name}
         for side, name in (("source", "c/en"), ("target", "c/de"))
     }
-    assert plan(config).config["data"]["pairs"] == 3 and len(server.starts) == 1
+    assert plan(config).config["data"]["pairs"] == 3
+    assert len(server.starts) == 1
 
 
 def test_a_sacrebleu_set_comes_through_the_mirror(server, monkeypatch):
@@ -163,7 +170,8 @@ def test_a_failed_engine_installation_is_never_taken_for_finished(server, tmp_pa
     with pytest.raises(SpaError, match="could not be installed"):
         engine.engine_python()
     (lock,) = (tmp_path / "cache" / "engines").glob("*.lock")
-    (half := lock.with_suffix("") / "bin").mkdir(parents=True)
+    half = lock.with_suffix("") / "bin"
+    half.mkdir(parents=True)
     (half / "python").touch()
     with pytest.raises(SpaError, match="could not be installed"):
         engine.engine_python()

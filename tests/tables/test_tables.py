@@ -14,6 +14,7 @@ from spa_nmt.tables.claims import verdict
 from spa_nmt.tables.grids import Grid
 from spa_nmt.tables.overview import resampled_aurocs
 from spa_nmt.tables.papers import beside_ours
+from spa_nmt.tables.retention import bin_edges
 from spa_nmt.translate.rows import Row, Word
 from spa_nmt.translate.writers import FORMATS, worst_first
 
@@ -81,18 +82,18 @@ def test_the_papers_figures_stand_beside_ours():
     assert line[:5] == ["spa_laplace", "26.0 / 27.1", "2.0 / 1.9", "- / 65.1", "70.0 / 73.1"]
 
 
-def test_verdicts_follow_the_interval():
-    intervals = [(1, 2), (-1, 2), (-2, -1)]
-    assert [verdict(*bounds, level=False) for bounds in intervals] == [
-        "held",
-        "unresolved",
-        "contradicted",
-    ]
-    assert [verdict(*bounds, level=True) for bounds in intervals] == [
-        "contradicted",
-        "consistent",
-        "contradicted",
-    ]
+@pytest.mark.parametrize(
+    ("low", "high", "of_higher", "of_level"),
+    [
+        (1, 2, "held", "contradicted"),
+        (-1, 2, "unresolved", "consistent"),
+        (0, 2, "unresolved", "consistent"),
+        (-2, -1, "contradicted", "contradicted"),
+    ],
+)
+def test_verdicts_follow_the_interval(low, high, of_higher, of_level):
+    assert verdict(low, high, level=False) == of_higher
+    assert verdict(low, high, level=True) == of_level
 
 
 def test_at_matched_lengths_length_detects_nothing_and_sets_too_unlike_are_left_out():
@@ -102,15 +103,20 @@ def test_at_matched_lengths_length_detects_nothing_and_sets_too_unlike_are_left_
         name: {"source_length": rng.integers(low, low + 10, 200) * 1.0}
         for name, low in shortest.items()
     }
-    whole, matched = (
-        resampled_aurocs({"trivial": [sets]}, "in", ["longer", "far"], 50, match)[
-            "trivial", "source_length"
-        ]
-        for match in (False, True)
-    )
-    assert whole["longer"][0] > 75 and whole["far"] == pytest.approx(100)
-    assert (
-        list(matched) == ["longer"]
-        and matched["longer"][0] == pytest.approx(50)
-        and matched["longer"].std() > 1
-    )
+
+    def aurocs(matched):
+        by_detector = resampled_aurocs({"trivial": [sets]}, "in", ["longer", "far"], 50, matched)
+        return by_detector["trivial", "source_length"]
+
+    whole = aurocs(matched=False)
+    assert whole["longer"][0] > 75
+    assert whole["far"] == pytest.approx(100)
+    matched = aurocs(matched=True)
+    assert list(matched) == ["longer"]
+    assert matched["longer"][0] == pytest.approx(50)
+    assert matched["longer"].std() > 1
+
+
+def test_scores_that_differ_only_by_rounding_get_a_histogram():
+    values = np.array([4.0, np.nextafter(4.0, 5)])
+    assert np.histogram(values, bin_edges(values))[0].sum() == 2

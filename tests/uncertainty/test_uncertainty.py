@@ -31,28 +31,29 @@ def hypothesis(probabilities, **measures):
 
 
 def test_a_mean_is_over_the_positions_given_and_nan_over_none():
-    own = hypothesis([0.5, 0.5, 0.5], TU=[1, 2, 6])
-    assert (own.mean("TU"), own.mean("TU", slice(2)), own.mean("KU")) == (3, 1.5, None)
-    assert math.isnan(own.mean("TU", slice(0)))
+    best = hypothesis([0.5, 0.5, 0.5], TU=[1, 2, 6])
+    assert (best.mean("TU"), best.mean("TU", slice(2)), best.mean("KU")) == (3, 1.5, None)
+    assert math.isnan(best.mean("TU", slice(0)))
 
 
 def test_two_members_by_hand():
-    found = ensemble_measures(torch.tensor([[[0.9, 0.1]], [[0.1, 0.9]]]).log())
+    measures = ensemble_measures(torch.tensor([[[0.9, 0.1]], [[0.1, 0.9]]]).log())
     data = -(0.9 * math.log(0.9) + 0.1 * math.log(0.1))
     expected = {"TU": math.log(2), "KU": math.log(2) - data, "RMI": math.log(0.5 / 0.3)}
-    assert {name: value.item() for name, value in found.items()} == pytest.approx(
+    assert {name: value.item() for name, value in measures.items()} == pytest.approx(
         expected, abs=1e-6
     )
 
 
 def test_zero_probabilities_give_finite_measures():
-    found = ensemble_measures(torch.tensor([[[1.0, 0, 0]], [[0, 1.0, 0]]]).log())
-    assert found["KU"].item() == pytest.approx(math.log(2)) and found["RMI"].isfinite()
+    measures = ensemble_measures(torch.tensor([[[1.0, 0, 0]], [[0, 1.0, 0]]]).log())
+    assert measures["KU"].item() == pytest.approx(math.log(2))
+    assert measures["RMI"].isfinite()
 
 
 def test_the_flat_dirichlet():
-    found = {name: value.item() for name, value in dirichlet_measures(torch.zeros(1, 2)).items()}
-    assert found == pytest.approx(
+    measures = {name: value.item() for name, value in dirichlet_measures(torch.zeros(1, 2)).items()}
+    assert measures == pytest.approx(
         {"TU": math.log(2), "KU": math.log(2) - 0.5, "RMI": 1 - math.log(2)}, abs=1e-6
     )
 
@@ -94,8 +95,8 @@ def test_sampled_measures_equal_the_dense_ensemble_of_the_samples(types, largest
 def test_second_order_is_the_limit_of_sampling_at_small_scales(name):
     torch.manual_seed(2)
     student, outputs = get_student(name), Outputs.of(torch.randn(3, 10), torch.full((3, 10), -2.5))
-    found = student.measures(outputs, student.noise(20000, 10, torch.Generator().manual_seed(0)))
-    torch.testing.assert_close(found["KU_second_order"], found["KU"], rtol=0.04, atol=0)
+    measures = student.measures(outputs, student.noise(20000, 10, torch.Generator().manual_seed(0)))
+    torch.testing.assert_close(measures["KU_second_order"], measures["KU"], rtol=0.04, atol=0)
 
 
 @pytest.mark.parametrize(("width", "k"), [(4096, 8), (1000, 3), (77, 5), (4096, 300)])
@@ -118,12 +119,13 @@ def test_beam_weights_use_raw_log_probabilities():
 def test_the_dropout_measures_by_hand():
     samples = DropoutSamples([], "", 7, math.log(0.25), [math.log(0.1), math.log(0.3)], 0.0)
     record = Record([4, 2], np.zeros(2), [hypothesis([0.9])], samples)
-    found = doubts([record], sequences.Context(), "decoding")
-    assert found["beam_score"] == pytest.approx(math.log(4) / 2**0.6)
-    assert found["sequence_probability"] == pytest.approx(math.log(5) / 2**0.6)
+    measures = doubts([record], sequences.Context(), "decoding")
+    assert measures["beam_score"] == pytest.approx(math.log(4) / 2**0.6)
+    assert measures["sequence_probability"] == pytest.approx(math.log(5) / 2**0.6)
     # One word of five differs: precisions 4/5, 3/4, 2/3 and 1/2, in four of the six ordered pairs.
     variance, centre = disagreement(["a b c d x", "a b c d e", "a b c d e"], bleu_metric("de"))
-    assert variance == pytest.approx(4 / 6 * (1 - 0.2**0.25) ** 2) and centre == 1
+    assert variance == pytest.approx(4 / 6 * (1 - 0.2**0.25) ** 2)
+    assert centre == 1
 
 
 def test_a_registered_confidence_is_negated_in_the_tables(monkeypatch):
@@ -163,11 +165,11 @@ def test_the_conformal_threshold():
 
 
 def random_records(count, rng):
-    def one():
+    def random_record():
         best = hypothesis([0.5], TU=[rng.lognormal()], KU=[rng.lognormal()])
         return Record([*rng.integers(4, 99, 6).tolist(), 2], rng.normal(size=30), [best])
 
-    return [one() for _ in range(count)]
+    return [random_record() for _ in range(count)]
 
 
 def test_the_false_alarm_rate_holds_on_new_text(tmp_path):
@@ -209,11 +211,10 @@ def test_ood_score_does_not_take_a_short_sentence_for_a_foreign_one():
 
 def test_records_survive_a_round_trip_and_damage_is_named(tmp_path):
     records = random_records(3, np.random.default_rng(0))
-    records[1].dropout, records[1].source = (
-        DropoutSamples(["ä"], "b", 2, -1.0, [-2.0], 0.5),
-        "x\u2028y",
-    )
-    save_records(path := tmp_path / "records.npz", records, {})
+    records[1].dropout = DropoutSamples(["ä"], "b", 2, -1.0, [-2.0], 0.5)
+    records[1].source = "x\u2028y"
+    path = tmp_path / "records.npz"
+    save_records(path, records, {})
     assert repr(load_records(path)) == repr(records)
     path.write_bytes(path.read_bytes()[:200])
     with pytest.raises(SpaError, match=r"records\.npz is damaged"):

@@ -1,0 +1,127 @@
+"""Whole tables from the stored toy bundle's records, with no workflow and no training text."""
+
+import shutil
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.stats import pearsonr
+
+import toy
+from spa_nmt import Translator
+from spa_nmt.common.artefacts import CALIBRATION, LABELS, RECORDS, TRAINING_TEXT
+from spa_nmt.common.files import write_json
+from spa_nmt.data.labels import Labels
+from spa_nmt.records import load_records, save_records
+from spa_nmt.tables import TABLES
+from spa_nmt.tables.grids import distinct, where
+from spa_nmt.tables.headline import headline
+
+pytestmark = pytest.mark.engine
+
+BUNDLE = Path(__file__).parents[1] / "formats" / "v2" / "bundle"
+
+
+@dataclass
+class FolderTask:
+    """As much of `protocols.Task` as these tables use, over one folder."""
+
+    root: Path
+    settings: dict
+    translator: Translator
+
+    @property
+    def config(self):
+        return {"source_lang": "en", "target_lang": "de"}
+
+    def __getitem__(self, key):
+        return self.settings[key]
+
+    def path(self, ref):
+        return self.root / ref
+
+    def records(self, ref):
+        return load_records(self.root / ref / RECORDS)
+
+    def tokenizer(self):
+        return self.translator.tokenizer
+
+    def unigrams(self):
+        return None
+
+    def load_plugins(self):
+        pass
+
+
+@pytest.fixture
+def task(tmp_path):
+    translator = Translator.load(BUNDLE, "cpu", split=False, markup=False)
+    (tmp_path / "fitted").mkdir()
+    shutil.copy(BUNDLE / CALIBRATION, tmp_path / "fitted")
+    translator.calibration.text.save(tmp_path / "fitted" / TRAINING_TEXT)
+    settings = {"experiment": "toy", "bootstrap": 20, "beam_temperature": 1.0}
+    return FolderTask(tmp_path, settings, translator)
+
+
+def systems_with(task, **records_by_set):
+    """Saves the records, and returns the input `systems` of one system that has made them."""
+    for name, records in records_by_set.items():
+        save_records(task.root / name / RECORDS, list(records), {})
+    run = {"records": {name: name for name in records_by_set}, "calibration": "fitted"}
+    return {"standard": [run]}
+
+
+def test_agreement_shows_risk_and_outside_scores_beside_tu(task, tmp_path):
+    judged = toy.write_judged(tmp_path / "judged.tsv", 30, seed=1)
+    sources = [row[0] for row in judged]
+    translations = [row[1] for row in judged]
+    ratings = [float(row[2]) for row in judged]
+    for index in range(3):  # faults that the checks find, so that risk is not constant
+        translations[index] = sources[index]
+        ratings[index] = 0.0
+    outside = np.random.default_rng(0).normal(ratings, 20).tolist()
+    labels = Labels(sources, translations, ratings, scores={"TU": outside})
+    write_json(tmp_path / "labels" / LABELS, asdict(labels))
+    task.settings["sets"] = {"judged": {"labels": "labels", "acceptable": None}}
+    records = task.translator.scored_records(sources, translations)
+    task.settings["systems"] = systems_with(task, judged=records)
+
+    rows = where(TABLES["agreement"].rows(task), metric="pearson")
+
+    pearson = {(row.system, row.measure): row.value for row in rows}
+    scored = task.translator.score(sources, translations)
+    expected = {
+        ("standard", "risk"): [-row.risk for row in scored],
+        ("standard", "TU"): [-row.total_uncertainty for row in scored],
+        ("outside scores", "outside:TU"): outside,
+    }
+    for detector, certainty in expected.items():
+        assert pearson[detector] == pytest.approx(pearsonr(certainty, ratings)[0], abs=1e-4)
+
+
+def test_without_training_text_the_trivial_detector_is_the_length(task):
+    pairs = toy.pairs(12)
+    task.settings["systems"] = systems_with(
+        task,
+        test=task.translator.records(source for source, _ in pairs),
+        foreign=task.translator.records(target for _, target in pairs),
+    )
+    task.settings.update(in_domain=["test"], ood=["foreign"], match_lengths=False)
+
+    TABLES["detection"].write(task)
+
+    rows = TABLES["detection"].read(task.root)
+    assert distinct(where(rows, system="trivial"), "measure") == ["source_length", "unknown_rate"]
+    assert where(rows, measure="ood_score")[0].auroc > 90
+    names = [line[:2] for line in headline({"detection": rows}).rows]
+    assert names == [["standard", "TU"], ["trivial", "source_length"]]
+
+
+def test_a_table_is_read_back_as_it_was_written(task):
+    row_class = TABLES["datasets"].row
+    rows = [row_class('a "b"\tc', 3, 1.5, None, 0.25, 0), row_class("試験", 1, 2.0, 4.0, 0.0, None)]
+    table = replace(TABLES["datasets"], rows=lambda _: rows)
+    table.write(task)
+    assert table.read(task.root) == rows
+    assert all((task.root / name).is_file() for name in table.files())
