@@ -17,7 +17,8 @@ from spa_nmt.uncertainty.embedding_fit import Embed, EmbeddingFit
 Encode = Callable[[list[list[int]]], Iterable[np.ndarray]]  # gives each sentence's [n, d] states
 
 ENCODER_FEATURES = ("mahalanobis", "token_distance")
-TWO_ENCODER_FEATURES = (*ENCODER_FEATURES, "embedding_distance")
+# Beside these two, `mahalanobis` would add only that a sentence is short (see docs/t5-study.md).
+TWO_ENCODER_FEATURES = ("token_distance", "embedding_distance")
 LEAST_SENTENCES = 40
 MOST_FITTED = 2000  # sentences whose states are held in memory at once
 RANDOM_SHARE = 0.5  # of the background's tokens
@@ -85,8 +86,9 @@ class EncoderFit:
         texts: Sequence[str] = (),
         embed: Embed | None = None,
     ) -> "EncoderFit":
-        """Divides the sentences at random: one part fits the Gaussians, one scales the features,
-        and one gives `held_out`.
+        """Fits the recipe to in-domain sentences, which it divides at random into three parts.
+
+        One part fits the Gaussians, one scales the features, and one gives `held_out`.
 
         ordinary: the ids that may be put into the background.
         texts, embed: for `two_encoders`, the text of each source, and the sentence encoder.
@@ -109,18 +111,18 @@ class EncoderFit:
 
         fitting_ids = [sources[index] for index in fitting]
         sentence, tokens = _fit_gaussians(fitting_ids, encode, ordinary, rng)
-        values = np.array(  # [unseen sentences, features]
-            [
-                [math.log(sentence.distance(states.mean(0)) + 1e-8), tokens.mean(states)]
-                for states in encode([sources[index] for index in unseen])
-            ]
-        )
+        columns: dict[str, list[float]] = {"mahalanobis": [], "token_distance": []}
+        for states in encode([sources[index] for index in unseen]):
+            columns["mahalanobis"].append(math.log(sentence.distance(states.mean(0)) + 1e-8))
+            columns["token_distance"].append(tokens.mean(states))
         embedding = None
         if embed:
             embedding = EmbeddingFit.fit([texts[index] for index in fitting], embed)
-            distances = embedding.log_distance(embed([texts[index] for index in unseen]))
-            values = np.column_stack([values, distances])
+            embeddings = embed([texts[index] for index in unseen])
+            columns["embedding_distance"] = embedding.log_distance(embeddings).tolist()
 
+        features = TWO_ENCODER_FEATURES if embedding else ENCODER_FEATURES
+        values = np.column_stack([columns[name] for name in features])
         means = values[held_out_count:].mean(0)
         deviations = values[held_out_count:].std(0).clip(1e-6)
         held_out = ((values[:held_out_count] - means) / deviations).mean(1)
