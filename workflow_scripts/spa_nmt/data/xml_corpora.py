@@ -15,9 +15,6 @@ from defusedxml.ElementTree import iterparse
 from spa_nmt.common.errors import SpaError, nearest
 from spa_nmt.common.languages import best_match, normalised
 from spa_nmt.data.reader import one_line
-from spa_nmt.data.sgml import read_sgml
-
-__all__ = ["read_sgml", "read_tmx", "read_wmt_xml"]
 
 _XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 # TMX's elements that hold the original document's formatting, and not text.
