@@ -72,7 +72,7 @@ def name_lines(axes: Axes, names: Sequence[str]) -> None:
 
 def save(figure: Figure, stem: Path) -> None:
     """Adds one legend for all the panels, and writes the figure in each format."""
-    legend = {}
+    legend: dict[str, Any] = {}
     for axes in figure.axes:
         marks, labels = axes.get_legend_handles_labels()
         legend.update(zip(labels, marks, strict=True))

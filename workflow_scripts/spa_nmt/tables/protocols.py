@@ -60,8 +60,8 @@ class ModelPlanner(Protocol):
 
     def seeds(self, system: str, /) -> range: ...
 
-    def model(self, system: str, seed: int, /, **changes: Any) -> Model:
-        """The system at this seed, with `changes` made to its settings."""
+    def model(self, name: str, seed: int, **changes: Any) -> Model:
+        """The named system at this seed, with `changes` made to its settings."""
 
     def records(self, model: Any, name: str, text: Ref | None = None, /) -> Ref:
         """The job that translates the named set, or `text` if it is given."""
@@ -110,7 +110,7 @@ class Experiment(Protocol):
     def can(self, system: str, ability: str, /) -> bool:
         """Whether the system's student class declares this ability."""
 
-    def runs(self, system: str, /, **changes: Any) -> Sequence[Model]:
+    def runs(self, system: str, **changes: Any) -> Sequence[Model]:
         """The system's model at each of its seeds."""
 
     def records(self, model: Any, sets: list[str], /) -> Mapping[str, Ref]:
