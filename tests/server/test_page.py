@@ -348,7 +348,7 @@ def test_typed_text_stays_text_and_another_hypothesis_can_be_chosen(
     assert tab.download().splitlines() == [hypothesis, "", tab.box(3).input_value()]
 
 
-def test_the_encoding_the_sheet_and_the_columns_can_be_chosen(tab):
+def test_the_encoding_the_header_the_sheet_and_the_columns_can_be_chosen(tab):
     tab.choose("excel.csv", "en;de\r\nSize 5;Größe 6\r\n".encode("cp1252"))
     expect(tab.page.locator("#encoding")).to_be_focused()
     expect(tab.message).not_to_contain_text("--")
@@ -356,6 +356,14 @@ def test_the_encoding_the_sheet_and_the_columns_can_be_chosen(tab):
     expect(tab.message).to_be_hidden()
     tab.start()
     expect(tab.box(1)).to_have_value("Größe 6")
+
+    tab.page.click("#home")
+    tab.choose("bare.tsv", "Wait 5 days\tWarte 6 Tage\nWait 7 days\tWarte 8 Tage\n")
+    tab.page.select_option("#header", "none")
+    tab.page.select_option("#source", label="English")
+    tab.page.select_option("#target", label="German")
+    tab.start()
+    expect(tab.rows).to_have_count(2)
 
     book = Workbook()
     book.active.append(["Read me first"])
@@ -368,7 +376,6 @@ def test_the_encoding_the_sheet_and_the_columns_can_be_chosen(tab):
     tab.page.select_option("#sheet", "Texte")
     tab.page.select_option("#source-column", "Alt")
     tab.page.select_option("#target-column", "Neu")
-    tab.page.select_option("#source", label="English")
     tab.page.select_option("#target", label="Japanese")
     tab.start()
     expect(tab.box(1)).to_have_value("17分待つ")

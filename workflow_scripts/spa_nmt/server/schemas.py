@@ -6,7 +6,7 @@ A field's `title` ends the sentence "... must be", with which a wrong value is r
 import base64
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, WithJsonSchema
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, PositiveInt, WithJsonSchema
 
 from spa_nmt.segments.segment import Segment
 from spa_nmt.server.languages import Language
@@ -110,10 +110,13 @@ class FileFields(Keyed):
 
     name: Text
     file: Base64
-    columns: Annotated[list[str], BeforeValidator(_listed_columns)] = Field(
+    columns: Annotated[list[str | PositiveInt], BeforeValidator(_listed_columns)] = Field(
         [],
-        title="a table's titles, as a list or with commas between",
+        title="a list of titles or numbers, or titles with commas between",
         description="Of the source and the translation. A text with a comma between will do.",
+    )
+    header: bool | None = Field(
+        None, title="true or false", description="Whether a table's first row holds titles."
     )
     sheet: Text = ""
     separator: str = Field("", max_length=1, title="one character")
@@ -121,9 +124,8 @@ class FileFields(Keyed):
 
     @property
     def reading_options(self) -> dict[str, Any]:
-        """The options that were given, as `open_document` takes them."""
-        names = ("columns", "sheet", "separator", "encoding")
-        return {name: getattr(self, name) for name in names if getattr(self, name)}
+        """The options as `open_document` takes them. It ignores those that are empty."""
+        return self.model_dump(include={"columns", "header", "sheet", "separator", "encoding"})
 
 
 class ReviewFileRequest(FileFields, Paired):

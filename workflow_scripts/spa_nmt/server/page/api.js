@@ -2,6 +2,8 @@
 
 import {byId} from "./dom.js";
 
+const TRY_AGAIN = "Your work is still here: try again when it is back.";
+
 /** `line` is the row at fault, and `option` the field of the form that would mend the fault. */
 export class Problem extends Error {
   constructor(message, {status, line, option} = {}) {
@@ -16,7 +18,12 @@ export function get(route) {
 
 export function post(route, fields, signal) {
   const body = JSON.stringify({...fields, api_key: byId("key").value});
-  return request(route, {method: "POST", headers: {"Content-Type": "application/json"}, body, signal});
+  return request(route, {
+    method: "POST",
+    headers: {"Content-Type": "application/json"},
+    body,
+    signal,
+  });
 }
 
 async function request(route, options) {
@@ -27,7 +34,7 @@ async function request(route, options) {
     text = await response.text();
   } catch (error) {
     if (options.signal?.aborted) throw error;
-    throw new Problem("The server cannot be reached. Your work is still here: try again when it is back.");
+    throw new Problem(`The server cannot be reached. ${TRY_AGAIN}`);
   }
   const reply = parsed(text);
   if (response.ok && reply) return reply;
@@ -44,10 +51,12 @@ function parsed(text) {
 
 function explanation(status, reply) {
   if (typeof reply?.error !== "string") {
-    if (status === 413) return "The file is too large for the proxy in front of the server. Divide it.";
-    return `Something other than the server answered (status ${status}). Your work is still here: try again soon.`;
+    if (status === 413)
+      return "The file is too large for the proxy in front of the server. Divide it.";
+    return `Something other than the server answered (status ${status}). ${TRY_AGAIN}`;
   }
   if (status !== 403) return reply.error;
-  if (byId("key").value) return "The server does not accept this API key. Correct it, and try again.";
+  if (byId("key").value)
+    return "The server does not accept this API key. Correct it, and try again.";
   return "The server needs an API key. Enter it, and try again.";
 }

@@ -2,7 +2,15 @@
 
 import {post, Problem} from "./api.js";
 import {counted, formatted, saveBase64} from "./dom.js";
-import {findingsOf, isBlank, isEdited, isPending, isVouchedFor, obstacleOf, statusOf} from "./rows.js";
+import {
+  findingsOf,
+  isBlank,
+  isEdited,
+  isPending,
+  isVouchedFor,
+  obstacleOf,
+  statusOf,
+} from "./rows.js";
 
 /** Saves the file, and returns the sentences that confirm it. */
 export async function downloadFile(work) {
@@ -25,7 +33,8 @@ export async function downloadLabels(work) {
   const rows = work.rows
     .filter(row => isVouchedFor(row) && row.proposal.trim())
     .map(row => ({source: row.source, translation: row.proposal, post_edit: row.text}));
-  if (!rows.length) throw new Problem("There are no labels yet. Confirm or correct some rows first.");
+  if (!rows.length)
+    throw new Problem("There are no labels yet. Confirm or correct some rows first.");
   const reply = await post("labels", {name: work.file.name, rows});
   saveBase64(reply.name, reply.file);
   return [`Downloaded ${reply.name}.`, ...reply.notes].join(" ");
@@ -49,11 +58,21 @@ function writtenForm(row) {
   if (isEdited(row) || row.decision) return {...form, state: "unfinished", findings};
   const {machine, risk, error_score, quality} = row.verdict;
   const needs_review = statusOf(row) === "approved" ? row.verdict.needs_review : isPending(row);
-  return {...form, state: machine ? "translated" : "judged", findings, needs_review, risk, error_score, quality};
+  return {
+    ...form,
+    state: machine ? "translated" : "judged",
+    findings,
+    needs_review,
+    risk,
+    error_score,
+    quality,
+  };
 }
 
 function whatIsLeft({pending, waiting}) {
-  const sentences = [pending ? `${formatted(pending)} left to review.` : "Nothing is left to review."];
+  const sentences = [
+    pending ? `${formatted(pending)} left to review.` : "Nothing is left to review.",
+  ];
   if (waiting) sentences.push(`${counted(waiting, "row")} had not been worked on yet.`);
   return sentences;
 }

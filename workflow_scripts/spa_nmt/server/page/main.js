@@ -5,44 +5,50 @@ import {byId} from "./dom.js";
 import {clearMessage, showError} from "./messages.js";
 import {showReviewScreen} from "./review-screen.js";
 import {setUpStartScreen, showStartScreen} from "./start-screen.js";
-import {mayLoseWork, openStore} from "./store.js";
+import {hasFailed, mayLoseWork, openStore} from "./store.js";
 import {Work} from "./work.js";
 
-let current = null;
-let justOpened = null;
+let latest = null; // the work that was opened or shown last
 
 async function route() {
   const id = location.hash.slice(1);
-  current?.close();
+  if (latest?.id !== id) latest?.close();
   clearMessage();
-  const work = await workOf(id);
+  const work = id ? await workOf(id) : null;
   if (id !== location.hash.slice(1)) return; // the address has moved on meanwhile
-  current = work;
   byId("start").hidden = Boolean(work);
   byId("bar").hidden = !work;
   byId("review").hidden = !work;
   if (work) {
+    latest = work;
     showReviewScreen(work);
     return;
   }
-  if (id) showError(new Error("This browser does not keep that work any more. Open the file again."));
+  if (id) showError(new Error("This browser does not keep that work any more."));
   await showStartScreen();
 }
 
 /** Where the browser stores nothing, the latest work still lives as long as the page does. */
 async function workOf(id) {
-  if (!id) return null;
-  if (justOpened?.id !== id) return Work.load(id);
-  if (!justOpened.isClosed) return justOpened;
-  if (!mayLoseWork()) return Work.load(id);
-  justOpened = new Work(id, justOpened.file, justOpened.rows, justOpened.downloadedRevision);
-  return justOpened;
+  if (latest?.id !== id) return Work.load(id);
+  if (!latest.isClosed) return latest;
+  if (hasFailed()) return new Work(id, latest.file, latest.rows, latest.downloadedRevision);
+  return Work.load(id);
+}
+
+function hasChanges() {
+  return latest !== null && !latest.summary.isDownloaded;
+}
+
+function show(work) {
+  if (hasFailed() && hasChanges() && !confirm(`Discard your work on ${latest.file.name}?`)) return;
+  latest = work;
+  location.hash = work.id;
 }
 
 addEventListener("hashchange", route);
 addEventListener("beforeunload", event => {
-  const work = current ?? justOpened;
-  if (mayLoseWork() && work && !work.summary.isDownloaded) event.preventDefault();
+  if (mayLoseWork() && hasChanges()) event.preventDefault();
 });
 
 // The bar covers the top of the page, so scrolling to a row must allow for its height.
@@ -50,9 +56,6 @@ new ResizeObserver(([entry]) => {
   document.documentElement.style.setProperty("--top-height", `${entry.contentRect.height}px`);
 }).observe(byId("top"));
 
-setUpStartScreen(work => {
-  justOpened = work;
-  location.hash = work.id;
-});
+setUpStartScreen(show);
 await openStore();
 await route();

@@ -12,7 +12,9 @@ export function markedText(text, side, findings, doubts = []) {
     .map((finding, number) => ({...finding.span, number}))
     .filter(span => span.side === side);
   const edges = [...spans, ...doubts].flatMap(span => [span.start, span.stop]);
-  const cuts = [...new Set([0, ...edges, characters.length])].sort((first, second) => first - second);
+  const cuts = [...new Set([0, ...edges, characters.length])].sort(
+    (first, second) => first - second,
+  );
   return cuts.slice(1).map((stop, place) => {
     const start = cuts[place];
     const covers = span => span.start <= start && stop <= span.stop;

@@ -2,10 +2,10 @@
 
 import {byId, counted, element, formatted} from "./dom.js";
 import {downloadFile, downloadLabels} from "./downloads.js";
+import {forgetIfWanted} from "./kept-work.js";
 import {clearMessage, clearSuccess, showError, showSuccess, whileBusy} from "./messages.js";
 import {RowList} from "./row-list.js";
 import {statusOf} from "./rows.js";
-import {forgetIfWanted} from "./start-screen.js";
 
 export function showReviewScreen(work) {
   const list = new RowList(work);
@@ -27,16 +27,17 @@ export function showReviewScreen(work) {
     isCutOff = false;
   };
 
-  const download = (button, save) => whileBusy(button, async () => {
-    isCutOff = false;
-    try {
-      showSuccess(await save(work));
-    } catch (error) {
-      isCutOff = !error.line;
-      showError(error);
-      list.reveal(error.line, "Mend this row, and download again.");
-    }
-  });
+  const download = (button, save) =>
+    whileBusy(button, async () => {
+      isCutOff = false;
+      try {
+        showSuccess(await save(work));
+      } catch (error) {
+        isCutOff = !error.line;
+        showError(error);
+        list.reveal(error.line, "Mend this row, and download again.");
+      }
+    });
   byId("download").onclick = () => download(byId("download"), downloadFile);
   byId("labels").onclick = () => download(byId("labels"), downloadLabels);
   byId("key").onchange = () => work.checkEdits().catch(work.onError);
@@ -59,7 +60,8 @@ async function judge(work, list) {
   await work.judge();
   if (work.isClosed) return;
   drawNotices(work);
-  const isBeingRead = work.editCount !== editCount || scrollY > 0 || byId("rows").contains(document.activeElement);
+  const isBeingRead =
+    work.editCount !== editCount || scrollY > 0 || byId("rows").contains(document.activeElement);
   if (isBeingRead) return;
   // Typed text is there to be read, whether or not it is doubtful.
   if (work.file.typed) list.show("all");
@@ -85,9 +87,12 @@ function drawBar(work) {
 
 function drawNotices(work) {
   const notices = [...work.file.warnings];
-  const doubted = work.rows.filter(row => statusOf(row) === "approved" && row.verdict?.needs_review);
+  const doubted = work.rows.filter(
+    row => statusOf(row) === "approved" && row.verdict?.needs_review,
+  );
   if (doubted.length) {
-    notices.push(`There are findings on ${counted(doubted.length, "approved row")}. Approvals are kept: see “Done”.`);
+    const rows = counted(doubted.length, "approved row");
+    notices.push(`There are findings on ${rows}. Approvals are kept: see “Done”.`);
   }
   byId("notices").replaceChildren(...notices.map(text => element("li", {}, text)));
 }

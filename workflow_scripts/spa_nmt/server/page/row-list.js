@@ -83,14 +83,17 @@ export class RowList {
     const first = this.#page * PAGE_SIZE;
     const stop = Math.min(first + PAGE_SIZE, this.#listed.length);
     for (const row of this.#listed.slice(first + this.#views.size, stop)) {
-      const view = new RowView(this.work, row, (step, afterConfirming) => this.#moveOn(row, step, afterConfirming));
+      const view = new RowView(this.work, row, (step, afterConfirming) =>
+        this.#moveOn(row, step, afterConfirming),
+      );
       this.#views.set(row, view);
       byId("rows").append(view.item);
     }
     byId("pages").hidden = this.#listed.length <= PAGE_SIZE;
     byId("previous").disabled = first === 0;
     byId("next").disabled = stop === this.#listed.length;
-    byId("page-text").textContent = `${formatted(first + 1)} to ${formatted(stop)} of ${formatted(this.#listed.length)}`;
+    byId("page-text").textContent =
+      `${formatted(first + 1)} to ${formatted(stop)} of ${formatted(this.#listed.length)}`;
     byId("nothing").hidden = this.#listed.length > 0;
     byId("nothing").textContent = this.#whyEmpty();
   }

@@ -4,7 +4,13 @@ import {byId, element} from "./dom.js";
 import {markedText, selectionOf} from "./marks.js";
 import {showError} from "./messages.js";
 import {
-  findingsOf, isBlank, isEdited, objectionsTo, obstacleOf, riskLevel, statusOf,
+  findingsOf,
+  isBlank,
+  isEdited,
+  objectionsTo,
+  obstacleOf,
+  riskLevel,
+  statusOf,
 } from "./rows.js";
 
 const STATUS_NAMES = {
@@ -22,7 +28,7 @@ const ACTION_NAMES = {confirm: "Confirm", overrule: "Confirm anyway", reopen: "R
 const touchScreen = matchMedia("(pointer: coarse)");
 
 export class RowView {
-  #drawn = {}; // what each part last showed, so that a part with the focus is not replaced for nothing
+  #drawn = {}; // what each part shows, since redrawing it for nothing would lose the focus
 
   /** `moveOn(step, afterConfirming)` takes the focus to a later or an earlier row. */
   constructor(work, row, moveOn) {
@@ -33,7 +39,8 @@ export class RowView {
     this.#drawFacts();
     this.box.oninput = () => this.#edit(this.box.value);
     this.box.onkeydown = event => this.#onKey(event);
-    this.#part(".decide").onclick = event => this.#act(event.target.dataset.action, event.detail === 0);
+    this.#part(".decide").onclick = event =>
+      this.#act(event.target.dataset.action, event.detail === 0);
     // Marks in the source are pointed at or tapped. In the translation, the caret does that.
     this.#part(".source").onpointerover = event => this.#choose(event.target.dataset.findings);
     this.box.onclick = () => this.#chooseAtCaret();
@@ -79,9 +86,15 @@ export class RowView {
     this.#part(".findings").id = `findings-${row.line}`;
     this.box.setAttribute("aria-describedby", `findings-${row.line}`);
     this.#part(".number").textContent = `#${row.line}`;
-    const facts = {ID: row.id, Context: row.context, "Plural form": row.plural_form, Line: row.file_line};
+    const facts = {
+      ID: row.id,
+      Context: row.context,
+      "Plural form": row.plural_form,
+      Line: row.file_line,
+    };
     for (const [name, value] of Object.entries(facts)) {
-      if (value) this.#part(".details").append(element("span", {}, `${name} `, element("bdi", {}, value)));
+      if (value)
+        this.#part(".details").append(element("span", {}, `${name} `, element("bdi", {}, value)));
     }
     this.#part(".comments").append(...row.comments.map(text => element("li", {dir: "auto"}, text)));
   }
@@ -102,8 +115,11 @@ export class RowView {
     const doubts = isEdited(row) ? [] : (row.verdict?.doubts ?? []);
     this.#redraw(".source", findings, () => markedText(row.source, "source", findings));
     this.#redraw(".backdrop", [row.text, findings, doubts], () =>
-      markedText(row.text, "translation", findings, doubts));
-    this.#redraw(".findings", findings, () => findings.map((finding, number) => this.#listed(finding, number)));
+      markedText(row.text, "translation", findings, doubts),
+    );
+    this.#redraw(".findings", findings, () =>
+      findings.map((finding, number) => this.#listed(finding, number)),
+    );
   }
 
   #listed(finding, number) {
@@ -128,16 +144,24 @@ export class RowView {
   #drawChoices() {
     const {row} = this;
     const choices = (row.verdict?.alternatives ?? []).map(text => ({label: "Or: ", text}));
-    if (isEdited(row) && row.proposal.trim()) choices.unshift({label: "Back to: ", text: row.proposal});
+    if (isEdited(row) && row.proposal.trim())
+      choices.unshift({label: "Back to: ", text: row.proposal});
     const offered = choices.filter(choice => choice.text !== row.text);
     const {code, direction} = this.work.file.target;
-    this.#redraw(".choices", offered, () => offered.map(({label, text}) => {
-      const onclick = () => {
-        this.#edit(text);
-        this.box.focus();
-      };
-      return element("button", {onclick}, label, element("bdi", {lang: code, dir: direction}, text));
-    }));
+    this.#redraw(".choices", offered, () =>
+      offered.map(({label, text}) => {
+        const onclick = () => {
+          this.#edit(text);
+          this.box.focus();
+        };
+        return element(
+          "button",
+          {onclick},
+          label,
+          element("bdi", {lang: code, dir: direction}, text),
+        );
+      }),
+    );
   }
 
   #redraw(selector, content, makeChildren) {

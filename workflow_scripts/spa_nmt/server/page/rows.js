@@ -2,7 +2,12 @@
 // functions, so they cannot disagree.
 
 const HIGH_RISK = 0.7;
-const EMPTY = {code: "empty", message: "the translation is empty", span: null, severity: "unwritable"};
+const EMPTY = {
+  code: "empty",
+  message: "the translation is empty",
+  span: null,
+  severity: "unwritable",
+};
 
 /** Makes a row from a unit of the file, as /page/open gives it. */
 export function newRow(unit) {
@@ -107,7 +112,9 @@ export function riskLevel(row) {
 
 export function worstFirst(first, second) {
   const risk = row => row.verdict?.risk ?? -1;
-  return isPending(second) - isPending(first) || risk(second) - risk(first) || first.line - second.line;
+  return (
+    isPending(second) - isPending(first) || risk(second) - risk(first) || first.line - second.line
+  );
 }
 
 export function matches(row, query) {

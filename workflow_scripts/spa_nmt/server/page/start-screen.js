@@ -1,9 +1,9 @@
-// The first screen: the form that opens a file or typed text, and the work that this browser keeps.
+// The first screen, with the form that opens a file or typed text.
 
 import {get, post, Problem} from "./api.js";
-import {byId, counted, element, formatted, readBase64} from "./dom.js";
+import {byId, counted, formatted, readBase64} from "./dom.js";
+import {drawKeptWork} from "./kept-work.js";
 import {clearMessage, showError, whileBusy} from "./messages.js";
-import * as store from "./store.js";
 import {Work} from "./work.js";
 
 /** The field that mends an error, by the error's `option`. */
@@ -18,7 +18,11 @@ const FIELDS = {
   encoding: "encoding",
 };
 
+const NO_OUTLINE = {sheets: [], columns: []};
+const FEWEST_NUMBERED_COLUMNS = 10;
+
 let settings = null;
+let outline = NO_OUTLINE; // of the chosen table
 
 /** `onOpened` is given the new work. */
 export function setUpStartScreen(onOpened) {
@@ -35,6 +39,7 @@ export function setUpStartScreen(onOpened) {
     chooseFile();
   };
   for (const id of ["sheet", "separator", "encoding"]) byId(id).onchange = outlineTable;
+  byId("header").onchange = drawOutline;
   acceptDrops();
 }
 
@@ -45,41 +50,6 @@ export async function showStartScreen() {
   await loadSettings().catch(showError);
 }
 
-/** Asks first. Returns whether the work was forgotten. */
-export async function forgetIfWanted({id, name, isDownloaded}, beforeForgetting = () => {}) {
-  const warning = isDownloaded ? "" : " It has changes that you have not downloaded.";
-  if (!confirm(`Forget ${name} in this browser?${warning}`)) return false;
-  beforeForgetting();
-  await store.forget(id);
-  return true;
-}
-
-// Kept work
-
-async function drawKeptWork() {
-  const summaries = await store.loadSummaries();
-  byId("kept").hidden = !summaries.length;
-  byId("kept-list").replaceChildren(...summaries.map(keptItem));
-}
-
-function keptItem(summary) {
-  const when = new Date(summary.changedAt).toLocaleString([], {dateStyle: "medium", timeStyle: "short"});
-  const facts = [summary.pair, `${formatted(summary.pending)} left of ${counted(summary.total, "row")}`, when];
-  if (!summary.isDownloaded) facts.push("not downloaded");
-  const onclick = async () => {
-    if (await forgetIfWanted(summary)) await drawKeptWork();
-  };
-  return element(
-    "li",
-    {className: "line"},
-    element("div", {}, element("strong", {}, summary.name), element("span", {className: "note"}, facts.join(" · "))),
-    element("a", {className: "button primary", href: `#${summary.id}`}, "Continue"),
-    element("button", {onclick}, "Forget"),
-  );
-}
-
-// The form
-
 async function loadSettings() {
   settings = await get("settings");
   if (settings.key_required) byId("key-field").hidden = false;
@@ -87,7 +57,9 @@ async function loadSettings() {
   const translates = pairs.length ? `, and translates ${pairs.join(", ")}` : "";
   byId("abilities").textContent = `This server reviews any language pair${translates}.`;
   byId("formats").textContent = settings.formats;
-  byId("translation-label").textContent = pairs.length ? "Its translation, if you have one" : "Its translation";
+  byId("translation-label").textContent = pairs.length
+    ? "Its translation, if you have one"
+    : "Its translation";
   for (const side of ["source", "target"]) {
     const served = new Map(settings.pairs.map(pair => [pair[side].code, pair[side]]));
     const others = settings.languages.filter(({code}) => !served.has(code));
@@ -123,6 +95,7 @@ function drawFileFields() {
   byId("task-field").hidden = !hasFile || !settings?.pairs.length;
   byId("file-fields").hidden = !hasFile || (namesItsEncoding && !isTable);
   byId("sheet-field").hidden = !isWorkbook;
+  byId("header-field").hidden = !isTable;
   byId("source-column-field").hidden = !isTable;
   byId("target-column-field").hidden = !isTable;
   byId("separator-field").hidden = !isTable || isWorkbook;
@@ -130,8 +103,9 @@ function drawFileFields() {
 }
 
 function chooseFile() {
-  for (const id of ["sheet", "source-column", "target-column", "separator", "encoding"]) byId(id).value = "";
-  drawOutline({sheets: [], columns: []});
+  for (const select of byId("file-fields").querySelectorAll("select")) select.value = "";
+  outline = NO_OUTLINE;
+  drawOutline();
   drawFileFields();
   return outlineTable();
 }
@@ -142,19 +116,29 @@ async function outlineTable() {
   if (!hasSuffix(settings?.table_suffixes)) return;
   const file = chosenFile();
   try {
-    const fields = {...(await fileFields(file)), ...readingOptions(), columns: []};
-    const outline = await withFieldFocus(() => post("outline", fields));
-    if (file === chosenFile()) drawOutline(outline);
+    const fields = {...(await fileFields(file)), ...readingOptions(), columns: [], header: null};
+    const reply = await withFieldFocus(() => post("outline", fields));
+    if (file !== chosenFile()) return;
+    outline = reply;
+    drawOutline();
   } catch (error) {
     showError(error);
   }
 }
 
-function drawOutline({sheets, columns}) {
+function hasHeader() {
+  return !byId("header").value;
+}
+
+function drawOutline() {
   const named = names => names.map(name => [name, name]);
-  fillSelect(byId("sheet"), [["", "All that have the columns"], ...named(sheets)]);
-  fillSelect(byId("source-column"), [["", "Automatic"], ...named(columns)]);
-  fillSelect(byId("target-column"), [["", "Automatic"], ...named(columns)]);
+  const length = Math.max(outline.columns.length, FEWEST_NUMBERED_COLUMNS);
+  const numbered = Array.from({length}, (_, place) => [`${place + 1}`, `Column ${place + 1}`]);
+  const columns = hasHeader() ? [["", "Automatic"], ...named(outline.columns)] : numbered;
+  fillSelect(byId("sheet"), [["", "All that have the columns"], ...named(outline.sheets)]);
+  fillSelect(byId("source-column"), columns);
+  fillSelect(byId("target-column"), columns);
+  if (!hasHeader()) byId("target-column").value = "2";
 }
 
 function readingOptions() {
@@ -163,14 +147,17 @@ function readingOptions() {
     sheet: byId("sheet").value,
     separator: byId("separator").value,
     encoding: byId("encoding").value,
-    columns,
+    columns: hasHeader() ? columns : columns.map(Number),
+    header: hasHeader() ? null : false,
   };
 }
 
 async function fileFields(file) {
   if (file.size > settings.file_limit) {
-    const sizes = `${counted(file.size, "byte")}, and the limit is ${formatted(settings.file_limit)}`;
-    throw new Problem(`${file.name} has ${sizes}. Divide it, or use the command line.`);
+    throw new Problem(
+      `${file.name} has ${counted(file.size, "byte")}, and the limit is ` +
+        `${formatted(settings.file_limit)}. Divide it, or use the command line.`,
+    );
   }
   return {name: file.name, file: await readBase64(file)};
 }

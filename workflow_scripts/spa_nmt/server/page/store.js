@@ -24,6 +24,10 @@ export async function openStore() {
   }
 }
 
+export function hasFailed() {
+  return failed;
+}
+
 /** Says whether leaving the page now could lose something. */
 export function mayLoseWork() {
   return failed || writing > 0;
@@ -55,7 +59,9 @@ export function forget(id) {
 /** Returns the summaries of all kept work, the latest first. */
 export async function loadSummaries() {
   if (!database) return [];
-  const summaries = await resultOf(database.transaction("summaries").objectStore("summaries").getAll());
+  const summaries = await resultOf(
+    database.transaction("summaries").objectStore("summaries").getAll(),
+  );
   return summaries.sort((first, second) => second.changedAt - first.changedAt);
 }
 

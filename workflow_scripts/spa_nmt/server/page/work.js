@@ -1,7 +1,16 @@
 // One file under review: its rows, and everything that changes them. Each change is stored at once.
 
 import {post} from "./api.js";
-import {isBlank, isDone, isEdited, isPending, needsCheck, newRow, objectionsTo, obstacleOf} from "./rows.js";
+import {
+  isBlank,
+  isDone,
+  isEdited,
+  isPending,
+  needsCheck,
+  newRow,
+  objectionsTo,
+  obstacleOf,
+} from "./rows.js";
 import * as store from "./store.js";
 
 const CHECK_DELAY = 250; // milliseconds after the last keystroke
@@ -129,7 +138,7 @@ export class Work {
     }
   }
 
-  /** Has the waiting rows translated or judged, a piece at a time, until all are or it is cancelled. */
+  /** Has the waiting rows translated or judged, a piece at a time, unless it is cancelled. */
   async judge() {
     if (this.isJudging) return;
     this.#judging = new AbortController();
@@ -138,7 +147,10 @@ export class Work {
     try {
       let size = FIRST_PIECE;
       for (;;) {
-        const rows = this.#piece(this.rows.filter(row => row.task), size);
+        const rows = this.#piece(
+          this.rows.filter(row => row.task),
+          size,
+        );
         if (!rows.length) break;
         const started = performance.now();
         await this.#judgePiece(rows, signal);
@@ -158,7 +170,11 @@ export class Work {
   }
 
   async #judgePiece(rows, signal) {
-    const units = rows.map(row => ({markup: row.markup, translation: row.proposal, task: row.task}));
+    const units = rows.map(row => ({
+      markup: row.markup,
+      translation: row.proposal,
+      task: row.task,
+    }));
     const reply = await post("judge", {...this.languages, units}, signal);
     this.onAnswer();
     rows.forEach((row, place) => {
@@ -178,7 +194,8 @@ export class Work {
     let characters = 0;
     const piece = [];
     for (const row of rows.slice(0, size)) {
-      characters += row.markup.segment.text.length + Math.max(row.text.length, row.proposal.length) + 2;
+      characters +=
+        row.markup.segment.text.length + Math.max(row.text.length, row.proposal.length) + 2;
       if (piece.length && characters > this.file.character_limit) break;
       piece.push(row);
     }
