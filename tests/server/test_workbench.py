@@ -13,7 +13,7 @@ from server.serving import (
     service_with,
     text_of,
 )
-from spa_nmt import Translator
+from spa_nmt import Reviewer, Translator
 from spa_nmt.server.languages import code_of, direction_of, name_of
 from spa_nmt.server.workbench.messages import without_flags
 
@@ -133,6 +133,17 @@ def test_a_findings_place_is_in_the_text_as_it_was_typed(page):
     reply = answer(f"{page}/check", {**PAIR, "units": [{**unit, "translation": typed}]})
     spans = [finding["span"] for finding in reply["findings"][0] if finding["span"]]
     assert [typed[span["start"] : span["stop"]] for span in spans] == ["17"]
+
+
+def test_a_correction_is_checked_against_the_glossary(tmp_path):
+    (tmp_path / "terms.csv").write_text("en,de\nhouse,Gebäude\n")
+    service = service_with()
+    service.reviewer = Reviewer(glossary=tmp_path / "terms.csv", meaning=False)
+    with running(service) as address:
+        unit = answer(f"{address}/page/open", file_fields("de.po", PO))["units"][2]
+        units = [{**unit, "translation": f"Das {word} ist klein"} for word in ("Heim", "Gebäude")]
+        wrong, right = answer(f"{address}/page/check", {**PAIR, "units": units})["findings"]
+    assert ([finding["code"] for finding in wrong], right) == (["term_missing"], [])
 
 
 def test_one_confirmed_form_does_not_clear_a_plural(page):

@@ -6,7 +6,6 @@ from xml.parsers import expat
 
 from spa_nmt.common.errors import SpaError
 from spa_nmt.documents.markup import ILLEGAL_CHARACTERS
-from spa_nmt.review.checks import run_checks
 from spa_nmt.review.findings import Finding, Languages
 from spa_nmt.review.verdict import Verdict
 from spa_nmt.segments.segment import Segment
@@ -24,7 +23,7 @@ from spa_nmt.server.workbench.schemas import (
 from spa_nmt.translate.rows import Row, Word
 
 _ALTERNATIVES = 2
-_BREAKING_CODES = ("placeholder_", "tag_", "markup_")  # by how they start
+_BREAKING_CODES = ("placeholder_", "tag_", "protected_text_", "too_long")  # by how they start
 _LEAST_DOUBT = 0.25  # a word with less is not shaded
 _FULL_DOUBT_NATS = 5  # a word that the model gave under 1 in 150 is shaded fully
 _ILL_FORMED = PageFinding(
@@ -52,11 +51,11 @@ def verdicts_on(
 
 
 def findings_on_edit(service: Service, languages: Languages, unit: UnitText) -> list[PageFinding]:
-    """Returns what the checks that need no model find in a person's text."""
+    """Returns what the plain checks and the glossary find in a person's text."""
     typed = unit.markup.typed(unit.translation)
     if unit.markup.segment.xml and not _is_well_formed(typed.stored):
         return [_ILL_FORMED]
-    findings = run_checks(unit.markup.segment, _segment_of(unit), languages)
+    findings = service.reviewer.check(unit.markup.segment, _segment_of(unit), languages)
     return _placed(findings, unit.markup, typed)
 
 
