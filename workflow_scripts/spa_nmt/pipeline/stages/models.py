@@ -48,6 +48,8 @@ def translator_of(task: Task, model: Bundle) -> Translator:
     translator = Translator(model, device, "fp32", engine["decode_tokens"], engine["backend"])
     if fit := _encoder_fit(task):
         translator.decoder.token_distance = fit.tokens
+    if task.is_preflight:  # the first call loads libraries, which would count against the speed
+        list(translator.records(["1"]))
     return translator
 
 

@@ -80,7 +80,7 @@ def _run_stage(task: Task) -> Result:
     with lasting():
         stage = pkgutil.resolve_name(f"spa_nmt.pipeline.stages.{task.job.stage}")
     result = stage(task) or {}
-    if "preflight" in task.config:
+    if task.is_preflight:
         task.meter.usage().save(task.root, task.job)
     return result
 

@@ -66,6 +66,8 @@ def store(task: Task) -> Result:
     types = teachers[0].vocabulary_size
     record = record_type(len(teachers), min(task["k"], types - 1), types)
     identity = store_identity(task)
+    if task.is_preflight:  # the first call loads libraries, which would count against the speed
+        predict(teachers, [sources[0]], [targets[0]], record)
 
     started = device_clock(device)
     tick = Ticker()

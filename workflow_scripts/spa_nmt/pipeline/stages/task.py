@@ -44,6 +44,10 @@ class Task:
     def device(self) -> str:
         return self.config["engine"]["device"]
 
+    @property
+    def is_preflight(self) -> bool:
+        return "preflight" in self.config
+
     def __getitem__(self, key: str) -> Any:
         return self.job.settings[key]
 
