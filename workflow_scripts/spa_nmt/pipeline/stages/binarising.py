@@ -99,9 +99,10 @@ def merge(task: Task) -> Result:
         result |= _count_side(task.folder, side, types, tokenizer.special.unknown)
 
     log.info(f"The corpus has {result['sentences']:,} pairs; dropped: {dict(dropped) or 'none'}")
-    most_dropped = task.config["text"]["max_dropped"]
-    for warning in filter_warnings(result["sentences"], dropped, most_dropped):
-        log.warning(f"\n{warning}\n")
+    if not task.is_preflight:  # whose corpus was cut to size, so that shares of it mean nothing
+        most_dropped = task.config["text"]["max_dropped"]
+        for warning in filter_warnings(result["sentences"], dropped, most_dropped):
+            log.warning(f"\n{warning}\n")
     train_files = [task.folder / f"{split_prefix('train', side)}.bin" for side in SIDES]
     result["corpus_hash"] = value_hash([file_hash(path) for path in train_files])
     result["dictionary_hash"] = value_hash([side.symbols for side in tokenizer.sides])

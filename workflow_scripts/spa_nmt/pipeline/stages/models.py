@@ -163,7 +163,8 @@ def bundle(task: Task) -> None:
     if task.get("validation"):
         scores = validation_bleu(task, task["validation"])
         model.about["validation_bleu"] = scores
-        if warning := loss_warning(task.job.label, scores):
+        warning = loss_warning(task.job.label, scores)
+        if warning and not task.is_preflight:
             log.warning(warning)
     # A calibration that the workflow did not make is the user's own, and the new bundle keeps it.
     made_by_workflow = {file_hash(path) for path in task.root.glob(f"calibration/*/{CALIBRATION}")}
