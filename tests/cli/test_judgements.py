@@ -52,15 +52,17 @@ def test_ratings_give_quality_and_acceptance_beside_the_source_calibration(spa, 
     order = [json.loads(line)["quality"] for line in listed.splitlines()]
     assert order == sorted(order) and len(order) == 25
 
-    status, _, told = spa("evaluate", "-m", bundle, "--labels", "new.tsv", *labels[2:], "-o", "out")
+    status, _, messages = spa(
+        "evaluate", "-m", bundle, "--labels", "new.tsv", *labels[2:], "-o", "out"
+    )
     with open("out/agreement.tsv") as stream:
         table = {
             (row["measure"], row["metric"]): row for row in csv.DictReader(stream, delimiter="\t")
         }
-    found = table["quality", "pearson"]
+    estimate = table["quality", "pearson"]
     assert (
-        float(found["ci_low"])
-        < float(found["value"])
+        float(estimate["ci_low"])
+        < float(estimate["value"])
         == pytest.approx(pearsonr(ratings, quality)[0], abs=1e-4)
     )
     assert {
@@ -70,7 +72,7 @@ def test_ratings_give_quality_and_acceptance_beside_the_source_calibration(spa, 
     } <= set(table)
     assert (
         not status
-        and "flatters" in told
+        and "flatters" in messages
         and (bundle.parent / "out" / "agreement.png").stat().st_size
     )
 
@@ -112,6 +114,43 @@ def test_an_impossible_promise_is_not_made(spa, bundle):
     assert spa("calibrate", "-m", bundle, *labels)[0] == 0
 
 
+def test_labels_adapt_the_risk_of_their_bundle(spa, bundle):
+    def correlation():
+        judged, rows = scored(bundle)
+        return pearsonr([-float(row[2]) for row in judged], [row.risk for row in rows])[0]
+
+    before = correlation()
+    messages = spa("calibrate", "-m", bundle, "--labels", "train.tsv", "--columns", "1,2,3")[2]
+    assert "reviewer.safetensors" in messages and correlation() > max(before, 0.7)
+
+    toy.write_lines("in", ["the dog sees the cat."])
+    (row,) = Translator.load(bundle).translate(["the dog sees the cat."])
+    printed = json.loads(spa("translate", "-m", bundle, "-i", "in", "--format", "jsonl")[1])
+    assert printed["risk"] == pytest.approx(row.risk, abs=1e-5)
+
+
+def test_evaluate_shows_risk_and_outside_scores(spa, bundle):
+    rows = toy.write_judged("new.tsv", 60, 2)
+    lines = [f"{source}\t{mt}\t{rating}\t{float(rating) / 100}" for source, mt, rating, *_ in rows]
+    toy.write_lines("new.tsv", ["source\tmt\trating\tcomet", *lines])
+    labels = ("--labels", "new.tsv", "--columns", "source,mt,rating")
+    assert spa("evaluate", "-m", bundle, *labels, "--scores", "comet", "-o", "out")[0] == 0
+    with open("out/agreement.tsv") as stream:
+        table = csv.DictReader(stream, delimiter="\t")
+        pearson = {
+            row["measure"]: float(row["value"]) for row in table if row["metric"] == "pearson"
+        }
+    assert pearson["outside:comet"] == pytest.approx(1) and pearson["risk"] > 0.3
+
+
+def test_post_edits_from_the_review_page_need_no_columns(spa, bundle):
+    rows = [(source, mt, edit) for source, mt, _, edit, _ in toy.write_judged("new.tsv", 30, 2)]
+    with open("labels.csv", "w", newline="") as stream:
+        csv.writer(stream).writerows([("source", "translation", "post_edit"), *rows])
+    output = spa("evaluate", "-m", bundle, "--labels", "labels.csv", "--post-edits", "-o", "out")[1]
+    assert "Agreement with 30 labels" in output
+
+
 def test_a_shifts_submission(spa, bundle):
     toy.write_lines("in", ["the dog sees the cat.", "", "the old bird hears the child."])
     lines = [
@@ -119,7 +158,7 @@ def test_a_shifts_submission(spa, bundle):
         for line in spa("translate", "-m", bundle, "-i", "in", "--format", "shifts")[1].splitlines()
     ]
     assert [(line["id"], len(line["hypos"])) for line in lines] == [(0, 4), (1, 4), (2, 4)]
-    assert [sum(own["confidence"] for own in line["hypos"]) for line in lines] == pytest.approx(
+    assert [sum(entry["confidence"] for entry in line["hypos"]) for line in lines] == pytest.approx(
         [1] * 3
     )
     (row,) = Translator.load(bundle).translate(["the dog sees the cat."])

@@ -28,7 +28,7 @@ def test_text_output_sums_up_the_warnings_with_their_lines(translate):
     _, output, messages = translate(
         ["the dog sees the cat.", *["the dog sees 10.25 cats."] * 12, "\u00ad\u200e"]
     )
-    assert "number changed: lines 2, 3, 4, 5, 6, 7, 8, 9, 10, 11 and 2 more." in messages
+    assert "number missing: lines 2, 3, 4, 5, 6, 7, 8, 9, 10, 11 and 2 more." in messages
     assert output.split("\n")[13:] == ["", ""]
 
 
@@ -93,6 +93,14 @@ def test_rows_never_land_in_a_file_that_was_meant_for_strings(translate, tmp_pat
         status, _, messages = translate(["the dog."], "-o", tmp_path / name)
         assert status == 1 and "looks like a program's strings" in messages
     assert [path.read_text() for path in tmp_path.glob("*.json")] == ['{"save": "Speichern"}']
+
+
+def test_a_budget_on_plain_lines_marks_its_share_and_keeps_the_order(translate):
+    sources = [source for source, _ in toy.pairs(10, seed=2)]
+    output = translate(sources, "--review-budget", "30%", "--format", "jsonl")[1]
+    rows = [json.loads(line) for line in output.splitlines()]
+    assert [row["source"] for row in rows] == sources
+    assert [bool(row["findings"]) for row in rows if row["needs_review"]] == [True] * 3
 
 
 def test_a_replaced_file_keeps_its_mode(translate, tmp_path):

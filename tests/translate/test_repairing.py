@@ -7,7 +7,7 @@ import pytest
 
 import toy
 from spa_nmt import Finding, Reviewer, Translator, Verdict
-from spa_nmt.translate.writers import FORMATS
+from spa_nmt.translate.writers import FORMATS, worst_first
 
 pytestmark = pytest.mark.engine
 
@@ -99,6 +99,17 @@ def test_an_unusual_source_marks_our_translation_and_not_someone_elses(bundles):
     assert [finding.code for finding in ours.findings] == ["unusual_source"]
     assert ours.review_reasons == ["the source is flagged as unlike the training text"]
     assert (theirs.flagged, theirs.needs_review, theirs.review_reasons) == (True, False, [])
+
+
+def test_rows_are_ranked_by_risk_once_that_has_seen_the_meaning(bundles):
+    translator = Translator.load(bundles / "pre", reviewer=Dislikes(["Hund"]))
+    pairs = [SOURCE, SOURCE], ["die Hund sieht die Katze.", "folgt folgt Bauer."]
+    assert [row.line for row in worst_first(translator.score(*pairs))] == [2, 1]
+    translator.reviewer.meaning = True
+    rows = translator.score(*pairs)
+    assert [row.line for row in worst_first(rows)] == [1, 2]
+    page = "".join(FORMATS["html"](worst_first(rows)))
+    assert "<th>Risk</th>" in page and page.index(DISLIKED.message) < page.index("Bauer")
 
 
 def test_the_models_faults_are_findings_and_keep_their_warnings(bundles):

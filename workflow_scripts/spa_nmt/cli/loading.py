@@ -44,6 +44,7 @@ def load_translator(
         "split": options.split,
         "markup": options.markup,
         "reviewer": reviewer or reviewer_from(options),
+        "encoder": options.encoder,
         **decoding,
     }
     if fitted:

@@ -61,9 +61,9 @@ def _check_options(options: Namespace, *inputs: Path | None) -> None:
     """Refuses what it can before the model is loaded."""
     if options.buffer:
         check_number("--buffer", options.buffer, 1, MOST_WINDOW)
-    check_file_names(options)
     other_inputs = [path for path in (*options.plugin, options.glossary, options.head) if path]
     check_output(options.output, [*inputs, *other_inputs])
+    check_file_names(options)
 
 
 def _format_name(options: Namespace, default: str) -> str:
@@ -130,8 +130,6 @@ def _write_rows(
             "ood_score and flagged are null until you run: "
             f"spa calibrate -m {options.model} -i IN_DOMAIN"
         )
-    if shows_scores or shows_summary or format_name == "words":
-        say_what_is_off(translator.reviewer)
 
     summary = Summary()
     rows = summary.watch(rows)
@@ -144,6 +142,8 @@ def _write_rows(
     write_pieces(pieces, output, prompt=format_name != "html")
 
     warnings = list(summary.warnings())
+    if shows_scores or shows_summary or warnings or format_name == "words":
+        say_what_is_off(translator.reviewer)
     if format_name == "text" and warnings:
         hint = "`--format words` or `--format jsonl` shows the details."
         log.warning("\n".join([*warnings, hint]))

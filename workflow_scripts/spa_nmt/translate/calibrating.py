@@ -26,7 +26,7 @@ def default_recipe(bundle: Bundle) -> str:
     A model that was trained on broad text copies what it does not know, with confidence, so the
     measures of its output say little about the source.
     """
-    return "combined" if bundle.members[0].architecture.network == "fairseq" else "encoder"
+    return "combined" if bundle.members[0].architecture.is_fairseq else "encoder"
 
 
 def fit_calibration(

@@ -11,7 +11,7 @@ from spa_nmt.data.reader import REPLACEMENT
 from spa_nmt.records import Record
 from spa_nmt.review.findings import Finding, warnings_of
 from spa_nmt.text.tokenizer import Tokenizer, warn_of_unknowns
-from spa_nmt.text.visible import cleaned
+from spa_nmt.text.visible import cleaned, is_blank
 from spa_nmt.translate import faults
 
 # Text beyond this many characters for each of the model's positions is cut before it is
@@ -36,8 +36,8 @@ class Source:
 
     @property
     def is_blank(self) -> bool:
-        """Whether the model would read nothing but the end token."""
-        return len(self.ids) == 1
+        """Whether the text is blank, or is all dropped by the tokenizer but for the end token."""
+        return len(self.ids) == 1 or is_blank(self.text)
 
 
 class SentenceDecoder:

@@ -13,7 +13,7 @@ from spa_nmt.review.checks import count_mismatches, run_checks
 from spa_nmt.review.findings import Finding, Languages, warnings_of
 from spa_nmt.segments.masking import BREAK, TAG
 from spa_nmt.segments.segment import Segment
-from spa_nmt.text.visible import cleaned
+from spa_nmt.text.visible import is_blank
 from spa_nmt.translate.faults import DECODING_CODES
 from spa_nmt.translate.rows import Row, Sentence, Word, set_findings
 
@@ -126,7 +126,7 @@ def joined(source: str, runs: list[Run], rows: list[Row]) -> Row:
     With no rows there was nothing to translate, and the source is copied unless it is blank.
     """
     if not rows:
-        runs = [Run(source if cleaned(source) else "")]
+        runs = [Run("" if is_blank(source) else source)]
     whole = Row(0, source, "".join(run.text for run in runs), words=words_of(runs))
     if not rows:
         return whole

@@ -49,6 +49,7 @@ def judge(
     )
     for (row, _), verdict in zip(scored, verdicts, strict=True):
         _apply(verdict, row, searched)
+        row.risk_has_meaning = reviewer.meaning
 
 
 def _apply(verdict: Verdict, row: Row, searched: bool) -> None:

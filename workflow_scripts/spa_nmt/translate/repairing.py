@@ -58,7 +58,11 @@ def repaired(
 
 def _fault_count(row: Row) -> int:
     """Counts the kinds of finding that another translation could be free of."""
-    return len({finding.code for finding in row.findings} - SOURCE_CODES)
+    codes = {finding.code for finding in row.findings}
+    if "unknown_source_tokens" in codes:
+        # The model copies what it cannot read as unknown tokens. Banning them only hides the gap.
+        codes.discard("unspellable_text")
+    return len(codes - SOURCE_CODES)
 
 
 def _is_better(candidate: Row, current: Row) -> bool:

@@ -76,11 +76,19 @@ class Row:
     repaired: bool = False
     repaired_from: str | None = None  # the model's first choice, if it was replaced
 
+    # Whether `risk` saw the meaning, and so ranks rows better than `error_score`. It is no field.
+    risk_has_meaning = False
+
     @property
     def doubt(self) -> float:
-        """The figure by which rows are ranked: minus `quality`, or without that `error_score`."""
+        """The figure by which rows are ranked, worst first.
+
+        It is minus `quality`; or else `risk`, if the encoder had a part in it; or `error_score`.
+        """
         if self.quality is not None:
             return -self.quality
+        if self.risk_has_meaning and self.risk is not None:
+            return self.risk
         return -math.inf if self.error_score is None else self.error_score
 
     def to_dict(self) -> dict[str, Any]:

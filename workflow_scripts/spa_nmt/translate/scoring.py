@@ -14,7 +14,7 @@ from spa_nmt.review.findings import Languages
 from spa_nmt.segments.masking import Masked, has_words
 from spa_nmt.segments.segment import Segment
 from spa_nmt.segments.standins import STYLES, StandIns, bare, clusters
-from spa_nmt.text.visible import cleaned
+from spa_nmt.text.visible import is_blank
 from spa_nmt.translate.capitals import is_shouted, ordinary
 from spa_nmt.translate.joining import Run, joined, recheck, runs_of
 from spa_nmt.translate.rows import Row
@@ -85,7 +85,7 @@ class _Pair:
         source = self._source.segment
         translation = self._translation.segment.text
         is_wordless_copy = source.text == translation and not has_words(self._source_text)
-        if is_wordless_copy or not (cleaned(source.text) or cleaned(translation)):
+        if is_wordless_copy or (is_blank(source.text) and is_blank(translation)):
             return Row(0, source.text, translation)
 
         for row in reading_rows:

@@ -9,14 +9,12 @@ from spa_nmt.review.findings import Finding
 
 _UNICODE_LINE_BREAKS = "\x85\u2028\u2029"  # some readers split lines at these too
 _JSON_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in _UNICODE_LINE_BREAKS}
-_BREAKS_TO_SPACES = dict.fromkeys(
-    map(ord, f"\t\n\r\v\f\x00\x1c\x1d\x1e{_UNICODE_LINE_BREAKS}"), " "
-)
+_BREAKS_TO_SPACES = dict.fromkeys(map(ord, f"\n\r\v\f\x00\x1c\x1d\x1e{_UNICODE_LINE_BREAKS}"), " ")
 _CONTROLS_TO_SPACES = dict.fromkeys([*range(0x20), *range(0x7F, 0xA0)], " ")
 
 
 def on_one_line(text: str) -> str:
-    """Returns the text with a space for each tab and line break."""
+    """Returns the text with a space for each line break."""
     return text.translate(_BREAKS_TO_SPACES)
 
 
@@ -59,7 +57,7 @@ def _cell(value: Any, separator: str) -> str:
         return f"{value:.6g}"
     if not isinstance(value, str):
         return str(value).lower()
-    text = no_formula(on_one_line(value))
+    text = no_formula(on_one_line(value).replace("\t", " "))
     if '"' in text or separator in text:
         return '"' + text.replace('"', '""') + '"'
     return text

@@ -6,7 +6,6 @@ import pickle
 import tempfile
 from array import array
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -62,7 +61,9 @@ def worst_first(rows: Iterable[Row], portion: str = "100%") -> Iterator[Row]:
         order = np.argsort(-np.array(doubts), kind="stable")
         for rank, place in enumerate(order[:count], 1):
             spool.seek(offsets[place])
-            yield replace(pickle.load(spool), worst_rank=rank)
+            row = pickle.load(spool)
+            row.worst_rank = rank
+            yield row
 
 
 def _hypotheses(row: Row) -> list[dict[str, Any]]:

@@ -15,7 +15,10 @@ def add_label_options(parser: ArgumentParser, required: bool, acceptable_help: s
         "--labels", type=Path, required=required, metavar="F", help="TSV, CSV or XLSX"
     )
     group.add_argument(
-        "--columns", type=_label_columns, required=required, metavar="SOURCE,TRANSLATION,LABEL"
+        "--columns",
+        type=_label_columns,
+        metavar="SOURCE,TRANSLATION,LABEL",
+        help="titles or numbers; default with --post-edits: source,translation,post_edit",
     )
     kind = group.add_mutually_exclusive_group()
     kind.add_argument(

@@ -21,7 +21,7 @@ def add_output_options(parser: ArgumentParser, default_format: str) -> None:
         "--worst",
         type=portion,
         metavar="N|P%",
-        help="only the worst rows, by quality or else error_score",
+        help="only the worst rows, by quality, or risk with --reviewer, or else error_score",
     )
     parser.add_argument(
         "--buffer",
