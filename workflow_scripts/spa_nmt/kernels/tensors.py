@@ -7,8 +7,6 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from spa_nmt.kernels.cuda import choose_device as choose_device
-
 CPU_BLOCK_ELEMENTS = 1 << 17  # a few fp32 tensors of this size stay in one core's cache
 GPU_BLOCK_ELEMENTS = 1 << 25
 CPU_CHUNK_ELEMENTS = 1 << 24
