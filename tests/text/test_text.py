@@ -160,7 +160,15 @@ def test_casing(tmp_path):
     assert Moses("en", TextSettings(case="lower")).words("The Rhine") == ["the", "rhine"]
 
 
-@pytest.mark.parametrize("text", ["um 10:30", "um 9:05:59 Uhr", "und/oder", "5 € pro", "geht's"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Ab 9:05 Uhr ein/aus",
+        "Das macht 12 € je Stück.",
+        "So geht's gut",
+        "Nr. 3: 7 Tage um 10:30:15",
+    ],
+)
 def test_spacing_that_moses_gets_wrong_is_repaired(text):
     moses = Moses("de", TextSettings())
     assert moses.text(moses.words(text)) == text
