@@ -9,6 +9,8 @@ import yaml
 import toy
 from spa_nmt.cli.main import main
 from spa_nmt.common.errors import SpaError
+from spa_nmt.data.hub import HubModel
+from spa_nmt.models.families import family_of
 from spa_nmt.pipeline.config.basics import merged
 from spa_nmt.pipeline.config.schema import schema
 from spa_nmt.pipeline.run import estimate
@@ -241,6 +243,15 @@ def test_a_hub_model_is_known_by_its_commit(plan):
     ):
         with pytest.raises(SpaError, match=message):
             plan(merged(config, changes))
+
+
+def test_a_family_whose_results_were_corrected_trains_again(plan, monkeypatch):
+    config = toy.minimal_config() | {"pretrained": {"huggingface": "google-t5/t5-small"}}
+    before = plan(config)
+    family = family_of(HubModel.of(before.config["pretrained"]["huggingface"]))
+    monkeypatch.setattr(type(family), "results_version", 2)
+    after = plan(config)
+    assert jobs(after, "train_cycle")[0].name != jobs(before, "train_cycle")[0].name
 
 
 def test_a_pretrained_model_needs_training_text_only_to_be_trained(plan):

@@ -52,12 +52,6 @@ RATES_BY_SIZE = {
     "base": Rates(7e-4, 1e-4, 1e-3, 7e-4),
     "big": Rates(5e-4, 5e-5, 5e-4, 4e-4),
 }
-# Nobody knows the rates that a downloaded model was trained with. T5's weights are far larger than
-# those of the other networks, so it takes larger steps.
-RATES_BY_HUB_NETWORK = {
-    "t5": Rates(3e-4, 1e-5, 3e-4, 1e-4),
-    "bart": Rates(5e-5, 2e-6, 5e-5, 2e-5),
-}
 TIERS_BY_LEAST_PAIRS = {
     0: Tier("tiny", 2000, 1000, 20, 1, 1, 4),
     20_000: Tier("tiny", 4000, 1500, 12, 1, 1, 3),
@@ -72,20 +66,25 @@ MOST_DEVICE_TOKENS = 4096
 SINGLE_CHARACTER_TYPES = 200  # roughly how many entries a dictionary has besides BPE's merges
 
 
-def hub_network(config: Config) -> str | None:
-    """Returns the kind of network of the experiment's Hugging Face model, if it has one."""
-    return (hub_model_of(config) or {}).get("network")
-
-
 def tier_for(config: Config, pairs: int) -> Tier:
     tier = TIERS_BY_LEAST_PAIRS[max(least for least in TIERS_BY_LEAST_PAIRS if least <= pairs)]
-    if hub_network(config):
+    if hub_model_of(config):
         return tier._replace(cycle_epochs=1, student_epochs=2)
     return tier
 
 
 def rates_for(config: Config, size: str) -> Rates:
-    return RATES_BY_HUB_NETWORK.get(hub_network(config) or "", RATES_BY_SIZE[size])
+    """A Hugging Face model has the rates that its family states."""
+    hub_model = hub_model_of(config)
+    if not hub_model:
+        return RATES_BY_SIZE[size]
+    family = hub_model["training"]
+    return Rates(
+        standard_peak=family["peak_rate"],
+        cycle_lowest=family["cycle_min_rate"],
+        cycle_highest=family["cycle_max_rate"],
+        student_peak=family["student_rate"],
+    )
 
 
 def expected_vocabulary_size(config: Config) -> int:
@@ -110,7 +109,7 @@ def with_defaults(config: Config, pairs: int) -> Config:
         "systems": {},
         "decoding": {
             "beam": 4,
-            "lenpen": HUGGINGFACE_SEARCH["lenpen"] if hub_network(config) else 0.6,
+            "lenpen": HUGGINGFACE_SEARCH["lenpen"] if hub_model_of(config) else 0.6,
             "max_len_a": 2.0,
             "max_len_b": 10,
             "logit_samples": 20,
@@ -175,7 +174,7 @@ def _model_defaults(config: Config, size: str) -> Config:
 
 
 def _training_defaults(config: Config, tier: Tier, rates: Rates) -> Config:
-    network = hub_network(config)
+    hub_model = hub_model_of(config)
     batch_tokens = config.get("training", {}).get("batch_tokens", tier.batch_tokens)
     return {
         "epochs": tier.epochs,
@@ -187,9 +186,9 @@ def _training_defaults(config: Config, tier: Tier, rates: Rates) -> Config:
         "average": tier.average,
         "batch_tokens": batch_tokens,
         "max_tokens": min(batch_tokens, MOST_DEVICE_TOKENS),
-        "label_smoothing": 0.0 if network == "t5" else 0.1,  # T5 was trained without it
+        "label_smoothing": hub_model["training"]["label_smoothing"] if hub_model else 0.1,
         "weight_decay": 0.0,
-        "clip_norm": 1.0 if network else 0.0,
+        "clip_norm": 1.0 if hub_model else 0.0,
         "precision": "fp32",
         "fairseq_args": [],
         "save_minutes": 15.0,

@@ -7,11 +7,11 @@ from pathlib import Path
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.files import value_hash
 from spa_nmt.data.hub import HubModel
-from spa_nmt.models.huggingface.families import read_architecture
+from spa_nmt.models.families import family_of, read_architecture
+from spa_nmt.models.huggingface.tokenizer import read_tokenizer
 from spa_nmt.pipeline.config.basics import Config, as_list
 from spa_nmt.pipeline.config.inputs import find_path, hashed_file
 from spa_nmt.text.dictionary import find_dictionaries
-from spa_nmt.text.huggingface import read_tokenizer
 
 _HUB_KEYS = {"huggingface", "revision", "prefix"}
 _NEEDED_FAIRSEQ_KEYS = {"checkpoints", "dictionaries"}
@@ -70,14 +70,17 @@ def _checked_hub_model(given: Config, languages: tuple[str, str], config_folder:
     if not os.path.isdir(name) and (config_folder / name).is_dir():
         name = str(config_folder / name)
     model = HubModel.find(name, given.get("revision"), prefer_cache=True)
+    family = family_of(model)
     architecture = read_architecture(model)
     tokenizer = read_tokenizer(model.name, model.small_files(), languages, given.get("prefix"))
     if model.revision:
         files = []
-        identity = value_hash([model.name, model.revision])
+        identity: list[str | int] = [model.name, model.revision]
     else:
         files = [hashed_file(str(path)) for path in (*model.small_files(), *model.weights())]
-        identity = value_hash([file["sha256"] for file in files])
+        identity = [file["sha256"] for file in files]
+    if family.results_version > 1:  # its earlier results were wrong, so they are made again
+        identity.append(family.results_version)
     source_types, target_types = tokenizer.sizes
     shapes = architecture.shapes(source_types, target_types)
     description = {
@@ -91,5 +94,7 @@ def _checked_hub_model(given: Config, languages: tuple[str, str], config_folder:
         "dim": architecture.decoder_embed_dim,
         "vocabulary_size": target_types,
         "parameters": sum(map(math.prod, shapes.values())),
+        "training": family.training._asdict(),
     }
-    return {"huggingface": description, "checkpoints": [{"path": model.name, "sha256": identity}]}
+    checkpoint = {"path": model.name, "sha256": value_hash(identity)}
+    return {"huggingface": description, "checkpoints": [checkpoint]}

@@ -12,13 +12,13 @@ from spa_nmt.common.errors import SpaError
 from spa_nmt.common.files import file_hash, read_json
 from spa_nmt.common.plugins import load_plugin
 from spa_nmt.data.hub import HubModel
+from spa_nmt.models.tokenizers import load_tokenizer
 from spa_nmt.pipeline.config.basics import Config
 from spa_nmt.pipeline.config.inputs import files_of
 from spa_nmt.pipeline.plan.folders import FINGERPRINT, RESULT, STARTED
 from spa_nmt.pipeline.plan.graph import Job, job_name_of
 from spa_nmt.pipeline.stages.meter import Meter
 from spa_nmt.records import Record, load_records
-from spa_nmt.text.loading import load_tokenizer
 from spa_nmt.text.tokenizer import Tokenizer
 
 Result = dict[str, Any]  # what a stage returns, and what later jobs read from its result.json

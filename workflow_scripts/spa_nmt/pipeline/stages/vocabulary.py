@@ -9,8 +9,8 @@ from operator import itemgetter
 from pathlib import Path
 
 from spa_nmt.common.files import write_text
+from spa_nmt.models.huggingface.tokenizer import import_tokenizer as import_hub_tokenizer
 from spa_nmt.pipeline.stages.task import Task, check_unchanged
-from spa_nmt.text import huggingface
 from spa_nmt.text.dictionary import SPECIALS, Dictionary
 from spa_nmt.text.fairseq import import_tokenizer, write_settings
 from spa_nmt.text.moses import TextSettings
@@ -24,7 +24,7 @@ def vocabulary(task: Task) -> None:
     languages = tuple(task["languages"])
     if model := task.hub_model():
         files = model.small_files()
-        huggingface.import_tokenizer(task.folder, files, languages, task["prefix"], model.about())
+        import_hub_tokenizer(task.folder, files, languages, task["prefix"], model.about())
         return
     settings = TextSettings(**task["text"])
     if task.get("files"):
