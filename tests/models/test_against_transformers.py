@@ -181,7 +181,9 @@ def test_reduced_precision_stays_close(case, precision):
     reduced = Translator.load(case.bundle, precision=precision, max_len_a=0)
     expected = [row.log_prob for row in exact.score(SOURCES[:3], TARGETS[:3])]
     log_probs = [row.log_prob for row in reduced.score(SOURCES[:3], TARGETS[:3])]
-    assert log_probs == pytest.approx(expected, rel=0.15 if precision == "int8" else 0.06)
+    # On the random MADLAD, transformers' own bf16 is 8% away from its fp32.
+    tolerance = {"bf16": 0.1 if case.family == "madlad" else 0.06, "fp16": 0.06, "int8": 0.15}
+    assert log_probs == pytest.approx(expected, rel=tolerance[precision])
     assert log_probs != expected
     assert np.isfinite(reduced.translate(SOURCES[:1])[0].total_uncertainty)
 
