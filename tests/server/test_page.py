@@ -300,7 +300,10 @@ def test_rows_arrive_in_pieces_can_be_cancelled_and_never_replace_an_edit(
     new_context, translating_server
 ):
     tab = Reviewing(new_context(), translating_server)
-    tab.choose("app.pot", catalogue([(f"the dog sees {count} cats.", "") for count in range(30)]))
+    template = catalogue([(f"the dog sees {count} cats.", "") for count in range(30)])
+    tab.choose(
+        "app.pot", template.replace('msgid "the dog sees 7', '#, fuzzy\nmsgid "the dog sees 7')
+    )
     first = tab.hold("judge")
     tab.page.click("#go")
     request = tab.wait_for(first)
@@ -311,6 +314,7 @@ def test_rows_arrive_in_pieces_can_be_cancelled_and_never_replace_an_edit(
     tab.wait_for(second)
     expect(tab.page.locator("#progress-text")).to_have_text("8 of 30 rows")
     expect(tab.box(8)).not_to_have_value("")
+    expect(tab.row(8)).to_contain_text("already marked")
     tab.page.click("#cancel")
     expect(tab.page.locator("#progress-text")).to_have_text("Stopped at 8 of 30 rows")
     texts = [text for text, _ in entries_of(tab.download()).values()]
@@ -417,7 +421,7 @@ def test_a_long_file_has_few_rows_on_screen_and_the_bar_stays_in_view(tab):
     expect(tab.rows).to_have_count(1)
 
 
-def test_corrections_are_downloaded_as_labels(tab, tmp_path):
+def test_corrections_are_downloaded_as_labels(tab, tmp_path, spa):
     pairs = [
         (f'- Wait \\"{count}\\", then', f"- Warte {count + 1}; dann") for count in range(10, 31)
     ]
@@ -434,6 +438,9 @@ def test_corrections_are_downloaded_as_labels(tab, tmp_path):
     labels = read_labels(TextFile(path), options)
     assert (labels.sources[0], labels.translations[0]) == ('- Wait "10", then', "- Warte 11; dann")
     assert labels.quality == [-0.25] + [0] * 19
+    bundle = shutil.copytree(TINY_BUNDLE, tmp_path / "bundle")
+    status, _, messages = spa("calibrate", "-m", bundle, "--labels", path, "--post-edits")
+    assert status == 0, messages
 
 
 def test_with_no_bundle_the_command_catches_a_wrong_meaning(new_context):

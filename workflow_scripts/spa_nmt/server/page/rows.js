@@ -35,6 +35,11 @@ function wasEmptied(row) {
   return isBlank(row) && Boolean(row.translation.trim() || row.proposal.trim());
 }
 
+/** A mark goes with a translation that the model replaces. One on an empty unit stays. */
+function keepsEarlierMark(row) {
+  return row.marked && !(row.verdict?.machine && row.translation);
+}
+
 export function needsCheck(row) {
   return isEdited(row) && !isBlank(row) && row.check?.text !== row.text;
 }
@@ -51,8 +56,8 @@ export function statusOf(row) {
     return findingsOf(row).length ? "pending" : "corrected";
   }
   if (row.task === "translate") return "waiting";
+  if (keepsEarlierMark(row)) return "pending";
   if (!row.verdict?.machine) {
-    if (row.marked) return "pending";
     if (row.approved) return "approved";
     if (row.confirmed) return "confirmed";
   }
@@ -83,7 +88,7 @@ export function findingsOf(row) {
     return needsCheck(row) ? findings.map(finding => ({...finding, span: null})) : findings;
   }
   const findings = row.verdict?.findings ?? [];
-  if (!row.marked || row.verdict?.machine) return findings;
+  if (!keepsEarlierMark(row)) return findings;
   const shown = new Set(findings.map(finding => finding.message));
   const earlier = row.mark_reasons.filter(reason => !shown.has(reason));
   const message = `already marked in the file${earlier.length ? `: ${earlier.join("; ")}` : ""}`;
