@@ -1,6 +1,7 @@
 """`spa serve` as a process: its options, and how it stops."""
 
 import json
+import shutil
 import signal
 import socket
 from http.client import HTTPConnection
@@ -9,7 +10,8 @@ from urllib.request import Request
 
 import pytest
 
-from server.serving import PAIR, TINY_BUNDLE, get, post, send, spa_serve
+from server.serving import PAIR, TINY_BUNDLE, answer, get, post, send, spa_serve
+from spa_nmt import Translator
 
 pytestmark = pytest.mark.deployed
 
@@ -33,6 +35,29 @@ def test_sigterm_answers_what_is_in_hand_and_waits_for_no_stalled_client():
             assert len(json.load(patient.getresponse())["translatedText"]) == 200
             assert process.wait(60) == 0
         assert "Traceback" not in process.stderr.read()
+
+
+def test_a_bundle_is_served_with_the_risk_that_was_adapted_to_it(spa, tmp_path):
+    bundle = shutil.copytree(TINY_BUNDLE, tmp_path / "bundle")
+    rows = ["source,translation,post_edit"]
+    for count in range(60):
+        sound = f"die Hund sieht {count} Katze."
+        translation = sound if count % 4 else f"die Frau hört {count} Pferd."
+        rows.append(f"the dog sees {count} cats.,{translation},{sound}")
+    (tmp_path / "labels.csv").write_text("\n".join(rows))
+    assert (
+        spa("calibrate", "-m", bundle, "--labels", tmp_path / "labels.csv", "--post-edits")[0] == 0
+    )
+
+    source, translation = "the dog sees 3 cats.", "die Frau hört 3 Pferd."
+    adapted, shipped = (
+        Translator.load(folder).score([source], [translation])[0].risk
+        for folder in (bundle, TINY_BUNDLE)
+    )
+    with spa_serve("-m", bundle, "--threads", 1) as (_, address):
+        reply = answer(f"{address}/score", {**PAIR, "q": source, "translation": translation})
+    assert reply["rows"][0]["risk"] == pytest.approx(adapted)
+    assert adapted != pytest.approx(shipped)
 
 
 @pytest.mark.parametrize("origin", ["app.example", "https://app.example/page", "https://*.example"])

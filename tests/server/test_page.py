@@ -423,13 +423,13 @@ def test_a_long_file_has_few_rows_on_screen_and_the_bar_stays_in_view(tab):
 
 def test_corrections_are_downloaded_as_labels(tab, tmp_path, spa):
     pairs = [
-        (f'- Wait \\"{count}\\", then', f"- Warte {count + 1}; dann") for count in range(10, 31)
+        (f'- Wait \\"{count}\\", then', f"- Warte {count + 1}; dann") for count in range(10, 61)
     ]
     tab.open(content=catalogue(pairs))
     tab.page.select_option("#order", "file")
     tab.correct(1, '- Warte "10"; dann')
-    for line in range(2, 21):
-        tab.box(line).press("Enter")
+    for _ in range(50):
+        tab.page.keyboard.press("Enter")
     expect(tab.left).to_have_text("1 left")
     tab.download("#labels")
     path = tmp_path / tab.downloaded.suggested_filename
@@ -437,10 +437,11 @@ def test_corrections_are_downloaded_as_labels(tab, tmp_path, spa):
     options = {"columns": ["source", "translation", "post_edit"], "post_edits": True}
     labels = read_labels(TextFile(path), options)
     assert (labels.sources[0], labels.translations[0]) == ('- Wait "10", then', "- Warte 11; dann")
-    assert labels.quality == [-0.25] + [0] * 19
+    assert labels.quality == [-0.25] + [0] * 49
     bundle = shutil.copytree(TINY_BUNDLE, tmp_path / "bundle")
     status, _, messages = spa("calibrate", "-m", bundle, "--labels", path, "--post-edits")
     assert status == 0, messages
+    assert "from 50 labels" in messages
 
 
 def test_with_no_bundle_the_command_catches_a_wrong_meaning(new_context):

@@ -5,15 +5,19 @@ import signal
 import socket
 import sys
 from argparse import Namespace
+from pathlib import Path
 
 from spa_nmt.cli.loading import load_translator
 from spa_nmt.cli.reviewers import reviewer_from, say_what_is_off
+from spa_nmt.common.artefacts import REVIEWER_HEAD
 from spa_nmt.common.errors import SpaError, check_number
 from spa_nmt.common.progress import log
+from spa_nmt.review.reviewer import Reviewer
 from spa_nmt.server.app import make_app
 from spa_nmt.server.requests import Limits
 from spa_nmt.server.running import Server
 from spa_nmt.server.service import Service
+from spa_nmt.translate.translator import Translator
 
 _LOOPBACK = ("127.0.0.1", "::1")
 
@@ -23,10 +27,7 @@ def serve(options: Namespace) -> None:
     check_number("--port", options.port, 0, 65535)
     bundles = options.model or []
     reviewer = reviewer_from(options, meaning=not bundles)
-    translators = [
-        load_translator(Namespace(**{**vars(options), "model": path}), reviewer=reviewer)
-        for path in bundles
-    ]
+    translators = [_load(options, bundle, reviewer) for bundle in bundles]
     service = Service(
         translators,
         reviewer,
@@ -50,6 +51,13 @@ def serve(options: Namespace) -> None:
     log.info(f"Listening on http://{host}:{port}")
     say_what_is_off(reviewer)  # after the address, which scripts read from the first line
     server.run([listener])
+
+
+def _load(options: Namespace, bundle: Path, shared_reviewer: Reviewer) -> Translator:
+    """Bundles share one reviewer, unless `spa calibrate --labels` has adapted one to a bundle."""
+    is_adapted = (bundle / REVIEWER_HEAD).exists() and not options.head
+    bundle_options = Namespace(**{**vars(options), "model": bundle})
+    return load_translator(bundle_options, reviewer=None if is_adapted else shared_reviewer)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -8,11 +8,12 @@ from pathlib import PurePath
 
 from spa_nmt.common.errors import SpaError
 from spa_nmt.data.delimited import no_formula
-from spa_nmt.data.labels import LEAST, MOST_WORDS
+from spa_nmt.data.labels import MOST_WORDS
 from spa_nmt.documents.base import Document, Policy, Unit, UnitError
 from spa_nmt.documents.languages import is_other_language
 from spa_nmt.documents.registry import open_document
 from spa_nmt.documents.work import confirm_units, leave_unfinished, record_results
+from spa_nmt.review.quality.head import LEAST_SOURCES
 from spa_nmt.review.verdict import Verdict
 from spa_nmt.server.files import download_name, row_error
 from spa_nmt.server.languages import name_of
@@ -67,8 +68,8 @@ def label_file(fields: LabelsRequest) -> Download:
 
     name = f"{PurePath(fields.name).stem}.labels.csv"
     notes = [f"It has {len(labels):,} label(s), for `spa calibrate --labels {name} --post-edits`."]
-    if len(labels) < LEAST or all(label.translation == label.post_edit for label in labels):
-        notes.append(f"That needs at least {LEAST}, and corrections among them.")
+    if len(labels) < LEAST_SOURCES or all(label.translation == label.post_edit for label in labels):
+        notes.append(f"Collect {LEAST_SOURCES} or more first, with corrections among them.")
     if len(labels) < len(fields.rows):
         notes.append(f"Rows of over {MOST_WORDS} words are left out.")
     return Download(name=name, file=encoded(table.getvalue().encode("utf-8-sig")), notes=notes)
