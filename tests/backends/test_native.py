@@ -175,10 +175,11 @@ def test_threads_that_share_one_sentences_products_change_no_bit(wide_bundle):
     assert_alike(team.translate(sources), alone.translate(sources), 0)
 
 
-def test_two_callers_can_search_at_once_with_their_own_options(tokenizer):
+@pytest.mark.parametrize("threads", [1, 2])
+def test_two_callers_can_search_at_once_with_their_own_options(tokenizer, threads):
     bundle = odd_bundle(tokenizer, 1)
     bundle.members[0].weights["decoder.output_projection.bias"][tokenizer.special.unknown] = 5
-    backend = Translator(bundle, backend="native", threads=1).decoder
+    backend = Translator(bundle, backend="native", threads=threads).decoder
     sources = random_sentences(30, SIZE)
 
     def search(ban_unknown):

@@ -7,6 +7,7 @@ Threads beyond the number of sentences join a worker's team, and take parts of i
 import math
 import os
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
@@ -120,13 +121,18 @@ class Run(Generic[Result]):
         batch_size = max(1, min(BATCH_BEAMS // self._beam, math.ceil(count / workers)))
         teams = [Team(size=min(threads // workers, LARGEST_TEAM)) for _ in range(workers)]
 
-        # This thread only waits, since Python sees no Ctrl-C while it is in the C code.
+        # Python sees no Ctrl-C while the main thread is in the C code, so that thread only waits.
+        # Any other caller, such as a server's, is the first worker, and saves starting a thread.
+        caller_works = threading.current_thread() is not threading.main_thread()
+        pooled_teams = teams[1:] if caller_works else teams
         with ThreadPoolExecutor(threads) as pool:
             try:
-                futures = [pool.submit(self._work, team, batch_size) for team in teams]
+                futures = [pool.submit(self._work, team, batch_size) for team in pooled_teams]
                 for team in teams:
                     for _ in range(team.size - 1):
                         pool.submit(self._library.assist, team)
+                if caller_works:
+                    self._work(teams[0], batch_size)
                 finished, _ = wait(futures, return_when=FIRST_EXCEPTION)
                 for future in finished:
                     future.result()
