@@ -22,7 +22,7 @@ from spa_nmt.segments.segment import Segment
 LANGUAGES = "ar ca cs da de el es fi fr he hu id it ja ko nl pl pt ro ru sv tr uk vi zh".split()
 MOST_COPIES = 0.15  # of a catalogue; one with more was filled up with English
 LONGEST_SOURCE = 12  # words
-LEAST_STRINGS = 8  # that have a word, over all languages
+LEAST_STRINGS = 12  # that have a word, over all languages
 LEAST_EVIDENCE = 4  # strings of one language
 KEPT_SHARE = 0.1  # of a language's strings with a word; from here on it is a loan word there
 NAME_SHARE = 0.5  # of the strings in other scripts; from here on a word is a name, and not listed
@@ -42,7 +42,7 @@ def translations_in(wheel: Path, languages: Container[str]) -> Iterator[tuple[st
                 continue
             store = mo.mofile if catalogue["suffix"] == "mo" else po.pofile
             try:
-                units = store(archive.read(name)).units
+                units = store.parsestring(archive.read(name)).units
             except ValueError as error:
                 print(f"Left out {name}: {error}", file=sys.stderr)
                 continue

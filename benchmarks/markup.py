@@ -1,52 +1,72 @@
 """The figures of docs/files.md: python benchmarks/markup.py BUNDLE CATALOGUE_OR_WHEEL...
 
-It translates the German catalogues' strings that have markup, in each way, and scores them against their translations.
+It translates the German catalogues' strings that have markup, with each style of stand-in, and
+scores the results against the catalogues' own translations.
 """
 
 import re
 import sys
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from sacrebleu.metrics import CHRF
+from translate.storage import mo, po
 
 from spa_nmt import Translator
 from spa_nmt.common.files import value_hash
-from spa_nmt.data.catalogues import gettext_entries
-from spa_nmt.data.reader import TextFile
-from spa_nmt.segments.masking import Masked, Segment
+from spa_nmt.segments.masking import Masked
+from spa_nmt.segments.segment import Segment
 from spa_nmt.segments.standins import STYLES
 from spa_nmt.translate.composing import translated
 
-SAMPLE, MOST_WORDS = 200, 30
-WAYS = {
+SAMPLE = 200
+MOST_WORDS = 30
+STYLES_BY_NAME = {
     "raw": (None,),
     "left out": (None,),
-    **{own: (own,) for own in ("letter", "number", "code")},
+    "letter": ("letter",),
+    "number": ("number",),
+    "code": ("code",),
     "ours": STYLES,
 }
+_GERMAN_CATALOGUE = re.compile(r"/de(_DE)?/LC_MESSAGES/.*\.mo$")
 
 
-def pairs_in(paths: list[Path]) -> list[tuple[str, str]]:
-    found = {}
-    for path in paths:
-        members = zipfile.ZipFile(path).namelist() if path.suffix == ".whl" else [None]
-        for member in (
-            own for own in members if not own or re.search(r"/de(_DE)?/LC_MESSAGES/.*\.mo$", own)
-        ):
-            for entry in gettext_entries(TextFile(path, member)):
-                found[entry.msgid_plural or entry.msgid] = entry.msgstr or entry.msgstr_plural[1]
-    usable = (
-        own for own in found if Masked(Segment(own)).inventory() and len(own.split()) <= MOST_WORDS
-    )
-    return [(source, found[source]) for source in sorted(usable, key=value_hash)[:SAMPLE]]
+def units_in(path: Path) -> Iterator[Any]:
+    """Yields the entries of a PO file, or of a wheel's German catalogues."""
+    if path.suffix != ".whl":
+        yield from po.pofile.parsefile(str(path)).units
+        return
+    with zipfile.ZipFile(path) as wheel:
+        for member in filter(_GERMAN_CATALOGUE.search, wheel.namelist()):
+            yield from mo.mofile.parsestring(wheel.read(member)).units
+
+
+def last_form(text: Any) -> str:
+    """Returns a string, or the plural of one that has forms."""
+    return str(getattr(text, "strings", [text])[-1])
+
+
+def markup_of(text: str) -> list[str]:
+    return Masked(Segment(text)).inventory()
+
+
+def sample_pairs(paths: list[Path]) -> list[tuple[str, str]]:
+    """Returns a fixed sample of the sources that have markup, each with its translation."""
+    units = (unit for path in paths for unit in units_in(path))
+    finished = (unit for unit in units if unit.source and unit.istranslated())
+    translations = {last_form(unit.source): last_form(unit.target) for unit in finished}
+    usable = [text for text in translations if markup_of(text) and len(text.split()) <= MOST_WORDS]
+    return [(source, translations[source]) for source in sorted(usable, key=value_hash)[:SAMPLE]]
 
 
 def main(bundle: str, *paths: str) -> None:
     translator = Translator.load(bundle, precision="int8", split=False, markup=False)
-    sources, references = zip(*pairs_in(list(map(Path, paths))), strict=True)
+    sources, references = zip(*sample_pairs(list(map(Path, paths))), strict=True)
     segments = list(map(Segment, sources))
-    for name, styles in WAYS.items():
+    for name, styles in STYLES_BY_NAME.items():
         rows = translated(
             segments,
             translator.translate,
@@ -55,18 +75,12 @@ def main(bundle: str, *paths: str) -> None:
             styles=styles,
         )
         chrf = CHRF().corpus_score([row.translation for row in rows], [references]).score
-        inventories = (
-            [Masked(Segment(text)).inventory() for text in (row.source, row.translation)]
-            for row in rows
+        lost = sum(markup_of(row.source) != markup_of(row.translation) for row in rows)
+        guessed = sum(
+            any(finding.code == "position_guessed" for finding in row.findings) for row in rows
         )
-        lost, guessed = (
-            sum(a != b for a, b in inventories),
-            sum("guessed" in str(row.warnings) for row in rows),
-        )
-        print(
-            f"{name}: chrF {chrf:.1f}; of {len(rows)} strings, {lost} lost markup, {guessed} have a guess",
-            flush=True,
-        )
+        counts = f"of {len(rows)} strings, {lost} lost markup, {guessed} have a guess"
+        print(f"{name}: chrF {chrf:.1f}; {counts}", flush=True)
 
 
 if __name__ == "__main__":

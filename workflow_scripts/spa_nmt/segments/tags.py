@@ -1,6 +1,7 @@
 """What each tag of HTML or XLIFF does to the sentence that it stands in."""
 
 from collections import defaultdict
+from functools import cache
 
 import regex
 
@@ -99,7 +100,7 @@ class TagReader:
     """Reads the tags of one segment, in their order."""
 
     def __init__(self, segment_text: str) -> None:
-        self._segment_text = segment_text
+        self._occurs = cache(segment_text.__contains__)
         self._open: list[tuple[str, bool]] = []  # each name, and whether it divides sentences
 
     def whole(self, element: str) -> tuple[Kind, str]:
@@ -139,7 +140,7 @@ class TagReader:
     def _opening(self, tag: str, name: str) -> tuple[Kind, str]:
         divides = bool(_XLIFF_SENTENCE.search(tag))
         closings = f"</{_NAME.match(tag)['qualified']}", f"&lt;/{name}"
-        if not divides and not any(closing in self._segment_text for closing in closings):
+        if not divides and not any(map(self._occurs, closings)):
             return "value", ""  # as in "open <file> first"
         self._open.append((name, divides))
         return "break" if divides else "open", name

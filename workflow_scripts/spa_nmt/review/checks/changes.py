@@ -31,6 +31,11 @@ class Change(NamedTuple):
         return Finding(self.code, self.message, item.span if item else None, warning, penalty)
 
 
+def distinct(items: Sequence[Item]) -> list[Item]:
+    """Returns one item for each key."""
+    return list({item.key: item for item in items}.values())
+
+
 def _without(items: Sequence[Item], others: Sequence[Item]) -> list[Item]:
     spare = Counter(other.key for other in others)
     left = []

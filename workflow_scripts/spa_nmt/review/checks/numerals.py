@@ -20,6 +20,7 @@ _MINUS = r"(?<![^\s(\[])(?<!\d )[-\u2212\u2013]"  # but not the dash of a range
 _THOUSANDS = r"[ '\u00a0\u202f\u2019\u066c]\d{3}(?!\d)"
 _DIGITS = rf"\d+(?:[.,:\u066b]\d+|{_THOUSANDS})*"
 _NUMBER = regex.compile(rf"(?P<minus>{_MINUS})?(?P<digits>{_DIGITS})")
+_DIGIT_RUN = regex.compile(r"\d+")
 _GROUPED = regex.compile(r"[1-9]\d{0,2}(\D)(?:\d{2,3}\1)*\d{3}")
 _FRACTION = regex.compile(r"(?P<whole>.+)(?P<point>[.,:\u066b])(?P<decimals>\d+)")
 _NEXT_WORD = regex.compile(r"[\s-]?([\p{L}\p{M}]+)")
@@ -133,7 +134,7 @@ def read_numbers(text: str, language: str) -> Iterator[Number]:
         position = match.end()
         values = _values(match["digits"])
         if not values:
-            for part in regex.compile(r"\d+").finditer(text, *match.span("digits")):
+            for part in _DIGIT_RUN.finditer(text, *match.span("digits")):
                 yield Number(part[0], frozenset(_values(part[0])), *part.span())
             continue
         if myriads := _MYRIADS.match(text, match.start("digits")):

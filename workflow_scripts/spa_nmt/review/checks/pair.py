@@ -48,8 +48,14 @@ class Side:
         """The pieces that are not text, with each plural or select opened up."""
         return [piece for piece in flattened(scan(self.segment)) if piece.kind != "text"]
 
+    @property
+    def has_choice(self) -> bool:
+        """Whether it has an ICU plural or select, whose number of branches differs by language."""
+        return any(piece.syntax == "skeleton" for piece in self.markup)
+
     @cached_property
     def placeholders(self) -> list[Placeholder]:
+        """The placeholders, with those inside tags and code."""
         return placeholders_of(self.segment)
 
     @cached_property
@@ -78,6 +84,7 @@ class Side:
         return Span(self.name, *self._plain.original_span(start, stop)) if start < stop else None
 
     def span_of_piece(self, piece: Piece) -> Span:
+        """Returns where a piece of this side lies in the segment."""
         return Span(self.name, piece.start, piece.stop)
 
 

@@ -123,6 +123,7 @@ def _drop_shifted(lost: list[Placeholder], added: list[Placeholder]) -> None:
 
 
 def placeholder_changes(pair: Pair) -> Iterator[Change]:
+    """Yields the placeholders that are missing, added, changed, out of order or invalid."""
     other_pair = pair.with_other_form()
     other_form = other_pair.source if other_pair else None
     lost = _lost(pair, other_form)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from spa_nmt.review.checks.changes import Change, Item, changes, unmatched
-from spa_nmt.review.checks.markup.tags import distinct, has_choice, is_code_for_readers
+from spa_nmt.review.checks.changes import Change, Item, changes, distinct, unmatched
+from spa_nmt.review.checks.markup.tags import is_code_for_readers
 from spa_nmt.review.checks.pair import Pair, Side
 from spa_nmt.segments.pieces import Piece
 
@@ -12,12 +12,11 @@ _EMOJI_STYLE = "\ufe0f"  # it only chooses how an emoji is drawn
 
 
 def _protected(side: Side) -> list[Item]:
-    items = [
+    return [
         Item(piece.text, side.span_of_piece(piece), " ".join(piece.text.split()))
         for piece in side.markup
         if piece.syntax in _KEPT_EXACTLY and not is_code_for_readers(piece)
     ]
-    return distinct(items) if has_choice(side) else items
 
 
 def _emoji(side: Side) -> list[Item]:
@@ -70,7 +69,13 @@ def _lost_accelerator(pair: Pair) -> Iterator[Change]:
 
 
 def protected_changes(pair: Pair) -> Iterator[Change]:
-    lost, added = unmatched(_protected(pair.source), _protected(pair.translation))
+    """Yields the differences in all markup but placeholders, tags and addresses."""
+    in_source = _protected(pair.source)
+    in_translation = _protected(pair.translation)
+    if pair.source.has_choice:
+        in_source = distinct(in_source)
+        in_translation = distinct(in_translation)
+    lost, added = unmatched(in_source, in_translation)
     yield from changes("protected text", lost + _lost_code(pair), added)
     yield from changes("emoji", *unmatched(_emoji(pair.source), _emoji(pair.translation)))
     yield from _lost_tab(pair)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import regex
 
-from spa_nmt.review.checks.changes import Change, Item, changes, unmatched
+from spa_nmt.review.checks.changes import Change, Item, changes, distinct, unmatched
 from spa_nmt.review.checks.pair import Pair, Side, shortened
 from spa_nmt.review.findings import Finding
 from spa_nmt.segments.grammar import PLACEHOLDER_GROUPS, grammar_for
@@ -76,19 +76,11 @@ def _lost_prose(pair: Pair) -> list[Item]:
     ]
 
 
-def has_choice(side: Side) -> bool:
-    """Returns whether the side has a plural or select, whose branches differ by language."""
-    return any(piece.syntax == "skeleton" for piece in side.markup)
-
-
-def distinct(items: list[Item]) -> list[Item]:
-    return list({item.key: item for item in items}.values())
-
-
 def tag_changes(pair: Pair) -> Iterator[Change]:
+    """Yields the tags that are missing, added or changed, in whatever order they stand."""
     in_source = _tags(pair.source)
     in_translation = _tags(pair.translation)
-    if has_choice(pair.source):
+    if pair.source.has_choice:
         in_source = distinct(in_source)
         in_translation = distinct(in_translation)
     lost, added = unmatched(in_source, in_translation)
@@ -107,6 +99,7 @@ def _first_misnested(side: Side) -> Piece | None:
 
 
 def misnested_tag(pair: Pair) -> Iterator[Finding]:
+    """Yields the first tag that closes in the wrong place, if the source's tags do nest."""
     piece = _first_misnested(pair.translation)
     if piece and not _first_misnested(pair.source):
         message = f"the tag {shortened(piece.text)} closes in the wrong place"

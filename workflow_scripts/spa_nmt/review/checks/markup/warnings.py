@@ -41,11 +41,11 @@ def warning_and_penalty(pair: Pair, changes: list[Change]) -> tuple[str, str | N
     in_translation = _common_markup(pair.translation)
     lists = f"{in_source} in the source, {in_translation} here"
     if any(change.code == "placeholder_order" for change in changes):
-        only_swapped = sorted(in_source) == sorted(in_translation) or len(changes) == 1
-        verb = "swap places" if only_swapped else "differ"
+        verb = "swap places" if len(changes) == 1 else "differ"
         return f"placeholders {verb}: {lists}", COMMON_MARKUP
     if in_source != in_translation and any(map(_is_common, lost + added)):
         return f"placeholders differ: {lists}", COMMON_MARKUP
-    for finding in addresses.check(pair):
-        return finding.warning or finding.message, finding.penalty
+    changed_address = next(addresses.check(pair), None)
+    if changed_address:  # which also changes the tag that holds it
+        return changed_address.warning or changed_address.message, changed_address.penalty
     return f"markup differs: {lost} in the source, {added} here", OTHER_MARKUP
