@@ -13,7 +13,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from english_words import translations_in
-
 from spa_nmt.review.checks import run_checks
 from spa_nmt.review.checks.pair import Pair
 from spa_nmt.review.language import language_findings

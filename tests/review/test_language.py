@@ -46,6 +46,7 @@ def test_a_near_copy_is_untranslated():
         (SOURCE, "Der Ordner kann nicht verschoben werden.", "de"),
         ("OK", "OK", "de"),
         ("Open Creative Commons Attribution", "Creative Commons Attribution öffnen", "de"),
+        ("Account settings", "Configurații aplicație", "ro"),
         ("Packages", "Package", "it"),
         ("Sign in to save it.", "Увійдіть, щоб зберегти переклад.", "uk"),
         ("Profile updated", "Profiel geüpdatet", "nl"),

@@ -53,6 +53,7 @@ SOUND = [
     ("See https://example.org/a_1?x=%20.", "Siehe (https://example.org/a_1?x=%20)", "de"),
     ("Write to a@example.org", "请写信至a@example.org咨询", "zh"),
     ("Go to https://example.org", "https://example.org로 이동", "ko"),
+    ("Like https://example.org", "(예:https://example.org)", "ko"),
     ("Deleted %d files", "已删除%d个文件", "zh"),
     ("Move %s to %s", "%2$sへ%1$sを移動", "ja"),
     ("%s has %d files", "%2$d Dateien hat %1$s", "de"),

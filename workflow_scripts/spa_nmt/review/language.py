@@ -98,6 +98,8 @@ def _without_accents(text: str) -> str:
 
 def _rival(text: str, language: str, others: frozenset[str], full: bool) -> _Rival:
     """Returns the likeliest of the other languages."""
+    if language == "ro":  # lingua knows its letters with a cedilla, and not with today's comma
+        text = text.lower().replace("ț", "ţ").replace("ș", "ş")
     confidences = _confidences(text, others | {language}, full)
     if confidences[language] == 0:  # lingua rules a language out for one accent in a loan word
         confidences = _confidences(_without_accents(text), others | {language}, full)

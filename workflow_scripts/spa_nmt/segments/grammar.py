@@ -100,7 +100,7 @@ _RUBY_REFERENCE = rf"%<\w+>(?:[-+#0]*{_WIDTH_AND_PRECISION}[A-Za-z])?"
 # Other signs.
 _NESTED_KEY = r"\$t\((?:[^()\n]|\([^()\n]*+\)){1,300}+\)"  # i18next
 _DOLLAR = rf"{_NESTED_KEY}|\${_IDENTIFIER}\$?|\$\(\w+\)"
-_COLON = rf"""(?<![^\s(\["'«„“‘{_ATTACHED}、。「（]):[A-Za-z_][A-Za-z0-9_]++:?"""
+_COLON = rf"""(?<![^\s(\["'«„“‘{_ATTACHED}、。「（]):[A-Za-z_][A-Za-z0-9_]++(?!://|@):?"""
 _TILDE = r"~[\d,#'vV]*[:@]{0,2}[A-Za-z%&~*?{}\[\];^]"  # Lisp and Scheme
 _CODE = r"``[^`\n]{1,200}``|`(?:[^`'\n]|'(?=\w)){1,200}`"
 _IN_ANGLES = r"<[^\s<>]++(?<=[:@][^<]*)>|<<\w[^<>]{0,80}>>"
