@@ -190,7 +190,7 @@ class _Scanner:
 
     def _choice(self, choice: regex.Match) -> Piece:
         """The skeleton of a plural or select becomes breaks, between the pieces of its branches."""
-        branches = []
+        branches: list[Piece] = []
         done = choice.start()
         for opening, after_closing in choice.spans("branch"):
             name = "" if branches else choice["argument"]

@@ -73,9 +73,11 @@ def _is_implied(value: Decimal, side: Side, other: Side) -> bool:
     if side.language in _FOND_OF_DIGITS and other.language not in _FOND_OF_DIGITS:
         if value == 1:
             return True
-        patterns = [_month_names(other.language).get(value)]
+        if not 0 <= value <= max(_ENGLISH_WORDS) or value != int(value):
+            return False
+        patterns = [_month_names(other.language).get(int(value))]
         if other.language == "en":
-            patterns.append(_ENGLISH_WORDS.get(value))
+            patterns.append(_ENGLISH_WORDS.get(int(value)))
         words = "|".join(filter(None, patterns))
         return bool(words and regex.search(rf"(?i)\m(?:{words})(?!\w)", other.prose))
     if other.language in _DUAL:  # a noun's own form says "one" or "two"

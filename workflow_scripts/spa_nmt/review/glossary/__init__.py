@@ -139,7 +139,7 @@ class Glossary:
             return []
         occurrences = _occurrences(rules, pair.source)
         allowed = [term for occurrence in occurrences for term in occurrence.rule.allowed]
-        findings = []
+        findings: list[Finding] = []
         for occurrence in occurrences:
             forbidden = list(_forbidden_terms(occurrence.rule, pair.translation, allowed))
             findings += forbidden or _missing_term(occurrence, pair)
