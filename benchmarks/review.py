@@ -1,4 +1,4 @@
-"""What the reviewer catches, and its false alarms, beside LaBSE's cosine and t5-small's error_score.
+"""What the reviewer catches, and its false alarms, beside a plain cosine and error_score.
 
     python benchmarks/review.py --data DIR --model T5_BUNDLE > docs/tables/review.tsv
 
@@ -47,7 +47,7 @@ class Judges:
             self._vector = cache(lambda text: encoder.pooled([text])[0])
 
     def judge(self, pairs: Pairs, languages: tuple[str, str]) -> tuple[Scores, Scores]:
-        """Returns each judge's scores, and the marks of those that have a threshold of their own."""
+        """Returns each judge's scores, and the marks of those that have a threshold."""
         sides = list(zip(*pairs, strict=True))
         rows = {"reviewer": self._reviewer.review(*sides, *languages)}
         baselines = {}

@@ -1,4 +1,4 @@
-"""The sets on which benchmarks/review.py judges the reviewer. The head was fitted on none of them."""
+"""The sets on which benchmarks/review.py judges the reviewer. The head saw none of them."""
 
 import csv
 import random

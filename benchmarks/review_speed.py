@@ -124,7 +124,7 @@ def convert_for_peers(folder: Path) -> None:
 
     class Forward(torch.nn.Module):
         def forward(self, embedded: torch.Tensor, real: torch.Tensor) -> torch.Tensor:
-            return layers.forward(embedded, real, layers.pairs)
+            return layers.forward(embedded, real)
 
     example = torch.zeros(2, 5, weights.width), torch.ones(2, 5, dtype=torch.bool)
     axes = dict.fromkeys(("embedded", "real"), {0: "texts", 1: "tokens"})  # noqa: RUF024

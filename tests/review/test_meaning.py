@@ -12,7 +12,6 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processor
 import toy
 from spa_nmt import SpaError
 from spa_nmt.evaluation.agreement import pearson
-from spa_nmt.models.bert import BertWeights
 from spa_nmt.review.head import Head
 from spa_nmt.review.meaning.alignment import beads
 from spa_nmt.review.meaning.encoder import SentenceEncoder, load_tokenizer
@@ -157,9 +156,9 @@ def fitted(folder):
     rng = random.Random(0)
     ratings = [Rating(*pair, 95, 1) for pair in pairs[:50]]
     ratings += [Rating(source, rng.choice(pairs)[1], 10, -1) for source, _ in pairs[:50]]
-    trainer = Trainer(Dataset(groups, {"en-de": ratings}), unseen, load_tokenizer(folder), "cpu")
-    settings = Settings(150, batch_tokens=400, batch_ratings=4, comparison_rate=0.005)
-    network = trainer.train(BertWeights(folder), settings)
+    trainer = Trainer(Dataset(groups, {"en-de": ratings}), unseen, SentenceEncoder(folder, "fp32"))
+    settings = Settings(150, batch_tokens=400, batch_ratings=4, learning_rate=0.005)
+    network = trainer.train(settings)
     return network, unseen, trainer.predict_more(network)
 
 
@@ -171,11 +170,11 @@ def test_the_fit_learns_to_tell_wrong_from_sound(fitted):
 
 def test_the_stored_head_gives_the_trained_networks_logits(fitted, folder, tmp_path):
     network, unseen, expected = fitted
-    network.as_head().save(tmp_path / "head")
+    network.as_head(2).save(tmp_path / "head")
     comparer = PassageComparer(Head.load(tmp_path / "head"), folder, "fp32", 1)
     passages = comparer.compare([example[1:3] for example in unseen], ("en", "de"))
     logits = np.array([passage.compared.logits for (passage,) in passages])
-    assert np.abs(logits - expected).mean() < 0.02 * expected[:, 0].std()
+    assert np.abs(logits - expected).mean() < 0.005 * expected[:, 0].std()
 
 
 @pytest.mark.parametrize(

@@ -22,18 +22,15 @@ POOLER = "pooler.dense"
 _WORDS = "embeddings.word_embeddings.weight"
 _TYPES = {"F32": np.float32, "F16": np.float16}
 
-# For a linear layer's name, the two thin matrices whose product is added to its weights.
-Updates = dict[str, tuple[np.ndarray, np.ndarray]]
-
 
 def layer_name(index: int, part: str) -> str:
     return f"encoder.layer.{index}.{part}"
 
 
 class BertWeights:
-    """Reads the file and does not map it, since 1.5 of LaBSE's 1.9 GB are words that no text uses."""
+    """Reads the file and does not map it, since most of LaBSE is words that go unused."""
 
-    def __init__(self, folder: Path, updates: Updates | None = None) -> None:
+    def __init__(self, folder: Path) -> None:
         for name in FILES:
             if not (folder / name).is_file():
                 raise SpaError(f"The encoder in {folder} lacks {name}. Copy the whole of LaBSE.")
@@ -45,7 +42,6 @@ class BertWeights:
         self.depth: int = config["num_hidden_layers"]
         self.most_tokens: int = config["max_position_embeddings"]
         self.epsilon: float = config["layer_norm_eps"]
-        self._updates = updates or {}
         self._path = folder / "model.safetensors"
         self._read_header()
 
@@ -79,12 +75,8 @@ class BertWeights:
         return values.reshape(shape).astype(np.float32, copy=False)
 
     def pair(self, layer: str) -> tuple[np.ndarray, np.ndarray]:
-        """Returns the weights of a linear layer or a norm, with any update added, and its bias."""
-        weights = self.array(f"{layer}.weight")
-        if layer in self._updates:
-            left, right = self._updates[layer]
-            weights += left @ right
-        return weights, self.array(f"{layer}.bias")
+        """Returns the weights and the bias of a linear layer or a norm."""
+        return self.array(f"{layer}.weight"), self.array(f"{layer}.bias")
 
     def positions(self) -> np.ndarray:
         """Returns what is added to a word's embedding at each position of a single text."""

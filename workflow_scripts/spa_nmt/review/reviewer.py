@@ -204,7 +204,7 @@ class Reviewer:
         longest = max(len(text) for pair in pairs for text in pair.texts)
         if longest > MOST_CHARACTERS:
             raise SpaError(
-                f"A segment has {longest:,} characters, and the reviewer reads {MOST_CHARACTERS:,}. "
+                f"A segment has {longest:,} characters, and the limit is {MOST_CHARACTERS:,}. "
                 "Divide it into paragraphs."
             )
         texts = [pair.texts if pair.can_differ_in_meaning else ("", "") for pair in pairs]

@@ -16,7 +16,7 @@ from spa_nmt.common.errors import SpaError, check_number, nearest
 from spa_nmt.common.progress import log
 from spa_nmt.kernels.library import processors
 from spa_nmt.models import bert
-from spa_nmt.models.bert import BertWeights, Updates
+from spa_nmt.models.bert import BertWeights
 
 NAME = "sentence-transformers/LaBSE"
 REVISION = "836121a0533e5664b21c7aacc5d22951f2b8b25b"
@@ -34,7 +34,7 @@ class Layers(Protocol):
 
 
 def encoder_folder(folder: PathLike | None = None) -> Path:
-    """Returns the user's folder, or else that of the pinned LaBSE, which it downloads if need be."""
+    """Returns the user's folder, or else the pinned LaBSE's, which it downloads if need be."""
     if folder is not None:
         if not Path(folder).is_dir():
             raise SpaError(f"The encoder {folder} is not a folder. Name one with a copy of {NAME}.")
@@ -50,7 +50,7 @@ def encoder_folder(folder: PathLike | None = None) -> Path:
     except Exception as error:  # its HTTP client's errors share no base class with its own
         raise SpaError(
             f"{NAME} could not be fetched from Hugging Face: {str(error).strip()[:300]}\n"
-            "A first use needs a network. Or copy the model here, and name its folder with --encoder."
+            "A first use needs a network. Or name a copy of the model with --encoder."
         ) from None
 
 
@@ -70,7 +70,7 @@ def load_tokenizer(folder: Path) -> Tokenizer:
 class SentenceEncoder:
     """Gives the states of texts. Threads may share it.
 
-    With `depth` it runs only the first layers, and with `updates` it adds those to the weights.
+    With `depth` it runs only the first layers.
     """
 
     def __init__(
@@ -79,7 +79,6 @@ class SentenceEncoder:
         precision: str = "int8",
         threads: int | None = None,
         depth: int | None = None,
-        updates: Updates | None = None,
     ) -> None:
         if precision not in PRECISIONS:
             raise SpaError(
@@ -88,7 +87,7 @@ class SentenceEncoder:
         if threads is not None:
             check_number("threads", threads, 1, 1024, whole=True)
         folder = encoder_folder(folder)
-        self.weights = BertWeights(folder, updates)
+        self.weights = BertWeights(folder)
         self.tokenizer = load_tokenizer(folder)
         self._threads = threads or default_threads()
         self._layers = self._open(depth or self.weights.depth, precision)

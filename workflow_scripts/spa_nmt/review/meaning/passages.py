@@ -29,19 +29,21 @@ class Passage(NamedTuple):
 
 
 class PassageComparer:
-    """The encoder with the head's updates, and the head's comparison. Threads may share it."""
+    """The encoder and the head's comparison. Threads may share it."""
 
     def __init__(
         self, head: Head, folder: PathLike | None, precision: str, threads: int | None
     ) -> None:
         folder = encoder_folder(folder)
-        arrays = head.comparison()
         weights = BertWeights(folder)
-        if weights.width != arrays["project.weight"].shape[1] or weights.depth < head.depth:
+        if (
+            weights.width != head.comparison["project.weight"].shape[1]
+            or weights.depth < head.depth
+        ):
             raise SpaError(f"The head was not fitted to the encoder in {folder}. Use {NAME}.")
-        encoder = SentenceEncoder(folder, precision, threads, head.depth, head.updates())
+        encoder = SentenceEncoder(folder, precision, threads, head.depth)
         self._reader = Reader(encoder)
-        self._comparison = Comparison(arrays)
+        self._comparison = Comparison(head.comparison)
 
     def compare(
         self, pairs: Sequence[tuple[str, str]], languages: Languages

@@ -1,62 +1,78 @@
-"""Examples as padded tensors of token ids, with the tokens that a finding should point at."""
+"""Examples as padded tensors of states, with the tokens that a finding should point at."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from functools import cache
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from tokenizers import Tokenizer
 from torch import Tensor
 
+from spa_nmt.common.progress import Ticker
+from spa_nmt.review.meaning.encoder import SentenceEncoder
+from spa_nmt.review.meaning.reading import MOST_TOKENS
 from spa_nmt.training.reviewer.examples import SOUND, Example
 
-MOST_TOKENS = 128
 UNKNOWN = -1  # the label of a token of which we do not know whether it is at fault
 
 
 class Batch(NamedTuple):
-    """Each is [2, pairs, tokens], with the sources first."""
+    """Each starts with the axes [2, pairs, tokens], and has the sources first."""
 
-    places: Tensor  # in the vocabulary
+    states: Tensor
     real: Tensor
     token_labels: Tensor
 
 
-class Tokenized:
-    """All examples' tokens, end to end."""
+def encode_all(texts: list[list[int]], encoder: SentenceEncoder) -> np.ndarray:
+    """Returns the texts' states end to end, in fp16. This takes most of the fit's time."""
+    states = np.empty((sum(map(len, texts)), encoder.weights.width), np.float16)
+    filled = 0
+    tick = Ticker()
+    for start in range(0, len(texts), 500):
+        block = np.concatenate(encoder.states(texts[start : start + 500]))
+        states[filled : filled + len(block)] = block
+        filled += len(block)
+        tick(f"Encoded {filled:,} of {len(states):,} tokens")
+    return states
 
-    def __init__(self, examples: Sequence[Example], tokenizer: Tokenizer) -> None:
-        texts = list(
-            {text: None for example in examples for text in (*example[1:3], *example.mended)}
-        )
-        ids_of = {}
-        for start in range(0, len(texts), 10_000):
-            some_texts = texts[start : start + 10_000]
-            for text, encoding in zip(some_texts, tokenizer.encode_batch(some_texts), strict=True):
-                ids_of[text] = encoding.ids[:MOST_TOKENS]
-        sides = [ids_of[text] for example in examples for text in example[1:3]]
+
+class Encoded:
+    """The states of some examples' distinct texts, and the labels of each example's tokens."""
+
+    def __init__(self, examples: Sequence[Example], encoder: SentenceEncoder) -> None:
+        @cache
+        def ids_of(text: str) -> list[int]:
+            return encoder.tokenizer.encode(text).ids[:MOST_TOKENS]
+
+        sides = [text for example in examples for text in (example.source, example.translation)]
+        distinct = list(dict.fromkeys(sides))
+        self._states = torch.from_numpy(encode_all(list(map(ids_of, distinct)), encoder))
+        starts = accumulate((len(ids_of(text)) for text in distinct), initial=0)
+        start_of = dict(zip(distinct, starts, strict=False))
         labels = [
-            _token_labels(example.kind, ids_of[text], ids_of[mended] if mended else None)
+            _token_labels(example.kind, ids_of(text), ids_of(mended) if mended else None)
             for example in examples
-            for text, mended in zip(example[1:3], example.mended, strict=True)
+            for text, mended in zip(
+                (example.source, example.translation), example.mended, strict=True
+            )
         ]
-        ids = np.fromiter(chain.from_iterable(sides), np.int32)
-        vocabulary, self._places = np.unique(ids, return_inverse=True)
-        self.vocabulary: list[int] = vocabulary.tolist()
         self._labels = np.fromiter(chain.from_iterable(labels), np.int8)
-        lengths = np.array(list(map(len, sides)))
-        self.lengths = lengths.reshape(-1, 2).T  # [2, examples]
-        self._starts = (lengths.cumsum() - lengths).reshape(-1, 2).T
+        lengths = np.array(list(map(len, labels)))
+        self.lengths = lengths.reshape(-1, 2).T  # [2, examples], as are the starts
+        self._label_starts = (lengths.cumsum() - lengths).reshape(-1, 2).T
+        self._state_starts = np.array([start_of[text] for text in sides]).reshape(-1, 2).T
 
-    def batch(self, chosen: np.ndarray, device: str) -> Batch:
+    def batch(self, chosen: np.ndarray) -> Batch:
         lengths = self.lengths[:, chosen, None]
         steps = np.arange(lengths.max())
         real = steps < lengths
-        positions = (self._starts[:, chosen, None] + steps) * real
-        labels = np.where(real, self._labels[positions], UNKNOWN)
-        arrays = (self._places[positions], real, labels)
-        return Batch(*(torch.from_numpy(array).to(device, non_blocking=True) for array in arrays))
+        state_places = (self._state_starts[:, chosen, None] + steps) * real
+        label_places = (self._label_starts[:, chosen, None] + steps) * real
+        labels = np.where(real, self._labels[label_places], UNKNOWN)
+        states = self._states[torch.from_numpy(state_places)].float()
+        return Batch(states, torch.from_numpy(real), torch.from_numpy(labels))
 
 
 def _token_labels(kind: str, ids: list[int], mended_ids: list[int] | None) -> list[int]:

@@ -1,6 +1,7 @@
 """Divides the public data into what the head is fitted on and what sets its thresholds."""
 
-from collections import Counter
+import random
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -8,6 +9,7 @@ from functools import partial
 from spa_nmt.common.progress import log
 from spa_nmt.data.download import Downloader
 from spa_nmt.review.meaning.languages import encoder_knows
+from spa_nmt.review.scale import foreign_language
 from spa_nmt.training.reviewer import sources
 from spa_nmt.training.reviewer.examples import (
     ExampleMaker,
@@ -25,7 +27,16 @@ PROSE_ROUNDS = {"ntrex": 3, "tatoeba": 1}  # a small corpus is corrupted several
 VALIDATION_RATINGS = 500  # of each pair's training split
 SIGNAL_PAIR = "en-de"  # its validation ratings also fit how a model's signals join in
 SIGNAL_RATINGS = 1_500
+SIGNAL_LANGUAGES = ("en", "de")
+SIGNAL_SHARE = 0.6  # of the validation groups in those languages, which a model scores
 SOUND_RATING = 90  # machine translations that were rated this highly count as sound prose
+
+# Encoding takes most of the fit's time and memory, so only this much of the data is used.
+FIT_GROUPS = 63_000
+FIT_RATINGS = 4_500  # of each pair
+VALIDATION_SHARE = 0.1
+GROUPS_A_CATALOGUE = 1_500
+FAVOURED_LANGUAGES = ("de", "fr", "ru", "ja", "zh", "ar", "hi", "ko")
 
 
 @dataclass
@@ -35,7 +46,7 @@ class Dataset:
 
 
 def datasets(downloader: Downloader) -> tuple[Dataset, Dataset]:
-    """Returns the data to fit on and to validate with. No English text is in both, or in the test."""
+    """Returns the data to fit on and to validate with. No message is in both, or in the test."""
     tested = {
         message_key(sources.readable(message))
         for message in {
@@ -58,8 +69,35 @@ def datasets(downloader: Downloader) -> tuple[Dataset, Dataset]:
     validation = Dataset(list(_string_groups(validation_projects, VALIDATION_STRINGS, False)), {})
     _add_prose(fit, validation, downloader)
     _add_ratings(fit, validation, downloader)
+    fit.groups = _by_catalogue(fit.groups)[:FIT_GROUPS]
+    fit.ratings = {pair: ratings[:FIT_RATINGS] for pair, ratings in fit.ratings.items()}
+    validation.groups = [
+        group
+        for group in validation.groups
+        if is_scored(group) or is_held_out(group.examples[0].source, VALIDATION_SHARE)
+    ]
     log.info(f"{len(fit.groups):,} sound pairs to fit on, {len(validation.groups):,} to validate")
     return fit, validation
+
+
+def is_scored(group: Group) -> bool:
+    """Says whether a validation group is among those that a translating model scores."""
+    source = group.examples[0].source
+    return group.languages == SIGNAL_LANGUAGES and is_held_out(source, SIGNAL_SHARE)
+
+
+def _by_catalogue(groups: list[Group]) -> list[Group]:
+    """Shuffles whole catalogues, whose near misses share their texts and so cost no encoding."""
+    catalogues = defaultdict(list)
+    for group in groups:
+        catalogues[group.corpus, foreign_language(group.languages)].append(group)
+    rng = random.Random(0)
+    places = {
+        (corpus, language): rng.random() * (0.3 if language in FAVOURED_LANGUAGES else 1.0)
+        for corpus, language in catalogues
+    }
+    ordered = sorted(catalogues, key=places.__getitem__)
+    return [group for name in ordered for group in catalogues[name][:GROUPS_A_CATALOGUE]]
 
 
 def _without(projects: dict[str, Translations], keys: set[str]) -> dict[str, Translations]:

@@ -11,15 +11,13 @@ from spa_nmt.models.exporting import from_huggingface
 from spa_nmt.review.head import Head
 from spa_nmt.review.scale import Evidence, Scale
 from spa_nmt.segments.words import count_words
-from spa_nmt.training.reviewer.datasets import SIGNAL_PAIR, Dataset
-from spa_nmt.training.reviewer.examples import SOUND, Example, is_held_out
+from spa_nmt.training.reviewer.datasets import SIGNAL_LANGUAGES, SIGNAL_PAIR, Dataset, is_scored
+from spa_nmt.training.reviewer.examples import SOUND, Example
 from spa_nmt.training.reviewer.scales import SoundPairs, fit_scale, joining_weights
 from spa_nmt.translate.judging import signals_of
 from spa_nmt.translate.translator import Translator
 
 SIGNAL_MODEL = "google-t5/t5-small"
-SIGNAL_LANGUAGES = ("en", "de")
-SIGNAL_SHARE = 0.6  # of the validation groups in those languages, which the model scores
 _UNCHANGED = np.array([[1.0, 0.0, 0.0], [0.0, 1.0, 0.0]])
 
 
@@ -32,11 +30,7 @@ def validation_examples(validation: Dataset) -> list[Example]:
 
 def signal_places(validation: Dataset) -> tuple[np.ndarray, np.ndarray]:
     """Returns the places of the made and of the rated examples that the model scores."""
-    is_made = [
-        group.languages == SIGNAL_LANGUAGES and is_held_out(group.examples[0].source, SIGNAL_SHARE)
-        for group in validation.groups
-        for _ in group.examples
-    ]
+    is_made = [is_scored(group) for group in validation.groups for _ in group.examples]
     is_rated = [pair == SIGNAL_PAIR for pair, listed in validation.ratings.items() for _ in listed]
     return np.flatnonzero(is_made), len(is_made) + np.flatnonzero(is_rated)
 
@@ -70,7 +64,10 @@ def with_scales(head: Head, validation: Dataset, logits: np.ndarray, signals: np
 
     def joined_scale(features: np.ndarray, reads_meaning: bool) -> Scale:
         made_features, rated_features = np.split(features, [len(made)])
-        weights = joining_weights(made_features, ~sound, rated_features, z_means)
+        wrong = joining_weights(made_features, ~sound, rated_features, z_means)
+        # Only the encoder knows a severity. Without it, a surer fault is taken to be a worse one.
+        severity = np.eye(len(wrong))[1] if reads_meaning else wrong / 2
+        weights = np.stack([wrong, severity])
         # One model's language pair says nothing of the others, so they keep the encoder's offsets.
         carried = float(weights[0, 0]) if reads_meaning else 0.0
         offsets = {

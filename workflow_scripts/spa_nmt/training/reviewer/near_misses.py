@@ -13,13 +13,13 @@ _FILLERS = frozenset(
 
 
 def content_words(text: str) -> frozenset[str]:
-    """Returns the English words whose loss would make a translation wrong, without plural endings."""
+    """Returns the words whose loss would make a translation wrong, without plural endings."""
     words = re.findall(r"\w+", text.lower())
     return frozenset(word.removesuffix("s") for word in words if word not in _FILLERS)
 
 
 def neighbours(messages: list[str]) -> dict[str, list[str]]:
-    """Returns for each message those with nearly its words, nearest first, by Dice's coefficient."""
+    """Returns the messages near each one, nearest first, by Dice's coefficient of their words."""
     words = {message: content_words(message) for message in messages}
     holders = defaultdict(list)
     for message in sorted(messages, key=lambda message: len(words[message])):

@@ -2,21 +2,15 @@
 
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from spa_nmt.backends.torch.sentence_encoder import Pairs, TorchSentenceEncoder
-from spa_nmt.kernels.cuda import attention_for_any_shape
-from spa_nmt.models import bert
-from spa_nmt.models.bert import BertWeights
 from spa_nmt.review.head import Head
 from spa_nmt.review.meaning.comparison import SHARPNESS
 from spa_nmt.review.scale import LEAST_SEVERITY
 
 DEPTH = 8  # of the encoder's twelve layers; words align best at this one
-RANK = 12
 PROJECTED = 128
 TOKEN_HIDDEN = 160
 PAIR_HIDDEN = 64
@@ -46,6 +40,11 @@ class Comparison(nn.Module):
         self.pair_output = nn.Linear(PAIR_HIDDEN, 2)
         nn.init.constant_(self.token_output.bias, -3.0)
 
+    def as_head(self, depth: int) -> Head:
+        """Returns the fitted weights as the reviewer stores them, as yet with no scales."""
+        arrays = {name: tensor.half().numpy() for name, tensor in self.state_dict().items()}
+        return Head(depth, arrays, {}, {})
+
     def forward(self, states: Tensor, real: Tensor) -> Outputs:
         """Takes [2, pairs, tokens, width] states, the sources' first, and which are not padding."""
         directions = functional.normalize(states, dim=-1)
@@ -73,49 +72,3 @@ class Comparison(nn.Module):
         pair = self.pair_hidden(torch.cat([sides[0], sides[1]], -1)).relu()
         wrong, severity = self.pair_output(pair).unbind(-1)
         return Outputs(wrong, severity, token_logits)
-
-
-class Network(nn.Module):
-    """The frozen encoder, a low-rank update of each of its linear layers, and the comparison."""
-
-    def __init__(self, weights: BertWeights, vocabulary: list[int], device: str) -> None:
-        super().__init__()
-        depth = min(DEPTH, weights.depth)
-        self._depth = depth
-        self._encoder = TorchSentenceEncoder(weights, depth, device)
-        self._embeddings = torch.from_numpy(weights.embeddings(vocabulary)).to(device)
-        self.updated_layers = [
-            bert.layer_name(index, part) for index in range(depth) for part in bert.LINEAR_LAYERS
-        ]
-        shapes = [self._encoder.pairs[name][0].shape for name in self.updated_layers]
-        self.lefts = nn.ParameterList(torch.zeros(outputs, RANK) for outputs, _ in shapes)
-        self.rights = nn.ParameterList(torch.randn(RANK, size) / size**0.5 for _, size in shapes)
-        self.comparison = Comparison(weights.width)
-        self.to(device)
-
-    def updated_pairs(self) -> Pairs:
-        pairs = dict(self._encoder.pairs)
-        for name, left, right in zip(self.updated_layers, self.lefts, self.rights, strict=True):
-            matrix, bias = pairs[name]
-            pairs[name] = torch.addmm(matrix, left, right), bias
-        return pairs
-
-    def as_head(self) -> Head:
-        """Returns the fitted weights as the reviewer stores them, as yet with no scales."""
-        comparison = {name: _array(tensor) for name, tensor in self.comparison.state_dict().items()}
-        factors = zip(map(_array, self.lefts), map(_array, self.rights), strict=True)
-        updates = dict(zip(self.updated_layers, factors, strict=True))
-        return Head.pack(self._depth, comparison, updates)
-
-    def forward(self, places: Tensor, real: Tensor, pairs: Pairs, dropout: float = 0.0) -> Outputs:
-        """Takes each token's place in the vocabulary, as [2, pairs, tokens]."""
-        embedded = self._embeddings[places.flatten(0, 1)]
-        device = places.device
-        in_bf16 = torch.autocast(device.type, torch.bfloat16, enabled=device.type != "cpu")
-        with in_bf16, attention_for_any_shape(device):
-            states = self._encoder.forward(embedded, real.flatten(0, 1), pairs, dropout)
-        return self.comparison(states.float().unflatten(0, (2, -1)), real)
-
-
-def _array(tensor: Tensor) -> np.ndarray:
-    return tensor.detach().cpu().numpy()

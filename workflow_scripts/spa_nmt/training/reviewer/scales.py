@@ -9,7 +9,6 @@ from torch import Tensor
 from torch.nn import functional
 
 from spa_nmt.review.scale import LENGTHS, Scale, SoundRisks, risk_of
-from spa_nmt.training.reviewer.network import Outputs
 from spa_nmt.training.reviewer.training import disagreement
 
 LEVELLED_RATE = 0.05  # the false-alarm rate that the offsets make equal
@@ -43,33 +42,21 @@ def _with_ones(features: np.ndarray) -> np.ndarray:
 def joining_weights(
     made: np.ndarray, wrong: np.ndarray, rated: np.ndarray, z_means: np.ndarray
 ) -> np.ndarray:
-    """Returns the [2, features + 1] weights that best serve made errors and ratings at once.
-
-    No feature may lower the severity, or the grossest errors could get a middling risk.
-    """
+    """Returns the weights and bias of a logit that serves made errors and ratings at once."""
     centre = np.vstack([made, rated]).mean(0)
     spread = np.vstack([made, rated]).std(0)
     made_inputs = torch.from_numpy(_with_ones((made - centre) / spread))
     rated_inputs = torch.from_numpy(_with_ones((rated - centre) / spread))
     targets = torch.from_numpy(wrong.astype(float))
 
-    def constrained(parameters: Tensor) -> Tensor:
-        severity = torch.cat([parameters[1, :-1].abs(), parameters[1, -1:]])
-        return torch.stack([parameters[0], severity])
+    def loss(weights: Tensor) -> Tensor:
+        made_loss = functional.binary_cross_entropy_with_logits(made_inputs @ weights, targets)
+        rated_loss = disagreement((rated_inputs @ weights).sigmoid(), torch.from_numpy(z_means))
+        return made_loss + SIGNALS_RATING_WEIGHT * rated_loss + 1e-3 * weights.square().sum()
 
-    def loss(parameters: Tensor) -> Tensor:
-        weights = constrained(parameters)
-        made_loss = functional.binary_cross_entropy_with_logits(made_inputs @ weights[0], targets)
-        wrong_logits, severity_logits = weights @ rated_inputs.T
-        risk = Outputs(wrong_logits, severity_logits, torch.empty(0)).risk
-        rated_loss = disagreement(risk, torch.from_numpy(z_means))
-        penalty = 1e-3 * weights.square().sum()
-        return made_loss + SIGNALS_RATING_WEIGHT * rated_loss + penalty
-
-    start = torch.full((2, len(centre) + 1), 0.01, dtype=torch.float64)
-    fitted = constrained(torch.from_numpy(_minimised(loss, start))).numpy()
-    slopes = fitted[:, :-1] / spread
-    return np.column_stack([slopes, fitted[:, -1] - slopes @ centre])
+    fitted = _minimised(loss, torch.full((len(centre) + 1,), 0.01, dtype=torch.float64))
+    slopes = fitted[:-1] / spread
+    return np.append(slopes, fitted[-1] - slopes @ centre)
 
 
 def _length_basis(words: np.ndarray) -> np.ndarray:

@@ -6,17 +6,15 @@ from itertools import cycle
 
 import numpy as np
 import torch
-from tokenizers import Tokenizer
 from torch import Tensor
 from torch.nn import functional
 
-from spa_nmt.backends.torch.sentence_encoder import Pairs
 from spa_nmt.common.progress import Ticker
-from spa_nmt.models.bert import BertWeights
-from spa_nmt.training.reviewer.batches import UNKNOWN, Tokenized, by_length
+from spa_nmt.review.meaning.encoder import SentenceEncoder
+from spa_nmt.training.reviewer.batches import UNKNOWN, Batch, Encoded, by_length
 from spa_nmt.training.reviewer.datasets import Dataset
 from spa_nmt.training.reviewer.examples import SOUND, Example
-from spa_nmt.training.reviewer.network import Network
+from spa_nmt.training.reviewer.network import Comparison, Outputs
 
 # How much of a translation each kind of error spoils, from 0 to 1.
 _SEVERITY = {"unrelated": 1.0, "nonsense": 1.0, "negation": 0.5, "opposite": 0.5}
@@ -26,26 +24,22 @@ _SMOOTHING = 0.02  # volunteers' translations have faults, and some made errors 
 
 @dataclass(frozen=True)
 class Settings:
-    updates: int = 3000
-    batch_tokens: int = 14_000
-    batch_ratings: int = 64
-    update_rate: float = 1e-3
-    comparison_rate: float = 1e-3
+    updates: int = 6000
+    batch_tokens: int = 2000
+    batch_ratings: int = 12
+    learning_rate: float = 2e-3
     weight_decay: float = 0.01
-    dropout: float = 0.05
-    token_weight: float = 1.0
+    dropout: float = 0.1
     rating_weight: float = 0.5
     left_out: str = ""  # a rated pair that the fit must not see
     seed: int = 0
 
 
 class Trainer:
-    """Holds the tokens of the data to fit on, and of any more pairs that are to be predicted."""
+    """Holds the states of the data to fit on, and of any more pairs that are to be predicted."""
 
-    def __init__(
-        self, data: Dataset, more: list[Example], tokenizer: Tokenizer, device: str
-    ) -> None:
-        self._device = device
+    def __init__(self, data: Dataset, more: list[Example], encoder: SentenceEncoder) -> None:
+        self._width = encoder.weights.width
         made = [example for group in data.groups for example in group.examples]
         group_sizes = np.array([len(group.examples) for group in data.groups])
         self._group_of = np.repeat(np.arange(len(group_sizes)), group_sizes)
@@ -54,29 +48,27 @@ class Trainer:
         severity = [_SEVERITY.get(example.kind, _USUAL_SEVERITY) for example in made]
         # A sound example weighs as much as its wrong ones, so that no text is suspect by itself.
         weight = np.where(wrong, 1, np.maximum(1, group_sizes[self._group_of] - 1))
-        self._made_labels = self._tensor(np.stack([wrong, severity, weight]))
+        self._made_labels = torch.tensor(np.stack([wrong, severity, weight])).float()
 
         ratings = [rating for listed in data.ratings.values() for rating in listed]
         self._pair_of = np.array([pair for pair, listed in data.ratings.items() for _ in listed])
-        self._rating_labels = self._tensor(np.array([rating[2:] for rating in ratings]).T)
+        self._rating_labels = torch.tensor([(rating.mean, rating.z_mean) for rating in ratings]).T
         rated = [Example("rated", rating.source, rating.translation) for rating in ratings]
         self._first_rated = len(made)
         self._first_more = len(made) + len(rated)
-        self._tokens = Tokenized([*made, *rated, *more], tokenizer)
-        self._lengths = self._tokens.lengths.max(0)
+        self._encoded = Encoded([*made, *rated, *more], encoder)
+        self._lengths = self._encoded.lengths.max(0)
 
-    def _tensor(self, values: np.ndarray) -> Tensor:
-        return torch.tensor(values, dtype=torch.float32, device=self._device)
-
-    def train(self, weights: BertWeights, settings: Settings) -> Network:
+    def train(self, settings: Settings) -> Comparison:
         torch.manual_seed(settings.seed)
         rng = np.random.default_rng(settings.seed)
-        network = Network(weights, self._tokens.vocabulary, self._device)
-        groups = [
-            {"params": [*network.lefts, *network.rights], "lr": settings.update_rate},
-            {"params": list(network.comparison.parameters()), "lr": settings.comparison_rate},
-        ]
-        optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=settings.weight_decay)
+        network = Comparison(self._width)
+        optimiser = torch.optim.AdamW(
+            network.parameters(),
+            settings.learning_rate,
+            (0.9, 0.98),
+            weight_decay=settings.weight_decay,
+        )
         schedule = torch.optim.lr_scheduler.LambdaLR(
             optimiser, lambda update: min((update + 1) / 100, 1 - update / settings.updates)
         )
@@ -84,9 +76,8 @@ class Trainer:
         rated_batches = self._rated_batches(settings, rng)
         tick = Ticker()
         for update in range(settings.updates):
-            pairs = network.updated_pairs()
-            made_loss = self._made_loss(network, pairs, next(made_batches), settings)
-            rated_loss = self._rated_loss(network, pairs, next(rated_batches), settings)
+            made_loss = self._made_loss(network, next(made_batches), settings)
+            rated_loss = self._rated_loss(network, next(rated_batches), settings)
             optimiser.zero_grad()
             (made_loss + settings.rating_weight * rated_loss).backward()
             torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
@@ -112,40 +103,41 @@ class Trainer:
         for members in cycle([np.flatnonzero(self._pair_of == pair) for pair in pairs]):
             yield rng.choice(members, min(settings.batch_ratings, len(members)), replace=False)
 
-    def _made_loss(
-        self, network: Network, pairs: Pairs, chosen: np.ndarray, settings: Settings
-    ) -> Tensor:
-        batch = self._tokens.batch(chosen, self._device)
-        outputs = network(batch.places, batch.real, pairs, settings.dropout)
+    def _made_loss(self, network: Comparison, chosen: np.ndarray, settings: Settings) -> Tensor:
+        batch = self._encoded.batch(chosen)
+        outputs = _with_dropout(network, batch, settings.dropout)
         wrong, severity, weight = self._made_labels[:, torch.from_numpy(chosen)]
         target = wrong * (1 - 2 * _SMOOTHING) + _SMOOTHING
         pair_loss = _cross_entropy(outputs.wrong, target, weight)
         severity_loss = _cross_entropy(outputs.severity, severity, wrong)
         labelled = batch.token_labels != UNKNOWN
         token_loss = _cross_entropy(outputs.tokens, batch.token_labels.clamp(0).float(), labelled)
-        return pair_loss + 0.2 * severity_loss + settings.token_weight * token_loss
+        return pair_loss + 0.2 * severity_loss + token_loss
 
-    def _rated_loss(
-        self, network: Network, pairs: Pairs, chosen: np.ndarray, settings: Settings
-    ) -> Tensor:
+    def _rated_loss(self, network: Comparison, chosen: np.ndarray, settings: Settings) -> Tensor:
         """Asks the risk to follow the z-scores, and to lie at the level of the raw ratings."""
-        batch = self._tokens.batch(self._first_rated + chosen, self._device)
-        risk = network(batch.places, batch.real, pairs, settings.dropout).risk
+        batch = self._encoded.batch(self._first_rated + chosen)
+        risk = _with_dropout(network, batch, settings.dropout).risk
         means, z_means = self._rating_labels[:, torch.from_numpy(chosen)]
         levels = ((100 - means) / 80).clamp(0.03, 0.97)
         return disagreement(risk, z_means) + functional.binary_cross_entropy(risk, levels)
 
     @torch.no_grad()
-    def predict_more(self, network: Network) -> np.ndarray:
+    def predict_more(self, network: Comparison) -> np.ndarray:
         """Returns for each of the further pairs its two logits."""
         more = np.arange(self._first_more, len(self._lengths))
         predictions = np.empty((len(more), 2), np.float32)
-        pairs = network.updated_pairs()
-        for chosen in by_length(more[np.argsort(self._lengths[more])], self._lengths, 16_000):
-            batch = self._tokens.batch(chosen, self._device)
-            outputs = network(batch.places, batch.real, pairs)
-            predictions[chosen - self._first_more] = torch.stack(outputs[:2], 1).cpu().numpy()
+        for chosen in by_length(more[np.argsort(self._lengths[more])], self._lengths, 4000):
+            batch = self._encoded.batch(chosen)
+            outputs = network(batch.states, batch.real)
+            predictions[chosen - self._first_more] = torch.stack(outputs[:2], 1).numpy()
         return predictions
+
+
+def _with_dropout(network: Comparison, batch: Batch, share: float) -> Outputs:
+    """Drops the same dimensions from all the states of a text."""
+    kept = functional.dropout(torch.ones_like(batch.states[:, :, :1]), share)
+    return network(batch.states * kept, batch.real)
 
 
 def _cross_entropy(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:

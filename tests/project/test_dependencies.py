@@ -1,0 +1,70 @@
+"""The two distributions and the pinned environments list the same dependencies."""
+
+import tomllib
+
+import pytest
+import yaml
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from workspace import ROOT
+
+pytestmark = pytest.mark.driver
+
+ONLY_FOR_THE_WORKFLOW = {
+    "filelock",
+    "jsonschema",
+    "mtdata",
+    "pip",
+    "pooch",
+    "py-rattler",
+    "pyyaml",
+    "snakemake",
+    "snakemake-executor-plugin-slurm",
+}
+
+
+def requirements(lines):
+    """Returns each distribution's version specifier, leaving out our own extras."""
+    parsed = [Requirement(line) for line in lines if not line.startswith("spa-nmt")]
+    return {canonicalize_name(requirement.name): requirement.specifier for requirement in parsed}
+
+
+def project(path):
+    described = tomllib.loads((ROOT / path).read_text())["project"]
+    extras = {
+        name: requirements(lines) for name, lines in described["optional-dependencies"].items()
+    }
+    return requirements(described["dependencies"]), extras
+
+
+def pins(path):
+    if path.suffix == ".txt":
+        lines = [line.partition("#")[0].strip() for line in path.read_text().splitlines()]
+    else:
+        *conda, from_pip = yaml.safe_load(path.read_text())["dependencies"]
+        lines = [line.replace("=", "==") for line in conda if " " not in line] + from_pip["pip"]
+    return {
+        name: str(pin).removeprefix("==") for name, pin in requirements(filter(None, lines)).items()
+    }
+
+
+def test_the_light_distribution_is_the_full_one_without_the_workflow():
+    full, full_extras = project("pyproject.toml")
+    light, light_extras = project("deploy/pyproject.toml")
+    translating = full | full_extras.pop("translate")
+    assert light == {name: translating[name] for name in translating.keys() - ONLY_FOR_THE_WORKFLOW}
+    assert light_extras == full_extras
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "envs").glob("*.*")), ids=lambda path: path.name)
+def test_every_pin_is_a_version_that_the_distribution_allows(path):
+    allowed, extras = project("pyproject.toml")
+    for extra in extras.values():
+        allowed |= extra
+    refused = {
+        name: pin
+        for name, pin in pins(path).items()
+        if name in allowed and pin not in allowed[name]
+    }
+    assert not refused
