@@ -19,9 +19,9 @@ def codes(source, translation, *languages):
 @pytest.mark.parametrize(
     ("translation", "wanted", "detected"),
     [
-        ("Le dossier ne peut pas être déplacé.", "de", "French, not German"),
+        ("Déplacement du dossier impossible.", "de", "French, not German"),
         ("Map verplaatsen", "de", "Dutch, not German"),
-        ("Nie można przenieść tego folderu do kosza.", "de-AT", "Polish, not German"),
+        ("Przenoszenie wybranego folderu zakończone błędem.", "de-AT", "Polish, not German"),
         ("Не вдалося перемістити цю теку.", "ru", "Ukrainian, not Russian"),
         ("پوشه را نمی‌توان جابجا کرد.", "ar", "Persian, not Arabic"),
     ],
@@ -65,7 +65,7 @@ def test_what_is_no_finding(source, translation, wanted):
 
 def test_without_lingua_nothing_is_found(monkeypatch):
     monkeypatch.setattr(language, "is_available", lambda: False)
-    assert codes(SOURCE, "Le dossier ne peut pas être déplacé.", "en", "de") == []
+    assert codes(SOURCE, "Déplacement du dossier impossible.", "en", "de") == []
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 from spa_nmt.common.languages import english_name, parse
-from spa_nmt.review.checks import script, untranslated
+from spa_nmt.review.checks import function_words, script, untranslated
 from spa_nmt.review.checks.pair import Pair, Side
 from spa_nmt.review.findings import Finding, Languages
 from spa_nmt.segments.segment import Segment
@@ -167,7 +167,8 @@ def language_findings(source: Segment, translation: Segment, languages: Language
     if not is_available() or wanted not in _known_languages():
         return []
     detected = _other_language(_telling_words(pair), wanted)
-    if detected is None or any(untranslated.check(pair)) or any(script.check(pair)):
+    plain_checks = untranslated.check, script.check, function_words.check
+    if detected is None or any(any(check(pair)) for check in plain_checks):
         return []
     code = "untranslated" if detected == pair.source.language else "wrong_language"
     message = f"the translation reads as {english_name(detected)}, not {english_name(wanted)}"

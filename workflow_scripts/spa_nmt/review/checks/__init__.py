@@ -10,6 +10,7 @@ from spa_nmt.review.checks import (
     addresses,
     chatbot,
     empty,
+    function_words,
     markup,
     nonsense,
     numbers,
@@ -40,6 +41,7 @@ CHECKS: tuple[Check, ...] = (
     repeats.check,
     width.check,
     script.check,
+    function_words.check,
     nonsense.check,
     chatbot.check,
 )
