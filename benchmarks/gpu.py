@@ -28,8 +28,8 @@ from spa_nmt.backends.interface import Ids
 from spa_nmt.kernels import cuda
 from spa_nmt.models.architecture import SCALE_HEAD
 from spa_nmt.models.bundle import Bundle
-from spa_nmt.models.huggingface.weights import export_weights
 from spa_nmt.models.weights import Checkpoint
+from spa_nmt.models.writing_back import export_weights
 from spa_nmt.students import get_student
 from spa_nmt.students.objectives import Batch, Distillation
 from spa_nmt.students.teachers import StoredTeachers

@@ -31,7 +31,7 @@ def convert(bundle: Path, folder: Path) -> None:
     from ctranslate2.converters import TransformersConverter
 
     from spa_nmt.models.bundle import Bundle
-    from spa_nmt.models.huggingface.weights import export_weights
+    from spa_nmt.models.writing_back import export_weights
 
     export_weights(Bundle.load(bundle), folder / "hf")
     TransformersConverter(str(folder / "hf")).convert(str(folder / "ct2"), quantization="int8")

@@ -1,8 +1,7 @@
 """The two distributions and the pinned environments list the same dependencies."""
 
-import tomllib
-
 import pytest
+import tomllib
 import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name

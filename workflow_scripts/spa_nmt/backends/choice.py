@@ -6,7 +6,7 @@ from spa_nmt.backends.interface import Backend
 from spa_nmt.backends.native import packing
 from spa_nmt.backends.native.decoder import NativeDecoder
 from spa_nmt.backends.native.structures import native_library
-from spa_nmt.common.errors import SpaError, check_number, nearest
+from spa_nmt.common.errors import MOST_THREADS, SpaError, check_number, nearest
 from spa_nmt.common.plugins import built_in_student
 from spa_nmt.kernels.compiling import DECODER_PRECISIONS
 from spa_nmt.kernels.library import processors
@@ -16,7 +16,6 @@ from spa_nmt.models.decoding import Decoding
 BACKENDS = ("auto", "native", "torch")
 PRECISIONS = ("fp32", "bf16", "fp16", "int8")
 MOST_BATCH_TOKENS = 1_000_000
-MOST_THREADS = 1024
 # The drivers of NVIDIA, WSL and AMD. With none of them there is no need to import torch and ask it.
 _GPU_DRIVERS = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")
 

@@ -8,7 +8,7 @@ from argparse import Namespace
 from typing import NoReturn
 
 from spa_nmt.cli.extras import TRANSLATE_MODULES, installed, require_review_extra
-from spa_nmt.cli.parsers.values import MOST_THREADS
+from spa_nmt.common.errors import MOST_THREADS
 from spa_nmt.common.imports import lasting
 
 # Unlike `python -m`, this keeps the working folder off the path.

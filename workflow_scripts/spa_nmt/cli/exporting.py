@@ -13,7 +13,7 @@ from spa_nmt.data.hub import HubModel
 from spa_nmt.models.bundle import Bundle
 from spa_nmt.models.decoding import decoding_options
 from spa_nmt.models.exporting import from_huggingface
-from spa_nmt.models.huggingface.weights import export_weights
+from spa_nmt.models.writing_back import export_weights
 from spa_nmt.text.dictionary import Dictionary, find_dictionaries
 
 

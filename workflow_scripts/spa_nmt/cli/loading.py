@@ -3,9 +3,8 @@
 import os
 from argparse import Namespace
 
-from spa_nmt.cli.parsers.values import MOST_THREADS
 from spa_nmt.cli.reviewers import reviewer_from
-from spa_nmt.common.errors import check_number
+from spa_nmt.common.errors import MOST_THREADS, check_number
 from spa_nmt.common.plugins import load_plugin
 from spa_nmt.models.bundle import Bundle
 from spa_nmt.models.decoding import Decoding, decoding_options

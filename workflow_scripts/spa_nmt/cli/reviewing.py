@@ -11,11 +11,10 @@ from tqdm import tqdm
 
 from spa_nmt.cli.files import log_warnings, policy_of, refuse_rows_in_a_catalogue
 from spa_nmt.cli.outputs import check_output, output_file, write_pieces
-from spa_nmt.cli.parsers.values import MOST_THREADS
 from spa_nmt.cli.review_inputs import Material, given_languages, read_materials
 from spa_nmt.cli.review_reports import REPORT_SUFFIXES, REPORTS, Located, github_annotations
 from spa_nmt.cli.reviewers import reviewer_from
-from spa_nmt.common.errors import SpaError, check_number
+from spa_nmt.common.errors import MOST_THREADS, SpaError, check_number
 from spa_nmt.common.files import atomic
 from spa_nmt.common.progress import Ticker, log
 from spa_nmt.documents.base import Unit

@@ -8,6 +8,8 @@ from typing import Any
 
 _OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
+MOST_THREADS = 1024
+
 
 class SpaError(Exception):
     """Bad input or state. The message names the cause and the remedy, and needs no traceback."""

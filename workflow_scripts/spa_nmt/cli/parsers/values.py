@@ -3,8 +3,6 @@
 import re
 from argparse import ArgumentTypeError
 
-MOST_THREADS = 1024
-
 _LINE_COUNT = r"[1-9]\d*"
 _PERCENTAGE = r"\d+(\.\d+)?%"
 _THOUSANDS_SEPARATOR = r"(?<=\d)[ ,_](?=\d{3})"

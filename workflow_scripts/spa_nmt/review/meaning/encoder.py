@@ -12,7 +12,7 @@ from tokenizers import Tokenizer
 from spa_nmt.backends.native import sentence_encoder as native
 from spa_nmt.backends.native.scheduling import default_threads
 from spa_nmt.backends.native.structures import native_library
-from spa_nmt.common.errors import SpaError, check_number, nearest
+from spa_nmt.common.errors import MOST_THREADS, SpaError, check_number, nearest
 from spa_nmt.common.progress import log
 from spa_nmt.kernels.library import processors
 from spa_nmt.models import bert
@@ -85,7 +85,7 @@ class SentenceEncoder:
                 f"The encoder cannot run in {precision}. {nearest(precision, PRECISIONS)}"
             )
         if threads is not None:
-            check_number("threads", threads, 1, 1024, whole=True)
+            check_number("threads", threads, 1, MOST_THREADS, whole=True)
         folder = encoder_folder(folder)
         self.weights = BertWeights(folder)
         self.tokenizer = load_tokenizer(folder)

@@ -2,6 +2,7 @@
 
 import tempfile
 from dataclasses import replace
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
@@ -9,15 +10,16 @@ import numpy as np
 from spa_nmt.data.hub import HubModel
 from spa_nmt.models.exporting import from_huggingface
 from spa_nmt.review.head import Head
-from spa_nmt.review.scale import Evidence, Scale
+from spa_nmt.review.scale import Scale, SoundRisks, risk_of
 from spa_nmt.segments.words import count_words
 from spa_nmt.training.reviewer.datasets import SIGNAL_LANGUAGES, SIGNAL_PAIR, Dataset, is_scored
 from spa_nmt.training.reviewer.examples import SOUND, Example
-from spa_nmt.training.reviewer.scales import SoundPairs, fit_scale, joining_weights
+from spa_nmt.training.reviewer.scales import LEVELLED_RATE, SoundPairs, fit_scale, joining_weights
 from spa_nmt.translate.judging import signals_of
 from spa_nmt.translate.translator import Translator
 
 SIGNAL_MODEL = "google-t5/t5-small"
+MODEL_WEIGHTS = (0.1, 0.2, 0.3, 0.5, 0.7, 1.0)  # that are tried beside the encoder's 1
 _UNCHANGED = np.array([[1.0, 0.0, 0.0], [0.0, 1.0, 0.0]])
 
 
@@ -59,30 +61,41 @@ def with_scales(head: Head, validation: Dataset, logits: np.ndarray, signals: np
     meaning = fit_scale(_UNCHANGED, SoundPairs(logits[is_sound], words[is_sound], languages))
 
     made, rated = signal_places(validation)
+    scored = np.concatenate([made, rated])
     z_means = np.array([rating.z_mean for rating in validation.ratings[SIGNAL_PAIR]])
-    sound = is_sound[made]
+    sound = is_sound[scored]
+    language = SIGNAL_LANGUAGES[1]
 
-    def joined_scale(features: np.ndarray, reads_meaning: bool) -> Scale:
-        made_features, rated_features = np.split(features, [len(made)])
-        wrong = joining_weights(made_features, ~sound, rated_features, z_means)
-        # Only the encoder knows a severity. Without it, a surer fault is taken to be a worse one.
-        severity = np.eye(len(wrong))[1] if reads_meaning else wrong / 2
-        weights = np.stack([wrong, severity])
-        # One model's language pair says nothing of the others, so they keep the encoder's offsets.
-        carried = float(weights[0, 0]) if reads_meaning else 0.0
-        offsets = {
-            language: carried * offset
-            for language, offset in meaning.language_offsets.items()
-            if reads_meaning
-        }
-        german = np.full(sound.sum(), SIGNAL_LANGUAGES[1])
-        sound_pairs = SoundPairs(made_features[sound], words[made][sound], german)
-        return fit_scale(weights, sound_pairs, offsets)
+    def logits_by(scale: Scale, features: np.ndarray) -> np.ndarray:
+        return np.array(list(map(scale.logits, features, words[scored], repeat(language))))
 
-    both = np.hstack([logits[np.concatenate([made, rated])], signals])
-    scales: dict[Evidence, Scale] = {
-        "meaning": meaning,
-        "signals": joined_scale(signals, reads_meaning=False),
-        "both": joined_scale(both, reads_meaning=True),
-    }
-    return replace(head, scales=scales)
+    made_signals, rated_signals = np.split(signals, [len(made)])
+    wrong = joining_weights(made_signals, ~is_sound[made], rated_signals, z_means)
+    sound_signals = SoundPairs(signals[sound], words[scored][sound], np.full(sound.sum(), language))
+    # Only the encoder knows a severity. Without it, a surer fault is taken to be a worse one.
+    model = fit_scale(np.stack([wrong, wrong / 2]), sound_signals)
+
+    usual_logit = float(logits_by(model, signals)[sound, 0].mean())
+    blends = []
+    for model_weight in MODEL_WEIGHTS:
+        blend = _blended(meaning, model, model_weight, usual_logit)
+        risks = risk_of(logits_by(blend, np.hstack([logits[scored], signals])))
+        blend = replace(blend, sound=SoundRisks.of(risks[sound]))
+        made_risks, rated_risks = np.split(risks, [len(made)])
+        caught = (made_risks[~is_sound[made]] > blend.sound.threshold(LEVELLED_RATE)).mean()
+        correlation = -np.corrcoef(rated_risks, z_means)[0, 1]
+        blends.append((caught + correlation, blend))
+    _, both = max(blends, key=lambda scored_blend: scored_blend[0])
+    return replace(head, scales={"meaning": meaning, "signals": model, "both": both})
+
+
+def _blended(meaning: Scale, model: Scale, model_weight: float, usual_logit: float) -> Scale:
+    """Adds to the meaning's first logit a share of how far the model's is above its usual value."""
+    wrong = [1.0, 0.0, *(model_weight * weight for weight in model.weights[0])]
+    wrong[-1] -= model_weight * usual_logit
+    severity = np.eye(len(wrong))[1].tolist()
+    length_offsets = [
+        first + model_weight * second
+        for first, second in zip(meaning.length_offsets, model.length_offsets, strict=True)
+    ]
+    return replace(meaning, weights=[wrong, severity], length_offsets=length_offsets)

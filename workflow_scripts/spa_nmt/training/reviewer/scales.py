@@ -14,7 +14,7 @@ from spa_nmt.training.reviewer.training import disagreement
 LEVELLED_RATE = 0.05  # the false-alarm rate that the offsets make equal
 LEAST_FOR_OFFSET = 200  # sound pairs in a language
 LANGUAGE_TRUST = 0.5  # a language's excess of alarms is partly its volunteers' real mistakes
-SIGNALS_RATING_WEIGHT = 1.0
+SIGNALS_RATING_WEIGHT = 0.5
 
 
 class SoundPairs(NamedTuple):
@@ -80,24 +80,19 @@ def _length_offsets(logits: np.ndarray, basis: np.ndarray) -> np.ndarray:
     return levels - (basis @ levels).mean()
 
 
-def fit_scale(
-    weights: np.ndarray, sound: SoundPairs, language_offsets: dict[str, float] | None = None
-) -> Scale:
-    """Fits the offsets by language too, unless they are given."""
+def fit_scale(weights: np.ndarray, sound: SoundPairs) -> Scale:
+    """Fits the offsets by length and then by language, and records the sound pairs' risks."""
     logits = _with_ones(sound.features) @ weights.T
-    if language_offsets is not None:
-        logits[:, 0] -= [language_offsets.get(language, 0.0) for language in sound.languages]
     basis = _length_basis(sound.words)
     length_offsets = _length_offsets(logits[:, 0], basis)
     logits[:, 0] -= basis @ length_offsets
-    if language_offsets is None:
-        language_offsets = {}
-        overall = np.quantile(logits[:, 0], 1 - LEVELLED_RATE)
-        for language in sorted(set(sound.languages)):
-            members = sound.languages == language
-            if members.sum() >= LEAST_FOR_OFFSET:
-                excess = np.quantile(logits[members, 0], 1 - LEVELLED_RATE) - overall
-                language_offsets[str(language)] = float(LANGUAGE_TRUST * excess)
-                logits[members, 0] -= language_offsets[language]
+    overall = np.quantile(logits[:, 0], 1 - LEVELLED_RATE)
+    language_offsets = {}
+    for language in sorted(set(sound.languages)):
+        members = sound.languages == language
+        if LEAST_FOR_OFFSET <= members.sum() < len(members):
+            excess = np.quantile(logits[members, 0], 1 - LEVELLED_RATE) - overall
+            language_offsets[str(language)] = float(LANGUAGE_TRUST * excess)
+            logits[members, 0] -= language_offsets[language]
     sound_risks = SoundRisks.of(risk_of(logits))
     return Scale(weights.tolist(), length_offsets.tolist(), language_offsets, sound_risks)
