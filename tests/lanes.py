@@ -1,4 +1,4 @@
-"""Runs each test file in the environment that its marker names, on as many lanes as there are cores.
+"""Runs each test file in the environment that its marker names, on about a lane a core.
 
 ./run-tests starts this. Paths narrow the files, --quick leaves out what is marked `slow`, and any
 other argument goes to pytest.
@@ -31,7 +31,7 @@ class Job(NamedTuple):
 
 
 def markers_of(path):
-    """Returns the names in a file's `pytestmark`, without importing what another environment has."""
+    """Returns the names in a file's `pytestmark`, without importing the file."""
     for statement in ast.parse(path.read_bytes()).body:
         if isinstance(statement, ast.Assign) and ast.unparse(statement.targets[0]) == "pytestmark":
             return {node.attr for node in ast.walk(statement) if isinstance(node, ast.Attribute)}

@@ -53,7 +53,10 @@ class PassageComparer:
         states = self._reader.states(
             piece for sides in divided.values() for side in sides for piece in side
         )
-        passages = {pair: self._passages(*sides, states) for pair, sides in divided.items()}
+        passages = {
+            pair: self._passages(source, target, states)
+            for pair, (source, target) in divided.items()
+        }
         return [passages[pair] for pair in pairs]
 
     def _divide(self, pair: tuple[str, str], languages: Languages) -> list[list[Piece]]:

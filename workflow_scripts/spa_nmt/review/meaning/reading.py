@@ -55,7 +55,7 @@ class Reader:
         encoding = self._encoder.tokenizer.encode(text)
         first_id, *ids, last_id = encoding.ids
         word_numbers = encoding.word_ids[1:-1]
-        word_spans: dict[int, Span] = {}
+        word_spans: dict[int | None, Span] = {}
         for number, (start, stop) in zip(word_numbers, encoding.offsets[1:-1], strict=True):
             word_start = word_spans[number][0] if number in word_spans else offset + start
             word_spans[number] = word_start, offset + stop

@@ -94,7 +94,7 @@ def catalogue_pairs(path: Path) -> Iterator[tuple[str, str, str]]:
             log.warning(f"Warning: a catalogue is left out. {error}")
             continue
         for message, translation in pairs:
-            yield match["locale"], message, translation
+            yield match["locale"], message, translation or ""
 
 
 def catalogues(role: str, downloader: Downloader) -> dict[str, Translations]:
