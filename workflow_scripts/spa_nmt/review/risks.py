@@ -7,6 +7,7 @@ import numpy as np
 
 from spa_nmt.review.findings import Finding, Languages
 from spa_nmt.review.head import Head
+from spa_nmt.review.meaning.pointing import meaning_findings, unpaired_findings
 from spa_nmt.review.meaning.text import ReadablePair
 from spa_nmt.review.scale import Evidence, SoundRisks, foreign_language
 from spa_nmt.review.signals import ModelSignals
@@ -51,6 +52,7 @@ class Assessment:
 
         A fault that a check found lifts the risk over the threshold.
         """
+        findings = findings + self._unpaired_sentences()
         has_fault = any(finding.code not in _ABOUT_THE_SOURCE for finding in findings)
         if self.sound is None:
             return float(has_fault), findings
@@ -64,12 +66,16 @@ class Assessment:
             finding for finding in explanations if not _is_covered(finding, findings)
         ]
 
+    def _unpaired_sentences(self) -> list[Finding]:
+        passages = [part.passage for part in self.parts if part.passage]
+        return [
+            finding for passage in passages for finding in unpaired_findings(passage, self.pair)
+        ]
+
     def _explanations(self, threshold: float) -> list[Finding]:
         passages = [part.passage for part in self.parts if part.passage and part.risk > threshold]
         if not passages:
             return [MODEL_DOUBTS]
-        from spa_nmt.review.meaning.pointing import meaning_findings
-
         return [finding for passage in passages for finding in meaning_findings(passage, self.pair)]
 
 
@@ -103,9 +109,9 @@ def assess(
 
     def part(passage: "Passage | None") -> Part:
         if passage:
-            words = count_words(source[slice(*passage.spans[0])])
+            words = count_words(source[slice(*passage.span(0))])
             features = np.concatenate([passage.compared.logits, signal_features])
-            all_features = np.concatenate([features, passage.compared.hidden])
+            all_features = np.concatenate([features, passage.compared.summary])
         else:
             words = count_words(source)
             features = all_features = signal_features

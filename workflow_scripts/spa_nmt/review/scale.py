@@ -12,6 +12,9 @@ from spa_nmt.review.findings import Languages
 Evidence = Literal["meaning", "signals", "both"]
 
 LEAST_SEVERITY = 0.4
+MOST_ALLOWED_FOR = (
+    3  # sentences of a text; allowing for more would hide a plain error in a long one
+)
 LENGTHS = (1, 2, 3, 5, 8, 13, 21, 34)  # of the source in words; each has an offset
 # The shares of sound translations at which a scale records the risk that so many exceed.
 RATES = np.array([0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.04, 0.05, 0.07, *np.arange(2, 21) / 20])
@@ -56,7 +59,13 @@ class SoundRisks:
         if len(risks) == 1:
             return worst
         share = np.interp(worst, [*self.levels[::-1], 1.0], [*RATES[::-1], 0.0])
-        return float(np.interp(1 - (1 - share) ** len(risks), [0.0, *RATES], [1.0, *self.levels]))
+        return float(
+            np.interp(
+                1 - (1 - share) ** min(len(risks), MOST_ALLOWED_FOR),
+                [0.0, *RATES],
+                [1.0, *self.levels],
+            )
+        )
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ SHARPNESS = 20.0  # of the alignment: a cosine's factor before the softmax
 
 class Compared(NamedTuple):
     logits: np.ndarray  # of the translation's being wrong, and of how much is wrong if it is
-    hidden: np.ndarray  # the layer before those, from which a user's labels can learn
+    summary: np.ndarray  # what a user's labels can learn from: the layer before those, and style
     token_logits: tuple[np.ndarray, np.ndarray]  # of each token's lacking a counterpart, by side
 
 
@@ -37,7 +37,10 @@ class Comparison:
         )
         summaries = np.concatenate([source_summary, target_summary])
         hidden = self._linear("pair_hidden", summaries).clip(0)
-        return Compared(self._linear("pair_output", hidden), hidden, (source_logits, target_logits))
+        summary = np.concatenate([hidden, translation.mean(0) - source.mean(0)])
+        return Compared(
+            self._linear("pair_output", hidden), summary, (source_logits, target_logits)
+        )
 
     def _side(
         self,

@@ -16,6 +16,7 @@ from spa_nmt.review.meaning.encoder import NAME, PathLike, SentenceEncoder, enco
 from spa_nmt.review.meaning.reading import Piece, Reader, Span
 
 WHOLE_TOKENS = 64  # a pair is judged whole while neither side has more
+_CENTRING = 0.8
 
 States = dict[tuple[int, ...], np.ndarray]
 
@@ -23,9 +24,12 @@ States = dict[tuple[int, ...], np.ndarray]
 class Passage(NamedTuple):
     """Some sentences of a source and those that translate them. Each pair is in that order."""
 
-    spans: tuple[Span, Span]
     token_words: tuple[list[Span | None], list[Span | None]]  # for each of `compared.token_logits`
     compared: Compared
+    sentences: tuple[list[Span], list[Span]]
+
+    def span(self, side: int) -> Span:
+        return self.sentences[side][0][0], self.sentences[side][-1][1]
 
 
 class PassageComparer:
@@ -73,27 +77,30 @@ class PassageComparer:
     def _passages(self, source: list[Piece], target: list[Piece], states: States) -> list[Passage]:
         if not source or not target:
             return []
-        if len(source) == 1 or len(target) == 1:
+        if len(source) == len(target) == 1:
             return [self._passage(source, target, states)]
-        sums = [
-            np.stack([states[piece.ids][1:-1].sum(0, dtype=np.float32) for piece in side])
-            for side in (source, target)
-        ]
         # A sentence with no counterpart joins the passage before it, where its words stand out.
-        paired: list[tuple[list[Piece], list[Piece]]] = [([], [])]
-        for source_places, target_places in beads(*sums):
-            if all(paired[-1]) and source_places and target_places:
-                paired.append(([], []))
-            paired[-1][0].extend(source[place] for place in source_places)
-            paired[-1][1].extend(target[place] for place in target_places)
-        return [self._passage(*sides, states) for sides in paired]
+        groups: list[tuple[list[Piece], list[Piece]]] = [([], [])]
+        for source_places, target_places in beads(_sums(source, states), _sums(target, states)):
+            if all(groups[-1]) and source_places and target_places:
+                groups.append(([], []))
+            groups[-1][0].extend(source[place] for place in source_places)
+            groups[-1][1].extend(target[place] for place in target_places)
+        return [self._passage(first, second, states) for first, second in groups]
 
     def _passage(self, source: list[Piece], target: list[Piece], states: States) -> Passage:
         source_states, source_words = _joined(source, states)
         target_states, target_words = _joined(target, states)
-        spans = (source[0].span[0], source[-1].span[1]), (target[0].span[0], target[-1].span[1])
+        sentences = [piece.span for piece in source], [piece.span for piece in target]
         compared = self._comparison(source_states, target_states)
-        return Passage(spans, (source_words, target_words), compared)
+        return Passage((source_words, target_words), compared, sentences)
+
+
+def _sums(pieces: list[Piece], states: States) -> np.ndarray:
+    """Returns each piece's sum of states, less most of what the whole text's tokens share."""
+    sums = np.stack([states[piece.ids][1:-1].sum(0, dtype=np.float32) for piece in pieces])
+    counts = np.array([len(piece.ids) - 2 for piece in pieces])
+    return sums - _CENTRING * np.outer(counts, sums.sum(0) / counts.sum())
 
 
 def _joined(pieces: list[Piece], states: States) -> tuple[np.ndarray, list[Span | None]]:

@@ -1,50 +1,77 @@
 """Says which words make a passage doubtful: those left out, added or changed."""
 
 from itertools import zip_longest
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from spa_nmt.review.findings import Finding, Span
-from spa_nmt.review.meaning.passages import Passage
 from spa_nmt.review.meaning.text import ReadablePair
 from spa_nmt.review.scale import sigmoid
 from spa_nmt.segments.masking import has_words
 
+if TYPE_CHECKING:
+    from spa_nmt.review.meaning.passages import Passage
+
 LEAST_PROBABILITY = 0.25  # of a token's lacking a counterpart, for its word to be named
 MOST_PHRASES = 3  # that are named on each side of a passage
 MOSTLY = 0.6  # where this share of the tokens lacks a counterpart, no words are singled out
+UNPAIRED_PROBABILITY = 0.25  # the same on average, for a whole sentence to be called missing
+LEAST_SENTENCE = 5  # tokens; anything shorter may be a slip of the sentence splitter
 _MOST_QUOTED = 60  # characters
 _SIDES: tuple[Literal["source", "translation"], ...] = ("source", "translation")
 
 
-def meaning_findings(passage: Passage, pair: ReadablePair) -> list[Finding]:
+def meaning_findings(passage: "Passage", pair: ReadablePair) -> list[Finding]:
     """Returns at least one finding, for a passage whose risk is over the threshold."""
     probabilities = [sigmoid(logits) for logits in passage.compared.token_logits]
-    whole = _original(pair, 1, passage.spans[1])
+    whole = _original(pair, 1, passage.span(1))
     if all(len(side) > 6 and (side[1:-1] > 0.5).mean() > MOSTLY for side in probabilities):
         return [Finding("meaning_differs", "The translation says something else.", whole)]
-    lacking, extra = (_phrases(passage, pair, side, probabilities[side]) for side in (0, 1))
+    least = max(LEAST_PROBABILITY, np.concatenate(probabilities).max() / 2)
+    lacking, extra = (_phrases(passage, pair, side, least) for side in (0, 1))
     findings = []
     for source, translation in zip_longest(lacking, extra):
         if source and translation:
             message = f"{_quoted(pair, source)} in the source became {_quoted(pair, translation)}."
             findings.append(Finding("words_changed", message, translation))
-        elif source:
-            message = f"{_quoted(pair, source)} in the source seems to be left out."
-            findings.append(Finding("words_left_out", message, source))
         else:
-            message = f"{_quoted(pair, translation)} seems not to be in the source."
-            findings.append(Finding("words_added", message, translation))
+            findings.append(_one_sided(pair, source or translation))
     return findings or [
         Finding("meaning_differs", "The meaning may differ from the source's.", whole)
     ]
 
 
-def _phrases(passage: Passage, pair: ReadablePair, side: int, tokens: np.ndarray) -> list[Span]:
+def unpaired_findings(passage: "Passage", pair: ReadablePair) -> list[Finding]:
+    """Reports a sentence whose words lack counterparts, among several on one side of a passage."""
+    findings = []
+    for side, sentences in enumerate(passage.sentences):
+        if len(sentences) == 1:
+            continue
+        probabilities = sigmoid(passage.compared.token_logits[side])
+        for start, stop in sentences:
+            inside = [
+                word is not None and start <= word[0] < stop for word in passage.token_words[side]
+            ]
+            if (
+                sum(inside) >= LEAST_SENTENCE
+                and probabilities[inside].mean() > UNPAIRED_PROBABILITY
+            ):
+                findings.append(_one_sided(pair, _original(pair, side, (start, stop))))
+    return findings
+
+
+def _one_sided(pair: ReadablePair, span: Span) -> Finding:
+    words = _quoted(pair, span)
+    if span.side == "source":
+        return Finding("words_left_out", f"{words} in the source seems to be left out.", span)
+    return Finding("words_added", f"{words} seems not to be in the source.", span)
+
+
+def _phrases(passage: "Passage", pair: ReadablePair, side: int, least: float) -> list[Span]:
     """Returns the likeliest runs of words on one side, in the order of the text."""
     text = pair.readable[side].text
-    least = max(LEAST_PROBABILITY, tokens.max() / 2)
+    tokens = sigmoid(passage.compared.token_logits[side])
     runs: list[tuple[int, int, float]] = []
     for word, probability in zip(passage.token_words[side], tokens.tolist(), strict=True):
         if word is None or probability < least or not has_words(text[slice(*word)]):

@@ -24,13 +24,13 @@ _SMOOTHING = 0.02  # volunteers' translations have faults, and some made errors 
 
 @dataclass(frozen=True)
 class Settings:
-    updates: int = 6000
+    updates: int = 3000
     batch_tokens: int = 2000
-    batch_ratings: int = 12
+    batch_ratings: int = 20
     learning_rate: float = 2e-3
-    weight_decay: float = 0.01
-    dropout: float = 0.1
-    rating_weight: float = 0.5
+    weight_decay: float = 0.05
+    dropout: float = 0.2
+    rating_weight: float = 1.0
     left_out: str = ""  # a rated pair that the fit must not see
     seed: int = 0
 
