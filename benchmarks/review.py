@@ -90,6 +90,8 @@ def report(measure: str, subset: str, judge: str, count: int, values: np.ndarray
 def subsets(cases: list[Case]) -> Iterator[tuple[str, str, Callable[[Case], bool]]]:
     """Yields the kinds and the name of each subset of the cases, and a test of membership."""
     kinds = list(dict.fromkeys(case.kind for case in cases))
+    kinds.remove("sound news")  # which only two languages have
+    yield "sound news", "de", lambda case: case[:2] == ("sound news", "de")
     for kind in kinds:
         yield (
             kind,

@@ -154,8 +154,8 @@ def fitted(folder):
     unseen_groups = ExampleMaker("unseen", {"de": dict(pairs[600:])}).groups("de", 1.0, False)
     unseen = [example for group in unseen_groups for example in group.examples]
     rng = random.Random(0)
-    ratings = [Rating(*pair, 95, 1) for pair in pairs[:50]]
-    ratings += [Rating(source, rng.choice(pairs)[1], 10, -1) for source, _ in pairs[:50]]
+    ratings = [Rating(*pair, 95.0, 1.0) for pair in pairs[:50]]
+    ratings += [Rating(source, rng.choice(pairs)[1], 10.0, -1.0) for source, _ in pairs[:50]]
     trainer = Trainer(Dataset(groups, {"en-de": ratings}), unseen, SentenceEncoder(folder, "fp32"))
     settings = Settings(150, batch_tokens=400, batch_ratings=4, learning_rate=0.005)
     network = trainer.train(settings)

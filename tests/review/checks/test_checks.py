@@ -306,3 +306,9 @@ def test_a_value_matches_itself_as_cldr_writes_it_and_not_ten_times_itself(langu
         assert codes(source, format_decimal(value, locale=language), language) == []
         tenfold = format_decimal(10 * value, locale=language)
         assert codes(source, tenfold, language) == ["number_changed"]
+
+
+@pytest.mark.parametrize(("text", "codes"), [("Save changes", ["untranslated"]), ("GitHub", [])])
+def test_a_short_english_copy_is_found_where_the_file_names_no_source_language(text, codes):
+    findings = run_checks(Segment(text), Segment(text), ("", "de"))
+    assert [finding.code for finding in findings] == codes

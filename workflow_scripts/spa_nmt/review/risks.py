@@ -20,7 +20,7 @@ HEAD_SHARE = 0.85  # of the false alarms that were asked for; the checks raise t
 CHECK_RISK = 0.3  # how far a check's finding moves the risk towards 1
 # These say that a model could not read the source. They call for review, but prove no fault.
 _ABOUT_THE_SOURCE = ("source_truncated", "source_not_utf8", "unknown_source_tokens")
-MODEL_DOUBTS = Finding("model_doubts", "The translating model finds this translation unlikely.")
+MODEL_DOUBTS = Finding("model_doubts", "the translating model finds this translation unlikely")
 
 
 class Part(NamedTuple):

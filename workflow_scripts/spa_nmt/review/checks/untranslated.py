@@ -58,7 +58,7 @@ def _has_same_prose(pair: Pair) -> bool:
 
 def _is_copied_english(pair: Pair) -> bool:
     """Returns whether a copy, however short, has a word to translate and is no name or code."""
-    if pair.source.language != "en":
+    if pair.source.language not in ("en", ""):  # English words show that an unstated one is English
         return False
     words = [word for word in pair.translation.words if len(word) > 1 and not word.isupper()]
     is_identifier = " " not in pair.source.prose and len(pair.source.words) > 1

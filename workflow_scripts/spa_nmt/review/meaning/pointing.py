@@ -27,18 +27,18 @@ def meaning_findings(passage: "Passage", pair: ReadablePair) -> list[Finding]:
     probabilities = [sigmoid(logits) for logits in passage.compared.token_logits]
     whole = _original(pair, 1, passage.span(1))
     if all(len(side) > 6 and (side[1:-1] > 0.5).mean() > MOSTLY for side in probabilities):
-        return [Finding("meaning_differs", "The translation says something else.", whole)]
+        return [Finding("meaning_differs", "the translation says something else", whole)]
     least = max(LEAST_PROBABILITY, np.concatenate(probabilities).max() / 2)
     lacking, extra = (_phrases(passage, pair, side, least) for side in (0, 1))
     findings = []
     for source, translation in zip_longest(lacking, extra):
         if source and translation:
-            message = f"{_quoted(pair, source)} in the source became {_quoted(pair, translation)}."
+            message = f"{_quoted(pair, source)} in the source became {_quoted(pair, translation)}"
             findings.append(Finding("words_changed", message, translation))
         else:
             findings.append(_one_sided(pair, source or translation))
     return findings or [
-        Finding("meaning_differs", "The meaning may differ from the source's.", whole)
+        Finding("meaning_differs", "the meaning may differ from the source's", whole)
     ]
 
 
@@ -64,8 +64,8 @@ def unpaired_findings(passage: "Passage", pair: ReadablePair) -> list[Finding]:
 def _one_sided(pair: ReadablePair, span: Span) -> Finding:
     words = _quoted(pair, span)
     if span.side == "source":
-        return Finding("words_left_out", f"{words} in the source seems to be left out.", span)
-    return Finding("words_added", f"{words} seems not to be in the source.", span)
+        return Finding("words_left_out", f"{words} in the source seems to be left out", span)
+    return Finding("words_added", f"{words} seems not to be in the source", span)
 
 
 def _phrases(passage: "Passage", pair: ReadablePair, side: int, least: float) -> list[Span]:
