@@ -1,7 +1,7 @@
 // What a row holds, and what follows from that. Both the screen and the download ask these
 // functions, so they cannot disagree.
 
-const HIGH_RISK = 0.7;
+const HIGH_RISK = 0.6; // a single word that is surely wrong reaches this
 const EMPTY = {
   code: "empty",
   message: "the translation is empty",
