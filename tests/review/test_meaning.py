@@ -195,3 +195,13 @@ def test_a_damaged_encoder_is_named(folder, tmp_path, name, damage, message):
             (tmp_path / name).write_bytes(damage(path.read_bytes()))
     with pytest.raises(SpaError, match=message):
         SentenceEncoder(tmp_path)
+
+
+def test_two_long_unrelated_texts_are_compared_in_small_passages(fitted, folder):
+    comparer = PassageComparer(fitted[0].as_head(2), folder, "int8", 1)
+    source = " ".join(english.capitalize() for english, _ in toy.pairs(200, seed=1))
+    translation = " ".join(german.capitalize() for _, german in toy.pairs(200, seed=2))
+    (passages,) = comparer.compare([(source, translation)], ("en", "de"))
+    for side in (0, 1):
+        counts = [len(passage.sentences[side]) for passage in passages]
+        assert sum(counts) == 200 and 1 <= min(counts) <= max(counts) <= 30

@@ -130,6 +130,7 @@ FAULTY = [
     ("Print\tCtrl+P", "Drucken Strg+P", "de", "tab_missing"),
     ("&Print", "Drucken", "de", "accelerator_missing"),
     ("A dog runs.", " ", "de", "empty"),
+    ("A dog runs.", "\u200b", "de", "empty"),
     ("A dog runs.", "Ein Hund, Hund hund läuft.", "de", "repeated_word"),
     ("A dog runs.", "कुत्ता कुत्ता कुत्ता दौड़ता है", "hi", "repeated_word"),
     ("Open the file", "打开文件文件文件", "zh", "repeated_word"),

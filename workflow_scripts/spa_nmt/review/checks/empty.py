@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from spa_nmt.review.checks.pair import Pair
 from spa_nmt.review.findings import Finding
+from spa_nmt.text.visible import is_blank
 
 
 def check(pair: Pair) -> Iterator[Finding]:
-    if pair.source.segment.text.strip() and not pair.translation.segment.text.strip():
+    if is_blank(pair.translation.segment.text) and not is_blank(pair.source.segment.text):
         yield Finding("empty", "the translation is empty")

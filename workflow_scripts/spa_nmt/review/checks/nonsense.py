@@ -6,6 +6,7 @@ import regex
 
 from spa_nmt.review.checks.pair import Pair, quoted
 from spa_nmt.review.findings import Finding
+from spa_nmt.text.visible import is_blank
 
 SHORTEST_KEY_RUN = 4
 # How many of a source's words may go, and leave a translation with no letters.
@@ -79,7 +80,7 @@ def _is_mostly_mashed(pair: Pair) -> bool:
 
 def _is_nonsense(pair: Pair) -> bool:
     source, translation = pair
-    if not translation.segment.text.strip():
+    if is_blank(translation.segment.text):
         return False
     if translation.prose.startswith("??") and "??" not in source.prose:  # also a lost encoding
         return True

@@ -1,13 +1,14 @@
 """LaBSE, fetched once, and run in the native code wherever that works."""
 
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
-from tokenizers import Tokenizer
+from tokenizers import Encoding, Tokenizer
 
 from spa_nmt.backends.native import sentence_encoder as native
 from spa_nmt.backends.native.scheduling import default_threads
@@ -22,6 +23,7 @@ NAME = "sentence-transformers/LaBSE"
 REVISION = "836121a0533e5664b21c7aacc5d22951f2b8b25b"
 PRECISIONS = ("int8", "fp32")
 BATCH_TOKENS = 192
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 PathLike = str | os.PathLike[str]
 
@@ -102,6 +104,10 @@ class SentenceEncoder:
         self._threads = 1  # torch has threads of its own
         return TorchSentenceEncoder(self.weights, depth)
 
+    def encode(self, text: str) -> Encoding:
+        """Tokenizes a text. Half an emoji, which JSON can carry, counts as a space."""
+        return self.tokenizer.encode(_LONE_SURROGATE.sub(" ", text))
+
     def states(self, texts: list[list[int]]) -> list[np.ndarray]:
         """Returns a [tokens, width] array for each text's ids."""
         batches: list[list[list[int]]] = []
@@ -124,7 +130,7 @@ class SentenceEncoder:
         most = self.weights.most_tokens
         first_states = np.empty((len(texts), self.weights.width), np.float32)
         for start in range(0, len(texts), 256):
-            encoded = [self.tokenizer.encode(text).ids for text in texts[start : start + 256]]
+            encoded = [self.encode(text).ids for text in texts[start : start + 256]]
             cut = [[*ids[:-1][: most - 1], ids[-1]] for ids in encoded]
             first_states[start : start + 256] = [states[0] for states in self.states(cut)]
         matrix, bias = self._pooler

@@ -10,13 +10,14 @@ from spa_nmt.common.languages import parse
 from spa_nmt.models.bert import BertWeights
 from spa_nmt.review.findings import Languages
 from spa_nmt.review.head import Head
-from spa_nmt.review.meaning.alignment import beads
+from spa_nmt.review.meaning.alignment import Bead, beads
 from spa_nmt.review.meaning.comparison import Compared, Comparison
 from spa_nmt.review.meaning.encoder import NAME, PathLike, SentenceEncoder, encoder_folder
 from spa_nmt.review.meaning.reading import Piece, Reader, Span
 
 WHOLE_TOKENS = 64  # a pair is judged whole while neither side has more
 _CENTRING = 0.8
+_MOST_JOINED = 6  # sentences; or two unrelated texts would become one huge passage
 
 States = dict[tuple[int, ...], np.ndarray]
 
@@ -79,13 +80,7 @@ class PassageComparer:
             return []
         if len(source) == len(target) == 1:
             return [self._passage(source, target, states)]
-        # A sentence with no counterpart joins the passage before it, where its words stand out.
-        groups: list[tuple[list[Piece], list[Piece]]] = [([], [])]
-        for source_places, target_places in beads(_sums(source, states), _sums(target, states)):
-            if all(groups[-1]) and source_places and target_places:
-                groups.append(([], []))
-            groups[-1][0].extend(source[place] for place in source_places)
-            groups[-1][1].extend(target[place] for place in target_places)
+        groups = _grouped(source, target, beads(_sums(source, states), _sums(target, states)))
         return [self._passage(first, second, states) for first, second in groups]
 
     def _passage(self, source: list[Piece], target: list[Piece], states: States) -> Passage:
@@ -94,6 +89,24 @@ class PassageComparer:
         sentences = [piece.span for piece in source], [piece.span for piece in target]
         compared = self._comparison(source_states, target_states)
         return Passage((source_words, target_words), compared, sentences)
+
+
+def _grouped(
+    source: list[Piece], target: list[Piece], paired: list[Bead]
+) -> list[tuple[list[Piece], list[Piece]]]:
+    """Gives each bead a passage, but joins a sentence with no counterpart to its neighbour's."""
+    groups: list[tuple[list[Piece], list[Piece]]] = [([], [])]
+    for source_places, target_places in paired:
+        is_full = sum(map(len, groups[-1])) >= _MOST_JOINED
+        if all(groups[-1]) and (is_full or (source_places and target_places)):
+            groups.append(([], []))
+        groups[-1][0].extend(source[place] for place in source_places)
+        groups[-1][1].extend(target[place] for place in target_places)
+    if not all(groups[-1]):
+        sentences, translations = groups.pop()
+        groups[-1][0].extend(sentences)
+        groups[-1][1].extend(translations)
+    return groups
 
 
 def _sums(pieces: list[Piece], states: States) -> np.ndarray:

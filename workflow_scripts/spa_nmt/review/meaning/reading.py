@@ -44,6 +44,7 @@ class Reader:
     def sentences(self, text: str, language: str) -> list[Piece]:
         pieces: list[Piece] = []
         start = 0
+        text = text.encode(errors="replace").decode()  # the splitter refuses a lone surrogate
         for boundary in get_sentence_boundaries(language, text)[:-1]:
             sentence = boundary["text"].strip()
             stop = max(start, text.find(sentence, start) + len(sentence))
@@ -52,7 +53,7 @@ class Reader:
         return [*pieces, *self._pieces(text[start:], start)]
 
     def _pieces(self, text: str, offset: int) -> Iterator[Piece]:
-        encoding = self._encoder.tokenizer.encode(text)
+        encoding = self._encoder.encode(text)
         first_id, *ids, last_id = encoding.ids
         word_numbers = encoding.word_ids[1:-1]
         word_spans: dict[int | None, Span] = {}
