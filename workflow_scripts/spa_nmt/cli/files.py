@@ -136,7 +136,7 @@ def work_on(
     document: Document, translator: "Translator", options: Namespace, scoring: bool
 ) -> list["Row"]:
     """Translates or scores a document's units, records the results in it, and returns the rows."""
-    from spa_nmt.translate.streams import WINDOW
+    from spa_nmt.segments.streams import WINDOW
 
     window = options.buffer or WINDOW
     source, target = translator.tokenizer.sides

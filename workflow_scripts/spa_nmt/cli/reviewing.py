@@ -27,8 +27,8 @@ from spa_nmt.review.reviewer import Reviewer
 from spa_nmt.review.signals import ModelSignals
 from spa_nmt.review.summary import Summary
 from spa_nmt.review.verdict import Verdict
+from spa_nmt.segments.streams import windows
 from spa_nmt.translate.judging import signals_of
-from spa_nmt.translate.streams import windows
 
 if TYPE_CHECKING:
     from spa_nmt.translate.translator import Translator

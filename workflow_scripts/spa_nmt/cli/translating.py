@@ -16,8 +16,8 @@ from spa_nmt.documents.registry import format_names
 from spa_nmt.evaluation.shifts_challenge import MOST_HYPOTHESES
 from spa_nmt.review.budget import within_budget
 from spa_nmt.review.summary import Summary
+from spa_nmt.segments.streams import MOST_WINDOW, WINDOW
 from spa_nmt.translate.rows import Row
-from spa_nmt.translate.streams import MOST_WINDOW, WINDOW
 from spa_nmt.translate.translator import Translator
 from spa_nmt.translate.writers import FORMATS, SUFFIXES, terminal, worst_first
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import count, islice
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,7 +12,6 @@ import numpy as np
 from spa_nmt.common.errors import SpaError, check_number
 from spa_nmt.common.languages import english_name
 from spa_nmt.common.progress import log
-from spa_nmt.data.formats import aligned
 from spa_nmt.data.labels import Labels
 from spa_nmt.review import language
 from spa_nmt.review.adaptation import check_sound_count, fit_adaptation
@@ -27,11 +26,11 @@ from spa_nmt.review.scale import RATES
 from spa_nmt.review.signals import ModelSignals
 from spa_nmt.review.verdict import Verdict
 from spa_nmt.segments.segment import Segment
+from spa_nmt.segments.streams import Text, segment_pairs, windows
 
 if TYPE_CHECKING:
     from spa_nmt.review.meaning.passages import Passage, PassageComparer
 
-Text = str | Segment
 PathLike = str | os.PathLike[str]
 Pair = tuple[Segment, Segment]
 
@@ -98,12 +97,8 @@ class Reviewer:
         window: int = WINDOW,
     ) -> Iterator[Verdict]:
         """Works as `review` does, holding only `window` pairs at a time."""
-        check_number("buffer", window, 1, 1_000_000, whole=True)
-        pairs = aligned(
-            _segments(sources), _segments(translations), ("the source", "the translation")
-        )
         lines = count(1)
-        while some_pairs := list(islice(pairs, window)):
+        for some_pairs in windows(segment_pairs(sources, translations), window):
             for verdict in self.judge(some_pairs, (source_lang, target_lang)):
                 verdict.line = next(lines)
                 yield verdict
@@ -156,7 +151,7 @@ class Reviewer:
         """
         sound = ~labels.bad(acceptable)
         check_sound_count(sound)
-        pairs = list(zip(_segments(labels.sources), _segments(labels.translations), strict=True))
+        pairs = list(segment_pairs(labels.sources, labels.translations))
         assessments = list(self._assess(pairs, languages, signals))
         best_evidence = max(assessments, key=lambda assessment: assessment.feature_count).evidence
         if best_evidence is None:
@@ -220,15 +215,6 @@ class Reviewer:
                 "checked. The other checks still run."
             )
         return not unknown
-
-
-def _segments(texts: Iterable[Text]) -> Iterator[Segment]:
-    if isinstance(texts, str | bytes | Segment):
-        raise TypeError("Give a list of sentences, not one string.")
-    return (
-        Segment(text.removesuffix("\n").removesuffix("\r")) if isinstance(text, str) else text
-        for text in texts
-    )
 
 
 def _chunks(pairs: Sequence[Pair]) -> Iterator[Sequence[Pair]]:

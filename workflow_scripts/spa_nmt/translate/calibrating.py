@@ -8,9 +8,9 @@ import numpy as np
 from spa_nmt.common.errors import SpaError, nearest
 from spa_nmt.models.bundle import Bundle
 from spa_nmt.review.reviewer import PathLike
+from spa_nmt.segments.streams import Text, segments_of
 from spa_nmt.translate.composing import shown_sentences
 from spa_nmt.translate.decoding import SentenceDecoder
-from spa_nmt.translate.streams import Text, segments_of
 from spa_nmt.uncertainty.calibration import RECIPES, Calibration
 from spa_nmt.uncertainty.conformal import check_rate
 from spa_nmt.uncertainty.embedding_fit import Embed

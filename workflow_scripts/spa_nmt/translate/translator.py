@@ -23,6 +23,7 @@ from spa_nmt.records import Record
 from spa_nmt.review.quality.head import QualityHead
 from spa_nmt.review.reviewer import Reviewer
 from spa_nmt.segments.segment import Segment
+from spa_nmt.segments.streams import WINDOW, Text, segment_pairs, segments_of, windows
 from spa_nmt.translate import calibrating, learning
 from spa_nmt.translate.composing import Decode, translated
 from spa_nmt.translate.decoding import Decoded, SentenceDecoder
@@ -31,7 +32,6 @@ from spa_nmt.translate.measuring import make_row
 from spa_nmt.translate.repairing import repaired
 from spa_nmt.translate.rows import Row, Sentence, padded
 from spa_nmt.translate.scoring import scored
-from spa_nmt.translate.streams import WINDOW, Text, segment_pairs, segments_of, windows
 from spa_nmt.uncertainty.calibration import Calibration
 from spa_nmt.uncertainty.embedding_fit import Embed
 from spa_nmt.uncertainty.encoder_fit import EncoderFit

@@ -10,7 +10,7 @@ from spa_nmt.pipeline.stages.finite import finite_records
 from spa_nmt.pipeline.stages.models import assembled_model, translator_of
 from spa_nmt.pipeline.stages.sides import read_pairs, side_writers
 from spa_nmt.pipeline.stages.task import Result, Task
-from spa_nmt.translate.streams import WINDOW
+from spa_nmt.segments.streams import WINDOW
 from spa_nmt.translate.translator import Translator
 
 
