@@ -6,16 +6,18 @@ the network has to put before them.
 
 import shutil
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
 from spa_nmt.common.progress import log
+from spa_nmt.text.prompts import Prompt
 
 SIDES = ("source", "target")
 SETTINGS = "text.json"
 KEPT = "huggingface."  # starts the name of each file that is kept from a Hugging Face model
+NO_TOKEN = -1  # the id of padding, or of the unknown token, in a vocabulary that has none
 
 # With more than this share of unknown tokens, among at least so many, the settings are suspect.
 SUSPECT_UNKNOWN_RATE = 0.02
@@ -33,13 +35,44 @@ class SpecialIds:
     @classmethod
     def of(cls, saved: dict[str, Any]) -> "SpecialIds":
         """Reads them as a file stores them, where the tuples are lists."""
-        return cls(
+        special = SpecialIds(
             pad=saved["pad"],
             end=saved["end"],
             unknown=saved["unknown"],
             target_start=tuple(saved["target_start"]),
             source_prefix=tuple(saved["source_prefix"]),
         )
+        if "other_ends" in saved:
+            return PromptIds(**asdict(special), other_ends=tuple(saved["other_ends"]))
+        return special
+
+    @property
+    def ends(self) -> tuple[int, ...]:
+        """All the ids with which a translation may end."""
+        return (self.end,)
+
+    @property
+    def may_end_at_once(self) -> bool:
+        """Whether a search may choose an end as its first token, which fairseq's never does."""
+        return False
+
+
+@dataclass(frozen=True)
+class PromptIds(SpecialIds):
+    """A language model's. The source prefix and the target start are the two parts of its prompt.
+
+    The end token that closes a source only marks its end, and the network does not read it.
+    """
+
+    other_ends: tuple[int, ...] = ()
+
+    @property
+    def ends(self) -> tuple[int, ...]:
+        return (self.end, *self.other_ends)
+
+    @property
+    def may_end_at_once(self) -> bool:
+        return True
 
 
 class Side(ABC):
@@ -139,6 +172,7 @@ class Tokenizer:
     target: Side
     special: SpecialIds
     model: dict[str, Any] | None = None  # the name, revision and licence of a Hugging Face model
+    prompt: Prompt | None = None  # only a language model has one
 
     @property
     def sides(self) -> tuple[Side, Side]:
