@@ -47,6 +47,14 @@ class DropoutSamples:
 
 
 @dataclass
+class TemperatureSamples:
+    """The translations that were drawn at a temperature. The record keeps their consensus."""
+
+    texts: list[str]
+    bleu_variance: float
+
+
+@dataclass
 class Record:
     """One source sentence and its hypotheses, of which the first is the translation."""
 
@@ -59,6 +67,7 @@ class Record:
     # These two are set only if the calibration's recipe reads them. The embedding is never saved.
     token_distance: float | None = None
     source_embedding: np.ndarray | None = field(default=None, repr=False)
+    samples: TemperatureSamples | None = None
 
     @property
     def best(self) -> Hypothesis:

@@ -10,7 +10,7 @@ import numpy as np
 
 from spa_nmt.common.errors import SpaError, check_version
 from spa_nmt.common.files import atomic
-from spa_nmt.records.record import DropoutSamples, Hypothesis, Record
+from spa_nmt.records.record import DropoutSamples, Hypothesis, Record, TemperatureSamples
 
 VERSION = 1
 
@@ -27,6 +27,8 @@ def _json_part(record: Record) -> dict[str, Any]:
     }
     if record.token_distance is not None:
         sentence["token_distance"] = record.token_distance
+    if record.samples:
+        sentence["samples"] = asdict(record.samples)
     return sentence
 
 
@@ -81,5 +83,7 @@ def load_records(path: Path) -> list[Record]:
             source=sentence["source"],
             token_distance=sentence.get("token_distance"),
         )
+        if "samples" in sentence:
+            record.samples = TemperatureSamples(**sentence["samples"])
         records.append(record)
     return records

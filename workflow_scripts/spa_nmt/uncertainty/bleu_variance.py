@@ -1,4 +1,4 @@
-"""How far a sentence's dropout samples agree with one another."""
+"""How far a sentence's samples, under dropout or at a temperature, agree with one another."""
 
 from sacrebleu.metrics.bleu import BLEU
 

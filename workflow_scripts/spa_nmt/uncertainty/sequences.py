@@ -92,7 +92,8 @@ def sequence_probability(record: Record, _: Context) -> float | None:
 
 
 def _bleu_variance(record: Record, _: Context) -> float | None:
-    return record.dropout.bleu_variance if record.dropout else None
+    samples = record.dropout or record.samples
+    return samples.bleu_variance if samples else None
 
 
 def _error_score(record: Record, context: Context) -> float | None:
