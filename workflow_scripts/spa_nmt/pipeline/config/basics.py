@@ -18,6 +18,16 @@ def hub_model_of(config: Config) -> Config | None:
     return config.get("pretrained", {}).get("huggingface")
 
 
+def adapter_of(config: Config) -> Config | None:
+    """Returns the adapters' settings, if the experiment trains those and not the model itself."""
+    return config.get("pretrained", {}).get("adapter")
+
+
+def prompt_of(config: Config) -> Config | None:
+    """Returns the described prompt, which only an experiment on a language model has."""
+    return config.get("pretrained", {}).get("prompt")
+
+
 def as_list(value: Any) -> list[Any]:
     """Returns the values of a key that takes either one value or a list."""
     return value if isinstance(value, list) else [value]

@@ -1,6 +1,7 @@
-"""The engine: the conda environment that jobs run in.
+"""The engines: the conda environments that jobs run in.
 
-It is installed once for each user and each content of its environment file.
+One has fairseq, and the other transformers. Each is installed once for each user and each content
+of its environment file.
 """
 
 import asyncio
@@ -8,7 +9,7 @@ import os
 import shutil
 import subprocess
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 from filelock import FileLock
@@ -17,16 +18,11 @@ from spa_nmt.common.errors import SpaError
 from spa_nmt.common.files import atomic_folder, file_hash, value_hash, write_text
 from spa_nmt.common.locations import PACKAGE, cache_root, workflow_root
 from spa_nmt.common.progress import log
+from spa_nmt.pipeline.config.basics import Config, adapter_of
 
-# Importing these proves an installation, and leaves the bytecode that halves every job's start.
-LIBRARIES = (
-    "fairseq.trainer, torch._dynamo, h5py, jinja2, matplotlib.figure, sacremoses, "
-    "safetensors.torch, yaml"
-)
-# A user's own environment is asked for these.
-REQUIRED_MODULES = (
+# Both engines have these.
+_SHARED_MODULES = (
     "babel",
-    "fairseq",
     "h5py",
     "platformdirs",
     "sacremoses",
@@ -36,27 +32,56 @@ REQUIRED_MODULES = (
     "unicode_rbnf",
     "xopen",
 )
+_SHARED_LIBRARIES = (
+    "torch._dynamo, h5py, jinja2, matplotlib.figure, sacremoses, safetensors.torch, yaml"
+)
 # conda-forge's fairseq depends on these. They are left out of an engine whose torch is pip's.
 CONDA_TORCH = ("pytorch", "libtorch")
 # A conda environment cannot be moved, so this file, and not a rename, says that one is whole.
 COMPLETE = ".spa-complete"
 
 
-def engine_python(device: str = "cpu", python: str | None = None) -> Path:
+class Engine(NamedTuple):
+    """One kind of engine, which has an environment file for each kind of device."""
+
+    prefix: str  # stands before the device, in the names of its files and folders
+    modules: tuple[str, ...]  # a user's own environment is asked for these
+    # Importing these proves an installation, and leaves the bytecode that halves every job's start.
+    libraries: str
+
+    def file(self, device: str) -> str:
+        return f"envs/engine-{self.prefix}{device}.yaml"
+
+
+FAIRSEQ = Engine("", ("fairseq", *_SHARED_MODULES), f"fairseq.trainer, {_SHARED_LIBRARIES}")
+LLM = Engine(
+    "llm-",
+    ("accelerate", "peft", "transformers", *_SHARED_MODULES),
+    f"accelerate, peft, transformers.modeling_utils, {_SHARED_LIBRARIES}",
+)
+
+
+def engine_of(config: Config) -> Engine:
+    """Returns the engine that runs all of an experiment's jobs."""
+    return LLM if adapter_of(config) else FAIRSEQ
+
+
+def engine_python(device: str = "cpu", python: str | None = None, engine: Engine = FAIRSEQ) -> Path:
     """Returns the engine's interpreter: the user's `python`, or ours, installed on first use."""
     if python:
-        return _checked_interpreter(python, device)
-    environment = yaml.safe_load((workflow_root() / "envs" / f"engine-{device}.yaml").read_bytes())
-    prefix = cache_root() / "engines" / f"{device}-{value_hash(environment)[:12]}"
+        return _checked_interpreter(python, device, engine)
+    environment = yaml.safe_load((workflow_root() / engine.file(device)).read_bytes())
+    name = f"{engine.prefix}{device}"
+    prefix = cache_root() / "engines" / f"{name}-{value_hash(environment)[:12]}"
     if not (prefix / COMPLETE).exists():
         prefix.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{prefix}.lock"):
             if not (prefix / COMPLETE).exists():
-                _install(environment, prefix, device)
+                _install(environment, prefix, name, engine.libraries)
     return prefix / "bin" / "python"
 
 
-def _checked_interpreter(python: str, device: str) -> Path:
+def _checked_interpreter(python: str, device: str, engine: Engine) -> Path:
     program = shutil.which(os.path.expanduser(python))
     if not program:
         raise SpaError(
@@ -64,22 +89,22 @@ def _checked_interpreter(python: str, device: str) -> Path:
         )
     print_missing = (
         "from importlib.util import find_spec; "
-        f"print(*(name for name in {REQUIRED_MODULES} if not find_spec(name)))"
+        f"print(*(name for name in {engine.modules} if not find_spec(name)))"
     )
     result = subprocess.run([program, "-I", "-c", print_missing], capture_output=True, text=True)
     missing = result.stdout.strip()
     if missing:
         raise SpaError(
-            f"engine.python: {python} lacks {missing}. Update it from envs/engine-{device}.yaml."
+            f"engine.python: {python} lacks {missing}. Update it from {engine.file(device)}."
         )
     return Path(program).absolute()
 
 
-def _install(environment: dict[str, Any], prefix: Path, device: str) -> None:
+def _install(environment: dict[str, Any], prefix: Path, name: str, libraries: str) -> None:
     if prefix.exists():
         log.info(f"Removing the interrupted installation in {prefix}")
         shutil.rmtree(prefix)
-    log.info(f"Installing the {device} engine into {prefix} (once; SPA_CACHE moves it)")
+    log.info(f"Installing the {name} engine into {prefix} (once; SPA_CACHE moves it)")
 
     conda_specs: list[str] = []
     pip_specs: list[str] = []
@@ -96,7 +121,7 @@ def _install(environment: dict[str, Any], prefix: Path, device: str) -> None:
         _run_python(prefix, "-m", "pip", "install", "--no-deps", *pip_specs)
         if torch_from_pip:
             _prefer_condas_cpp_library(prefix)
-        _run_python(prefix, "-c", f"import {LIBRARIES}")
+        _run_python(prefix, "-c", f"import {libraries}")
     except Exception as error:  # rattler's errors share no narrower base class.
         cause = str(error)
         if isinstance(error, subprocess.CalledProcessError):
