@@ -10,11 +10,12 @@ from spa_nmt.common.errors import MOST_THREADS, SpaError, check_number, nearest
 from spa_nmt.common.plugins import built_in_student
 from spa_nmt.kernels.compiling import DECODER_PRECISIONS
 from spa_nmt.kernels.library import processors
+from spa_nmt.models.adapted.checkpoint import AdaptedCheckpoint
 from spa_nmt.models.bundle import Bundle
 from spa_nmt.models.decoding import Decoding
 
 BACKENDS = ("auto", "native", "torch")
-PRECISIONS = ("fp32", "bf16", "fp16", "int8")
+PRECISIONS = ("auto", "fp32", "bf16", "fp16", "int8")
 MOST_BATCH_TOKENS = 1_000_000
 # The drivers of NVIDIA, WSL and AMD. With none of them there is no need to import torch and ask it.
 _GPU_DRIVERS = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")
@@ -34,6 +35,7 @@ def open_backend(
         raise SpaError(f"Unknown backend '{name}'. {nearest(name, BACKENDS)}")
     if precision not in PRECISIONS:
         raise SpaError(f"Unknown precision '{precision}'. {nearest(precision, PRECISIONS)}")
+    precision = chosen_precision(bundle, device, precision)
     if batch_tokens is not None:
         check_number("batch_tokens", batch_tokens, 1, MOST_BATCH_TOKENS, whole=True)
     if threads is not None:
@@ -64,10 +66,30 @@ def open_backend(
     return _open_torch(bundle, device, precision, settings, batch_tokens, threads)
 
 
+def chosen_precision(bundle: Bundle, device: str, precision: str) -> str:
+    """Returns what `auto` comes to: the precision of a language model's weights, and else fp32.
+
+    A CPU that would have to emulate that precision is many times as fast in fp32.
+    """
+    if precision != "auto":
+        return precision
+    member = bundle.members[0]
+    if not isinstance(member, AdaptedCheckpoint):
+        return "fp32"
+    from spa_nmt.kernels.cuda import choose_device
+    from spa_nmt.models.linear import is_emulated
+
+    stored = member.architecture.precision
+    overflows = stored == "fp16" and not member.architecture.fits_fp16
+    return "fp32" if overflows or is_emulated(stored, choose_device(device)) else stored
+
+
 def _unmet_native_need(
     bundle: Bundle, device: str, precision: str, settings: Decoding
 ) -> str | None:
     """Names the first thing that the native backend needs and does not have, if there is one."""
+    if bundle.base:
+        return "an encoder-decoder without adapters"
     if not _means_cpu(device):
         return "a CPU as the device"
     if precision not in DECODER_PRECISIONS:
@@ -114,6 +136,7 @@ def _open_torch(
 
     from spa_nmt.backends.torch.decoder import Decoder
     from spa_nmt.kernels import cuda
+    from spa_nmt.models.checkpoint import load_networks
     from spa_nmt.students import get_student
 
     if threads:
@@ -123,7 +146,7 @@ def _open_torch(
     _check_scale_head(bundle, student.has_scale)
     noise = None if bundle.noise is None else torch.from_numpy(bundle.noise)
     try:
-        networks = [member.network(device, precision) for member in bundle.members]
+        networks = load_networks(bundle.members, device, precision)
         return Decoder(networks, student, noise, bundle.tokenizer.target, settings, batch_tokens)
     except (RuntimeError, MemoryError) as error:
         if not cuda.is_out_of_memory(error):

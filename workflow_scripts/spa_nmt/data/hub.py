@@ -27,6 +27,9 @@ SMALL_FILES = (
     "target_vocab.json",
     "source.spm",
     "target.spm",
+    "tokenizer.model",
+    "merges.txt",
+    "chat_template.jinja",
 )
 MODEL_CARD = "README.md"
 # The formats of weights, the preferred one first. In a shard's name, the star is its number.

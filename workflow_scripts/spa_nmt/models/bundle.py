@@ -4,7 +4,6 @@ docs/formats.md lists its files. Its manifest holds their checksums, except for 
 that a user fits later, such as the calibration.
 """
 
-import math
 import re
 import shutil
 from collections.abc import Collection, Sequence
@@ -18,21 +17,25 @@ from safetensors.numpy import load_file, save_file
 from spa_nmt import __version__
 from spa_nmt.common.artefacts import CALIBRATION, MANIFEST, QUALITY, REVIEWER_HEAD, TRAINING_TEXT
 from spa_nmt.common.errors import SpaError, check_version
-from spa_nmt.common.files import atomic_folder, file_hash, read_json, write_json
+from spa_nmt.common.files import atomic_folder, file_hash, link_or_copy, read_json, write_json
 from spa_nmt.common.progress import log
-from spa_nmt.models.architecture import architecture_of
+from spa_nmt.models.adapted.checkpoint import BASE, AdaptedCheckpoint, count_parameters
+from spa_nmt.models.adapted.description import Adapted
+from spa_nmt.models.architecture import Architecture, architecture_of
 from spa_nmt.models.decoding import Decoding
 from spa_nmt.models.tokenizers import load_tokenizer
-from spa_nmt.models.weights import Checkpoint, StoredWeights, check_weights, shapes_of
-from spa_nmt.text.tokenizer import SETTINGS, Tokenizer
+from spa_nmt.models.weights import Checkpoint, StoredWeights, check_weights
+from spa_nmt.text.tokenizer import NO_TOKEN, SETTINGS, Tokenizer
 from spa_nmt.uncertainty.calibration import Calibration
 from spa_nmt.uncertainty.training_text import TrainingText
 
-VERSION = 2  # only for other networks and tokenizers than fairseq's, whose bundles stay at 1
+# A bundle has the lowest version that can describe it: 1 for fairseq's network and tokenizer, 2 for
+# our other networks, and 3 for a model that transformers runs.
+VERSION = 3
 NOISE = "noise.safetensors"
 
 _FITTED_FILES = (CALIBRATION, QUALITY, REVIEWER_HEAD)  # each holds only for the model it was fit to
-_FIXED_NAMES = {MANIFEST, SETTINGS, NOISE, TRAINING_TEXT, *_FITTED_FILES}
+_FIXED_NAMES = {MANIFEST, SETTINGS, NOISE, TRAINING_TEXT, BASE, *_FITTED_FILES}
 _OTHER_NAMES = re.compile(
     r"""
     member\d+\.safetensors
@@ -65,8 +68,13 @@ class Bundle:
 
     @property
     def parameters(self) -> int:
-        shapes = (shape for member in self.members for shape in shapes_of(member.weights).values())
-        return sum(map(math.prod, shapes))
+        return count_parameters(self.members)
+
+    @property
+    def base(self) -> Path | None:
+        """The folder of the model that transformers runs, if the members are its adapters."""
+        first = self.members[0]
+        return first.base if isinstance(first, AdaptedCheckpoint) else None
 
     @classmethod
     def assemble(
@@ -101,7 +109,8 @@ class Bundle:
         """
         with atomic_folder(folder) as partial:
             self._write_model(partial)
-            hashes = {path.name: file_hash(path) for path in sorted(partial.iterdir())}
+            files = sorted(path for path in partial.rglob("*") if path.is_file())
+            hashes = {path.relative_to(partial).as_posix(): file_hash(path) for path in files}
             write_json(partial / MANIFEST, self._manifest(hashes))
             for path in partial.glob("*.safetensors"):  # safetensors writes for its owner alone
                 path.chmod((partial / MANIFEST).stat().st_mode)
@@ -113,6 +122,9 @@ class Bundle:
 
     def _write_model(self, folder: Path) -> None:
         self.tokenizer.copy_to(folder)
+        if self.base:
+            for path in self.base.iterdir():
+                link_or_copy(path, folder / BASE / path.name)
         for number, member in enumerate(self.members, 1):
             weights = {name: member.array(name) for name in member.weights}
             save_file(weights, _member_file(folder, number))
@@ -126,8 +138,9 @@ class Bundle:
         if self.tokenizer.model:
             about["model"] = self.tokenizer.model
         is_fairseq = all(member.architecture.is_fairseq for member in self.members)
+        version = 1 if is_fairseq else 2
         return {
-            "version": 1 if is_fairseq else VERSION,
+            "version": VERSION if self.base else version,
             "written_by": f"spa-nmt {__version__}",
             "about": about,
             "student": self.student,
@@ -164,7 +177,7 @@ class Bundle:
         tokenizer = load_tokenizer(folder)
         _check_special_ids(tokenizer)
         try:
-            architectures = [architecture_of(described) for described in manifest["members"]]
+            architectures = [_architecture(described) for described in manifest["members"]]
             decoding = Decoding(**manifest["decoding"])
         except SpaError as error:
             raise SpaError(
@@ -175,13 +188,10 @@ class Bundle:
         if not isinstance(manifest["student"], str) or not isinstance(manifest["about"], dict):
             raise TypeError("`student` must be a name, and `about` a mapping")
 
-        members = []
-        for number, architecture in enumerate(architectures, 1):
-            path = _member_file(folder, number)
-            weights = StoredWeights(path)
-            check_weights(path, architecture, weights, tokenizer.sizes)
-            member = Checkpoint(architecture, weights, manifest["student"], tokenizer.special)
-            members.append(member.with_absent_class_masked())
+        members = [
+            _read_member(_member_file(folder, number), architecture, manifest["student"], tokenizer)
+            for number, architecture in enumerate(architectures, 1)
+        ]
         bundle = cls(members, tokenizer, decoding, about=manifest["about"])
         if NOISE in hashes:
             bundle.noise = _read_noise(folder / NOISE, tokenizer.sizes[1])
@@ -202,9 +212,28 @@ def _member_file(folder: Path, number: int) -> Path:
     return folder / f"member{number}.safetensors"
 
 
+def _architecture(described: dict[str, Any]) -> Architecture:
+    if described.get("network") == Adapted.network:
+        return Adapted.read(described)
+    return architecture_of(described)
+
+
+def _read_member(
+    path: Path, architecture: Architecture, student: str, tokenizer: Tokenizer
+) -> Checkpoint:
+    weights = StoredWeights(path)
+    if isinstance(architecture, Adapted):
+        base = path.absolute().with_name(BASE)
+        adapter = AdaptedCheckpoint(architecture, weights, student, tokenizer.special, base)
+        adapter.check(path, tokenizer.sizes[1])
+        return adapter
+    check_weights(path, architecture, weights, tokenizer.sizes)
+    return Checkpoint(architecture, weights, student, tokenizer.special).with_absent_class_masked()
+
+
 def _check_files(folder: Path, hashes: dict[str, str]) -> None:
     for name, expected in hashes.items():
-        if Path(name).name != name or not (folder / name).is_file():
+        if Path(name).name != name.removeprefix(f"{BASE}/") or not (folder / name).is_file():
             raise SpaError(
                 f"The bundle {folder} is incomplete: {name} is not in it. Copy it again."
             )
@@ -219,7 +248,10 @@ def _check_special_ids(tokenizer: Tokenizer) -> None:
     """The native backend reads embeddings at these ids without checking any bounds."""
     special = tokenizer.special
     source_size, target_size = tokenizer.sizes
-    target_ids = (special.pad, special.end, special.unknown, *special.target_start)
+    target_ids = [*special.ends, *special.target_start]
+    for index in (special.pad, special.unknown):
+        if index != NO_TOKEN or tokenizer.prompt is None:
+            target_ids.append(index)
     fits_source = all(0 <= index < source_size for index in special.source_prefix)
     fits_target = all(0 <= index < target_size for index in target_ids)
     if not (fits_source and fits_target and special.target_start):

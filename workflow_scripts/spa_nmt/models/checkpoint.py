@@ -1,10 +1,13 @@
 """Checkpoint files, read and written with plain torch.
 
 A checkpoint of fairseq's transformer is one that stock fairseq loads too. What fairseq would not
-understand, such as a student's scale head or another architecture, is under the key `spa`.
+understand, such as a student's scale head or another architecture, is under the key `spa`. A
+checkpoint of an adapter names its base's folder by a path relative to itself.
 """
 
 import argparse
+import os
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -13,15 +16,19 @@ import torch
 
 from spa_nmt.common.errors import SpaError, check_version
 from spa_nmt.common.files import atomic
+from spa_nmt.models.adapted.checkpoint import AdaptedCheckpoint, networks_on_one_base
+from spa_nmt.models.adapted.description import Adapted
 from spa_nmt.models.architecture import SCALE_HEAD, STACKS, architecture_of
 from spa_nmt.models.fairseq import import_state
-from spa_nmt.models.network import Weights
+from spa_nmt.models.network import Network, Weights
 from spa_nmt.models.pickles import unpickle
 from spa_nmt.models.weights import Checkpoint, check_weights
 from spa_nmt.text.dictionary import SPECIAL_IDS
 from spa_nmt.text.tokenizer import SpecialIds
 
-VERSION = 2  # only for other networks than fairseq's, whose checkpoints stay at 1
+# A file has the lowest version that can describe it. That of fairseq's own network is 1.
+DESCRIBED_VERSION = 2
+VERSION = 3  # for an adapter
 _PLAIN_FAIRSEQ = {"version": 1, "student": "categorical", "weights": {}}
 
 
@@ -35,6 +42,8 @@ def load_checkpoint(path: Path, sizes: tuple[int, int] | None = None) -> Checkpo
         raise SpaError(f"{path} is not a fairseq checkpoint: it lacks `model`.")
     ours = state.get("spa", _PLAIN_FAIRSEQ)
     check_version(str(path), ours.get("version"), VERSION)
+    if "base" in ours:
+        return _adapted_checkpoint(path, state, sizes)
     if "architecture" in ours:
         architecture = architecture_of(ours["architecture"])
         stored = state["model"]
@@ -48,6 +57,34 @@ def load_checkpoint(path: Path, sizes: tuple[int, int] | None = None) -> Checkpo
     if sizes:
         check_weights(path, architecture, weights, sizes)
     return Checkpoint(architecture, weights, ours["student"], special).with_absent_class_masked()
+
+
+def _adapted_checkpoint(
+    path: Path, state: dict[str, Any], sizes: tuple[int, int] | None
+) -> AdaptedCheckpoint:
+    ours = state["spa"]
+    base = (path.resolve().parent / ours["base"]).resolve()
+    if not (base / "config.json").is_file():
+        raise SpaError(
+            f"{path} is an adapter, and its base is not at {base}. Keep the results folder "
+            "together, or copy the system's bundle, which holds both."
+        )
+    architecture = Adapted.read(ours["architecture"])
+    special = SpecialIds.of(ours["special"])
+    checkpoint = AdaptedCheckpoint(architecture, state["model"], ours["student"], special, base)
+    if sizes:
+        checkpoint.check(path, sizes[1])
+    return checkpoint
+
+
+def load_networks(
+    members: Sequence[Checkpoint], device: torch.device, precision: str = "fp32"
+) -> list[Network]:
+    """Builds each member's network. Adapters share one copy of their base."""
+    adapters = [member for member in members if isinstance(member, AdaptedCheckpoint)]
+    if adapters and len(adapters) == len(members):
+        return list(networks_on_one_base(adapters, device, precision))
+    return [member.network(device, precision) for member in members]
 
 
 def fairseq_weights(checkpoint: Checkpoint) -> Weights:
@@ -91,7 +128,7 @@ def _described_state(checkpoint: Checkpoint) -> dict[str, Any]:
     return {
         "model": dict(checkpoint.weights),
         "spa": {
-            "version": VERSION,
+            "version": DESCRIBED_VERSION,
             "student": checkpoint.student,
             "weights": {},
             "architecture": checkpoint.architecture.described(),
@@ -105,6 +142,9 @@ def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
         state = _fairseq_state(checkpoint)
     else:
         state = _described_state(checkpoint)
+    if isinstance(checkpoint, AdaptedCheckpoint):
+        base = os.path.relpath(checkpoint.base.resolve(), path.resolve().parent)
+        state["spa"] |= {"version": VERSION, "base": base}
     with atomic(path) as partial, partial.open("wb") as out:
         torch.save(state, out)
 

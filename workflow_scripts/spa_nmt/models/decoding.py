@@ -18,6 +18,12 @@ WHOLE_NUMBERS = ("beam", "dropout_samples", "seed")
 MOST_BEAMS = 10_000  # of one sentence, over all its dropout samples
 ESTIMATORS = ("sampled", "second_order")
 HUGGINGFACE_SEARCH: dict[str, Any] = {"lenpen": 1.0}  # ranks hypotheses as transformers does
+LANGUAGE_MODEL_SEARCH: dict[str, Any] = {
+    "beam": 1,
+    "lenpen": 1.0,
+    "max_len_a": 3.0,
+    "max_len_b": 20,
+}
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Linear layers in each precision. None lets one row's values affect another row's result."""
 
+import platform
 from collections.abc import Callable
 
 import torch
@@ -26,6 +27,15 @@ INPUT_ZERO = 128
 SMALLEST_PEAK = 1e-12  # keeps a row of zeros from being divided by zero
 # oneDNN can apply a function to a layer's output. These are its name, arguments and algorithm.
 _NO_FUNCTION: tuple[str, list[float], str] = ("none", [], "")
+
+
+def is_emulated(precision: str, device: torch.device) -> bool:
+    """Says whether the device is an x86 processor without instructions for a half precision."""
+    if device.type != "cpu" or platform.machine() != "x86_64":
+        return False
+    return precision == "fp16" or (
+        precision == "bf16" and not torch.cpu._is_avx512_bf16_supported()
+    )
 
 
 def make_linear(weight: Tensor, bias: Tensor | None, precision: str) -> Linear:

@@ -18,6 +18,11 @@ from spa_nmt.text.tokenizer import SpecialIds
 Weights = dict[str, Tensor]
 
 
+def with_prefix(prefix: tuple[int, ...], tokens: Tensor) -> Tensor:
+    """Puts the same ids before each row of [B, T] tokens."""
+    return torch.cat([tokens.new_tensor(prefix).expand(len(tokens), -1), tokens], 1)
+
+
 @dataclass
 class Memory:
     """A batch of sources as a network has read them.

@@ -24,7 +24,7 @@ from spa_nmt.models.architecture import (
 from spa_nmt.models.cache import FIRST_STEPS, BeamCache, EncodedSource, EncoderMemory, Pass
 from spa_nmt.models.dropout import Dropout
 from spa_nmt.models.linear import PRECISIONS, Linear, make_linear
-from spa_nmt.models.network import Memory, Network
+from spa_nmt.models.network import Memory, Network, with_prefix
 from spa_nmt.text.tokenizer import SpecialIds
 
 _TANH_GELU = partial(functional.gelu, approximate="tanh")
@@ -43,10 +43,6 @@ def sinusoids(count: int, dim: int, steps: int) -> Tensor:
     frequencies = torch.exp(torch.arange(dim // 2, dtype=torch.float) * decay)
     angles = torch.arange(count, dtype=torch.float)[:, None] * frequencies
     return functional.pad(torch.cat([angles.sin(), angles.cos()], 1), (0, dim % 2))
-
-
-def _with_prefix(prefix: tuple[int, ...], tokens: Tensor) -> Tensor:
-    return torch.cat([tokens.new_tensor(prefix).expand(len(tokens), -1), tokens], 1)
 
 
 def _encoded_source(memory: Memory) -> EncodedSource:
@@ -93,7 +89,7 @@ class Transformer(Network):
     # The interface
 
     def encode(self, sources: Tensor, dropout: Dropout | None = None) -> Memory:
-        tokens = _with_prefix(self.special.source_prefix, sources)
+        tokens = with_prefix(self.special.source_prefix, sources)
         is_real = tokens != self.special.pad  # [B, S]
         mask = torch.zeros_like(is_real, dtype=self.dtype).masked_fill_(~is_real, -torch.inf)
         mask = mask[:, None, None]
@@ -130,7 +126,7 @@ class Transformer(Network):
 
     def force(self, memory: Memory, targets: Tensor) -> Tensor:
         source = _encoded_source(memory)
-        inputs = _with_prefix(self.special.target_start, targets[:, :-1])
+        inputs = with_prefix(self.special.target_start, targets[:, :-1])
         this_pass = Pass("decoder", slice(0, inputs.shape[1]), None, source.dropout, source)
         states = self._run_stack(inputs, this_pass)[:, -targets.shape[1] :]
         return states[targets != self.special.pad]

@@ -8,7 +8,12 @@ from spa_nmt.text.pieces import runs
 from spa_nmt.text.tokenizer import Side, SpecialIds
 from spa_nmt.text.visible import cleaned
 
-_LONE_SURROGATE = re.compile("[\ud800-\udfff]")  # which no tokenizer library accepts
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def well_formed(text: str) -> str:
+    """Replaces each lone surrogate, which no tokenizer library accepts."""
+    return _LONE_SURROGATE.sub("\ufffd", text)
 
 
 class HubSide(Side):
@@ -27,7 +32,7 @@ class HubSide(Side):
         self._silent = structural | {special.unknown} | vocabulary.control | vocabulary.unused
 
     def encode(self, text: str) -> list[int]:
-        return [*self._vocabulary.split(_LONE_SURROGATE.sub("\ufffd", text)), self._special.end]
+        return [*self._vocabulary.split(well_formed(text)), self._special.end]
 
     def words(self, text: str) -> list[str]:
         return cleaned(text).split()

@@ -23,7 +23,7 @@ from spa_nmt.kernels import fused
 from spa_nmt.kernels.tensors import block_rows, chunk_rows, spans, top_k
 from spa_nmt.models.network import Memory, Network
 from spa_nmt.records import Hypothesis
-from spa_nmt.text.tokenizer import SpecialIds
+from spa_nmt.text.tokenizer import NO_TOKEN, SpecialIds
 
 GPU_CHECK_EVERY = 8  # steps between two looks at which sentences are finished
 # Dropping finished sentences copies the cache, so it waits until at most this share is unfinished.
@@ -63,6 +63,7 @@ class _Trace(NamedTuple):
     parents: Tensor
     sentences: Tensor
     finishes: Tensor  # whether the candidate is an end token that finishes a hypothesis
+    end_tokens: Tensor
     end_log_probs: Tensor
     end_parents: Tensor
 
@@ -72,7 +73,7 @@ def likeliest(
 ) -> Likeliest:
     """Finds each row's `count` likeliest tokens. It may overwrite `logits`.
 
-    Padding is never among them, and nor is the end token at the `first` step.
+    Padding is never among them, and nor is an encoder-decoder's end token at the `first` step.
     """
     rows, size = logits.shape
     count = min(count, size)
@@ -80,7 +81,7 @@ def likeliest(
     # The fused loop always takes three banned tokens, so padding stands in for any not wanted.
     banned = (
         special.pad,
-        special.end if first else special.pad,
+        special.end if first and not special.may_end_at_once else special.pad,
         special.unknown if ban_unknown else special.pad,
     )
     if fused.fusable(logits):
@@ -91,7 +92,7 @@ def likeliest(
     else:
         blocks = spans(rows, block_rows(size, logits.device))
         log_sum = torch.cat([logits[block].logsumexp(-1, keepdim=True) for block in blocks])
-        for token in set(banned):
+        for token in set(banned) - {NO_TOKEN}:
             logits[:, token] = -torch.inf
         top, tokens = top_k(logits, count)
     return Likeliest(tokens, top - log_sum, end_logit - log_sum)
@@ -139,6 +140,8 @@ class _Search:
         self._caches = [
             network.begin(memory, beam) for network, memory in zip(networks, memories, strict=True)
         ]
+        self._is_end = torch.zeros(networks[0].vocabulary_size, dtype=torch.bool, device=device)
+        self._is_end[list(self._special.ends)] = True
         self._sentence_count = len(limits)
         self._lowest_limit = min(limits)
 
@@ -164,10 +167,12 @@ class _Search:
         """Replaces each sentence's beams by their best continuations that do not end."""
         options, log_probs = self._next_tokens(step)  # [B, K, options]
         candidates, parent_beams = self._best_candidates(options, log_probs)  # [B, 2K]
-        is_end = candidates.tokens == self._special.end
+        is_end = self._is_end[candidates.tokens]
         self._write_down(step, candidates, is_end)
 
-        # Each beam has only one end token, so at least K of the 2K candidates go on.
+        # With one end token, at least K of the 2K candidates go on. A language model has several,
+        # so an ended candidate may have to fill a place, where it is never continued.
+        candidates = candidates._replace(scores=candidates.scores.masked_fill(is_end, -torch.inf))
         going_on = is_end.int().sort(dim=1, stable=True).indices[:, : self._beam]
         self._beams = _Beams(*(values.gather(1, going_on) for values in candidates))
         parent_beams = parent_beams.gather(1, going_on)
@@ -239,6 +244,7 @@ class _Search:
             parents=self._beams.parents,
             sentences=self._sentences[:, None].expand(-1, beam),
             finishes=finishes,
+            end_tokens=candidates.tokens[:, :beam],
             end_log_probs=candidates.log_probs[:, :beam],
             end_parents=candidates.parents[:, :beam],
         )
@@ -259,7 +265,8 @@ class _Search:
     def result(self, lenpen: float) -> SearchResult:
         """Traces each finished hypothesis back to the first step."""
         columns = [torch.cat(column).tolist() for column in zip(*self._traces, strict=True)]
-        tokens, log_probs, parents, sentences, finishes, end_log_probs, end_parents = columns
+        tokens, log_probs, parents, sentences, finishes, *end_columns = columns
+        end_tokens, end_log_probs, end_parents = end_columns
 
         finished: list[list[tuple[Hypothesis, list[int]]]]
         finished = [[] for _ in range(self._sentence_count)]
@@ -269,7 +276,7 @@ class _Search:
                 path.append(parents[path[-1]])
             path.reverse()
             chosen = path[1:]  # The first node holds the start token.
-            ids = [*(tokens[node] for node in chosen), self._special.end]
+            ids = [*(tokens[node] for node in chosen), end_tokens[entry]]
             values = [*(log_probs[node] for node in chosen), end_log_probs[entry]]
             finished[sentences[entry]].append((Hypothesis(ids, np.array(values, np.float32)), path))
 
