@@ -1,4 +1,4 @@
-"""Chooses the backend that decodes: the native one wherever it can, and otherwise torch."""
+"""Chooses the backend that decodes: a bundle's server, the native one if it can, or else torch."""
 
 import os
 
@@ -13,6 +13,8 @@ from spa_nmt.kernels.library import processors
 from spa_nmt.models.adapted.checkpoint import AdaptedCheckpoint
 from spa_nmt.models.bundle import Bundle
 from spa_nmt.models.decoding import Decoding
+from spa_nmt.models.endpoint import Endpoint
+from spa_nmt.text.tokenizer import Tokenizer
 
 BACKENDS = ("auto", "native", "torch")
 PRECISIONS = ("auto", "fp32", "bf16", "fp16", "int8")
@@ -35,6 +37,8 @@ def open_backend(
         raise SpaError(f"Unknown backend '{name}'. {nearest(name, BACKENDS)}")
     if precision not in PRECISIONS:
         raise SpaError(f"Unknown precision '{precision}'. {nearest(precision, PRECISIONS)}")
+    if bundle.endpoint:
+        return _open_endpoint(bundle.endpoint, bundle.tokenizer, settings)
     precision = chosen_precision(bundle, device, precision)
     if batch_tokens is not None:
         check_number("batch_tokens", batch_tokens, 1, MOST_BATCH_TOKENS, whole=True)
@@ -73,7 +77,7 @@ def chosen_precision(bundle: Bundle, device: str, precision: str) -> str:
     """
     if precision != "auto":
         return precision
-    member = bundle.members[0]
+    member = next(iter(bundle.members), None)  # an endpoint has none
     if not isinstance(member, AdaptedCheckpoint):
         return "fp32"
     from spa_nmt.kernels.cuda import choose_device
@@ -121,6 +125,14 @@ def _check_scale_head(bundle: Bundle, needed: bool) -> None:
             f"The bundle's student, {bundle.student}, needs a scale head that its weights lack. "
             "Copy it again."
         )
+
+
+def _open_endpoint(endpoint: Endpoint, tokenizer: Tokenizer, settings: Decoding) -> Backend:
+    # Only this backend needs urllib3, which fairseq's engine lacks.
+    from spa_nmt.backends.endpoint.access import Access
+    from spa_nmt.backends.endpoint.decoder import EndpointDecoder
+
+    return EndpointDecoder(Access.for_bundle(endpoint.url), endpoint.model, tokenizer, settings)
 
 
 def _open_torch(

@@ -2,7 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -18,6 +20,15 @@ NOT_FINITE = (
     "The model gives probabilities that are not numbers: its training has diverged, or it "
     "overflows in fp16. Use an earlier checkpoint, or the precision bf16 or fp32."
 )
+NO_STATES = (
+    "A server shows none of its model's states, which this needs. "
+    "Export the model itself, with `spa export --huggingface`."
+)
+NOT_TRANSLATED = "the server gave no translation"  # starts a record's warning
+
+
+class RemoteError(SpaError):
+    """The fault is a remote backend's server, and not the input."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +46,8 @@ class Backend(ABC):
     name: str
     max_source: int  # tokens, not counting the model's own prefix
     max_target: int
+    # Whether a server runs the model. It then has no states, and may have no log-probabilities.
+    is_remote = False
     # Whether each translation comes with the first member's decoder states and embeddings.
     keeps_states = False
     # If this is set, each record gets its source's distance from the training text.
@@ -80,6 +93,10 @@ class Backend(ABC):
     @abstractmethod
     def encoder_states(self, sources: list[Ids]) -> Iterator[np.ndarray]:
         """Yields each source's states, [tokens, d]."""
+
+    def keeping_work(self, output: Path | None) -> AbstractContextManager[None]:
+        """Surrounds the making of a file. A backend may keep its work for a run after a failure."""
+        return nullcontext()
 
     def encoder_means(self, sources: list[Ids]) -> np.ndarray:
         """Returns each source's mean state, [sentences, d]."""

@@ -4,6 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from spa_nmt.backends.interface import NO_STATES
 from spa_nmt.cli.inputs import input_lines, with_bar
 from spa_nmt.cli.judgements import LABEL_OPTIONS, label_languages, labels_of
 from spa_nmt.cli.outputs import check_output
@@ -43,7 +44,9 @@ def calibrate(options: Namespace) -> None:
     translator = load_translator(options, fitted=False, reviewer=reviewer)
     if options.input:
         _fit_flags(translator, options)
-    if labels:
+    if labels and translator.decoder.is_remote:
+        _adapt_to_server(translator, labels, options)
+    elif labels:
         max_risk = _DEFAULT_MAX_RISK if options.max_risk is None else options.max_risk
         head = translator.fit_quality(labels, options.acceptable, max_risk)
         _describe_quality_head(head, options.model / QUALITY)
@@ -104,6 +107,28 @@ def _adapt_to_bundle(translator: "Translator", labels: Labels, options: Namespac
         return
     if has_encoder:
         reviewer = _reviewer(options, meaning=True, head=path)
+        _adapt(reviewer, labels, languages, path, options.acceptable, signals)
+
+
+def _adapt_to_server(translator: "Translator", labels: Labels, options: Namespace) -> None:
+    """Adapts the risk alone, with whichever of the model's signals and the encoder there are."""
+    if options.max_risk is not None:
+        raise SpaError(f"--max-risk is for a quality head. {NO_STATES}")
+    path = options.output or options.model / REVIEWER_HEAD
+    has_encoder = translator.reviewer.meaning
+    translator.reviewer = _reviewer(options, meaning=False, head=options.head)
+    rows = translator.score_stream(labels.sources, labels.translations)
+    signals = [signals_of(row) for row in rows]
+    if not any(signals) and not has_encoder:
+        raise SpaError("Without the model's scores, `risk` rests on the encoder. Add --reviewer.")
+    source, target = translator.tokenizer.sides
+    languages = (source.language, target.language)
+    head = options.head
+    if any(signals):
+        _adapt(translator.reviewer, labels, languages, path, options.acceptable, signals)
+        head = path
+    if has_encoder:
+        reviewer = _reviewer(options, meaning=True, head=head)
         _adapt(reviewer, labels, languages, path, options.acceptable, signals)
 
 

@@ -3,6 +3,7 @@
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -52,12 +53,14 @@ def review(options: Namespace) -> int:
     marked_file, report_file = _outputs(options)
     materials = read_materials(options)
 
-    batches: Iterable[_Batch] = _Judge(options).batches(materials)
-    if options.review_budget:
-        batches = list(batches)
-        _apply_budget(batches, options)
-    recorder = _Recorder(options)
-    write_pieces(_report(recorder.rows(batches), options, report_file), report_file)
+    judge = _Judge(options)
+    with judge.keeping_work(marked_file or report_file):
+        batches: Iterable[_Batch] = judge.batches(materials)
+        if options.review_budget:
+            batches = list(batches)
+            _apply_budget(batches, options)
+        recorder = _Recorder(options)
+        write_pieces(_report(recorder.rows(batches), options, report_file), report_file)
 
     if marked_file and materials[0].document:
         with atomic(marked_file) as partial:
@@ -114,6 +117,10 @@ class _Judge:
 
             # Only its signals are wanted, so it is not given the encoder to judge with.
             self._translator = load_translator(options, reviewer=Reviewer(meaning=False))
+
+    def keeping_work(self, output: Path | None) -> AbstractContextManager[None]:
+        """Lets a model behind a server keep its replies, in case the run fails."""
+        return self._translator.decoder.keeping_work(output) if self._translator else nullcontext()
 
     def batches(self, materials: list[Material]) -> Iterator[_Batch]:
         """Yields the verdicts in order, and shows the progress."""

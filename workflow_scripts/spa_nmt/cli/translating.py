@@ -29,6 +29,11 @@ def translate(options: Namespace) -> None:
     _check_options(options, options.input)
     translator = load_translator(options)
     translator.repair = options.repair
+    with translator.decoder.keeping_work(output_file(options.output)):
+        _translate_input(options, translator)
+
+
+def _translate_input(options: Namespace, translator: Translator) -> None:
     if _handled_as_document(options, translator, scoring=False):
         return
     format_name = _format_name(options, default="text")
@@ -44,7 +49,9 @@ def score(options: Namespace) -> None:
     plain_paths = (options.source, options.translation)
     if options.input and not any(plain_paths):
         _check_options(options, options.input)
-        _handled_as_document(options, load_translator(options), scoring=True)
+        translator = load_translator(options)
+        with translator.decoder.keeping_work(output_file(options.output)):
+            _handled_as_document(options, translator, scoring=True)
         return
     if options.input or not all(plain_paths):
         raise SpaError(
@@ -54,7 +61,8 @@ def score(options: Namespace) -> None:
     sources, translations = paired_lines(options.source, options.translation, options.encoding)
     translator = load_translator(options)
     rows = translator.score_stream(sources, translations, options.buffer or WINDOW, options.tokens)
-    _write_line_rows(rows, options, translator, options.source, _format_name(options, "jsonl"))
+    with translator.decoder.keeping_work(output_file(options.output)):
+        _write_line_rows(rows, options, translator, options.source, _format_name(options, "jsonl"))
 
 
 def _check_options(options: Namespace, *inputs: Path | None) -> None:
@@ -125,7 +133,7 @@ def _write_rows(
     output = output_file(options.output)
     shows_scores = format_name not in _FORMATS_WITHOUT_SCORES
     shows_summary = bool(output or options.review_budget)
-    if shows_scores and not translator.calibration:
+    if shows_scores and not translator.calibration and not translator.decoder.is_remote:
         log.info(
             "ood_score and flagged are null until you run: "
             f"spa calibrate -m {options.model} -i IN_DOMAIN"

@@ -15,7 +15,7 @@ def shade(word: Any) -> str:
     """Returns a word's opacity, from its chance of being wrong or else from its probability."""
     doubt = word.error_probability
     if doubt is None:
-        doubt = word.log_prob / _LOG_PROB_OF_FULL_SHADE
+        doubt = (word.log_prob or 0.0) / _LOG_PROB_OF_FULL_SHADE
     return f"{min(1.0, max(0.0, doubt)) * _FULL_OPACITY:.2f}"
 
 

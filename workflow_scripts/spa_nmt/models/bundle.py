@@ -23,14 +23,16 @@ from spa_nmt.models.adapted.checkpoint import BASE, AdaptedCheckpoint, count_par
 from spa_nmt.models.adapted.description import Adapted
 from spa_nmt.models.architecture import Architecture, architecture_of
 from spa_nmt.models.decoding import Decoding
+from spa_nmt.models.endpoint import Endpoint
 from spa_nmt.models.tokenizers import load_tokenizer
 from spa_nmt.models.weights import Checkpoint, StoredWeights, check_weights
+from spa_nmt.text import served
 from spa_nmt.text.tokenizer import NO_TOKEN, SETTINGS, Tokenizer
 from spa_nmt.uncertainty.calibration import Calibration
 from spa_nmt.uncertainty.training_text import TrainingText
 
 # A bundle has the lowest version that can describe it: 1 for fairseq's network and tokenizer, 2 for
-# our other networks, and 3 for a model that transformers runs.
+# our other networks, and 3 for a model that transformers or a server runs.
 VERSION = 3
 NOISE = "noise.safetensors"
 
@@ -60,6 +62,7 @@ class Bundle:
     training_text: TrainingText | None = None
     calibration: Calibration | None = None
     about: dict[str, Any] = field(default_factory=dict)  # where it came from, for people to read
+    endpoint: Endpoint | None = None  # a server that runs the model; there are then no members
 
     @property
     def student(self) -> str:
@@ -73,7 +76,7 @@ class Bundle:
     @property
     def base(self) -> Path | None:
         """The folder of the model that transformers runs, if the members are its adapters."""
-        first = self.members[0]
+        first = next(iter(self.members), None)
         return first.base if isinstance(first, AdaptedCheckpoint) else None
 
     @classmethod
@@ -134,6 +137,14 @@ class Bundle:
             self.training_text.save(folder / TRAINING_TEXT)
 
     def _manifest(self, hashes: dict[str, str]) -> dict[str, Any]:
+        if self.endpoint:
+            return {
+                "version": VERSION,
+                "written_by": f"spa-nmt {__version__}",
+                "endpoint": asdict(self.endpoint),
+                "decoding": asdict(self.decoding),
+                "sha256": hashes,
+            }
         about = dict(self.about)
         if self.tokenizer.model:
             about["model"] = self.tokenizer.model
@@ -174,6 +185,8 @@ class Bundle:
         """A manifest of the wrong shape raises one of the built-in errors that `load` reports."""
         hashes = manifest["sha256"]
         _check_files(folder, hashes)
+        if "endpoint" in manifest:
+            return cls._read_endpoint(folder, manifest)
         tokenizer = load_tokenizer(folder)
         _check_special_ids(tokenizer)
         try:
@@ -199,7 +212,18 @@ class Bundle:
             bundle.training_text = TrainingText.load(folder / TRAINING_TEXT)
         return bundle
 
+    @classmethod
+    def _read_endpoint(cls, folder: Path, manifest: dict[str, Any]) -> "Bundle":
+        try:
+            endpoint = Endpoint.checked(**manifest["endpoint"])
+            decoding = Decoding(**manifest["decoding"])
+        except SpaError as error:
+            raise SpaError(f"{folder / MANIFEST}: {error}") from None
+        return cls([], served.load_tokenizer(folder), decoding, endpoint=endpoint)
+
     def _read_calibration(self, path: Path) -> Calibration:
+        if self.endpoint:
+            raise SpaError(f"{path} belongs to another model. Delete it.")
         calibration = Calibration.load(path, self.training_text)
         fitted_sizes = (len(calibration.text.encoder.mean), len(calibration.text.unigrams))
         model_sizes = (self.members[0].architecture.encoder_embed_dim, self.tokenizer.sizes[0])

@@ -27,6 +27,8 @@ def export_weights(bundle: Bundle, folder: Path) -> None:
 
     Its configs get our search settings, and our languages where transformers keeps any.
     """
+    if bundle.endpoint:
+        raise SpaError("This bundle calls a server, and has no weights to write. Name another.")
     member, *other_members = bundle.members
     if other_members or not isinstance(member.architecture, Bart):
         raise SpaError(

@@ -9,7 +9,8 @@ import numpy as np
 class Hypothesis:
     """One candidate translation.
 
-    `ids` ends with the end token. `log_probs` and each of `measures` hold one value for each id.
+    `ids` ends with the end token. `log_probs` and each of `measures` hold one value for each id,
+    unless the model is behind a server that gave none. `log_probs` is then empty.
     """
 
     ids: list[int]
@@ -20,6 +21,10 @@ class Hypothesis:
     # each id, and that id's embedding scaled to length 1.
     states: np.ndarray | None = field(default=None, repr=False)
     embeddings: np.ndarray | None = field(default=None, repr=False)
+
+    @property
+    def is_scored(self) -> bool:
+        return len(self.log_probs) > 0
 
     @property
     def log_prob(self) -> float:

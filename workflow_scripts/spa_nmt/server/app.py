@@ -9,6 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from spa_nmt import __version__
+from spa_nmt.backends.interface import RemoteError
 from spa_nmt.common.errors import SpaError
 from spa_nmt.server.routes import assets, libretranslate, page, review
 from spa_nmt.server.service import Service
@@ -41,6 +42,10 @@ def make_app(service: Service, origins: Sequence[str] = ()) -> FastAPI:
     async def mistaken(_: Request, error: SpaError) -> Response:
         hints = {name: getattr(error, name) for name in ("line", "option") if hasattr(error, name)}
         return JSONResponse({"error": str(error), **hints}, 400)
+
+    @app.exception_handler(RemoteError)
+    async def let_down(_: Request, error: RemoteError) -> Response:
+        return JSONResponse({"error": str(error)}, 502)
 
     @app.exception_handler(ClientDisconnect)
     async def abandoned(_: Request, error: ClientDisconnect) -> Response:

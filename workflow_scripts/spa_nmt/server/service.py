@@ -56,6 +56,9 @@ class Model:
         return list(job.while_wanted(rows))
 
     def _translator_for(self, job: Job) -> Translator:
+        backend = self._translator.decoder
+        if backend.is_remote:  # its own server shares the model, and turns would leave that idle
+            return self._translator.with_decoder(backend)
         return self._translator.with_decoder(cast(Backend, SharedBackend(self._batcher, job)))
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from spa_nmt.backends.interface import NO_STATES
 from spa_nmt.common.errors import SpaError, nearest
 from spa_nmt.models.bundle import Bundle
 from spa_nmt.review.reviewer import PathLike
@@ -26,13 +27,16 @@ def default_recipe(bundle: Bundle) -> str:
     A model that was trained on broad text copies what it does not know, with confidence, so the
     measures of its output say little about the source.
     """
-    return "combined" if bundle.members[0].architecture.is_fairseq else "encoder"
+    is_fairseq = any(member.architecture.is_fairseq for member in bundle.members)
+    return "combined" if is_fairseq else "encoder"
 
 
 def fit_calibration(
     translator: "Translator", lines: Iterable[Text], false_alarm_rate: float, recipe: str
 ) -> Calibration:
     """Fits a recipe to in-domain lines, which are split and masked as they are in translating."""
+    if translator.decoder.is_remote:
+        raise SpaError(f"`ood_score` cannot be fitted. {NO_STATES}")
     check_rate(false_alarm_rate)
     if recipe not in RECIPES:
         raise SpaError(f"Unknown recipe '{recipe}'. {nearest(recipe, RECIPES)}")

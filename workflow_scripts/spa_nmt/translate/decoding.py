@@ -89,8 +89,7 @@ class SentenceDecoder:
                 record = deepcopy(record)
             if source.is_blank:
                 record.best.text = ""
-            # A backend warns of nothing but a search that reached its length limit.
-            search_faults = [faults.search_truncated(warning) for warning in record.warnings]
+            search_faults = [faults.search_fault(warning) for warning in record.warnings]
             decoded.append(
                 _with_faults(record, source, search_faults + self._source_faults(source, record))
             )

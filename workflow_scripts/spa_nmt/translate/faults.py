@@ -1,5 +1,6 @@
 """The findings that only the translator can make, because they arise as the model runs."""
 
+from spa_nmt.backends.interface import NOT_TRANSLATED
 from spa_nmt.review.findings import Finding
 
 # These lie in the source, so no other translation can mend them.
@@ -7,7 +8,12 @@ SOURCE_CODES = frozenset(
     {"source_truncated", "source_not_utf8", "unknown_source_tokens", "unusual_source"}
 )
 # These come from decoding, and hold whatever markup is put back into the text afterwards.
-DECODING_CODES = SOURCE_CODES | {"translation_truncated", "unspellable_text", "decoding_warning"}
+DECODING_CODES = SOURCE_CODES | {
+    "translation_truncated",
+    "not_translated",
+    "unspellable_text",
+    "decoding_warning",
+}
 
 UNUSUAL_SOURCE = Finding(
     "unusual_source",
@@ -40,8 +46,10 @@ def unknown_source_tokens(count: int) -> Finding:
     )
 
 
-def search_truncated(warning: str) -> Finding:
-    """Reports a search that reached its length limit, given the backend's warning of that."""
+def search_fault(warning: str) -> Finding:
+    """Reports a backend's warning: a server rejected the sentence, or the search was cut off."""
+    if warning.startswith(NOT_TRANSLATED):
+        return Finding("not_translated", warning)
     message = "the translation was cut off at the length limit"
     return Finding("translation_truncated", message, warning=warning)
 

@@ -82,7 +82,7 @@ def _merged_word(pieces: list[Run]) -> Word:
         return replace(owners[0], text=text)
     return Word(
         text,
-        float(sum(word.log_prob for word in owners)),
+        _combined(sum, "log_prob", owners) if owners else 0.0,
         _combined(fmean, "total_uncertainty", owners),
         _combined(fmean, "knowledge_uncertainty", owners),
         _combined(max, "error_probability", owners),
@@ -131,7 +131,8 @@ def joined(source: str, runs: list[Run], rows: list[Row]) -> Row:
     if not rows:
         return whole
     whole.tokens = [token for row in rows for token in row.tokens]
-    whole.log_prob = _combined(sum, "log_prob", rows)
+    if not any(row.has_unscored_words for row in rows):
+        whole.log_prob = _combined(sum, "log_prob", rows)
     for name in _TOKEN_MEANS:
         setattr(whole, name, _mean_over_tokens(name, rows))
     for name in _WORST_IS_HIGHEST:

@@ -19,7 +19,7 @@ def signals_of(row: Row) -> ModelSignals | None:
     return ModelSignals(
         log_prob=row.log_prob,
         token_count=len(row.tokens) + len(row.sentences),
-        word_log_probs=[word.log_prob for word in row.words],
+        word_log_probs=[word.log_prob for word in row.words if word.log_prob is not None],
         total_uncertainty=row.total_uncertainty,
         knowledge_uncertainty=row.knowledge_uncertainty,
         error_score=row.error_score,
@@ -38,9 +38,7 @@ def judge(
     searched: whether the model made the translations. An unusual source is a reason to doubt the
         model's own work, and no reason to doubt anyone else's.
     """
-    scored = [
-        (row, source) for row, source in zip(rows, sources, strict=True) if row.log_prob is not None
-    ]
+    scored = [(row, source) for row, source in zip(rows, sources, strict=True) if _is_judged(row)]
     verdicts = reviewer.judge(
         [(source, replace(source, text=row.translation)) for row, source in scored],
         languages,
@@ -50,6 +48,11 @@ def judge(
     for (row, _), verdict in zip(scored, verdicts, strict=True):
         _apply(verdict, row, searched)
         row.risk_has_meaning = reviewer.meaning
+
+
+def _is_judged(row: Row) -> bool:
+    """Only a row that gave the model nothing to do, and has no finding, goes without a verdict."""
+    return row.log_prob is not None or row.has_unscored_words or bool(row.findings)
 
 
 def _apply(verdict: Verdict, row: Row, searched: bool) -> None:

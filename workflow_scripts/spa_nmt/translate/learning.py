@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from spa_nmt.backends.interface import NO_STATES
+from spa_nmt.common.errors import SpaError
 from spa_nmt.common.progress import Ticker, log
 from spa_nmt.data.labels import Labels
 from spa_nmt.evaluation.agreement import confusion
@@ -32,6 +34,11 @@ def _labelled_records(translator: "Translator", labels: Labels) -> Iterator[Reco
     tick = Ticker()
     records = translator.scored_records(labels.sources, labels.translations)
     for count, record in enumerate(records, 1):
+        if not record.best.is_scored:
+            raise SpaError(
+                f"The server gives no log-probabilities for labelled translation {count:,}. "
+                "Leave out -m, to use the reviewer alone."
+            )
         yield record
         tick(f"Scored {count:,} of {len(labels):,} labelled translations")
 
@@ -48,6 +55,8 @@ def fit_quality_head(
     translator: "Translator", labels: Labels, acceptable: float | None, max_risk: float
 ) -> QualityHead:
     """Scores the labelled translations, and fits a head that predicts their labels."""
+    if translator.decoder.is_remote:
+        raise SpaError(f"A quality head cannot be fitted. {NO_STATES}")
     check_request(labels, acceptable, max_risk)
     translator.decoder.keeps_states = True
     label_features = [

@@ -42,7 +42,10 @@ def make_row(
     set_findings(row, findings)
 
     context = Context(calibration=calibration, error_score=error_scorer(languages))
-    _add_measures(row, record, context, searched)
+    if best.is_scored:
+        _add_measures(row, record, context, searched)
+    else:
+        row.bleu_variance = MEASURES["bleu_variance"].compute(record, context)
     if nbest > 1:
         row.nbest = [_described(hypothesis, target) for hypothesis in record.hypotheses[:nbest]]
     return padded(row, nbest)
@@ -52,14 +55,16 @@ def _described(hypothesis: Hypothesis, target: Side) -> dict[str, Any]:
     """Returns a hypothesis as an entry of `nbest`."""
     return {
         "translation": hypothesis.text,
-        "tokens": target.pieces(hypothesis.ids),
-        "log_prob": hypothesis.log_prob,
+        "tokens": target.pieces(hypothesis.ids) if hypothesis.is_scored else [],
+        "log_prob": hypothesis.log_prob if hypothesis.is_scored else None,
         "total_uncertainty": hypothesis.mean("TU"),
         "knowledge_uncertainty": hypothesis.mean("KU"),
     }
 
 
 def _words(hypothesis: Hypothesis, target: Side) -> list[Word]:
+    if not hypothesis.is_scored:
+        return [Word(text, None, None, None) for text in hypothesis.text.split()]
     log_probs = hypothesis.log_probs.tolist()
     words = []
     for text, start, stop in target.word_spans(hypothesis.ids, hypothesis.text):

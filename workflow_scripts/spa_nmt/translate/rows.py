@@ -15,7 +15,7 @@ class Word:
     """A space-separated word, with the sum of its tokens' ln p and the means of their TU and KU."""
 
     text: str
-    log_prob: float
+    log_prob: float | None  # None if a server gave no log-probabilities
     total_uncertainty: float | None
     knowledge_uncertainty: float | None
     error_probability: float | None = None
@@ -84,12 +84,18 @@ class Row:
         """The figure by which rows are ranked, worst first.
 
         It is minus `quality`; or else `risk`, if the encoder had a part in it; or `error_score`.
+        A row without the model's scores has only `risk`, and a blank one has nothing.
         """
         if self.quality is not None:
             return -self.quality
-        if self.risk_has_meaning and self.risk is not None:
+        if self.risk is not None and (self.risk_has_meaning or self.error_score is None):
             return self.risk
         return -math.inf if self.error_score is None else self.error_score
+
+    @property
+    def has_unscored_words(self) -> bool:
+        """Whether a server gave no log-probabilities for some of the translation."""
+        return any(word.log_prob is None for word in self.words)
 
     def to_dict(self) -> dict[str, Any]:
         """Returns the row as `--format jsonl` writes it."""

@@ -93,8 +93,10 @@ class _Pair:
         best, reading = min(
             zip(reading_rows, self.readings, strict=True), key=lambda pair: pair[0].doubt
         )
-        lowest_error = min(row.error_score or 0.0 for row in reading_rows)
-        best.error_score = lowest_error + markup_penalty(best.findings)
+        is_hidden = all(map(is_blank, self.shown()[0]))  # which leaves the markup to be judged
+        if best.log_prob is not None or is_hidden:
+            lowest_error = min(row.error_score or 0.0 for row in reading_rows)
+            best.error_score = lowest_error + markup_penalty(best.findings)
 
         whole = joined(source.text, self._runs(best, reading), [best])
         whole.translation = translation

@@ -126,6 +126,8 @@ class Translator:
         translator = cls(model, device, precision, **options)
         head_path = Path(bundle, QUALITY)
         if head_path.exists():
+            if model.endpoint:
+                raise SpaError(f"{head_path} belongs to another model. Delete it.")
             architecture = model.members[0].architecture
             width = architecture.encoder_embed_dim + 2 * architecture.decoder_embed_dim
             translator._use_head(QualityHead.load(head_path, width))

@@ -118,6 +118,8 @@ def terminal(rows: Iterable[Row], colour: bool = False) -> Iterator[str]:
 
 def _coloured(word: Word) -> str:
     text = for_terminal(word.text)
+    if word.log_prob is None:
+        return text
     if word.log_prob < _VERY_DOUBTFUL:
         return f"{_BOLD_UNDERLINED_RED}{text}{_NO_COLOUR}"
     if word.log_prob < _DOUBTFUL:
@@ -128,10 +130,13 @@ def _coloured(word: Word) -> str:
 def _notes(row: Row) -> Iterator[str]:
     if row.repaired:
         yield f'repaired: the model\'s first choice was "{row.repaired_from}"'
-    doubtful = [word for word in row.words if word.log_prob < _DOUBTFUL]
+    doubtful = [
+        f"{word.text} ({math.exp(word.log_prob):.0%})"
+        for word in row.words
+        if word.log_prob is not None and word.log_prob < _DOUBTFUL
+    ]
     if doubtful:
-        listed = ", ".join(f"{word.text} ({math.exp(word.log_prob):.0%})" for word in doubtful)
-        yield f"doubtful: {listed}"
+        yield f"doubtful: {', '.join(doubtful)}"
     if row.flagged:
         yield "flagged: unlike the training text"
     messages = (finding.message for finding in row.findings if finding.code != "unusual_source")

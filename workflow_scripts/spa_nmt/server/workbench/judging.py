@@ -158,7 +158,7 @@ def _doubts(words: Sequence[Word], translation: Wording) -> list[Doubt]:
         stop = start + len(word.text)
         doubt = word.error_probability
         if doubt is None:
-            doubt = min(1.0, -word.log_prob / _FULL_DOUBT_NATS)
+            doubt = min(1.0, -(word.log_prob or 0.0) / _FULL_DOUBT_NATS)
         if doubt >= _LEAST_DOUBT:
             place = translation.shown_place
             doubts.append(Doubt(start=place(start), stop=place(stop), doubt=round(doubt, 2)))

@@ -1,0 +1,1 @@
+"""The backend that sends its sentences to an OpenAI-compatible server."""
