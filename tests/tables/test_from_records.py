@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy.stats import pearsonr
+from sacrebleu import sentence_chrf
+from scipy.stats import pearsonr, spearmanr
 
 import toy
 from spa_nmt import Translator
-from spa_nmt.common.artefacts import CALIBRATION, LABELS, RECORDS, TRAINING_TEXT
-from spa_nmt.common.files import write_json
+from spa_nmt.common.artefacts import CALIBRATION, LABELS, RECORDS, SET, TRAINING_TEXT
+from spa_nmt.common.files import read_json, write_json
 from spa_nmt.data.labels import Labels
 from spa_nmt.records import load_records, save_records
 from spa_nmt.tables import TABLES
@@ -43,6 +44,9 @@ class FolderTask:
 
     def records(self, ref):
         return load_records(self.root / ref / RECORDS)
+
+    def text_set(self, ref):
+        return read_json(self.root / ref / SET)
 
     def tokenizer(self):
         return self.translator.tokenizer
@@ -116,6 +120,34 @@ def test_without_training_text_the_trivial_detector_is_the_length(task):
     assert where(rows, measure="ood_score")[0].auroc > 90
     names = [line[:2] for line in headline({"detection": rows}).rows]
     assert names == [["standard", "TU"], ["trivial", "source_length"]]
+
+
+def test_ranking_correlates_each_measure_with_the_chrf_of_the_translations(task):
+    """With one hypothesis a sentence, the tables' TU is that of a translated row."""
+    task.translator = Translator.load(BUNDLE, "cpu", split=False, markup=False, beam=1)
+    pairs = toy.pairs(20)
+    sources = [source for source, _ in pairs]
+    references = [target for _, target in pairs]
+    records = list(task.translator.records(sources))
+    write_json(task.root / "text" / SET, {"sources": sources, "references": references})
+    task.settings.update(systems=systems_with(task, test=records), references={"test": "text"})
+
+    TABLES["ranking"].write(task)
+
+    rows = {row.measure: row for row in TABLES["ranking"].read(task.root)}
+    translated = task.translator.translate(sources)
+    chrf = [
+        sentence_chrf(row.translation, [reference]).score
+        for row, reference in zip(translated, references, strict=True)
+    ]
+    doubts = {
+        "TU": [row.total_uncertainty for row in translated],
+        "source_length": [len(task.tokenizer().source.encode(source)) for source in sources],
+    }
+    for measure, doubt in doubts.items():
+        row = rows[measure]
+        assert row.spearman == pytest.approx(-spearmanr(doubt, chrf)[0], abs=1e-4)
+        assert row.ci_low < row.spearman < row.ci_high and row.sentences == 20
 
 
 def test_a_table_is_read_back_as_it_was_written(task):

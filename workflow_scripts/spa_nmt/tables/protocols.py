@@ -107,6 +107,10 @@ class Experiment(Protocol):
     def scored(self) -> list[str]:
         """The test sets that have references."""
 
+    @property
+    def with_references(self) -> list[str]:
+        """The test sets and the out-of-domain sets that have references."""
+
     def can(self, system: str, ability: str, /) -> bool:
         """Whether the system's student class declares this ability."""
 

@@ -22,7 +22,10 @@ class Experiment:
         self.compare: list[str] = config["compare"]
         self.tests: list[str] = list(config["data"]["test"])
         self.ood: list[str] = list(config["data"]["ood"])
-        self.scored = [name for name in self.tests if has_references(self.data.sources[name])]
+        self.with_references = [
+            name for name in self.tests + self.ood if has_references(self.data.sources[name])
+        ]
+        self.scored = [name for name in self.tests if name in self.with_references]
 
     def can(self, system: str, ability: str) -> bool:
         """Says whether a system's student has an ability, such as `has_scale`."""
