@@ -11,10 +11,10 @@ TRAINED_FILES = ["last.pt", "average*.pt", "curves.json"]
 
 
 rule import_model:
-    """Check a pretrained model, and copy it in our own format."""
+    """Check a pretrained model, and copy it: in our own format, or as the base of adapters."""
     input:
         vocabulary=made_by("vocabulary"),
-    output: flow.folder("import_model", leaves=["model.pt"])
+    output: flow.folder("import_model", leaves=["model.pt", "base"])
     log: flow.log()
     benchmark: flow.benchmark()
     resources: mem_mb=16000, runtime=20, gpu=0
@@ -22,9 +22,10 @@ rule import_model:
 
 
 rule train_standard:
-    """Train a standard or an S2D model from scratch."""
+    """Train a standard or an S2D model from scratch, or a new adapter on a pretrained one."""
     input:
         corpus=made_by("merge"),
+        start=made_by("import_model"),
         choice=made_by("select"),
     output: flow.folder("train_standard", leaves=TRAINED_FILES)
     log: flow.log()

@@ -151,7 +151,7 @@ def test_an_mtdata_corpus_comes_through_the_mirror_the_right_way_round(server):
     assert not list(engine.cache_root().parent.rglob("escaped"))
 
 
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
+@pytest.mark.parametrize("device", ["cpu", "cuda", "llm-cpu", "llm-cuda"])
 def test_each_engine_is_pinned_in_the_syntax_that_its_installer_takes(device):
     *conda, pip = yaml.safe_load((ROOT / "envs" / f"engine-{device}.yaml").read_text())[
         "dependencies"

@@ -67,3 +67,20 @@ def test_every_pin_is_a_version_that_the_distribution_allows(path):
         if name in allowed and pin not in allowed[name]
     }
     assert not refused
+
+
+def test_the_engines_with_transformers_have_the_versions_that_are_tested():
+    on_cpu, on_cuda, fairseqs = (
+        pins(ROOT / "envs" / f"engine-{name}.yaml") for name in ("llm-cpu", "llm-cuda", "cuda")
+    )
+    assert on_cpu.pop("pytorch-cpu") == on_cuda["torch"]
+    assert on_cpu.items() <= on_cuda.items()
+    assert all(on_cuda[name] == fairseqs[name] for name in on_cuda.keys() - on_cpu.keys())
+    tested = pins(ROOT / "envs" / "transformers.txt")
+    assert all(on_cpu[name] == tested[name] for name in tested.keys() & on_cpu.keys())
+
+
+def test_the_engine_with_transformers_has_all_that_translating_needs():
+    light, extras = project("deploy/pyproject.toml")
+    installed = pins(ROOT / "envs" / "engine-llm-cuda.yaml")
+    assert light.keys() | extras["llm"].keys() <= installed.keys()

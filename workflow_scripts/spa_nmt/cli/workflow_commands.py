@@ -182,7 +182,8 @@ def _plan_and_targets(options: argparse.Namespace) -> tuple["Plan", list[str]]:
             targets.append(word)
     if targets and options.command is not _plan:
         raise SpaError(f"'{targets[0]}' is neither a config file nor KEY=VALUE. Check it.")
-    return plan_with_profile(files, settings, options.profile), targets
+    only_to_size = options.command is _plan
+    return plan_with_profile(files, settings, options.profile, only_to_size), targets
 
 
 def _init(options: argparse.Namespace) -> None:

@@ -27,7 +27,9 @@ def inputs(experiment: Experiment) -> Inputs:
     points = {}
     for system in swept_systems(experiment, NAME, ("ensemble", "snapshots"), "snapshot_ensemble"):
         most = config[NAME]["members"]
-        if "pretrained" in config and experiment.systems[system]["kind"] == "ensemble":
+        settings = experiment.systems[system]
+        has_adapters = experiment.systems[settings["start"]]["kind"] == "adapted"
+        if "pretrained" in config and settings["kind"] == "ensemble" and not has_adapters:
             most = min(most, len(config["pretrained"]["checkpoints"]))
         points[system] = {
             count: [experiment.models.model(system, 1, members=count)]

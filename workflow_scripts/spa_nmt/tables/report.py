@@ -30,6 +30,7 @@ EXAMPLES = 4  # sentences from each set
 # The examples come from the first of these that is compared, or else from the last system.
 EXAMPLE_SYSTEMS = ("spa_laplace_refit", "spa_laplace")
 LIBRARIES = ("torch", "fairseq", "sacrebleu", "sacremoses", "subword-nmt", "h5py", "numpy")
+ADAPTER_LIBRARIES = ("torch", "transformers", "peft", "accelerate", "sacrebleu", "h5py", "numpy")
 UNSHOWN_CONFIG = ("engine", "downloads")  # they cannot change a result
 
 
@@ -141,7 +142,9 @@ def _provenance(task: Task, corpus: dict[str, Any] | None) -> list[Grid]:
         hashes.append(["dictionaries", corpus["dictionary_hash"]])
     hashes += [[name, task.fingerprint(text)] for name, text in task["sets"].items()]
     versions = [["spa-nmt", __version__], ["Python", platform.python_version()]]
-    versions += [[name, metadata.version(name)] for name in LIBRARIES]
+    has_adapters = "adapter" in task.config.get("pretrained", {})
+    libraries = ADAPTER_LIBRARIES if has_adapters else LIBRARIES
+    versions += [[name, metadata.version(name)] for name in libraries]
     grids.append(Grid("Versions", ["Package", "Version"], versions, labels=2))
     grids.append(Grid("Data", ["Text", "SHA-256"], hashes, labels=2))
     return grids

@@ -3,8 +3,9 @@
 import math
 from typing import NamedTuple
 
-from spa_nmt.models.decoding import HUGGINGFACE_SEARCH
-from spa_nmt.pipeline.config.basics import Config, hub_model_of, merged
+from spa_nmt.models.decoding import HUGGINGFACE_SEARCH, LANGUAGE_MODEL_SEARCH
+from spa_nmt.pipeline.config.adapters import LARGE_MODEL
+from spa_nmt.pipeline.config.basics import Config, adapter_of, hub_model_of, merged, prompt_of
 from spa_nmt.tables import TABLES
 
 
@@ -63,18 +64,24 @@ PAIRS_PER_SHARD = 50_000
 MOST_SHARDS = 64
 PAIRS_PER_STORE_SHARD = 250_000
 MOST_DEVICE_TOKENS = 4096
+MOST_ADAPTER_BATCH_TOKENS = 8192
 SINGLE_CHARACTER_TYPES = 200  # roughly how many entries a dictionary has besides BPE's merges
 
 
 def tier_for(config: Config, pairs: int) -> Tier:
     tier = TIERS_BY_LEAST_PAIRS[max(least for least in TIERS_BY_LEAST_PAIRS if least <= pairs)]
+    if adapter_of(config):
+        batch_tokens = min(tier.batch_tokens, MOST_ADAPTER_BATCH_TOKENS)
+        return tier._replace(
+            batch_tokens=batch_tokens, epochs=1, average=1, cycle_epochs=1, student_epochs=1
+        )
     if hub_model_of(config):
         return tier._replace(cycle_epochs=1, student_epochs=2)
     return tier
 
 
 def rates_for(config: Config, size: str) -> Rates:
-    """A Hugging Face model has the rates that its family states."""
+    """A Hugging Face model has the rates that its family states, or those of adapters."""
     hub_model = hub_model_of(config)
     if not hub_model:
         return RATES_BY_SIZE[size]
@@ -114,6 +121,7 @@ def with_defaults(config: Config, pairs: int) -> Config:
             "max_len_b": 10,
             "logit_samples": 20,
             "noise_seed": 0,
+            **(LANGUAGE_MODEL_SEARCH if prompt_of(config) else {}),
         },
         "evaluation": {
             "bootstrap": 1000,
@@ -175,6 +183,7 @@ def _model_defaults(config: Config, size: str) -> Config:
 
 def _training_defaults(config: Config, tier: Tier, rates: Rates) -> Config:
     hub_model = hub_model_of(config)
+    is_large_base = hub_model and adapter_of(config) and hub_model["parameters"] >= LARGE_MODEL
     batch_tokens = config.get("training", {}).get("batch_tokens", tier.batch_tokens)
     return {
         "epochs": tier.epochs,
@@ -189,7 +198,7 @@ def _training_defaults(config: Config, tier: Tier, rates: Rates) -> Config:
         "label_smoothing": hub_model["training"]["label_smoothing"] if hub_model else 0.1,
         "weight_decay": 0.0,
         "clip_norm": 1.0 if hub_model else 0.0,
-        "precision": "fp32",
+        "precision": "bf16" if is_large_base else "fp32",
         "fairseq_args": [],
         "save_minutes": 15.0,
     }

@@ -6,6 +6,7 @@ from pathlib import Path
 from spa_nmt.common.errors import SpaError, nearest
 from spa_nmt.common.plugins import registered_names, student_abilities
 from spa_nmt.evaluation.metrics import BUILT_IN as BUILT_IN_METRICS
+from spa_nmt.pipeline.config.adapters import check_trainer_settings
 from spa_nmt.pipeline.config.basics import Config, as_list, hub_model_of, languages, merged
 from spa_nmt.pipeline.config.data_section import check_data, use_data_folder
 from spa_nmt.pipeline.config.defaults import with_defaults
@@ -21,10 +22,13 @@ from spa_nmt.uncertainty.sequences import CURVES, MEASURES
 Localise = Callable[[Config, Config], Config]
 
 
-def load_config(files: Sequence[Path], overrides: Config, localise: Localise) -> Config:
+def load_config(
+    files: Sequence[Path], overrides: Config, localise: Localise, only_to_size: bool = False
+) -> Config:
     """Each file changes those before it, and `overrides` changes them all.
 
-    The training text is downloaded only if the config does not state its size.
+    The training text is downloaded only if the config does not state its size. A config that
+    is read `only_to_size` may lack its model's files, so its jobs must never run.
     """
     given: Config = {}
     for changes in (*map(read_yaml, files), overrides):
@@ -36,7 +40,9 @@ def load_config(files: Sequence[Path], overrides: Config, localise: Localise) ->
     check_data(config["data"], folder, is_pretrained="pretrained" in config)
     if "pretrained" in config:
         refuse_keys_of_a_new_model(config)
-        config["pretrained"] = checked_pretrained(config["pretrained"], languages(config), folder)
+        config["pretrained"] = checked_pretrained(
+            config["pretrained"], languages(config), folder, only_to_size
+        )
 
     config = with_defaults(config, _training_pairs(config, localise))
     config["plugins"] = _checked_plugins(as_list(config["plugins"]), folder)
@@ -46,6 +52,7 @@ def load_config(files: Sequence[Path], overrides: Config, localise: Localise) ->
 
     _check_system_names(config)
     _check_combinations(config)
+    check_trainer_settings(config)
     training = config["training"]
     results = Path("results", config["name"])
     training["fairseq_args"] = checked_arguments(training["fairseq_args"], results)

@@ -163,6 +163,8 @@ properties:
       precision: {enum: [fp32, bf16, fp16]}
       fairseq_args: {type: [array, string], items: {type: [string, number]}}
       save_minutes: *amount
+      fsdp: *flag
+      recompute: *flag
   students: {type: object, additionalProperties: false, properties: *student}
   systems:
     type: object
@@ -213,6 +215,24 @@ properties:
       huggingface: *text
       revision: *text
       prefix: {type: string}
+      prompt: *text
+      examples: {type: [string, array], minLength: 1, items: {type: array, items: *text, minItems: 2, maxItems: 2}}
+      adapter:
+        type: object
+        additionalProperties: false
+        properties:
+          rank: {<<: *count, maximum: 4096}
+          alpha: *rate
+          dropout: {type: number, minimum: 0, exclusiveMaximum: 1}
+          modules: *texts
+          scale_rank: {<<: *count, maximum: 4096}
+      sizes:
+        type: object
+        additionalProperties: false
+        required: [hidden_size, intermediate_size, num_hidden_layers, vocab_size]
+        properties:
+          {hidden_size: *count, intermediate_size: *count, num_hidden_layers: *count, num_attention_heads: *count,
+           num_key_value_heads: *count, vocab_size: *count, tie_word_embeddings: *flag, dtype: {enum: [float32, bfloat16, float16]}}
       checkpoints: *texts
       dictionaries: *text
       bpe_codes: {<<: *texts, maxItems: 2}

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from spa_nmt.common.errors import SpaError, nearest
-from spa_nmt.pipeline.config.basics import Config, picked
+from spa_nmt.pipeline.config.basics import Config, adapter_of, picked, prompt_of
 from spa_nmt.pipeline.config.defaults import rates_for, tier_for
 from spa_nmt.tables.detectors import TRIVIAL
 
@@ -20,11 +20,11 @@ _USUAL_COMPARISON = (
     "spa_laplace_refit",
 )
 _COMPARISON_WITHOUT_TRAINING = ("standard", "mc_dropout", "deep_ensemble")
-_SINGLE_MODEL_KINDS = ("standard", "s2d", "student", "refit", "head")
+_SINGLE_MODEL_KINDS = ("standard", "adapted", "s2d", "student", "refit", "head")
 _TEACHER_KINDS = (*_SINGLE_MODEL_KINDS, "ensemble", "snapshots")
 _START_KINDS_BY_KIND = {
-    "ensemble": ("standard",),
-    "snapshots": ("standard",),
+    "ensemble": ("standard", "adapted"),
+    "snapshots": ("standard", "adapted"),
     "dropout": _SINGLE_MODEL_KINDS,
     "refit": ("student",),
     "head": _SINGLE_MODEL_KINDS,
@@ -58,8 +58,12 @@ def systems_table(config: Config, student_names: Collection[str]) -> Systems:
 
 def usual_comparison(config: Config, variants: list[str]) -> list[str]:
     """Returns the systems to compare when the config names none."""
-    usual = _USUAL_COMPARISON if config["data"]["train"] else _COMPARISON_WITHOUT_TRAINING
-    names = [*usual, *variants]
+    has_text = bool(config["data"]["train"])
+    names = [*(_USUAL_COMPARISON if has_text else _COMPARISON_WITHOUT_TRAINING), *variants]
+    if adapter_of(config):
+        if not has_text:
+            return ["standard", *variants]
+        names.insert(1, "adapted")
     if config["systems"]["deep_ensemble"]["members"] == 1:
         names.remove("deep_ensemble")
     return names
@@ -68,9 +72,11 @@ def usual_comparison(config: Config, variants: list[str]) -> list[str]:
 def _built_in_systems(config: Config) -> Systems:
     rates = rates_for(config, config["model"]["size"])
     schedule = picked(config["training"], (*SCHEDULE_KEYS, "patience"))
+    # A prompted language model has yet to learn the task, so its systems start from an adapter.
+    translator = "adapted" if prompt_of(config) else "standard"
     snapshots = {
         "kind": "snapshots",
-        "start": "standard",
+        "start": translator,
         "members": USUAL_MEMBERS,
         "min_lr": rates.cycle_lowest,
         "max_lr": rates.cycle_highest,
@@ -83,11 +89,16 @@ def _built_in_systems(config: Config) -> Systems:
         "teacher": "snapshot_ensemble",
     }
     longer_student = {**student, "epochs": 2 * student["epochs"]}
-    members = len(config["pretrained"]["checkpoints"]) if "pretrained" in config else USUAL_MEMBERS
+    single_models = {"standard": {"kind": "standard", **schedule}}
+    members = USUAL_MEMBERS
+    if adapter_of(config):
+        single_models["adapted"] = {"kind": "adapted", **schedule}
+    elif "pretrained" in config:
+        members = len(config["pretrained"]["checkpoints"])
     return {
-        "standard": {"kind": "standard", **schedule},
+        **single_models,
         "mc_dropout": {"kind": "dropout", "start": "standard", "samples": 10},
-        "self_distillation": {**longer_student, "teacher": "standard"},
+        "self_distillation": {**longer_student, "teacher": translator},
         "s2d": {
             "kind": "s2d",
             **schedule,
@@ -98,7 +109,7 @@ def _built_in_systems(config: Config) -> Systems:
         },
         "deep_ensemble": {
             "kind": "ensemble",
-            "start": "standard",
+            "start": "adapted" if adapter_of(config) else "standard",
             "members": members,
             "repeats": False,
         },
@@ -113,7 +124,7 @@ def _built_in_systems(config: Config) -> Systems:
         "spa_laplace_refit": {"kind": "refit", "start": "spa_laplace", **_SCALE_HEAD_DEFAULTS},
         "spa_head": {
             "kind": "head",
-            "start": "standard",
+            "start": translator,
             "teacher": "snapshot_ensemble",
             "student": "laplace",
             **_SCALE_HEAD_DEFAULTS,

@@ -7,14 +7,17 @@ from spa_nmt.common.errors import SpaError
 from spa_nmt.pipeline.config.basics import (
     SET_GROUPS,
     Config,
+    adapter_of,
     hub_model_of,
     languages,
     picked,
+    prompt_of,
     without,
 )
 from spa_nmt.pipeline.config.inputs import has_references, identity_of
 from spa_nmt.pipeline.config.preflight import Preflight
 from spa_nmt.pipeline.plan.graph import Graph, Ref
+from spa_nmt.pipeline.plan.model import precision_setting
 
 _MOSES_KEYS = ("tokenizer", "normalize_punctuation", "escape", "split_hyphens", "case")
 _FILTER_KEYS = ("max_words", "max_ratio")
@@ -101,6 +104,8 @@ class DataJobs:
                 **text,
                 "vocabulary": pretrained_vocabulary,
             }
+            if adapter_of(self._config):
+                settings["words_in_any_script"] = True
             label = f"tokenise {position}"
             shards.append(self._graph.add("tokenise", str(index + 1), label, settings))
         return shards
@@ -118,8 +123,11 @@ class DataJobs:
             settings = {
                 "languages": self._languages,
                 "model": pretrained["checkpoints"][0]["sha256"],
-                "prefix": hub_model["prefix"],
             }
+            if prompt := prompt_of(self._config):
+                settings["prompt"] = prompt
+            else:
+                settings["prefix"] = hub_model["prefix"]
             return self._graph.add("vocabulary", "", label, settings, huggingface=hub_model)
         files_by_kind = {
             kind: pretrained[key]
@@ -150,6 +158,7 @@ class DataJobs:
             "checkpoints": [self.import_model(seed=1) / MODEL],
             "vocabulary": self.vocabulary,
             "decoding": picked(self._config["decoding"], _SEARCH_KEYS),
+            **precision_setting(self._config),
             **text,
         }
         return self._graph.add("self_translate", "", f"translate {name}", settings)
@@ -159,6 +168,8 @@ class DataJobs:
         checkpoints = self._config["pretrained"]["checkpoints"]
         file = checkpoints[(seed - 1) % len(checkpoints)]
         settings = {"sha256": file["sha256"], "vocabulary": self.vocabulary}
+        if adapter_of(self._config):
+            settings["as_base"] = True
         hub_model = hub_model_of(self._config)
         context = {"huggingface": hub_model} if hub_model else {"file": file}
         return self._graph.add("import_model", "", f"read {file['path']}", settings, **context)

@@ -6,7 +6,7 @@ from spa_nmt.pipeline.config.basics import Config, hub_model_of, without
 from spa_nmt.pipeline.config.loading import abilities_of_students
 from spa_nmt.pipeline.plan.data_jobs import DataJobs
 from spa_nmt.pipeline.plan.graph import Graph, Ref, job_name_of
-from spa_nmt.pipeline.plan.model import Model, plugin_hashes
+from spa_nmt.pipeline.plan.model import Model, plugin_hashes, precision_setting
 
 _SAMPLING_KEYS = ("logit_samples", "noise_seed")
 
@@ -36,6 +36,7 @@ class DecodingJobs:
             "vocabulary": self._data.vocabulary,
             "decoding": {**decoding, "dropout_samples": model.dropout_samples},
             "plugins": plugin_hashes(self._config, model.student),
+            **precision_setting(self._config),
         }
 
     def records(self, model: Model, name: str, text: Ref | None = None) -> Ref:

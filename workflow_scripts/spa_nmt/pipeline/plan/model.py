@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from spa_nmt.pipeline.config.basics import Config
+from spa_nmt.pipeline.config.basics import Config, adapter_of
 from spa_nmt.pipeline.plan.graph import Ref
 
 
@@ -41,6 +41,11 @@ class Model:
             Model(self.owner.part(f"member {number}"), (checkpoint,))
             for number, checkpoint in enumerate(self.checkpoints, 1)
         ]
+
+
+def precision_setting(config: Config) -> Config:
+    """A frozen base may be too large for fp32, so it predicts in the precision of its training."""
+    return {"precision": config["training"]["precision"]} if adapter_of(config) else {}
 
 
 def plugin_hashes(config: Config, student: str) -> list[str]:

@@ -9,14 +9,14 @@ from spa_nmt.common.artefacts import LAST, MODEL, STATE, averaged
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.files import value_hash
 from spa_nmt.models.architecture import Architecture
-from spa_nmt.pipeline.config.basics import Config, as_list, picked
+from spa_nmt.pipeline.config.basics import Config, adapter_of, as_list, picked
 from spa_nmt.pipeline.config.inputs import has_references
 from spa_nmt.pipeline.config.preflight import Preflight
 from spa_nmt.pipeline.config.systems import SCHEDULE_KEYS
 from spa_nmt.pipeline.plan.data_jobs import DataJobs
 from spa_nmt.pipeline.plan.decoding_jobs import DecodingJobs
 from spa_nmt.pipeline.plan.graph import Graph, Ref
-from spa_nmt.pipeline.plan.model import Model, Owner, plugin_hashes
+from spa_nmt.pipeline.plan.model import Model, Owner, plugin_hashes, precision_setting
 
 _OPTIMISER_KEYS = (
     "batch_tokens",
@@ -84,6 +84,7 @@ class TrainingJobs:
         self._planned: dict[str, Model] = {}
         self._planner_of_kind: dict[str, Callable[[Recipe], Model]] = {
             "standard": self._standard,
+            "adapted": self._adapted,
             "s2d": self._s2d,
             "dropout": self._dropout,
             "ensemble": self._deep_ensemble,
@@ -116,6 +117,12 @@ class TrainingJobs:
         job = self._graph.link(recipe.owner.link("import"), self._data.import_model(recipe.seed))
         return Model(recipe.owner, (job / MODEL,), last=job / MODEL)
 
+    def _adapted(self, recipe: Recipe) -> Model:
+        """Trains a new adapter on the pretrained model."""
+        origin = {"start": self._data.import_model(recipe.seed) / MODEL}
+        objective = {"kind": "likelihood"}
+        return self._train("train_standard", "adapted", recipe, objective, origin, tuned_keys=())
+
     def _s2d(self, recipe: Recipe) -> Model:
         if "pretrained" in self._config:
             raise SpaError(
@@ -134,6 +141,11 @@ class TrainingJobs:
         return self._train("train_standard", stem, recipe, objective, origin, tuned_keys)
 
     def _dropout(self, recipe: Recipe) -> Model:
+        if adapter_of(self._config):
+            raise SpaError(
+                f"{recipe.name} needs dropout, which a language model or a model with adapters "
+                "runs without. Leave it out."
+            )
         if not self._config["model"]["dropout"] and "pretrained" not in self._config:
             raise SpaError(f"{recipe.name} needs model.dropout above 0.")
         start = self.model(recipe.system["start"], recipe.seed)
@@ -154,7 +166,8 @@ class TrainingJobs:
         seeds_used = (recipe.seed - 1) * system["members"] if system["repeats"] else 0
         seeds_needed = seeds_used + system["members"]
         pretrained = self._config.get("pretrained")
-        if pretrained and seeds_needed > len(pretrained["checkpoints"]):
+        is_imported = self._config["systems"][system["start"]]["kind"] == "standard"
+        if pretrained and is_imported and seeds_needed > len(pretrained["checkpoints"]):
             raise SpaError(
                 f"{recipe.name} needs {seeds_needed} pretrained checkpoints. "
                 "Give more, or lower `members`."
@@ -247,6 +260,7 @@ class TrainingJobs:
                 "corpus": self._data.corpus_for(recipe.name),
                 "k": k,
                 "shard": [number - 1, count],
+                **precision_setting(self._config),
             }
             label = f"store {number}/{count} of {teacher.owner.label}"
             job = self._graph.add("store", f"k{k}-{number}", label, settings)
@@ -257,8 +271,10 @@ class TrainingJobs:
         self, recipe: Recipe, schedule: Config, objective: Config, origin: Config
     ) -> Config:
         """`origin` says where the weights come from, and who teaches."""
+        adapter = adapter_of(self._config)
         return {
             **origin,
+            **({"adapter": adapter} if adapter else {}),
             "corpus": self._data.corpus_for(recipe.name),
             "seed": recipe.seed,
             "schedule": schedule,

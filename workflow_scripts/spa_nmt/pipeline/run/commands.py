@@ -38,7 +38,9 @@ def init(folder: Path, preset: str) -> None:
     )
 
 
-def plan_with_profile(files: Sequence[Path], settings: list[str], profile: Path | None) -> Plan:
+def plan_with_profile(
+    files: Sequence[Path], settings: list[str], profile: Path | None, only_to_size: bool = False
+) -> Plan:
     """Plans as `spa run` would with the same options. `settings` are words such as `seeds=2`."""
     # These take a second to import, which `spa init` need not wait for.
     from snakemake.cli import parse_config
@@ -52,7 +54,7 @@ def plan_with_profile(files: Sequence[Path], settings: list[str], profile: Path 
         changes = dict(parse_config(settings))
     except ValueError as error:
         raise SpaError(f"--config: {error}") from None
-    return launch.plan_for(files, changes, device)
+    return launch.plan_for(files, changes, device, only_to_size)
 
 
 def fetch_all(plan: Plan) -> None:
@@ -90,7 +92,7 @@ def clean(plan: Plan, delete: bool) -> None:
     if delete:
         launch.hold_experiment(plan)
     for folder in unused:
-        size = sum(file.stat().st_size for file in folder.iterdir())
+        size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
         print(f"{human_size(size):>9}  {folder}")
         if delete:
             shutil.rmtree(folder)

@@ -17,18 +17,20 @@ from spa_nmt.common.files import human_size, read_json
 from spa_nmt.common.progress import log
 from spa_nmt.data.sources import read_source
 from spa_nmt.models.architecture import Architecture
-from spa_nmt.pipeline.config.basics import Config, hub_model_of, languages
+from spa_nmt.pipeline.config.basics import Config, adapter_of, hub_model_of, languages
 from spa_nmt.pipeline.config.defaults import expected_vocabulary_size
 from spa_nmt.pipeline.config.inputs import files_of
 from spa_nmt.pipeline.config.loading import abilities_of_students
 from spa_nmt.pipeline.plan.folders import RESULT
 from spa_nmt.pipeline.plan.graph import Job, Plan
 from spa_nmt.pipeline.plan.rules import TRAINING_RULES, rule_group
+from spa_nmt.pipeline.run.adapter_costs import AdapterCosts
 from spa_nmt.pipeline.run.speeds import Speed, Speeds
 
 # These are what one core sustains in training a tiny model, and what the paper's 18 hours on an
 # A100 come to.
 GUESSED_OPERATIONS_PER_SECOND = {"cpu": 4e10, "cuda": 2.4e13}
+GUESSED_TENSOR_CORE_OPERATIONS = 1e14  # a third of an A100's peak in bf16, for a large model
 GUESSED_DECODE_START_SECONDS = 5
 USUAL_SENTENCE_TOKENS = 30  # where the text is not here to be counted
 USUAL_SET_SENTENCES = 2000
@@ -71,9 +73,20 @@ class Estimator:
         return Cost(self._disk(job), speed.seconds_for(operations))
 
     def _guessed_speed(self, job: Job) -> Speed:
-        operations_per_second = GUESSED_OPERATIONS_PER_SECOND[self._config["engine"]["device"]]
+        device = self._config["engine"]["device"]
+        operations_per_second = GUESSED_OPERATIONS_PER_SECOND[device]
+        if device == "cuda" and self.adapters and self.adapters.uses_tensor_cores:
+            operations_per_second = GUESSED_TENSOR_CORE_OPERATIONS
         fixed_seconds = GUESSED_DECODE_START_SECONDS if job.rule == "decode" else 0
         return Speed(fixed_seconds, operations_per_second)
+
+    @cached_property
+    def adapters(self) -> AdapterCosts | None:
+        if not adapter_of(self._config):
+            return None
+        pairs = self._config["data"]["pairs"]
+        sentence_tokens = self.corpus_size.tokens / pairs if pairs else 0
+        return AdapterCosts(self._config, sentence_tokens or USUAL_SENTENCE_TOKENS)
 
     @cached_property
     def corpus_size(self) -> CorpusSize:
@@ -135,7 +148,14 @@ class Estimator:
 
     def operations_per_token(self, job: Job) -> float:
         """A forward pass takes a multiplication and an addition for each of the model's weights."""
-        return 2 * self._parameters * self._passes_per_token(job)
+        return 2 * self._parameters * self._passes_per_token(job) * self._positions_per_token(job)
+
+    def _positions_per_token(self, job: Job) -> float:
+        if not self.adapters:
+            return 1
+        if job.rule in TRAINING_RULES:
+            return self.adapters.training_positions_per_token()
+        return self.adapters.positions_per_token()
 
     def _passes_per_token(self, job: Job) -> float:
         settings = job.settings
@@ -154,7 +174,9 @@ class Estimator:
 
     def _training_passes(self, settings: Config) -> float:
         kind = settings["objective"]["kind"]
-        passes: float = 1 if kind == "refit" else TRAINING_PASSES  # a refit's model is frozen
+        passes: float = self.adapters.training_passes if self.adapters else TRAINING_PASSES
+        if kind == "refit":  # its model is frozen
+            passes = 1
         if kind == "s2d":
             passes += S2D_OUTPUT_PASSES * self._output_layer_share
         passes += TRAINING_PASSES * self._scale_head_share(settings)
@@ -163,21 +185,39 @@ class Estimator:
         return passes
 
     def _scale_head_share(self, settings: Config) -> float:
-        """A scale head is a second output layer."""
-        student = settings["objective"].get("student", "categorical")
-        return self._output_layer_share if self._abilities[student]["has_scale"] else 0
+        """A scale head is a second output layer, which beside an adapter has a low rank."""
+        if not self._has_scale_head(settings):
+            return 0
+        if self.adapters:
+            return self.adapters.head_parameters / self._parameters
+        return self._output_layer_share
+
+    def _has_scale_head(self, settings: Config) -> bool:
+        return self._abilities[settings["objective"].get("student", "categorical")]["has_scale"]
+
+    def _checkpoint_bytes(self, settings: Config) -> float:
+        if self.adapters:
+            return self.adapters.checkpoint_bytes(self._has_scale_head(settings))
+        return BYTES_PER_WEIGHT * self._parameters * (1 + self._scale_head_share(settings))
+
+    def _bundle_bytes(self, settings: Config) -> float:
+        """A bundle's base takes no space, since its files are hard links to the imported ones."""
+        if not self.adapters:
+            return BYTES_PER_WEIGHT * self._parameters * len(settings["checkpoints"])
+        return self.adapters.checkpoint_bytes(has_head=True) * len(settings["checkpoints"])
 
     def _disk(self, job: Job) -> float:
         settings = job.settings
         tokens = self._target_tokens(job)
-        model_bytes = BYTES_PER_WEIGHT * self._parameters
         if job.rule in TRAINING_RULES:
             copies = len({1, *settings["schedule"]["average"]})
             if job.rule == "train_cycle":
                 copies += OPTIMISER_STATE_COPIES
-            return copies * model_bytes * (1 + self._scale_head_share(settings))
+            return copies * self._checkpoint_bytes(settings)
         if job.rule == "bundle":
-            return model_bytes * len(settings["checkpoints"])
+            return self._bundle_bytes(settings)
+        if job.rule == "import_model" and self.adapters:
+            return self.adapters.base_bytes
         if job.rule == "store":  # each class has an id and a half float, and the rest has a float
             member_bytes = (self._bytes_per_id + 2) * settings["k"] + 4
             return tokens * len(settings["teachers"]) * member_bytes

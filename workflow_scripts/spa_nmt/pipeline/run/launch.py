@@ -23,7 +23,7 @@ from spa_nmt.pipeline.config.loading import load_config
 from spa_nmt.pipeline.plan.folders import FORCED, LOCK, RESULT
 from spa_nmt.pipeline.plan.graph import Job, Plan
 from spa_nmt.pipeline.plan.targets import make_plan
-from spa_nmt.pipeline.run.engine import engine_python, engine_variables, package_copy
+from spa_nmt.pipeline.run.engine import engine_of, engine_python, engine_variables, package_copy
 from spa_nmt.pipeline.run.estimate import warn_if_disk_is_short
 from spa_nmt.pipeline.run.status import link_names
 
@@ -45,12 +45,14 @@ def _localised(source: Config, config: Config) -> Config:
     return localise(source, languages(config), downloader_for(config))
 
 
-def plan_for(files: Sequence[Path], overrides: Config, device: str = "cpu") -> Plan:
+def plan_for(
+    files: Sequence[Path], overrides: Config, device: str = "cpu", only_to_size: bool = False
+) -> Plan:
     """Without files, it reads config.yaml in the working folder, or else the demo's."""
     if not files:
         local_config = Path("config.yaml")
         files = [local_config if local_config.exists() else workflow_root() / "config.yaml"]
-    config = load_config(files, overrides, _localised)
+    config = load_config(files, overrides, _localised, only_to_size)
     config["engine"].setdefault("device", device)
     plan = make_plan(config)
     if any(_may_be_misread(plan, job) for job in plan.graph.jobs.values()):
@@ -83,7 +85,8 @@ def fetch(plan: Plan, jobs: Sequence[Job]) -> Path:
             read_rated(local_sources[0])
         elif job.rule == "read_set":
             _check_set(job.context["name"], configured_sources[0], local_sources[0], plan.config)
-    return engine_python(plan.config["engine"]["device"], plan.config["engine"]["python"])
+    engine = plan.config["engine"]
+    return engine_python(engine["device"], engine["python"], engine_of(plan.config))
 
 
 def _check_set(name: str, configured: Config, local: Config, config: Config) -> None:

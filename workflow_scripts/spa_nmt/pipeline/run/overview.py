@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from spa_nmt.common.files import human_size
 from spa_nmt.pipeline.config.basics import hub_model_of
 from spa_nmt.pipeline.plan.graph import Job, Plan
-from spa_nmt.pipeline.plan.rules import GPU_RULES, rule_group
+from spa_nmt.pipeline.plan.rules import GPU_RULES, TRAINING_RULES, rule_group
+from spa_nmt.pipeline.run.adapter_costs import AdapterCosts
 from spa_nmt.pipeline.run.estimate import Estimator
 from spa_nmt.pipeline.run.speeds import load_speeds, speeds_path
 from spa_nmt.tables.grids import Grid
@@ -37,7 +38,24 @@ def plan_overview(plan: Plan, jobs: Sequence[Job]) -> str:
         basis = "The hours are a guess: the last preflight had another model, batch or device."
     else:
         basis = "The hours are a guess, until `spa run preflight` has measured the speeds."
-    return f"{grid.markdown()}\n{basis}\n"
+    overview = f"{grid.markdown()}\n{basis}\n"
+    if estimator.adapters and any(job.rule in TRAINING_RULES for job in jobs):
+        overview += _adapter_sizes(plan, estimator.adapters)
+    return overview
+
+
+def _adapter_sizes(plan: Plan, costs: AdapterCosts) -> str:
+    memory = costs.training_memory()
+    place = "each GPU" if plan.config["engine"]["device"] == "cuda" else "each process"
+    base = f"{human_size(memory.base)} for the base"
+    if plan.config["training"].get("fsdp"):
+        base += ", less what `fsdp` leaves to the others"
+    return (
+        f"A snapshot is an adapter of {human_size(costs.checkpoint_bytes(has_head=False))}. "
+        f"By a rough count, training takes {human_size(sum(memory))} in {place}: {base}; "
+        f"{human_size(memory.adapter)} for an adapter and its optimiser; and "
+        f"{human_size(memory.activations)} for the activations of training.max_tokens.\n"
+    )
 
 
 def _row(plan: Plan, estimator: Estimator, name: str, jobs: Sequence[Job]) -> list[str]:

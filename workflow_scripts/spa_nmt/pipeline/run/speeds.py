@@ -5,7 +5,7 @@ from pathlib import Path
 
 from spa_nmt.common.errors import check_version
 from spa_nmt.common.files import read_json, value_hash, write_json
-from spa_nmt.pipeline.config.basics import Config, picked
+from spa_nmt.pipeline.config.basics import Config, adapter_of, picked, prompt_of
 from spa_nmt.pipeline.config.defaults import expected_vocabulary_size
 from spa_nmt.pipeline.config.preflight import NAME_SUFFIX
 from spa_nmt.pipeline.plan.graph import Plan
@@ -44,6 +44,10 @@ def _conditions(config: Config) -> str:
         **picked(config["training"], ("batch_tokens", "max_tokens", "precision")),
         **picked(config["engine"], ("device", "backend")),
     }
+    if adapter := adapter_of(config):
+        conditions["adapter"] = adapter
+        conditions["prompt"] = prompt_of(config)
+        conditions |= {key: config["training"].get(key, False) for key in ("fsdp", "recompute")}
     return value_hash(conditions)
 
 

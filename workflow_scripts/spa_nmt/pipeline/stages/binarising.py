@@ -16,7 +16,7 @@ from spa_nmt.data.binarised import Binarised, id_type, write_binarised
 from spa_nmt.data.cleaning import filter_warnings
 from spa_nmt.pipeline.stages.sides import read_pairs, side_writers
 from spa_nmt.pipeline.stages.task import Result, Task
-from spa_nmt.text.tokenizer import SIDES, Tokenizer, warn_of_unknowns
+from spa_nmt.text.tokenizer import NO_TOKEN, SIDES, Tokenizer, warn_of_unknowns
 
 MAX_SUBWORDS = 512  # on either side of a training pair
 IDS_PER_BLOCK = 1 << 22
@@ -116,7 +116,7 @@ def _count_side(folder: Path, side: str, types: int, unknown_id: int) -> Result:
     for start in range(0, len(corpus.ids), IDS_PER_BLOCK):
         id_counts += np.bincount(corpus.ids[start : start + IDS_PER_BLOCK], minlength=types)
     tokens = int(id_counts.sum()) - len(corpus)  # without each sentence's end token
-    unknown = int(id_counts[unknown_id])
+    unknown = 0 if unknown_id == NO_TOKEN else int(id_counts[unknown_id])
     warn_of_unknowns(f"the training {side}", unknown, tokens)
     if side == "source":
         with atomic(folder / UNIGRAMS) as partial, partial.open("wb") as file:

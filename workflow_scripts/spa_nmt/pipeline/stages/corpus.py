@@ -13,6 +13,7 @@ from spa_nmt.pipeline.config.basics import Config
 from spa_nmt.pipeline.config.inputs import has_references
 from spa_nmt.pipeline.stages.sides import read_pairs, side_writers
 from spa_nmt.pipeline.stages.task import Result, Task
+from spa_nmt.segments.words import count_words
 from spa_nmt.text.moses import Moses, TextSettings
 
 PAIRS_BETWEEN_TICKS = 100_000
@@ -79,7 +80,8 @@ def tokenise(task: Task) -> Result:
         for done, pair in enumerate(read_pairs(task.path(task["corpus"]), shard)):
             tick(f"{task.job.label}: {done:,} of {len(shard):,} pairs")
             sides = [splitter.words(text) for splitter, text in zip(splitters, pair, strict=True)]
-            fault = length_fault(len(sides[0]), len(sides[1]), task["max_words"], task["max_ratio"])
+            source_words, target_words = (_length(task, words) for words in sides)
+            fault = length_fault(source_words, target_words, task["max_words"], task["max_ratio"])
             if fault:
                 dropped[fault] += 1
                 continue
@@ -90,6 +92,11 @@ def tokenise(task: Task) -> Result:
         for counts, file in zip(word_counts, files, strict=True):
             file.writelines(f"{word} {counts[word]}\n".encode() for word in sorted(counts))
     return {"dropped": dropped}
+
+
+def _length(task: Task, words: list[str]) -> int:
+    """By its spaces alone, a Japanese or a Thai sentence would be one word long."""
+    return count_words(" ".join(words)) if task.get("words_in_any_script") else len(words)
 
 
 def _word_splitters(task: Task) -> Sequence[Any]:

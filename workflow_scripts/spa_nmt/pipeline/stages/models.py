@@ -45,7 +45,9 @@ def assembled_model(task: Task) -> Bundle:
 def translator_of(task: Task, model: Bundle) -> Translator:
     engine = task.config["engine"]
     device = str(job_device(task))
-    translator = Translator(model, device, "fp32", engine["decode_tokens"], engine["backend"])
+    translator = Translator(
+        model, device, task.precision, engine["decode_tokens"], engine["backend"]
+    )
     if fit := _encoder_fit(task):
         translator.decoder.token_distance = fit.tokens
     if task.is_preflight:  # the first call loads libraries, which would count against the speed
@@ -60,7 +62,12 @@ def _encoder_fit(task: Task) -> EncoderFit | None:
 
 
 def import_model(task: Task) -> Result:
-    if hub_model := task.hub_model():
+    hub_model = task.hub_model()
+    if hub_model and task.get("as_base"):
+        from spa_nmt.models.adapted.importing import import_base  # which needs transformers
+
+        checkpoint = import_base(hub_model, task.tokenizer(), task.folder)
+    elif hub_model:
         checkpoint = import_weights(hub_model, task.tokenizer())
     else:
         file = task.job.context["file"]
@@ -123,7 +130,7 @@ def calibrate(task: Task) -> None:
 
     if encoder_fit := _encoder_fit(task):
         text = TrainingText(encoder_fit.sentence, unigrams)
-        fit = partial(Calibration.of_encoder, encoder_fit, rate, {"precision": "fp32"})
+        fit = partial(Calibration.of_encoder, encoder_fit, rate, {"precision": task.precision})
     else:
         translator = translator_of(task, assembled_model(task))
         valid = task.records(task["valid"])

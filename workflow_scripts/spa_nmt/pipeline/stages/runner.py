@@ -2,7 +2,7 @@
 
 import pkgutil
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -71,7 +71,7 @@ def _can_be_kept(folder: Path, inputs: dict[str, str]) -> bool:
         return False
     if (folder / RESULT).exists():
         recorded_sizes = read_json(folder / RESULT)["files"]
-        if not recorded_sizes.items() <= _sizes(_outputs(folder)).items():
+        if not recorded_sizes.items() <= _sizes(_files(folder)).items():
             return False
     return read_json(folder / STARTED)["inputs"] == inputs
 
@@ -88,9 +88,9 @@ def _run_stage(task: Task) -> Result:
 def _record_result(folder: Path, result: Result) -> None:
     """A stage lists under `scratch` the files that resuming needs until the result is written."""
     scratch = [folder / name for name in result.pop("scratch", [])]
-    files = [path for path in _outputs(folder) if path not in scratch]
+    files = {name: path for name, path in _files(folder).items() if path not in scratch}
     if FINGERPRINT not in result:
-        result[FINGERPRINT] = value_hash({path.name: file_hash(path) for path in files})
+        result[FINGERPRINT] = value_hash({name: file_hash(path) for name, path in files.items()})
     write_json(folder / RESULT, {**result, "files": _sizes(files)})
     _remove(scratch)
 
@@ -99,8 +99,14 @@ def _outputs(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if path.name not in BOOKKEEPING)
 
 
-def _sizes(paths: Iterable[Path]) -> dict[str, int]:
-    return {path.name: path.stat().st_size for path in paths}
+def _files(folder: Path) -> dict[str, Path]:
+    """Returns the files among a job's outputs, at any depth, by their paths within its folder."""
+    paths = [path for output in _outputs(folder) for path in (output, *sorted(output.rglob("*")))]
+    return {path.relative_to(folder).as_posix(): path for path in paths if path.is_file()}
+
+
+def _sizes(files: dict[str, Path]) -> dict[str, int]:
+    return {name: path.stat().st_size for name, path in files.items()}
 
 
 def _remove(paths: list[Path]) -> None:

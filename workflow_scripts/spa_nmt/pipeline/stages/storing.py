@@ -12,8 +12,9 @@ from spa_nmt.common.files import value_hash
 from spa_nmt.common.progress import Ticker
 from spa_nmt.data.binarised import Binarised
 from spa_nmt.kernels.tensors import chunk_rows, device_clock, spans
-from spa_nmt.models.checkpoint import load_checkpoint
+from spa_nmt.models.checkpoint import load_checkpoint, load_networks
 from spa_nmt.models.network import Network
+from spa_nmt.pipeline.config.basics import adapter_of
 from spa_nmt.pipeline.plan.folders import FINGERPRINT
 from spa_nmt.pipeline.stages.devices import device_name, job_device
 from spa_nmt.pipeline.stages.finite import check_finite
@@ -55,9 +56,17 @@ def predict(
     return records
 
 
+def _batch_tokens(task: Task) -> int:
+    """A frozen base may fill most of its device, so it takes no more than it does in training."""
+    if adapter_of(task.config):
+        return min(BATCH_TOKENS[task.device], task.config["training"]["max_tokens"])
+    return BATCH_TOKENS[task.device]
+
+
 def store(task: Task) -> Result:
     device = job_device(task)
-    teachers = [load_checkpoint(task.path(ref)).network(device) for ref in task["teachers"]]
+    paths = [task.path(ref) for ref in task["teachers"]]
+    teachers = load_networks([load_checkpoint(path) for path in paths], device, task.precision)
     sources = Binarised(task.path(task["corpus"]) / split_prefix("train", "source"))
     targets = Binarised(task.path(task["corpus"]) / split_prefix("train", "target"))
     shard = task.shard_range(len(targets))
@@ -74,7 +83,7 @@ def store(task: Task) -> Result:
     done = 0
     writing = write_shard(task.folder / FILE, identity, shard.start, target_sizes, record, types)
     with task.meter.working(), writing as write:
-        for batch in length_batches(longer_sizes, BATCH_TOKENS[device.type]):
+        for batch in length_batches(longer_sizes, _batch_tokens(task)):
             lines = [shard[place] for place in batch]
             batch_sources = [sources[line] for line in lines]
             batch_targets = [targets[line] for line in lines]

@@ -48,6 +48,11 @@ class Task:
     def is_preflight(self) -> bool:
         return "preflight" in self.config
 
+    @property
+    def precision(self) -> str:
+        """That in which the job's finished models predict."""
+        return self.get("precision", "fp32")
+
     def __getitem__(self, key: str) -> Any:
         return self.job.settings[key]
 

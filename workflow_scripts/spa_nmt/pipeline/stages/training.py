@@ -88,7 +88,20 @@ def _run_of(task: Task, ranks: int, device_description: str) -> Run:
         save_seconds=60 * task.config["training"]["save_minutes"],
         label=task.job.label,
         events=str(task.root / "tensorboard" / task.folder.name),
+        **_adapter_options(task),
     )
+
+
+def _adapter_options(task: Task) -> dict[str, Any]:
+    """Sharding and recomputing only save memory, so they are no part of the job's key."""
+    if not task.get("adapter"):
+        return {}
+    settings = task.config["training"]
+    return {
+        "adapter": task["adapter"],
+        "fsdp": settings.get("fsdp", False),
+        "recompute": settings.get("recompute", False),
+    }
 
 
 def _train_under_torchrun(run: Run, ranks: int) -> None:

@@ -14,6 +14,7 @@ from spa_nmt.pipeline.stages.task import Task, check_unchanged
 from spa_nmt.text.dictionary import SPECIALS, Dictionary
 from spa_nmt.text.fairseq import import_tokenizer, write_settings
 from spa_nmt.text.moses import TextSettings
+from spa_nmt.text.prompts import Prompt
 from spa_nmt.text.subwords import BytePairs, learn_codes
 from spa_nmt.text.tokenizer import SIDES
 
@@ -22,7 +23,13 @@ MAX_WORD_TYPES = 200_000  # BPE is learnt from the commonest words, to bound its
 
 def vocabulary(task: Task) -> None:
     languages = tuple(task["languages"])
-    if model := task.hub_model():
+    model = task.hub_model()
+    if model and task.get("prompt"):
+        from spa_nmt.models.adapted import tokenizer  # which needs transformers
+
+        tokenizer.import_tokenizer(task.folder, model, languages, Prompt.of(task["prompt"]))
+        return
+    if model:
         files = model.small_files()
         import_hub_tokenizer(task.folder, files, languages, task["prefix"], model.about())
         return
