@@ -8,13 +8,16 @@ from itertools import islice
 
 from spa_nmt.review.checks import (
     addresses,
+    answer,
     chatbot,
     empty,
     function_words,
     markup,
     nonsense,
     numbers,
+    quotes,
     repeats,
+    runaway,
     script,
     untranslated,
     width,
@@ -44,6 +47,9 @@ CHECKS: tuple[Check, ...] = (
     function_words.check,
     nonsense.check,
     chatbot.check,
+    answer.check,
+    runaway.check,
+    quotes.check,
 )
 
 

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from spa_nmt.common.languages import english_name
 from spa_nmt.review.checks import chatbot_phrases as phrases
-from spa_nmt.review.checks.pair import Pair, quoted
-from spa_nmt.review.findings import Finding
+from spa_nmt.review.checks.pair import Pair, quoted, words_in
+from spa_nmt.review.findings import Finding, Languages
 
 # Chatter opens or closes an answer, so the middle of a long translation is not searched.
 SEARCHED_CHARACTERS = 300
@@ -44,12 +45,29 @@ def _preamble(source: str, translation: str) -> re.Match | None:
 def _afterword(source: str, translation: str) -> re.Match | None:
     start = max(0, len(translation) - SEARCHED_CHARACTERS)
     farewell = phrases.FAREWELL.search(translation, start)
-    if farewell and not (
-        phrases.SPEAKS_OF_HOPING.search(source) or phrases.FAREWELL.search(source)
-    ):
-        return farewell
+    # With nothing before them, such words are most likely the translation.
+    if farewell and words_in(translation[: farewell.start()]):
+        is_licensed = phrases.SPEAKS_OF_HOPING.search(source) or phrases.FAREWELL.search(source)
+        if not is_licensed:
+            return farewell
     note = phrases.NOTE_ON_TRANSLATING.search(translation, start)
     return note if note and not phrases.SPEAKS_OF_TRANSLATING.search(source) else None
+
+
+def _talk(source: str, translation: str, languages: Languages) -> re.Match | None:
+    """Finds talk of the task, of which a small model writes more than of any set phrase."""
+    names = "|".join(re.escape(_lower(english_name(tag))) for tag in languages if tag)
+    if names and not _COLON.search(source):
+        label = re.match(rf"\W*(?:in )?(?:{names}) ?:", translation)
+        if label:
+            return label
+    talk = phrases.TALK_OF_TRANSLATING.search(translation, endpos=SEARCHED_CHARACTERS)
+    return talk if talk and not phrases.SPEAKS_OF_TRANSLATING.search(source) else None
+
+
+def _offer_of_help(source: str, translation: str) -> re.Match | None:
+    offer = phrases.OFFER_OF_HELP.search(translation, endpos=SEARCHED_CHARACTERS)
+    return offer if offer and not phrases.SPEAKS_OF_HELPING.search(source) else None
 
 
 def check(pair: Pair) -> Iterator[Finding]:
@@ -59,7 +77,14 @@ def check(pair: Pair) -> Iterator[Finding]:
     if refusal := _refusal(source, translation):
         message = "this is a chatbot's answer, and not a translation"
         yield Finding("chatbot_refusal", message, pair.translation.span_of_prose(*refusal.span()))
-    elif chatter := _preamble(source, translation) or _afterword(source, translation):
+        return
+    chatter = (
+        _preamble(source, translation)
+        or _afterword(source, translation)
+        or _talk(source, translation, (pair.source.language, pair.translation.language))
+        or _offer_of_help(source, translation)
+    )
+    if chatter:
         words = quoted(prose[chatter.start() : chatter.end()])
         message = f"{words} is a chatbot's remark, which the source does not have"
         yield Finding("chatbot_remark", message, pair.translation.span_of_prose(*chatter.span()))

@@ -14,7 +14,7 @@ def _any_of(lines: str) -> str:
 
 
 _TRANSLATION = _any_of(r"""
-    translat|übersetz|tradu[cizk]|traduç|traduj|vertaa?l|tłumacz|перев[оеё][дл]|переклад|çevir
+    translat|übersetz|tradu[cizk]|traduç|traduj|vertaa?l|tłumacz|перев[оеё][длс]|переклад|çevir
     翻訳|[和英]訳|語訳|訳文|訳す|翻[译譯]|[译譯]文|번역|ترجم|अनुवाद
 """)
 _TASK = _any_of(rf"""
@@ -36,6 +36,9 @@ _SORRY = _any_of(r"""
     sorry|apolog|unfortunately|afraid|regret|tut mir leid|leider|entschuldig|désolé|siento|desculp
     dispiace|przepraszam|przykro|извини|прости|сожал|вибач|üzgünüm|maalesef
     申し訳|すみません|ごめん|恐れ入り|抱歉|[对對]不起|죄송|미안|عذر|آسف|أعتذر|क्षमा|माफ़?|खेद
+""")
+_I_DO_NOT_KNOW = _any_of(r"""
+    \bi(?:['’]m| am) not (?:sure|familiar)|\bi (?:don['’]t|do not) (?:understand|have)
 """)
 _CANNOT_HELP = _any_of(r"""
     (?:çeviremem|çeviremiyorum|yardımcı olamam|yardımcı olamıyorum)
@@ -92,6 +95,7 @@ _FAREWELL = _any_of(r"""
     надеюсь, это поможет|お役に立てれば|希望[这這]?(?:[对對][你您])?(?:能|有所?)[帮幫]
     도움이 되[었셨]?(?:기를|길)
 """)
+_PASSAGE = r"\b(?:text|sentence|phrase)\b"
 _WORD_START = r"(?:\b(?=\w)|(?=[^\x00-\u052f]))"  # any place, beyond Latin and Cyrillic
 _COLON = "[:：]"
 _ELSE = r"[^:：]"
@@ -99,11 +103,20 @@ _ELSE = r"[^:：]"
 # Each is looked for at any place in a translation.
 REFUSAL = re.compile(
     rf"{_WORD_START}(?:{_I_AM_A_MODEL}|{_CANNOT_HELP}|{_WHAT_TO_TRANSLATE}"
-    rf"|{_I_CANNOT}[^.!?]{{0,40}}?{_TASK}|{_SORRY}[^.!?]{{0,30}}?[.!]? ?(?:but )?{_I_CANNOT})"
+    rf"|{_I_CANNOT}[^.!?]{{0,40}}?{_TASK}(?!(?<=help) (?:but|it|\w+ing)\b)"
+    rf"|{_SORRY}[^.!?]{{0,30}}?[.!]? ?(?:but )?(?:{_I_CANNOT}|{_I_DO_NOT_KNOW}))"
 )
 FAREWELL = re.compile(_FAREWELL)
 NOTE_ON_TRANSLATING = re.compile(
     rf"(?:\(|\b)(?:note|hinweis|anmerkung)\s?:.{{0,120}}?{_TRANSLATION}"
+)
+# Small models lapse into English to talk about their task, whatever they were to write.
+TALK_OF_TRANSLATING = re.compile(
+    rf"\b(?:the|this|a|my) (?:\w+ )?translation\b|\btranslat\w+ (?:\w+ ){{0,2}}?{_PASSAGE}"
+    rf"|(?:{_PASSAGE}|[\"”])(?: \w+){{0,3}}? translat\w+"
+)
+OFFER_OF_HELP = re.compile(
+    r"\bhow (?:can|may) i (?:help|assist) you|\b(?:here|happy|glad) to (?:help|assist)\b"
 )
 
 # Each is looked for at the start of a translation.
@@ -116,12 +129,19 @@ HEADING = re.compile(rf"{_ELSE}{{0,60}}?{_TRANSLATION}{_ELSE}{{0,60}}?(?:{_COLON
 # A source that matches one of these may well be translated by such words.
 SPEAKS_OF_TRANSLATING = re.compile(
     rf"{_TRANSLATION}|locali[sz]|l10n|i18n|language|lingual|interpret|convert|compil|sprach"
+    r"|[訳译譯]|[語语]言|言語|язык|لغة|भाषा"
 )
-SPEAKS_OF_ITSELF = re.compile(r"\b(?:i|me|my|we|ich|je|yo|eu|io|ik|я)\b|私|我|저는|제가")
+SPEAKS_OF_ITSELF = re.compile(
+    r"\b(?:i|me|my|we|ich|mi(?:r|ch)|je|yo|eu|io|ik|я|мне|меня|боюсь)\b|私|我|저는|제가"
+)
 NAMES_A_MODEL = re.compile(r"\b(?:ai|llm|ki|ia|ии)\b|language model|artificial|sprachmodell")
 SPEAKS_OF_FAILING = re.compile(
     rf"{_SORRY}|\b(?:can['’]?t|cannot|not|unable|fail\w*|nicht|pas|no|não|non|niet|nie|не)\b|n['’]t"
-    r"|ません|[无無]法|不能|없|لا|नहीं"
+    r"|\b(?:kein|niemand|nichts)|ません|[无無]法|不能|없|لا|नहीं"
+)
+SPEAKS_OF_HELPING = re.compile(
+    r"h[ei]lf|help|assist|dien|aid[eé]|ayud|ajud|aiut|pom[oó]|помо[чгщж]|yardım"
+    r"|手伝|役に|[帮幫助]|도[와움]|ساعد|मदद|सहायता"
 )
 SPEAKS_OF_HOPING = re.compile(r"\b(?:let \w+ know|hope|feel free|hesitate|tell|contact|like me)\b")
 OFFERS = re.compile(rf"{_HERE_IS}|\b{_GLADLY}\b|\b(?:here|below|following|yes|this is)\b")

@@ -1,0 +1,76 @@
+"""A translation must not go round in a loop, or run on far beyond its source."""
+
+from collections.abc import Iterator
+
+import regex
+
+from spa_nmt.review.checks import repeats
+from spa_nmt.review.checks.pair import Pair, quoted
+from spa_nmt.review.findings import Finding
+from spa_nmt.segments.words import UNSPACED
+
+SEARCHED_CHARACTERS = 2000  # at the end, which is where a loop leaves a text
+LONGEST_PHRASE = 40  # words
+LONG_PHRASE = 8  # words, from which saying it twice is a loop
+# A translation may be so many times as long as its source, and so many letters more.
+MOST_GROWTH = 2.0
+FREE_LETTERS = 40
+
+_WORD = regex.compile(rf"[{UNSPACED}]\p{{M}}*|[\w--[{UNSPACED}]]+|\ufffc", regex.VERSION1)
+_KEY = regex.compile(r"\w+[_.-][\w.-]+", regex.ASCII)  # Some catalogues have these for sources.
+# Each of these characters says about as much as so many Latin letters.
+_DENSE_SCRIPTS = (
+    (regex.compile(r"\p{Han}"), 3.5),
+    (regex.compile(r"[\p{Hangul}\p{Ethiopic}]"), 2.0),
+    (regex.compile(r"[\p{Hiragana}\p{Katakana}]"), 1.5),
+)
+
+
+def _letter_count(text: str) -> float:
+    """Returns the text's length in a measure that differs little between scripts."""
+    if text.isascii():
+        return len(text)
+    return len(text) + sum(
+        (weight - 1) * len(script.findall(text)) for script, weight in _DENSE_SCRIPTS
+    )
+
+
+def _loop(text: str, times: int) -> tuple[int, int, int] | None:
+    """Finds a phrase that is said `times` running, or twice if it is long.
+
+    It returns where the phrase starts, where it stops, and where its repetitions stop.
+    """
+    matches = list(_WORD.finditer(text, max(0, len(text) - SEARCHED_CHARACTERS)))
+    words = [match[0].casefold() for match in matches]
+    repeated_count = len(words) - len(set(words))
+    for length in range(2, min(LONGEST_PHRASE, repeated_count) + 1):
+        needed = length if length >= LONG_PHRASE else (times - 1) * length
+        run = 0  # of words that equal those one phrase earlier
+        for place in range(length, len(words) + 1):
+            if place < len(words) and words[place] == words[place - length]:
+                run += 1
+            elif run >= needed:
+                first = place - run - length
+                phrase_stop = matches[first + length - 1].end()
+                return matches[first].start(), phrase_stop, matches[place - 1].end()
+            else:
+                run = 0
+    return None
+
+
+def check(pair: Pair) -> Iterator[Finding]:
+    source, translation = pair
+    loop = _loop(translation.prose, times=3)
+    if loop and not _loop(source.prose, times=2):
+        start, phrase_stop, stop = loop
+        if not any(repeats.check(pair)):
+            message = f"{quoted(translation.prose[start:phrase_stop])} is said over and over"
+            yield Finding("runaway", message, translation.span_of_prose(phrase_stop, stop))
+        return
+    if translation.has_choice:  # Some languages need six branches where English has two.
+        return
+    if _KEY.fullmatch(source.segment.text):
+        return
+    most_letters = MOST_GROWTH * _letter_count(source.prose) + FREE_LETTERS
+    if source.words and _letter_count(translation.prose) > most_letters:
+        yield Finding("runaway", "the translation goes on far longer than its source")
