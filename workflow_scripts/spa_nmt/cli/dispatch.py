@@ -48,12 +48,19 @@ def _limit_threads(options: Namespace) -> None:
 
 def _run_in_engine(options: Namespace) -> NoReturn:
     """Replaces this process by the same command in the engine, which is built on first use."""
+    from spa_nmt.cli.model_kinds import needs_llm_engine
     from spa_nmt.common.locations import cache_root
-    from spa_nmt.pipeline.run.engine import engine_python, engine_variables, package_copy
+    from spa_nmt.pipeline.run.engine import (
+        FAIRSEQ,
+        LLM,
+        engine_python,
+        engine_variables,
+        package_copy,
+    )
 
     _limit_threads(options)
     kind = engine_for(getattr(options, "device", "cpu"), getattr(options, "precision", ""))
-    python = engine_python(kind)
+    python = engine_python(kind, engine=LLM if needs_llm_engine(options) else FAIRSEQ)
     variables = {**os.environ, **engine_variables(package_copy(cache_root() / "code"))}
     os.execve(python, [str(python), "-c", _START_COMMAND, *options.arguments], variables)
 

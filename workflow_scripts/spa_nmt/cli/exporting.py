@@ -3,8 +3,10 @@
 import tempfile
 from argparse import Namespace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from spa_nmt.cli.examples import read_examples
+from spa_nmt.cli.model_kinds import names_language_model
 from spa_nmt.common.artefacts import MANIFEST
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.plugins import load_plugin
@@ -12,9 +14,12 @@ from spa_nmt.common.progress import log
 from spa_nmt.data.hub import HubModel
 from spa_nmt.models.bundle import Bundle
 from spa_nmt.models.decoding import decoding_options
-from spa_nmt.models.exporting import from_huggingface
+from spa_nmt.models.exporting import from_huggingface, from_language_model
+from spa_nmt.models.families import read_architecture
 from spa_nmt.models.writing_back import export_weights
+from spa_nmt.review.checks.pair import quoted
 from spa_nmt.text.dictionary import Dictionary, find_dictionaries
+from spa_nmt.text.prompts import Prompt
 
 
 class _Options(NamedTuple):
@@ -26,6 +31,7 @@ class _Options(NamedTuple):
 
 _LANGUAGES = ("source_lang", "target_lang")
 _SEARCH = ("beam", "lenpen", "max_len_a", "max_len_b")
+_PROMPT = ("prompt", "examples")
 _TEXT = (
     "bpe_codes",
     "sentencepiece",
@@ -38,7 +44,7 @@ _TEXT = (
 )
 _OPTIONS_BY_INPUT = {
     "checkpoint": _Options(("dictionaries", *_LANGUAGES), (*_TEXT, *_SEARCH)),
-    "huggingface": _Options(_LANGUAGES, ("revision", "prefix", *_SEARCH)),
+    "huggingface": _Options(_LANGUAGES, ("revision", "prefix", *_PROMPT, *_SEARCH)),
     "bundle": _Options(("to",)),
 }
 
@@ -88,12 +94,52 @@ def _check_output(options: Namespace) -> None:
 
 
 def _from_huggingface(options: Namespace) -> Bundle:
+    prompt = _prompt(options)  # which is checked before anything is downloaded
     model = HubModel.find(options.huggingface, options.revision)
     languages = (options.source_lang, options.target_lang)
     search = decoding_options(options)
-    bundle = from_huggingface(model, languages, options.prefix, options.output, **search)
+    bundle = from_hub(model, languages, options.prefix, prompt, options.output, **search)
     log.info(f"The licence of {model.name} is {model.about()['licence'] or 'not stated'}.")
+    used = bundle.tokenizer.prompt
+    if used and used.template != prompt.template:
+        log.info(f"It has no chat template, so its prompt is {used.template!r}.")
     return bundle
+
+
+def _prompt(options: Namespace) -> Prompt:
+    languages = (options.source_lang, options.target_lang)
+    examples = read_examples(options.examples, languages) if options.examples else []
+    if examples:
+        source, translation = map(quoted, examples[0])
+        log.info(
+            f"The prompt has {len(examples)} example(s). The first is {source}: {translation}."
+        )
+    return Prompt.typed(options.prompt, examples)
+
+
+def from_hub(
+    model: HubModel,
+    languages: tuple[str, str],
+    prefix: str | None,
+    prompt: Prompt,
+    output: Path,
+    **search: Any,
+) -> Bundle:
+    """Writes the bundle of a language model or an encoder-decoder, whichever the model is."""
+    if names_language_model(model):
+        if prefix is not None:
+            raise SpaError(
+                f"--prefix is for encoder-decoders, and {model.name} is a language model. "
+                "Use `spa export --prompt`."
+            )
+        return from_language_model(model, languages, prompt, output, **search)
+    if prompt != Prompt():
+        read_architecture(model)  # which refuses a model that is neither
+        raise SpaError(
+            f"--prompt and --examples are for language models, and {model.name} is an "
+            "encoder-decoder. Remove them. --prefix sets what goes before each source."
+        )
+    return from_huggingface(model, languages, prefix, output, **search)
 
 
 def _from_fairseq(options: Namespace) -> Bundle:

@@ -114,7 +114,10 @@ class _Judge:
         self._said: set[str] = set()
         if options.model:
             from spa_nmt.cli.loading import load_translator
+            from spa_nmt.cli.model_kinds import is_run_by_others
 
+            if options.precision == "int8" and is_run_by_others(options.model):
+                options = Namespace(**{**vars(options), "precision": "auto"})
             # Only its signals are wanted, so it is not given the encoder to judge with.
             self._translator = load_translator(options, reviewer=Reviewer(meaning=False))
 

@@ -4,6 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from spa_nmt import __version__
+from spa_nmt.cli.exporting import from_hub
 from spa_nmt.cli.inputs import input_lines
 from spa_nmt.cli.outputs import terminal_has_colour, write_pieces
 from spa_nmt.cli.reviewers import reviewer_from, say_what_is_off
@@ -11,7 +12,7 @@ from spa_nmt.common.files import value_hash
 from spa_nmt.common.locations import cache_root
 from spa_nmt.common.progress import log
 from spa_nmt.data.hub import HubModel
-from spa_nmt.models.exporting import from_huggingface
+from spa_nmt.text.prompts import Prompt
 from spa_nmt.translate.translator import Translator
 from spa_nmt.translate.writers import terminal
 
@@ -37,5 +38,5 @@ def _cached_bundle(options: Namespace) -> Path:
     bundle = cache_root() / "bundles" / key[:12]
     if not bundle.exists():
         log.info(f"Making a bundle of {model.name} in {bundle} (once)")
-        from_huggingface(model, languages, options.prefix, bundle)
+        from_hub(model, languages, options.prefix, Prompt(), bundle)
     return bundle

@@ -42,8 +42,25 @@ def add_to(commands: Any) -> None:
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="BUNDLE")
     parser.add_argument("--force", action="store_true", help="replace a bundle that is there")
     add_plugin_option(parser)
+    _add_prompt_options(parser)
     _add_text_options(parser)
     add_search_options(parser)
+
+
+def _add_prompt_options(parser: argparse.ArgumentParser) -> None:
+    prompt = parser.add_argument_group("what a language model is told")
+    prompt.add_argument(
+        "--prompt",
+        metavar="TEXT",
+        help=r"such as 'German: {source}\nEnglish:'; default: an instruction in its chat template",
+    )
+    prompt.add_argument(
+        "--examples",
+        type=Path,
+        nargs="+",
+        metavar="FILE",
+        help="pairs to show first: a table, TMX, PO or XLIFF, or two plain files",
+    )
 
 
 def _add_text_options(parser: argparse.ArgumentParser) -> None:

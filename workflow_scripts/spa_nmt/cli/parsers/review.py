@@ -57,7 +57,7 @@ def add_to(commands: Any) -> None:
         "--precision",
         choices=["int8", "fp32"],
         default="int8",
-        help="of the encoder, and of the bundle; default: %(default)s",
+        help="of the encoder, and of a bundle that can run in it; default: %(default)s",
     )
     model = parser.add_argument_group("a translation model, whose signals are added")
     model.add_argument("-m", "--model", type=Path, metavar="BUNDLE")
