@@ -7,7 +7,7 @@ import numpy as np
 
 from spa_nmt.common.errors import SpaError
 
-SMALLER_SEARCH = "Lower the beam, the dropout samples or the length limit (max_len_a, max_len_b)."
+SMALLER_SEARCH = "Lower the beam, the samples or the length limit (max_len_a, max_len_b)."
 
 
 def length_batches(

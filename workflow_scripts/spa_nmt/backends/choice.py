@@ -100,6 +100,8 @@ def _unmet_native_need(
         return "fp32 or int8"
     if len(bundle.members) > 1 or settings.dropout_samples:
         return "a single model without dropout samples"
+    if settings.samples:
+        return "a beam search, and no samples"
     if not built_in_student(bundle.student).get("is_native"):
         return "a plain model, or a categorical, Gaussian or Laplace student"
     if not packing.fits(bundle.members[0]):

@@ -77,6 +77,13 @@ class Backend(ABC):
                 record.warnings.append(f"translation truncated at its limit of {limit} tokens")
         return records
 
+    def sample(self, sources: list[Ids], count: int, ban_unknown: bool = False) -> list[Record]:
+        """Returns records whose hypotheses are `count` samples at the settings' temperature.
+
+        They are in the order drawn, and have their texts and the model's own figures.
+        """
+        raise NotImplementedError(f"The {self.name} backend draws no samples.")
+
     def length_limit(self, source: Ids) -> int:
         """Returns the most tokens that this source's translation may have before its end token."""
         wanted = int(self._settings.max_len_a * len(source) + self._settings.max_len_b)

@@ -36,7 +36,7 @@ _INTERRUPTED = 130
 _BROKEN_PIPE = 141
 _OUT_OF_MEMORY = (
     "There is too little memory for these settings. "
-    "Lower --beam, --dropout-samples, --batch-tokens or --buffer, or divide the input."
+    "Lower --beam, --samples, --dropout-samples, --batch-tokens or --buffer, or divide the input."
 )
 
 

@@ -86,8 +86,7 @@ def _hypothesis_count(options: Namespace, translator: Translator, format_name: s
     if format_name != "shifts":
         return options.nbest or 1
     if not options.nbest:
-        has_beam = not translator.settings["dropout_samples"]
-        return min(translator.settings["beam"], MOST_HYPOTHESES) if has_beam else 1
+        return min(translator.most_hypotheses, MOST_HYPOTHESES)
     if options.nbest > MOST_HYPOTHESES:
         raise SpaError(
             f"A Shifts submission has at most {MOST_HYPOTHESES} hypotheses a line. Lower --nbest."

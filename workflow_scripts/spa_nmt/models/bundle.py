@@ -7,7 +7,7 @@ that a user fits later, such as the calibration.
 import re
 import shutil
 from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,7 @@ from spa_nmt.uncertainty.calibration import Calibration
 from spa_nmt.uncertainty.training_text import TrainingText
 
 # A bundle has the lowest version that can describe it: 1 for fairseq's network and tokenizer, 2 for
-# our other networks, and 3 for a model that transformers or a server runs.
+# our other networks, and 3 for a model that transformers or a server runs, or a search by samples.
 VERSION = 3
 NOISE = "noise.safetensors"
 
@@ -151,12 +151,12 @@ class Bundle:
         is_fairseq = all(member.architecture.is_fairseq for member in self.members)
         version = 1 if is_fairseq else 2
         return {
-            "version": VERSION if self.base else version,
+            "version": VERSION if self.base or self.decoding.samples else version,
             "written_by": f"spa-nmt {__version__}",
             "about": about,
             "student": self.student,
             "members": [member.architecture.described() for member in self.members],
-            "decoding": asdict(self.decoding),
+            "decoding": self.decoding.described(),
             "sha256": hashes,
         }
 

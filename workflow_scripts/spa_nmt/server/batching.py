@@ -214,6 +214,10 @@ class SharedBackend:
         call = Call("translate", arguments, options)
         return self._batcher.records(self._job, call, [(source,) for source in sources])
 
+    def sample(self, sources: list[Ids], *arguments: Any, **options: Any) -> list[Record]:
+        call = Call("sample", arguments, options)
+        return self._batcher.records(self._job, call, [(source,) for source in sources])
+
     def score(self, sources: list[Ids], targets: list[Ids]) -> list[Record]:
         pairs: list[Sentence] = list(zip(sources, targets, strict=True))
         return self._batcher.records(self._job, Call("score"), pairs)

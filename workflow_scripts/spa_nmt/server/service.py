@@ -16,6 +16,7 @@ from spa_nmt.server.handover import Handover
 from spa_nmt.server.jobs import Job, Jobs
 from spa_nmt.server.languages import code_of
 from spa_nmt.server.requests import FieldError, Limits
+from spa_nmt.text.tokenizer import NO_TOKEN
 from spa_nmt.translate.rows import Row
 from spa_nmt.translate.translator import Translator
 
@@ -31,10 +32,10 @@ class Model:
     def __init__(self, translator: Translator) -> None:
         self.source = code_of(translator.tokenizer.source.language)
         self.target = code_of(translator.tokenizer.target.language)
-        settings = translator.settings
-        self.most_hypotheses: int = 1 if settings["dropout_samples"] else settings["beam"]
+        self.most_hypotheses = translator.most_hypotheses
         tokenizer = translator.tokenizer
-        self.unknown_token = tokenizer.target.symbols[tokenizer.special.unknown]
+        unknown = tokenizer.special.unknown
+        self.unknown_token = None if unknown == NO_TOKEN else tokenizer.target.symbols[unknown]
         self._translator = translator
         self._batcher = Batcher(translator.decoder)
 

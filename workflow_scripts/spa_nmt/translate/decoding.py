@@ -13,6 +13,7 @@ from spa_nmt.review.findings import Finding, warnings_of
 from spa_nmt.text.tokenizer import Tokenizer, warn_of_unknowns
 from spa_nmt.text.visible import cleaned, is_blank
 from spa_nmt.translate import faults
+from spa_nmt.translate.trimming import trimmed
 
 # Text beyond this many characters for each of the model's positions is cut before it is
 # tokenised, because that could take very long.
@@ -120,7 +121,47 @@ class SentenceDecoder:
             decoded.append(_with_faults(record, source, record_faults))
         return self._completed(decoded)
 
-    def alternatives(self, source: Source, searched: Decoded) -> list[Decoded]:
+    def alternatives(self, sources: list[Source], sample_count: int) -> list[list[Decoded]]:
+        """Returns each source's candidates for a repair, which have no unknown tokens.
+
+        They are the hypotheses of its search, a language model's translation without its chatter,
+        and `sample_count` samples, the likeliest first.
+        """
+        searches = self.search(sources, ban_unknown=True)
+        trimmed_searches = self._trimmed(searches) if self.tokenizer.prompt else {}
+        samples = self._sample(sources, sample_count) if sample_count else []
+        all_candidates = []
+        for place, (source, search) in enumerate(zip(sources, searches, strict=True)):
+            candidates = self._each_first(source, search) or [search]
+            if place in trimmed_searches:
+                candidates.append(trimmed_searches[place])
+            if samples:
+                candidates = _distinct(candidates + self._each_first(source, samples[place]))
+            all_candidates.append(candidates)
+        return all_candidates
+
+    def _trimmed(self, searches: list[Decoded]) -> dict[int, Decoded]:
+        """Scores what is left of each translation that has chatter, by the translation's place."""
+        languages = (self.tokenizer.source.language, self.tokenizer.target.language)
+        pairs = {}
+        for place, search in enumerate(searches):
+            record = search.record
+            is_cut_off = any(fault.code == "translation_truncated" for fault in search.faults)
+            text = trimmed(record.source, record.best.text, languages, is_cut_off)
+            if text:
+                pairs[place] = (record.source, text)
+        return dict(zip(pairs, self.score(list(pairs.values())), strict=True))
+
+    def _sample(self, sources: list[Source], count: int) -> list[Decoded]:
+        with self.lock:
+            records = self.backend.sample(self.model_inputs(sources), count, ban_unknown=True)
+        for record in records:
+            record.hypotheses.sort(key=lambda sample: -sample.log_prob / len(sample.ids))
+        return self._completed(
+            [_with_faults(*pair, []) for pair in zip(records, sources, strict=True)]
+        )
+
+    def _each_first(self, source: Source, searched: Decoded) -> list[Decoded]:
         """Returns one record for each hypothesis of a search, with that hypothesis first.
 
         A hypothesis that was cut off at the length limit is no alternative, so it is left out.
@@ -161,6 +202,14 @@ class SentenceDecoder:
         elif unknown_count:
             source_faults.append(faults.unknown_source_tokens(unknown_count))
         return source_faults
+
+
+def _distinct(candidates: list[Decoded]) -> list[Decoded]:
+    """Keeps the first candidate with each text."""
+    by_text: dict[str, Decoded] = {}
+    for candidate in candidates:
+        by_text.setdefault(candidate.record.best.text, candidate)
+    return list(by_text.values())
 
 
 def _with_faults(record: Record, source: Source, record_faults: list[Finding]) -> Decoded:

@@ -13,6 +13,7 @@ DECODING_CODES = SOURCE_CODES | {
     "not_translated",
     "unspellable_text",
     "decoding_warning",
+    "line_break_added",
 }
 
 UNUSUAL_SOURCE = Finding(
@@ -21,6 +22,9 @@ UNUSUAL_SOURCE = Finding(
     warning="the source is flagged as unlike the training text",
 )
 LOW_QUALITY = Finding("low_quality", "the quality is too low to be accepted")
+LINE_BREAK_ADDED = Finding(
+    "line_break_added", "the model went on in a new line, which was joined to the first"
+)
 SOURCE_NOT_UTF8 = Finding(
     "source_not_utf8",
     "the source has characters that were damaged before it was read",

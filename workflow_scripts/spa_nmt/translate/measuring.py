@@ -1,5 +1,6 @@
 """Makes the row of one plain sentence from its decode record."""
 
+from dataclasses import replace
 from typing import Any
 
 from spa_nmt.records import Hypothesis, Record
@@ -28,6 +29,9 @@ def make_row(
     searched: whether the model made the translation, and did not only score it.
     decoding_faults: the findings behind the record's warnings. A stored record has none.
     """
+    has_added_lines = searched and _adds_lines(record.best, record.source)
+    if searched:
+        record = _on_one_line(record)
     best = record.best
     target = tokenizer.target
     languages = (tokenizer.source.language, target.language)
@@ -39,6 +43,8 @@ def make_row(
     unknown_count = best.ids.count(tokenizer.special.unknown)
     if searched and unknown_count:
         findings.append(faults.unspellable_text(unknown_count))
+    if has_added_lines:
+        findings.append(faults.LINE_BREAK_ADDED)
     set_findings(row, findings)
 
     context = Context(calibration=calibration, error_score=error_scorer(languages))
@@ -49,6 +55,21 @@ def make_row(
     if nbest > 1:
         row.nbest = [_described(hypothesis, target) for hypothesis in record.hypotheses[:nbest]]
     return padded(row, nbest)
+
+
+def _adds_lines(hypothesis: Hypothesis, source: str) -> bool:
+    return len(hypothesis.text.splitlines()) > 1 and len(source.splitlines()) <= 1
+
+
+def _on_one_line(record: Record) -> Record:
+    """Joins the lines that a language model wrote for a source of one line."""
+    hypotheses = [
+        replace(hypothesis, text=" ".join(hypothesis.text.split()))
+        if _adds_lines(hypothesis, record.source)
+        else hypothesis
+        for hypothesis in record.hypotheses
+    ]
+    return replace(record, hypotheses=hypotheses)
 
 
 def _described(hypothesis: Hypothesis, target: Side) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """Replaces a translation that has a finding by another hypothesis of lower risk.
 
 The sentences of such a row are searched again with the unknown token banned. Where the first
-search never used that token, this gives the same beam, so one search serves both purposes.
+search never used that token, this gives the same beam, so one search serves both purposes. A
+language model's greedy search has no beam, so its alternatives are samples.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,6 +15,7 @@ from spa_nmt.translate.faults import SOURCE_CODES
 from spa_nmt.translate.rows import Row, as_hypothesis
 
 MOST_CANDIDATES = 4  # for each row; each of them costs a verdict
+REPAIR_SAMPLES = 4  # of each sentence, where there is no beam
 
 Alternatives = Callable[[list[str]], list[list[Row]]]  # gives each plain sentence's hypotheses
 JudgedRows = Callable[[list[Segment], Decode], list[Row]]  # translates strings, and judges them
@@ -77,6 +79,8 @@ def _is_better(candidate: Row, current: Row) -> bool:
 def _as_repair(candidate: Row, original: Row) -> Row:
     candidate.repaired = True
     candidate.repaired_from = original.translation
+    if candidate.bleu_variance is None:  # It describes all the samples, whichever one is chosen.
+        candidate.bleu_variance = original.bleu_variance
     if original.nbest:
         others = [
             hypothesis

@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from spa_nmt.backends.choice import open_backend
+from spa_nmt.backends.choice import chosen_precision, open_backend
 from spa_nmt.backends.interface import Backend
 from spa_nmt.common.artefacts import CALIBRATION, QUALITY, REVIEWER_HEAD
 from spa_nmt.common.errors import SpaError, nearest
@@ -29,7 +29,7 @@ from spa_nmt.translate.composing import Decode, translated
 from spa_nmt.translate.decoding import Decoded, SentenceDecoder
 from spa_nmt.translate.judging import judge
 from spa_nmt.translate.measuring import make_row
-from spa_nmt.translate.repairing import repaired
+from spa_nmt.translate.repairing import REPAIR_SAMPLES, repaired
 from spa_nmt.translate.rows import Row, Sentence, padded
 from spa_nmt.translate.scoring import scored
 from spa_nmt.uncertainty.calibration import Calibration
@@ -50,7 +50,7 @@ class Translator:
         self,
         bundle: Bundle,
         device: str = "auto",
-        precision: str = "fp32",
+        precision: str = "auto",
         batch_tokens: int | None = None,
         backend: str = "auto",
         threads: int | None = None,
@@ -62,7 +62,8 @@ class Translator:
         **decoding: Any,
     ) -> None:
         self._decoding = _overridden(bundle.decoding, decoding)
-        self.settings = {**asdict(self._decoding), "precision": precision}
+        precision = chosen_precision(bundle, device, precision)
+        self.settings = {**self._decoding.described(), "precision": precision}
         self.split = split
         self.markup = markup
         self.repair = repair
@@ -97,19 +98,22 @@ class Translator:
         cls,
         bundle: PathLike,
         device: str = "auto",
-        precision: str = "fp32",
+        precision: str = "auto",
         plugins: Sequence[PathLike] = (),
         **options: Any,
     ) -> "Translator":
         """Opens a bundle, and raises SpaError if it is damaged, incomplete or from a later release.
 
         device: auto, cpu, cuda or cuda:N.
-        precision: fp32, bf16, fp16, or int8 on a CPU.
+        precision: fp32, bf16, fp16, or int8 on a CPU. auto is that of a language model's weights,
+            and fp32 for any other model.
         plugins: the files that define the bundle's student distribution, or further measures.
 
         The other options are:
         beam, lenpen, max_len_a, max_len_b, dropout_samples, seed, estimator: default to the
             bundle's.
+        samples, temperature: draw so many translations, and give their consensus and
+            `bleu_variance`.
         backend: auto, native or torch.
         threads: by default, all cores.
         batch_tokens: the most source tokens in a batch, if memory is short.
@@ -151,11 +155,10 @@ class Translator:
         repair: bool | None = None,
     ) -> Iterator[Row]:
         """Works as `translate` does, holding only `window` lines at a time."""
-        most = 1 if self._decoding.dropout_samples else self._decoding.beam
-        if not 1 <= nbest <= most:
+        if not 1 <= nbest <= self.most_hypotheses:
             raise SpaError(
-                f"nbest must lie between 1 and {most}: at most the beam, "
-                "and 1 with dropout samples."
+                f"nbest must lie between 1 and {self.most_hypotheses}: at most the beam, "
+                "and 1 with dropout samples or samples."
             )
         repair = self.repair if repair is None else repair
         yield from _numbered(
@@ -253,6 +256,11 @@ class Translator:
         return calibrating.sentence_embedder(self._encoder_folder, self._threads)
 
     @property
+    def most_hypotheses(self) -> int:
+        """The highest `nbest` that the search can serve."""
+        return self._decoding.most_hypotheses
+
+    @property
     def decoder(self) -> Backend:
         """The backend, through which all of the model's work goes."""
         return self._sentences.backend
@@ -312,16 +320,15 @@ class Translator:
         """Returns a row for each hypothesis of each plain sentence, with no unknown tokens."""
         sources = [self._sentences.encode(text) for text in texts]
         real_sources = [source for source in sources if not source.is_blank]
-        searches = iter(self._sentences.search(real_sources, ban_unknown=True))
-        beams = []
-        for source in sources:
-            if source.is_blank:
-                beams.append([Row(0, source.text)])
-                continue
-            search = next(searches)
-            alternatives = self._sentences.alternatives(source, search) or [search]
-            beams.append([self._row(decoded, searched=True) for decoded in alternatives])
-        return beams
+        is_greedy_prompt = self.tokenizer.prompt is not None and self._decoding.beam == 1
+        sample_count = self._decoding.samples or (REPAIR_SAMPLES if is_greedy_prompt else 0)
+        alternatives = iter(self._sentences.alternatives(real_sources, sample_count))
+        return [
+            [Row(0, source.text)]
+            if source.is_blank
+            else [self._row(decoded, searched=True) for decoded in next(alternatives)]
+            for source in sources
+        ]
 
     def _scored_rows(self, pairs: list[tuple[str, str]], tokens: bool = False) -> list[Row]:
         """Scores plain pairs. One that is blank on both sides has no scores."""
@@ -352,7 +359,10 @@ class Translator:
             )
 
     def _warn_of_other_calibration_settings(self, calibration: Calibration) -> None:
-        differences = self._differing_settings(calibration.decoding)
+        stored = calibration.decoding
+        if "beam" in stored:  # It reads translations, and names its samples only if it had any.
+            stored = {"samples": 0} | stored
+        differences = self._differing_settings(stored)
         if differences:
             log.warning(
                 f"Warning: the calibration was made with {differences}, so its false-alarm rate "
@@ -361,10 +371,9 @@ class Translator:
 
     def _differing_settings(self, stored: dict[str, Any]) -> str:
         """Lists the stored settings that are not this translator's, as in "beam 4, seed 2"."""
+        current = {"samples": 0} | self.settings
         return ", ".join(
-            f"{name} {value}"
-            for name, value in stored.items()
-            if self.settings.get(name, value) != value
+            f"{name} {value}" for name, value in stored.items() if current.get(name, value) != value
         )
 
 
@@ -380,7 +389,12 @@ def _overridden(defaults: Decoding, overrides: dict[str, Any]) -> Decoding:
         if name not in known:
             raise SpaError(f"Unknown decoding setting '{name}'. {nearest(name, known)}")
     given = {name: value for name, value in overrides.items() if value is not None}
-    return replace(defaults, **given)
+    decoding = replace(defaults, **given)
+    if "temperature" in given and not decoding.samples:
+        raise SpaError("A temperature is for samples. Ask for some, as with --samples 10.")
+    if decoding.samples and given.get("beam", 1) > 1:
+        raise SpaError("Samples are drawn without a beam. Leave out the beam, or the samples.")
+    return decoding
 
 
 def _texts(pairs: list[tuple[Segment, Segment]]) -> list[tuple[str, str]]:

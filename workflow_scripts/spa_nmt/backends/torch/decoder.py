@@ -1,7 +1,7 @@
 """The torch backend: it searches or scores, and then measures uncertainty from the kept states."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from typing import TypeVar
 
@@ -19,9 +19,11 @@ from spa_nmt.backends.interface import (
     attach_measures,
     check_finite,
 )
+from spa_nmt.backends.sampling import sample_seeds, with_consensus
+from spa_nmt.backends.torch.drawing import GumbelNoise
 from spa_nmt.backends.torch.forcing import forced_log_probs
 from spa_nmt.backends.torch.measuring import token_measures
-from spa_nmt.backends.torch.search import SearchResult, beam_search
+from spa_nmt.backends.torch.search import Measure, SearchResult, beam_search, sample_search
 from spa_nmt.common.errors import SpaError
 from spa_nmt.evaluation.bleu import bleu_metric
 from spa_nmt.kernels import cuda
@@ -33,10 +35,11 @@ from spa_nmt.records import DropoutSamples, Hypothesis, Record
 from spa_nmt.students import Student
 from spa_nmt.text.tokenizer import Side
 from spa_nmt.uncertainty.bleu_variance import disagreement
+from spa_nmt.uncertainty.tokens import Measures
 
 BATCH_TOKENS = {"cpu": 2048, "cuda": 16384}
 BATCH_SENTENCES = {"cpu": 64, "cuda": 512}
-FULL_BATCH_SAMPLES = 4  # With more dropout samples than this, batches shrink in proportion.
+FULL_BATCH_SAMPLES = 4  # With more samples of either kind than this, batches shrink in proportion.
 CPU_BUDGET = 4 << 30  # bytes for a batch's caches
 GPU_SHARE = 0.6  # of the free memory, for a batch's caches
 
@@ -80,10 +83,17 @@ class Decoder(Backend):
     # The interface
 
     def _translate(self, sources: list[Ids], options: SearchOptions) -> list[Record]:
-        if sources and self._device.type == "cpu":
-            check_search_fits(self._sentence_bytes(max(map(len, sources))))
+        if self._settings.samples:
+            records = self.sample(sources, self._settings.samples, options.ban_unknown)
+            return [with_consensus(record, self._bleu) for record in records]
+        self._check_fits(sources)
         search = self._search_with_dropout if self._samples else self._search
         return self._in_batches(partial(search, options=options), sources)
+
+    def sample(self, sources: list[Ids], count: int, ban_unknown: bool = False) -> list[Record]:
+        self._check_fits(sources, count)
+        draw = partial(self._draw, count=count, ban_unknown=ban_unknown)
+        return self._in_batches(draw, sources, draws=count)
 
     def score(self, sources: list[Ids], targets: list[Ids]) -> list[Record]:
         return self._in_batches(self._score, sources, targets)
@@ -105,14 +115,20 @@ class Decoder(Backend):
 
     # Batches
 
-    def _in_batches(self, work: Callable[..., list[Result]], *sides: list[Ids]) -> list[Result]:
+    def _check_fits(self, sources: list[Ids], draws: int = 0) -> None:
+        if sources and self._device.type == "cpu":
+            check_search_fits(self._sentence_bytes(max(map(len, sources)), draws))
+
+    def _in_batches(
+        self, work: Callable[..., list[Result]], *sides: list[Ids], draws: int = 0
+    ) -> list[Result]:
         """Calls `work` on batches of the sources, and of the targets if there are any.
 
         Batches are sized to fit the free memory. One that runs out even so is halved, and so are
-        those after it.
+        those after it. `draws` is the number of each sentence's samples at a temperature.
         """
         lengths = [max(map(len, sentences)) for sentences in zip(*sides, strict=True)]
-        shrinking = max(1, self._samples // FULL_BATCH_SAMPLES)
+        shrinking = max(1, (draws or self._samples) // FULL_BATCH_SAMPLES)
         most_sentences = max(1, BATCH_SENTENCES[self._device.type] // shrinking)
         pending = list(length_batches(lengths, self._batch_tokens // shrinking, most_sentences))
         pending.reverse()  # The next batch is the last.
@@ -120,7 +136,7 @@ class Decoder(Backend):
         results: dict[int, Result] = {}
         while pending:
             batch = pending.pop()
-            needed = len(batch) * self._sentence_bytes(lengths[batch[-1]])
+            needed = len(batch) * self._sentence_bytes(lengths[batch[-1]], draws)
             if len(batch) > 1 and needed > budget:
                 middle = len(batch) // 2
                 pending += [batch[middle:], batch[:middle]]
@@ -146,12 +162,12 @@ class Decoder(Backend):
             return CPU_BUDGET
         return int(GPU_SHARE * cuda.free_memory(self._device))
 
-    def _sentence_bytes(self, length: int) -> int:
+    def _sentence_bytes(self, length: int, draws: int = 0) -> int:
         """Returns the most memory that one source's search takes, over all members and samples."""
         steps = self.length_limit([0] * length) + 1
-        beam = self._settings.beam
+        beam = 1 if draws else self._settings.beam
         members = sum(network.search_bytes(length, steps, beam) for network in self._networks)
-        return max(1, self._samples) * members
+        return max(1, draws or self._samples) * members
 
     # One batch
 
@@ -159,16 +175,22 @@ class Decoder(Backend):
         return [network.encode(self._pad(sources)) for network in self._networks]
 
     def _beam_search(
-        self, memories: list[Memory], sources: list[Ids], ban_unknown: bool
+        self,
+        memories: list[Memory],
+        sources: list[Ids],
+        ban_unknown: bool,
+        measure: Measure | None = None,
     ) -> SearchResult:
         limits = [self.length_limit(ids) for ids in sources]
         beam = self._settings.beam
         lenpen = self._settings.lenpen
-        return beam_search(self._networks, memories, limits, beam, lenpen, ban_unknown)
+        return beam_search(self._networks, memories, limits, beam, lenpen, ban_unknown, measure)
 
     def _search(self, sources: list[Ids], options: SearchOptions) -> list[Record]:
         memories = self._encode(sources)
-        result = self._beam_search(memories, sources, options.ban_unknown)
+        is_measured_at_once = options.measure and self._settings.beam == 1
+        measure = self._measure_in_search if is_measured_at_once else None
+        result = self._beam_search(memories, sources, options.ban_unknown, measure)
         if options.measure:
             self._measure_search(result)
         for hypotheses in result.hypotheses:
@@ -176,20 +198,59 @@ class Decoder(Backend):
                 hypothesis.text = self._target.decode(hypothesis.ids)
         return self._records(sources, memories[0], result.hypotheses)
 
+    def _draw(self, sources: list[Ids], count: int, ban_unknown: bool) -> list[Record]:
+        memories = self._encode(sources)
+        limits = [self.length_limit(ids) for ids in sources]
+        seeds = [seed for ids in sources for seed in sample_seeds(self._settings.seed, ids, count)]
+        draws = self._gumbel_noise.draws(seeds, steps=max(limits) + 1)
+        measure = self._measure_in_search
+        result = sample_search(self._networks, memories, limits, draws, ban_unknown, measure)
+        self._measure_search(result)
+        samples = list(chain.from_iterable(result.hypotheses))
+        for sample in samples:
+            sample.text = self._target.decode(sample.ids)
+        by_source = [samples[span] for span in spans(len(samples), count)]
+        return self._records(sources, memories[0], by_source)
+
+    @cached_property
+    def _gumbel_noise(self) -> GumbelNoise:
+        classes = self._networks[0].vocabulary_size
+        return GumbelNoise(self._settings.seed, self._settings.temperature, classes, self._device)
+
+    @property
+    def _measure_in_search(self) -> Measure | None:
+        """Spares a CPU a second pass through the output layer. A GPU would wait at every step."""
+        if len(self._networks) > 1 or self._device.type != "cpu":
+            return None
+        return self._measure_logits
+
+    def _measure_logits(self, states: Tensor, logits: Tensor) -> Measures:
+        raw_scale = self._networks[0].raw_scale(states)
+        return self._student.measure_chunk(logits, raw_scale, self._noise)
+
     def _measure_search(self, result: SearchResult) -> None:
-        # Hypotheses that share a prefix share its nodes, and each node is measured once.
         token_nodes = [node for paths in result.paths for path in paths for node in path]
-        distinct_nodes, places = np.unique(token_nodes, return_inverse=True)
-        rows = torch.from_numpy(distinct_nodes).to(self._device)
-        states = [member_states[rows] for member_states in result.states]
-        measures = token_measures(self._networks, states, self._student, self._noise)
-        by_token = {name: values[places] for name, values in measures.items()}
+        if result.measures:
+            by_token = {
+                name: values[token_nodes].numpy() for name, values in result.measures.items()
+            }
+            check_finite(*by_token.values())
+        else:
+            by_token = self._measure_nodes(result.states, token_nodes)
         attach_measures(list(chain.from_iterable(result.hypotheses)), by_token)
 
         if self.keeps_states:
             best_nodes = [node for paths in result.paths for node in paths[0]]
             best_states = result.states[0][torch.tensor(best_nodes, device=self._device)]
             self._attach_states([hypotheses[0] for hypotheses in result.hypotheses], best_states)
+
+    def _measure_nodes(self, node_states: list[Tensor], nodes: list[int]) -> dict[str, np.ndarray]:
+        """Hypotheses that share a prefix share its nodes, and each node is measured once."""
+        distinct_nodes, places = np.unique(nodes, return_inverse=True)
+        rows = torch.from_numpy(distinct_nodes).to(self._device)
+        states = [member_states[rows] for member_states in node_states]
+        measures = token_measures(self._networks, states, self._student, self._noise)
+        return {name: values[places] for name, values in measures.items()}
 
     def _attach_states(self, hypotheses: list[Hypothesis], states: Tensor) -> None:
         """Gives each hypothesis its part of `states`, and its tokens' embeddings at length 1."""

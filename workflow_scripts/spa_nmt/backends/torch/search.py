@@ -1,13 +1,13 @@
-"""Batched beam search, which chooses the same tokens as fairseq's.
+"""Batched beam search, which chooses the same tokens as fairseq's, and sampling.
 
 An ensemble searches with its members' mean probabilities. B is the number of sentences, K the
-number of beams, and V the size of the vocabulary.
+number of beams, and V the size of the vocabulary. Each sample is a sentence with one beam.
 
 A node is one beam at one step. The search only writes down its nodes, and the hypotheses are traced
 back through them afterwards. So a GPU can take a step without reporting anything to the host.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,18 +17,22 @@ from torch import Tensor
 from torch.nn import functional
 
 from spa_nmt.backends.interface import NOT_FINITE
+from spa_nmt.backends.torch.drawing import Draws
 from spa_nmt.backends.torch.forcing import mean_log_probs
 from spa_nmt.common.errors import SpaError
 from spa_nmt.kernels import fused
 from spa_nmt.kernels.tensors import block_rows, chunk_rows, spans, top_k
-from spa_nmt.models.network import Memory, Network
+from spa_nmt.models.network import Memory, Network, Steps
 from spa_nmt.records import Hypothesis
 from spa_nmt.text.tokenizer import NO_TOKEN, SpecialIds
+from spa_nmt.uncertainty.tokens import Measures, joined
 
 GPU_CHECK_EVERY = 8  # steps between two looks at which sentences are finished
 # Dropping finished sentences copies the cache, so it waits until at most this share is unfinished.
 UNFINISHED_SHARE = 0.85
 NO_NODE = -1
+
+Measure = Callable[[Tensor, Tensor], Measures]  # takes n nodes' states and their logits
 
 
 @dataclass
@@ -36,6 +40,7 @@ class SearchResult:
     hypotheses: list[list[Hypothesis]]  # for each sentence, best first
     paths: list[list[list[int]]]  # for each of those, the node that predicted each token
     states: list[Tensor]  # for each member, [nodes, d]
+    measures: Measures | None = None  # of each node, if the search took them as it went
 
 
 class Likeliest(NamedTuple):
@@ -98,6 +103,19 @@ def likeliest(
     return Likeliest(tokens, top - log_sum, end_logit - log_sum)
 
 
+def drawn(
+    logits: Tensor, noise: Tensor, first: bool, special: SpecialIds, ban_unknown: bool
+) -> Likeliest:
+    """Offers each row the token that its noise picks, and a second that cannot be chosen.
+
+    The log-probabilities are the model's own, whatever the temperature.
+    """
+    token = likeliest(noise.add_(logits), 1, first, special, ban_unknown).tokens.clamp_min(0)
+    log_probs = logits.log_softmax(-1)
+    offered = functional.pad(log_probs.gather(1, token), (0, 1), value=-torch.inf)
+    return Likeliest(token.expand(-1, 2), offered, log_probs[:, special.end, None])
+
+
 def beam_search(
     networks: Sequence[Network],
     memories: Sequence[Memory],
@@ -105,45 +123,68 @@ def beam_search(
     beam: int,
     lenpen: float,
     ban_unknown: bool = False,
+    measure: Measure | None = None,
 ) -> SearchResult:
     """Translates the sentences that each network has read into its memory.
 
     `limits` holds each sentence's most tokens, not counting the end token. Hypotheses are ranked by
-    their log-probability over their length to the power of `lenpen`.
+    their log-probability over their length to the power of `lenpen`. A `measure` is for one network
+    with one beam, where nearly every node is part of a translation.
     """
-    search = _Search(networks, memories, limits, beam, ban_unknown)
-    on_cpu = networks[0].device.type == "cpu"
-    for step in range(max(limits) + 1):
-        search.take_step(step)
-        time_to_look = on_cpu or (step + 1) % GPU_CHECK_EVERY == 0
-        if time_to_look and not search.drop_finished():
-            break
-    return search.result(lenpen)
+    assert measure is None or len(networks) == beam == 1
+    caches = [
+        network.begin(memory, beam) for network, memory in zip(networks, memories, strict=True)
+    ]
+    return _Search(networks, caches, limits, beam, ban_unknown, measure).run(lenpen)
+
+
+def sample_search(
+    networks: Sequence[Network],
+    memories: Sequence[Memory],
+    limits: Sequence[int],
+    draws: Draws,
+    ban_unknown: bool = False,
+    measure: Measure | None = None,
+) -> SearchResult:
+    """Draws equally many samples of each sentence, whose source is read only once.
+
+    The result has a sentence for each of the `draws`: first those of the first source, and so on.
+    """
+    count = len(draws.starts) // len(limits)
+    sources = torch.arange(len(limits), device=networks[0].device).repeat_interleave(count)
+    caches = [network.begin(memory, 1) for network, memory in zip(networks, memories, strict=True)]
+    for cache in caches:
+        cache.keep(sources)
+    sample_limits = [limit for limit in limits for _ in range(count)]
+    return _Search(networks, caches, sample_limits, 1, ban_unknown, measure, draws).run(lenpen=0)
 
 
 class _Search:
-    """The state of one batch's search. A memory is only handed back to the network that made it."""
+    """The state of one batch's search."""
 
     def __init__(
         self,
         networks: Sequence[Network],
-        memories: Sequence[Memory],
+        caches: Sequence[Steps],
         limits: Sequence[int],
         beam: int,
         ban_unknown: bool,
+        measure: Measure | None,
+        draws: Draws | None = None,
     ) -> None:
         self._networks = networks
         self._beam = beam
         self._ban_unknown = ban_unknown
         self._special = networks[0].special
         self._device = device = networks[0].device
-        self._caches = [
-            network.begin(memory, beam) for network, memory in zip(networks, memories, strict=True)
-        ]
+        self._caches = caches
+        self._measure = measure
+        self._draws = draws
         self._is_end = torch.zeros(networks[0].vocabulary_size, dtype=torch.bool, device=device)
         self._is_end[list(self._special.ends)] = True
         self._sentence_count = len(limits)
         self._lowest_limit = min(limits)
+        self._highest_limit = max(limits)
 
         # These have a row for each sentence that is still in the batch.
         self._sentences = torch.arange(len(limits), device=device)
@@ -162,6 +203,16 @@ class _Search:
         self._node_count = 0
         self._traces: list[_Trace] = []
         self._states: list[list[Tensor]] = [[] for _ in networks]
+        self._measures: list[Measures] = []
+
+    def run(self, lenpen: float) -> SearchResult:
+        on_cpu = self._device.type == "cpu"
+        for step in range(self._highest_limit + 1):
+            self.take_step(step)
+            time_to_look = on_cpu or (step + 1) % GPU_CHECK_EVERY == 0
+            if time_to_look and not self.drop_finished():
+                break
+        return self.result(lenpen)
 
     def take_step(self, step: int) -> None:
         """Replaces each sentence's beams by their best continuations that do not end."""
@@ -187,7 +238,7 @@ class _Search:
         for history, member_states in zip(self._states, states, strict=True):
             history.append(member_states.expand(-1, self._beam, -1).flatten(0, 1))
 
-        best = self._likeliest([member.flatten(0, 1) for member in states], first=step == 0)
+        best = self._likeliest([member.flatten(0, 1) for member in states], step)
         tokens, log_probs, end_log_prob = (
             values.view(rows, distinct_beams, -1).expand(-1, self._beam, -1) for values in best
         )
@@ -198,7 +249,7 @@ class _Search:
             log_probs = torch.where(must_end, only_end, log_probs)
         return tokens, log_probs
 
-    def _likeliest(self, states: list[Tensor], first: bool) -> Likeliest:
+    def _likeliest(self, states: list[Tensor], step: int) -> Likeliest:
         """Works in chunks, since fresh memory for a large batch's logits is slow to come by."""
         networks = self._networks
         chunk_size = chunk_rows(networks[0].vocabulary_size, self._device, small=True)
@@ -208,7 +259,13 @@ class _Search:
                 logits = networks[0].logits(states[0][chunk])
             else:
                 logits = mean_log_probs(networks, [member[chunk] for member in states])
-            parts.append(likeliest(logits, 2 * self._beam, first, self._special, self._ban_unknown))
+            if self._measure:
+                self._measures.append(self._measure(states[0][chunk], logits))
+            rules = (step == 0, self._special, self._ban_unknown)
+            if self._draws:
+                parts.append(drawn(logits, self._draws.at(self._sentences[chunk], step), *rules))
+            else:
+                parts.append(likeliest(logits, 2 * self._beam, *rules))
         return Likeliest(*(torch.cat(column) for column in zip(*parts, strict=True)))
 
     def _best_candidates(self, options: Tensor, log_probs: Tensor) -> tuple[_Beams, Tensor]:
@@ -281,6 +338,8 @@ class _Search:
             finished[sentences[entry]].append((Hypothesis(ids, np.array(values, np.float32)), path))
 
         result = SearchResult([], [], [torch.cat(history) for history in self._states])
+        if self._measures:
+            result.measures = joined(self._measures)
         for pairs in finished:
             if not pairs:  # No continuation had a finite score.
                 raise SpaError(NOT_FINITE)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from spa_nmt.cli.parsers.labels import add_label_options
-from spa_nmt.cli.parsers.model import add_model_command, add_search_options
+from spa_nmt.cli.parsers.model import add_model_command, add_sampling_options, add_search_options
 from spa_nmt.cli.parsers.reviewer import add_encoder_option, add_head_option, add_language_options
 
 
@@ -31,6 +31,7 @@ def add_to(commands: Any) -> None:
         help="of ood_score; default: encoder for a Hugging Face model",
     )
     add_search_options(parser)
+    add_sampling_options(parser)
 
     labels = add_label_options(
         parser, required=False, acceptable_help="adds `accepted`; the worst label that will do"

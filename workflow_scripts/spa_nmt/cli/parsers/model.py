@@ -25,7 +25,12 @@ def add_model_command(
     parser.add_argument(
         "-m", "--model", type=Path, action=model_action, required=model_required, metavar="BUNDLE"
     )
-    parser.add_argument("--precision", choices=["fp32", "bf16", "fp16", "int8"], default="fp32")
+    parser.add_argument(
+        "--precision",
+        choices=["auto", "fp32", "bf16", "fp16", "int8"],
+        default="auto",
+        help="auto: that of a language model's weights, and else fp32",
+    )
     add_input_options(parser)
     add_loading_options(parser)
     return parser
@@ -66,7 +71,7 @@ def add_loading_options(parser: Any) -> None:
     parser.add_argument(
         "--dropout-samples", type=int, metavar="N", help="Monte Carlo dropout, for a single model"
     )
-    parser.add_argument("--seed", type=int, help="of the dropout samples")
+    parser.add_argument("--seed", type=int, help="of either kind of samples")
     parser.add_argument(
         "--estimator", choices=["sampled", "second_order"], help="of a student's TU and KU"
     )
@@ -95,3 +100,16 @@ def add_search_options(parser: ArgumentParser) -> None:
         "--max-len-a", type=float, metavar="A", help="at most A * source tokens + B tokens"
     )
     parser.add_argument("--max-len-b", type=positive, metavar="B")
+
+
+def add_sampling_options(parser: ArgumentParser) -> None:
+    """Adds the settings of a search by samples."""
+    parser.add_argument(
+        "--samples",
+        type=int,
+        metavar="N",
+        help="draw N translations, and give their consensus and bleu_variance",
+    )
+    parser.add_argument(
+        "--temperature", type=float, metavar="T", help="of the samples; default: 0.7"
+    )

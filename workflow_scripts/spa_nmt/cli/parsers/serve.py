@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from spa_nmt.cli.dispatch import TRANSLATE_MODULES, dispatch, installed
-from spa_nmt.cli.parsers.model import add_model_command, add_search_options
+from spa_nmt.cli.parsers.model import add_model_command, add_sampling_options, add_search_options
 from spa_nmt.cli.parsers.reviewer import add_reviewer_options
 from spa_nmt.cli.parsers.values import positive
 from spa_nmt.common.errors import SpaError
@@ -56,6 +56,7 @@ def add_to(commands: Any) -> None:
         help="requests in hand; default: %(default)s",
     )
     add_search_options(parser)
+    add_sampling_options(parser)
     add_reviewer_options(parser).add_argument(
         "--no-repair",
         dest="repair_on_page",

@@ -6,6 +6,7 @@ from typing import Any
 from spa_nmt.cli.parsers.files import add_file_options
 from spa_nmt.cli.parsers.model import (
     add_model_command,
+    add_sampling_options,
     add_search_options,
 )
 from spa_nmt.cli.parsers.output import add_output_options
@@ -36,6 +37,7 @@ def add_to(commands: Any) -> None:
     add_reviewer_options(parser)
     add_repair_option(parser)
     add_search_options(parser)
+    add_sampling_options(parser)
     parser.add_argument(
         "--nbest",
         type=positive,

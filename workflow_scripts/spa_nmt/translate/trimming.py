@@ -1,0 +1,31 @@
+"""Takes a translation out of the chatter that a language model has put around it."""
+
+from spa_nmt.review.checks import run_checks
+from spa_nmt.review.findings import Languages
+from spa_nmt.segments.segment import Segment
+
+
+def trimmed(source: str, text: str, languages: Languages, is_cut_off: bool) -> str | None:
+    """Returns the text without its preamble, its later lines and its quotation marks.
+
+    It returns None if there is nothing to take away, or no whole translation to keep.
+    """
+
+    def has(code: str, translation: str) -> bool:
+        findings = run_checks(Segment(source), Segment(translation), languages)
+        return any(finding.code == code for finding in findings)
+
+    if has("chatbot_refusal", text):
+        return None
+    rest = text
+    preamble, colon, after_colon = text.replace("：", ":", 1).partition(":")
+    # The checks know a preamble only before some text, for which "x" stands.
+    if colon and has("chatbot_remark", f"{preamble}: x"):
+        rest = text[-len(after_colon) :] if after_colon else ""
+    first_line, *later_lines = rest.strip().splitlines() or [""]
+    if is_cut_off and not later_lines:
+        return None
+    kept = first_line.strip()
+    if has("quotes_added", kept):
+        kept = kept[1:-2] + kept[-1] if kept[-1] in ".。" else kept[1:-1]
+    return kept if kept and kept != text else None
