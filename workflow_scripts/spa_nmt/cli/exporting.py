@@ -45,6 +45,7 @@ _TEXT = (
 _OPTIONS_BY_INPUT = {
     "checkpoint": _Options(("dictionaries", *_LANGUAGES), (*_TEXT, *_SEARCH)),
     "huggingface": _Options(_LANGUAGES, ("revision", "prefix", *_PROMPT, *_SEARCH)),
+    "endpoint": _Options(("model", *_LANGUAGES), (*_PROMPT, "max_len_a", "max_len_b")),
     "bundle": _Options(("to",)),
 }
 
@@ -57,6 +58,9 @@ def export(options: Namespace) -> None:
     if options.bundle:
         export_weights(Bundle.load(options.bundle, calibration=False), options.output)
         log.info(f"Wrote {options.output}, for transformers' from_pretrained.")
+        return
+    if options.endpoint is not None:
+        _from_endpoint(options)
         return
     bundle = _from_fairseq(options) if options.checkpoint else _from_huggingface(options)
     log.info(
@@ -104,6 +108,16 @@ def _from_huggingface(options: Namespace) -> Bundle:
     if used and used.template != prompt.template:
         log.info(f"It has no chat template, so its prompt is {used.template!r}.")
     return bundle
+
+
+def _from_endpoint(options: Namespace) -> None:
+    # Only this needs urllib3, which fairseq's engine lacks.
+    from spa_nmt.backends.endpoint.exporting import from_endpoint
+
+    languages = (options.source_lang, options.target_lang)
+    search = decoding_options(options)
+    prompt = _prompt(options)
+    from_endpoint(options.endpoint, options.model, languages, prompt, options.output, **search)
 
 
 def _prompt(options: Namespace) -> Prompt:

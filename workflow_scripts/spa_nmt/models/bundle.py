@@ -7,7 +7,7 @@ that a user fits later, such as the calibration.
 import re
 import shutil
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -142,7 +142,7 @@ class Bundle:
                 "version": VERSION,
                 "written_by": f"spa-nmt {__version__}",
                 "endpoint": asdict(self.endpoint),
-                "decoding": asdict(self.decoding),
+                "decoding": self.decoding.described(),
                 "sha256": hashes,
             }
         about = dict(self.about)

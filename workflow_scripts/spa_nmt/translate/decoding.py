@@ -27,6 +27,11 @@ class Decoded:
     record: Record
     faults: list[Finding]
 
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether the translation was cut off, or a server gave none."""
+        return any(fault.code in faults.UNFINISHED_CODES for fault in self.faults)
+
 
 @dataclass
 class Source:
@@ -146,8 +151,7 @@ class SentenceDecoder:
         pairs = {}
         for place, search in enumerate(searches):
             record = search.record
-            is_cut_off = any(fault.code == "translation_truncated" for fault in search.faults)
-            text = trimmed(record.source, record.best.text, languages, is_cut_off)
+            text = trimmed(record.source, record.best.text, languages, search.is_unfinished)
             if text:
                 pairs[place] = (record.source, text)
         return dict(zip(pairs, self.score(list(pairs.values())), strict=True))
@@ -155,11 +159,12 @@ class SentenceDecoder:
     def _sample(self, sources: list[Source], count: int) -> list[Decoded]:
         with self.lock:
             records = self.backend.sample(self.model_inputs(sources), count, ban_unknown=True)
-        for record in records:
+        decoded = []
+        for record, source in zip(records, sources, strict=True):
             record.hypotheses.sort(key=lambda sample: -sample.log_prob / len(sample.ids))
-        return self._completed(
-            [_with_faults(*pair, []) for pair in zip(records, sources, strict=True)]
-        )
+            search_faults = [faults.search_fault(warning) for warning in record.warnings]
+            decoded.append(_with_faults(record, source, search_faults))
+        return self._completed(decoded)
 
     def _each_first(self, source: Source, searched: Decoded) -> list[Decoded]:
         """Returns one record for each hypothesis of a search, with that hypothesis first.
@@ -167,6 +172,8 @@ class SentenceDecoder:
         A hypothesis that was cut off at the length limit is no alternative, so it is left out.
         """
         record = searched.record
+        if len(record.hypotheses) == 1 and searched.is_unfinished:
+            return []
         limit = self.backend.length_limit(record.source_ids)
         source_faults = self._source_faults(source, record)
         finished = [hypothesis for hypothesis in record.hypotheses if len(hypothesis.ids) <= limit]

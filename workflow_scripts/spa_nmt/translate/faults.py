@@ -7,6 +7,7 @@ from spa_nmt.review.findings import Finding
 SOURCE_CODES = frozenset(
     {"source_truncated", "source_not_utf8", "unknown_source_tokens", "unusual_source"}
 )
+UNFINISHED_CODES = frozenset({"translation_truncated", "not_translated"})
 # These come from decoding, and hold whatever markup is put back into the text afterwards.
 DECODING_CODES = SOURCE_CODES | {
     "translation_truncated",

@@ -12,12 +12,17 @@ from spa_nmt.cli.parsers.values import language
 def add_to(commands: Any) -> None:
     """Adds `spa export`."""
     parser = commands.add_parser(
-        "export", help="turn a Hugging Face or fairseq model into a bundle, or one back"
+        "export", help="turn a Hugging Face, fairseq or served model into a bundle, or one back"
     )
     parser.set_defaults(command=dispatch, handler="exporting:export")
     origin = parser.add_mutually_exclusive_group(required=True)
     origin.add_argument(
         "--huggingface", metavar="NAME_OR_FOLDER", help="a model on the Hub, or one saved here"
+    )
+    origin.add_argument(
+        "--endpoint",
+        metavar="URL",
+        help="an OpenAI-compatible server, such as http://localhost:8000/v1, with --model",
     )
     origin.add_argument(
         "--checkpoint",
@@ -32,6 +37,7 @@ def add_to(commands: Any) -> None:
     parser.add_argument(
         "--to", choices=["huggingface"], help="write the bundle's translation weights back"
     )
+    parser.add_argument("--model", metavar="NAME", help="the server's name for its model")
     parser.add_argument("--revision", metavar="R", help="a branch, tag or commit on the Hub")
     parser.add_argument("--prefix", metavar="TEXT", help=PREFIX_HELP)
     parser.add_argument(
