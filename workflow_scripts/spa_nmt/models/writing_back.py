@@ -4,10 +4,14 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+import torch
 from safetensors.torch import save_file
 
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.files import atomic_folder, read_json, write_json
+from spa_nmt.data.hub import HubModel
+from spa_nmt.models.adapted.checkpoint import AdaptedCheckpoint
+from spa_nmt.models.adapted.description import require_llm_extra
 from spa_nmt.models.architecture import (
     OUTPUT_BIAS,
     SOURCE_EMBEDDING,
@@ -30,6 +34,9 @@ def export_weights(bundle: Bundle, folder: Path) -> None:
     if bundle.endpoint:
         raise SpaError("This bundle calls a server, and has no weights to write. Name another.")
     member, *other_members = bundle.members
+    if isinstance(member, AdaptedCheckpoint) and not other_members:
+        _export_merged(member, folder)
+        return
     if other_members or not isinstance(member.architecture, Bart):
         raise SpaError(
             "Only a single model that came from Hugging Face can be written back. "
@@ -52,6 +59,15 @@ def export_weights(bundle: Bundle, folder: Path) -> None:
         weights_file = partial / "model.safetensors"
         save_file(_under_their_names(member, family), weights_file, {"format": "pt"})
         weights_file.chmod((partial / "config.json").stat().st_mode)  # it is written as private
+
+
+def _export_merged(member: AdaptedCheckpoint, folder: Path) -> None:
+    """Writes the base with the adapter added to its weights. Its other files stay as they were."""
+    require_llm_extra()
+    from spa_nmt.models.adapted.base import save_model
+
+    network = member.network(torch.device("cpu"), member.architecture.precision)
+    save_model(network.base.model, folder, HubModel(member.base, str(member.base), None))
 
 
 def _under_their_names(member: Checkpoint, family: Family) -> Weights:

@@ -24,11 +24,15 @@ Gradients = dict[int, Tensor]
 
 
 class Projection(NamedTuple):
-    """An output layer and its input. The logits are `states @ weight.T + bias`."""
+    """An output layer and its input. The logits are `states @ weight.T + bias`.
+
+    With a `cap` c, as in Gemma 2, each logit x then becomes c * tanh(x / c).
+    """
 
     states: Tensor  # [n, d]
     weight: Tensor  # [V, d]
     bias: Tensor | None = None
+    cap: float | None = None
 
 
 def chunked_loss(
@@ -49,7 +53,7 @@ def chunked_loss(
 def _differentiable_inputs(projections: Sequence[Projection]) -> dict[int, Tensor]:
     if not torch.is_grad_enabled():
         return {}
-    tensors = (tensor for projection in projections for tensor in projection)
+    tensors = (tensor for projection in projections for tensor in projection[:3])
     return {id(tensor): tensor for tensor in tensors if tensor is not None and tensor.requires_grad}
 
 
@@ -61,21 +65,27 @@ def _accumulate(
     exact_type: torch.dtype,
 ) -> Tensor:
     """Adds every chunk's gradients to `gradients`, and returns the sums of the loss's figures."""
-    states, weight, _ = projections[0]
+    states, weight, *_ = projections[0]
     vocabulary_size = len(weight)
     chunk_size = min(len(states), chunk_rows(vocabulary_size, states.device))
     block_size = block_rows(vocabulary_size, states.device) if in_blocks else chunk_size
-    buffers = [states.new_empty(chunk_size, vocabulary_size) for _ in projections]
+    buffers = [layer.states.new_empty(chunk_size, vocabulary_size) for layer in projections]
     figures = []
     for chunk in spans(len(states), chunk_size):
         all_logits = [
             _logits(projection, chunk, buffer, exact_type)
             for projection, buffer in zip(projections, buffers, strict=True)
         ]
+        slopes = [
+            _apply_cap(logits, projection.cap)
+            for projection, logits in zip(projections, all_logits, strict=True)
+        ]
         for block in spans(chunk.stop - chunk.start, block_size):
             positions = slice(chunk.start + block.start, chunk.start + block.stop)
             figures.append(loss(positions, [logits[block] for logits in all_logits]))
-        for projection, d_logits in zip(projections, all_logits, strict=True):
+        for projection, d_logits, slope in zip(projections, all_logits, slopes, strict=True):
+            if slope is not None:
+                d_logits.mul_(slope)
             _propagate(projection, chunk, d_logits, gradients)
     return torch.stack(figures).sum(0)
 
@@ -86,11 +96,20 @@ def _logits(projection: Projection, chunk: slice, buffer: Tensor, dtype: torch.d
     return product if projection.bias is None else product.add_(projection.bias)
 
 
+def _apply_cap(logits: Tensor, cap: float | None) -> Tensor | None:
+    """Caps the logits in place, if there is a cap, and returns the derivative of that."""
+    if cap is None:
+        return None
+    slope = 1 - logits.div_(cap).tanh_().square()
+    logits.mul_(cap)
+    return slope
+
+
 def _propagate(
     projection: Projection, chunk: slice, d_logits: Tensor, gradients: Gradients
 ) -> None:
     """Adds what a chunk's gradient by the logits means for the states, the weight and the bias."""
-    states, weight, bias = projection
+    states, weight, bias, _ = projection
     if id(bias) in gradients:
         gradients[id(bias)] += d_logits.sum(0)
 

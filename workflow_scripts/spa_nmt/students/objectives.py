@@ -42,9 +42,16 @@ class Batch(NamedTuple):
     scale_head: tuple[Tensor, Tensor] | None = None  # its weight and its bias
     teachers: Teachers | None = None
     output_bias: Tensor | None = None
+    logit_cap: float | None = None  # see `Projection`
+    narrow_states: Tensor | None = None  # [n, rank], which a low-rank scale head reads instead
 
     def output_of(self, states: Tensor) -> Projection:
-        return Projection(states, self.output_weight, self.output_bias)
+        return Projection(states, self.output_weight, self.output_bias, self.logit_cap)
+
+    def scale_output(self, states: Tensor) -> Projection:
+        assert self.scale_head is not None
+        inputs = states if self.narrow_states is None else self.narrow_states
+        return Projection(inputs, *self.scale_head)
 
     def without_class(self, absent: int) -> "Batch":
         """Returns the batch over V - 1 classes, as if the layers had no row for `absent`.
@@ -60,8 +67,7 @@ class Batch(NamedTuple):
         if self.scale_head is not None:
             weight, bias = self.scale_head
             scale_head = (rows(weight), rows(bias))
-        return Batch(
-            states=self.states,
+        return self._replace(
             targets=renumbered(self.targets, absent),
             output_weight=rows(self.output_weight),
             scale_head=scale_head,
@@ -108,6 +114,13 @@ def _write_scale_gradient(
     raw_scale.eq_(log_scale).mul_(d_log_scale).mul_(weight)
 
 
+def _has_fusable_logits(states: Tensor) -> bool:
+    """The logits of half-precision states are widened to fp32, so the kernels take those too."""
+    return fused.fusable(
+        states.new_empty(0, dtype=torch.promote_types(states.dtype, torch.float32))
+    )
+
+
 @dataclass
 class Likelihood(Objective):
     """Standard training, on the label-smoothed NLL."""
@@ -141,9 +154,9 @@ class Distillation(Objective):
         assert teachers is not None
         projections = [batch.output_of(batch.states)]
         if batch.scale_head:
-            projections.append(Projection(batch.states, *batch.scale_head))
+            projections.append(batch.scale_output(batch.states))
         has_kernel = isinstance(teachers, StoredTeachers) and type(self.student) in FUSED_STUDENTS
-        in_c = has_kernel and fused.fusable(batch.states)
+        in_c = has_kernel and _has_fusable_logits(batch.states)
         compute = self._in_c if in_c else self._in_torch
 
         def block_loss(rows: slice, heads: list[Tensor]) -> Tensor:
@@ -228,7 +241,7 @@ class Refit(Objective):
         def block_loss(rows: slice, heads: list[Tensor]) -> Tensor:
             return self._in_torch(batch.targets[rows], teachers[rows], *heads)
 
-        scale_head = Projection(batch.states.detach(), *batch.scale_head)
+        scale_head = batch.scale_output(batch.states.detach())
         return chunked_loss([scale_head], block_loss, in_blocks=teachers.in_blocks)
 
     def _in_torch(self, targets: Tensor, teachers: Teachers, raw_scale: Tensor) -> Tensor:

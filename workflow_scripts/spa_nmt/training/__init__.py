@@ -1,7 +1,8 @@
 """Training. A `Run` describes one job, and `train` carries it out.
 
-`fairseq/` drives fairseq's trainer, and nothing else imports fairseq. The modules beside it hold
-what any trainer needs: the schedule, the loss of a batch, and our own networks as torch modules.
+`fairseq/` drives fairseq's trainer, and nothing else imports fairseq. `adapters/` trains LoRA
+adapters on a frozen model. The modules beside them hold what any trainer needs: the loop, the
+schedule, the loss of a batch, and our own networks as torch modules.
 """
 
 import os
@@ -21,8 +22,11 @@ def train(run: Run) -> None:
         # fairseq moves the gradient's norm to any GPU that it sees, and then cannot clip with it.
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     with lasting():
-        from spa_nmt.training.fairseq.loop import train_with_fairseq
+        if run.adapter:
+            from spa_nmt.training.adapters.loop import train_adapter as carry_out
+        else:
+            from spa_nmt.training.fairseq.loop import train_with_fairseq as carry_out
 
     for path in run.plugins:
         load_plugin(Path(path))
-    train_with_fairseq(run)
+    carry_out(run)

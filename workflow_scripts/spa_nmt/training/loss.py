@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from spa_nmt.models.network import Network
+from spa_nmt.models.weights import Checkpoint
 from spa_nmt.students import get_student
 from spa_nmt.students.objectives import (
     Batch,
@@ -20,6 +21,7 @@ from spa_nmt.students.objectives import (
 from spa_nmt.students.store.reader import widen
 from spa_nmt.students.teachers import LiveTeachers, StoredTeachers, Teachers
 from spa_nmt.training.network import LastStates
+from spa_nmt.training.run import Run
 from spa_nmt.training.unusual_sources import UnusualSources
 
 # DD is a sum over the vocabulary, so `mu: auto` keeps mu times its size at the paper's value.
@@ -52,7 +54,7 @@ def make_objective(settings: dict[str, Any], smoothing: float, vocabulary_size: 
 
 @dataclass
 class SampleLoss:
-    """Computes a batch's loss. The model is a `TrainableNetwork` or fairseq's transformer.
+    """Computes a batch's loss. The model is fairseq's, or one that gives `LastStates`.
 
     Both methods return what an `Objective` does.
     """
@@ -62,6 +64,20 @@ class SampleLoss:
     pad: int
     teachers: Sequence[Network] = ()  # for batches that carry no stored predictions
     absent_class: int | None = None  # see `Checkpoint.absent_class`
+
+    @classmethod
+    def of(
+        cls, run: Run, trained: Checkpoint, sizes: tuple[int, int], teachers: Sequence[Network]
+    ) -> "SampleLoss":
+        """`trained` describes the model, and `sizes` are those of its two vocabularies."""
+        objective = make_objective(run.objective, run.optimiser["label_smoothing"], sizes[1])
+        unusual_sources = UnusualSources(
+            trained.special,
+            sizes[0],
+            perturb=run.objective.get("perturb", 0.0),
+            foreign=run.objective.get("foreign", 0.0),
+        )
+        return cls(objective, unusual_sources, trained.special.pad, teachers, trained.absent_class)
 
     def for_training(self, model: Any, sample: Sample) -> tuple[Tensor, Tensor]:
         if isinstance(self.objective, Refit):
@@ -76,23 +92,26 @@ class SampleLoss:
 
     def _batch(self, model: Any, sample: Sample, sources: Tensor, with_teachers: bool) -> Batch:
         is_token = sample["target"] != self.pad
-        states, weight, bias = _last_states(model, sample, sources, is_token)
+        # Live teachers go first. They may share the model's base, which has to stay as the model
+        # leaves it until the backward pass.
+        teachers = self._live_predictions(sample, sources) if with_teachers else None
+        last = _last_states(model, sample, sources, is_token)
+        if with_teachers and "stored" in sample:
+            teachers = StoredTeachers(*widen(sample["stored"]), len(last.output_weight))
         head = getattr(model.decoder, "scale_head", None)
         batch = Batch(
-            states=states,
+            states=last.states,
             targets=sample["target"][is_token],
-            output_weight=weight,
+            output_weight=last.output_weight,
             scale_head=None if head is None else (head.weight, head.bias),
-            teachers=self._predictions(sample, sources, len(weight)) if with_teachers else None,
-            output_bias=bias,
+            teachers=teachers,
+            output_bias=last.output_bias,
+            logit_cap=last.logit_cap,
+            narrow_states=last.narrow_states,
         )
         return batch if self.absent_class is None else batch.without_class(self.absent_class)
 
-    def _predictions(
-        self, sample: Sample, sources: Tensor, vocabulary_size: int
-    ) -> Teachers | None:
-        if "stored" in sample:
-            return StoredTeachers(*widen(sample["stored"]), vocabulary_size)
+    def _live_predictions(self, sample: Sample, sources: Tensor) -> Teachers | None:
         if not self.teachers:
             return None
         with torch.no_grad():

@@ -21,6 +21,8 @@ class LastStates(NamedTuple):
     states: Tensor  # [n, d], one for each target token that is not padding
     output_weight: Tensor
     output_bias: Tensor | None
+    logit_cap: float | None = None  # This and the next are as in a `Batch`.
+    narrow_states: Tensor | None = None
 
 
 class _RandomDropout(Dropout):

@@ -28,3 +28,8 @@ class Run:
     save_seconds: float = 900  # between two saves of the state
     label: str = ""  # starts each line of the log
     events: str | None = None  # a folder for TensorBoard
+    # With this, only an adapter is trained: its `rank`, `alpha`, `dropout` and `modules`, and the
+    # `scale_rank` of any scale head. The other two settings apply only then.
+    adapter: dict[str, Any] | None = None
+    fsdp: bool = False  # whether the ranks each hold only a share of the frozen base
+    recompute: bool = False  # whether activations are computed again, to save their memory

@@ -1,5 +1,6 @@
 """A frozen transformers model, with the LoRA adapters that take turns on it."""
 
+import shutil
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,9 +13,16 @@ from torch import Tensor
 from torch.nn import functional
 
 from spa_nmt.common.errors import SpaError, nearest
+from spa_nmt.common.files import atomic_folder
+from spa_nmt.data.hub import HubModel
 from spa_nmt.kernels import cuda
-from spa_nmt.models.adapted.checkpoint import LORA_DOWN, LORA_UP, adapted_layers
-from spa_nmt.models.adapted.description import STORED_PRECISIONS, Adapted
+from spa_nmt.models.adapted.description import (
+    LORA_DOWN,
+    LORA_UP,
+    STORED_PRECISIONS,
+    Adapted,
+    adapted_layers,
+)
 from spa_nmt.models.linear import PRECISIONS
 from spa_nmt.models.weights import ABSENT_BIAS
 from spa_nmt.text.tokenizer import SpecialIds
@@ -65,6 +73,32 @@ def load_model(folder: Path, name: str, is_causal: bool, dtype: torch.dtype | st
             f"{name} lacks the weight {min(report['missing_keys'])}. Copy or download it again."
         )
     return model.eval().requires_grad_(False)
+
+
+def save_model(model: Any, folder: Path, original: HubModel) -> None:
+    """Writes safetensors, with the tokenizer and the generation settings of the `original`."""
+    with atomic_folder(folder) as partial:
+        # transformers refuses to save some generation settings that it loads.
+        model.generation_config = transformers.GenerationConfig()
+        with quietly():
+            model.save_pretrained(partial)
+        (partial / "generation_config.json").unlink(missing_ok=True)
+        for path in original.small_files():
+            if path.name != "config.json":
+                shutil.copyfile(path, partial / path.name)
+        for path in partial.glob("*.safetensors"):  # safetensors writes for its owner alone
+            path.chmod((partial / "config.json").stat().st_mode)
+
+
+def set_weights(
+    weights: Mapping[str, torch.nn.Parameter], stored: Mapping[str, Tensor], dtype: torch.dtype
+) -> None:
+    """Gives each of an adapter's weights its stored value, in this type."""
+    for name, weight in weights.items():
+        value = stored[name]
+        if value.shape != weight.shape:
+            raise SpaError(f"The adapter is another model's: {name} does not fit.")
+        weight.data = value.to(dtype, copy=True)
 
 
 class Base:
@@ -198,14 +232,13 @@ class Base:
         if not layers:
             return None
         name, weights = self.add_adapter(layers, architecture.rank, architecture.alpha)
-        for weight_name, weight in weights.items():
-            if stored[weight_name].shape != weight.shape:
-                raise SpaError(f"The adapter is another model's: {weight_name} does not fit.")
-            weight.data = stored[weight_name].to(self.dtype)
+        set_weights(weights, stored, self.dtype)
         return name
 
-    def use(self, adapter: str | None) -> None:
+    def use(self, adapter: str | None, with_dropout: bool) -> None:
         """Makes the model run with this adapter, or with none."""
+        if self.model.training != with_dropout:
+            self.model.train(with_dropout)
         active = [] if adapter is None else [adapter]
         if active == self._active:
             return

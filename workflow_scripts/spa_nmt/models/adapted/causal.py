@@ -39,11 +39,11 @@ class Prompts(Memory):
         ]
 
     @cached_property
-    def states(self) -> Tensor:  # type: ignore[override]
+    def states(self) -> Tensor:
         return self._network.read_after_prefix(self.rows)[:, : self.is_real.shape[1]]
 
     @cached_property
-    def mean(self) -> Tensor:  # type: ignore[override]
+    def mean(self) -> Tensor:
         return masked_mean(self.states, self.is_real)
 
 
@@ -152,7 +152,7 @@ class CausalNetwork(AdaptedNetwork):
         tokens = torch.tensor([self.special.source_prefix], device=self.device)
         self.run(input_ids=tokens, cache=cache, use_cache=True)
         keys_values = [(layer.keys[0], layer.values[0]) for layer in cache.layers]
-        if not self.is_training:
+        if self.is_frozen:
             self._prefix = keys_values
         return keys_values
 

@@ -7,7 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from spa_nmt.common.errors import SpaError
-from spa_nmt.models.adapted.description import Adapted, require_llm_extra
+from spa_nmt.models.adapted.description import (
+    LORA_DOWN,
+    LORA_UP,
+    SCALE_DOWN,
+    Adapted,
+    adapted_layers,
+    require_llm_extra,
+)
 from spa_nmt.models.architecture import SCALE_HEAD
 from spa_nmt.models.weights import Checkpoint, shapes_of
 
@@ -17,11 +24,6 @@ if TYPE_CHECKING:
     from spa_nmt.models.adapted.network import AdaptedNetwork
 
 BASE = "members.base"  # the folder of the base, in a bundle and beside an imported checkpoint
-# An adapter's two matrices have these endings after the name of their layer, as PEFT saves them.
-LORA_DOWN = ".lora_A.weight"
-LORA_UP = ".lora_B.weight"
-# The scale head is `weight @ down @ state + bias`, with a [V, rank] weight.
-SCALE_DOWN = f"{SCALE_HEAD}.down"
 
 
 @dataclass
@@ -55,11 +57,6 @@ class AdaptedCheckpoint(Checkpoint):
 
     def network(self, device: "torch.device", precision: str = "fp32") -> Any:
         return networks_on_one_base([self], device, precision)[0]
-
-
-def adapted_layers(weight_names: Sequence[str]) -> list[str]:
-    """Returns the names of the base's layers that these weights adapt."""
-    return [name.removesuffix(LORA_DOWN) for name in weight_names if name.endswith(LORA_DOWN)]
 
 
 def count_parameters(members: Sequence[Checkpoint]) -> int:

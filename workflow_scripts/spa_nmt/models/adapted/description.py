@@ -1,11 +1,18 @@
 """What is known of a model that transformers runs, without loading it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
 
 from spa_nmt.common.errors import SpaError, check_number
-from spa_nmt.models.architecture import Architecture
+from spa_nmt.models.architecture import SCALE_HEAD, Architecture
+
+# An adapter's two matrices have these endings after the name of their layer, as PEFT saves them.
+LORA_DOWN = ".lora_A.weight"
+LORA_UP = ".lora_B.weight"
+# The scale head is `weight @ down @ state + bias`, with a [V, rank] weight.
+SCALE_DOWN = f"{SCALE_HEAD}.down"
 
 STORED_PRECISIONS = ("fp32", "bf16", "fp16")
 _LIBRARIES = ("transformers", "peft", "accelerate")
@@ -69,6 +76,11 @@ class Adapted(Architecture):
     @property
     def pad_is_a_class(self) -> bool:
         return not self.masks_padding
+
+
+def adapted_layers(weight_names: Sequence[str]) -> list[str]:
+    """Returns the names of the base's layers that these weights adapt."""
+    return [name.removesuffix(LORA_DOWN) for name in weight_names if name.endswith(LORA_DOWN)]
 
 
 def is_language_model(config: dict[str, Any]) -> bool:

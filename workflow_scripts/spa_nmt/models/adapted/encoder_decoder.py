@@ -25,7 +25,7 @@ class EncoderDecoderNetwork(AdaptedNetwork):
         prefix = self.special.source_prefix
         tokens = with_prefix(prefix, sources)
         mask = (tokens != self.special.pad).long()
-        self.base.use(self._adapter)
+        self.base.use(self._adapter, self.is_training)
         with cuda.attention_for_any_shape(self.device):
             output = self.base.model.get_encoder()(input_ids=tokens, attention_mask=mask)[0]
         states = output[:, len(prefix) :].detach()

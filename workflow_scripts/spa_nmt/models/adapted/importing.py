@@ -1,6 +1,5 @@
 """Copies a Hugging Face model into a base's folder, and checks that our reading of it is right."""
 
-import shutil
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,10 +8,10 @@ import torch
 from torch import Tensor
 
 from spa_nmt.common.errors import SpaError
-from spa_nmt.common.files import atomic_folder, read_json
+from spa_nmt.common.files import read_json
 from spa_nmt.common.progress import log
 from spa_nmt.data.hub import HubModel
-from spa_nmt.models.adapted.base import Base, load_model, quietly
+from spa_nmt.models.adapted.base import Base, load_model, save_model
 from spa_nmt.models.adapted.checkpoint import BASE, AdaptedCheckpoint
 from spa_nmt.models.adapted.description import STORED_PRECISIONS, Adapted
 from spa_nmt.models.adapted.kinds import frozen_network
@@ -52,23 +51,8 @@ def import_base(model: HubModel, tokenizer: Tokenizer, folder: Path) -> AdaptedC
         plain.architecture = _as_language_model(plain, loaded, tokenizer, model.name)
     else:
         plain.architecture = _as_encoder_decoder(architecture, model, tokenizer.special)
-    _write_base(plain.base, model, loaded)
+    save_model(loaded, plain.base, model)
     return plain
-
-
-def _write_base(folder: Path, model: HubModel, loaded: Any) -> None:
-    """The folder also gets the tokenizer's files, so that transformers can use it as it is."""
-    with atomic_folder(folder) as partial:
-        for path in model.small_files():
-            shutil.copyfile(path, partial / path.name)
-        mode = (partial / "config.json").stat().st_mode
-        loaded.generation_config = type(loaded.generation_config)()  # it refuses to save odd ones
-        with quietly():
-            loaded.save_pretrained(partial)
-        for path in partial.glob("*.safetensors"):  # safetensors writes for its owner alone
-            path.chmod(mode)
-        for path in model.folder.glob("generation_config.json"):
-            shutil.copyfile(path, partial / path.name)
 
 
 def _as_encoder_decoder(architecture: Adapted, model: HubModel, special: SpecialIds) -> Adapted:

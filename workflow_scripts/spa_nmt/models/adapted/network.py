@@ -9,8 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from spa_nmt.models.adapted.base import Base
-from spa_nmt.models.adapted.checkpoint import SCALE_DOWN
-from spa_nmt.models.adapted.description import Adapted
+from spa_nmt.models.adapted.description import SCALE_DOWN, Adapted
 from spa_nmt.models.architecture import SCALE_HEAD
 from spa_nmt.models.network import Network
 from spa_nmt.text.tokenizer import SpecialIds
@@ -23,7 +22,8 @@ class AdaptedNetwork(Network):
     """A base as one member uses it: with its `adapter`, and the weights of its `scale_head`."""
 
     has_dropout = False
-    is_training = False  # While it is, nothing that the adapter has computed may be kept.
+    is_frozen = True  # Only then may anything that the adapter has computed be kept.
+    is_training = False  # which turns on the dropout of the base and of the adapter
 
     def __init__(
         self,
@@ -49,7 +49,7 @@ class AdaptedNetwork(Network):
 
     def run(self, **inputs: Any) -> Tensor:
         """Runs the base with this member's adapter, and returns [B, T, d] states."""
-        self.base.use(self._adapter)
+        self.base.use(self._adapter, self.is_training)
         return self.base.states(**inputs)
 
     def search_bytes(self, source: int, steps: int, beam: int) -> int:

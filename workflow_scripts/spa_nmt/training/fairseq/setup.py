@@ -1,6 +1,5 @@
 """Builds fairseq's trainer for a `Run`."""
 
-import math
 import os
 from dataclasses import asdict
 from pathlib import Path
@@ -17,14 +16,12 @@ from spa_nmt.models.architecture import SCALE_HEAD, Architecture
 from spa_nmt.models.checkpoint import load_checkpoint
 from spa_nmt.models.weights import Checkpoint
 from spa_nmt.students import get_student
-from spa_nmt.students.store.layout import Identity
-from spa_nmt.students.store.reader import Store
 from spa_nmt.text.tokenizer import SpecialIds
+from spa_nmt.training.corpus import check_batch_size, open_store, split_batch
 from spa_nmt.training.fairseq.models import build_model
 from spa_nmt.training.fairseq.plugin import SpaCriterion, WithPredictions
-from spa_nmt.training.loss import SampleLoss, make_objective, student_name
+from spa_nmt.training.loss import SampleLoss, student_name
 from spa_nmt.training.run import Run
-from spa_nmt.training.unusual_sources import UnusualSources
 
 
 def build_trainer(run: Run) -> tuple[Trainer, Checkpoint]:
@@ -56,12 +53,6 @@ def _frozen_part(run: Run, start: Checkpoint | None, is_refit: bool) -> Checkpoi
     if start is None:
         return Checkpoint(Architecture(**run.architecture or {}), {}, student)
     return Checkpoint(start.architecture, start.weights if is_refit else {}, student, start.special)
-
-
-def split_batch(batch_tokens: int, max_tokens: int, ranks: int) -> tuple[int, int]:
-    """Returns the tokens of one device's batch, and how many such batches make up an update."""
-    accumulated = math.ceil(batch_tokens / (max_tokens * ranks))
-    return batch_tokens // (accumulated * ranks), accumulated
 
 
 def _flags(run: Run, architecture: Architecture) -> dict[str, Any]:
@@ -151,14 +142,8 @@ def _load_task(run: Run, cfg: Any, special: SpecialIds) -> Any:
 
     pairs = task.datasets["train"]
     longest = int(max(pairs.src_sizes.max(), pairs.tgt_sizes.max()))
-    if longest > cfg.dataset.max_tokens:
-        raise SpaError(
-            f"A device's batch of {cfg.dataset.max_tokens} tokens cannot hold the longest sentence "
-            f"({longest}). Raise training.batch_tokens and training.max_tokens, or use fewer GPUs."
-        )
-    if run.store:
-        shards = [Path(shard) for shard in run.store["shards"]]
-        store = Store(shards, Identity(**run.store["identity"]), len(pairs))
+    check_batch_size(cfg.dataset.max_tokens, longest)
+    if store := open_store(run, len(pairs)):
         task.datasets["train"] = WithPredictions(pairs, store)
     return task
 
@@ -168,14 +153,5 @@ def _sample_loss(run: Run, task: Any, trained: Checkpoint, device: torch.device)
         load_checkpoint(Path(path)).network(device, run.optimiser["precision"])
         for path in run.teachers
     ]
-    smoothing = run.optimiser["label_smoothing"]
-    objective = make_objective(run.objective, smoothing, len(task.target_dictionary))
-    unusual_sources = UnusualSources(
-        trained.special,
-        len(task.source_dictionary),
-        perturb=run.objective.get("perturb", 0.0),
-        foreign=run.objective.get("foreign", 0.0),
-    )
-    return SampleLoss(
-        objective, unusual_sources, trained.special.pad, teachers, trained.absent_class
-    )
+    sizes = (len(task.source_dictionary), len(task.target_dictionary))
+    return SampleLoss.of(run, trained, sizes, teachers)

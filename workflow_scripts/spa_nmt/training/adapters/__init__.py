@@ -1,0 +1,1 @@
+"""Trains a LoRA adapter, and any scale head, on a frozen model that transformers runs."""
