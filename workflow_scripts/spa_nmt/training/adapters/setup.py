@@ -40,7 +40,7 @@ def build_model(run: Run, device: torch.device, ranks: int) -> tuple[TrainableAd
             module.layerdrop = 0.0
     is_sharded = run.fsdp and ranks > 1
     if run.recompute:
-        base.model.gradient_checkpointing_enable({"use_reentrant": False})
+        base.model.activation_checkpointing_enable()
     if is_sharded:
         shard_layers(base.model, device, ranks)
     if run.recompute or is_sharded:
