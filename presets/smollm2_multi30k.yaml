@@ -10,7 +10,8 @@ pretrained:
   adapter: {rank: 16}
 
 data:
-  pairs: 4000
+  pairs: 3000
+  store_shards: 2
   train:
     source:
       url: https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw/train.de.gz
@@ -18,7 +19,7 @@ data:
     target:
       url: https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw/train.en.gz
       stand_in: multi30k/train.en.gz
-    lines: [1, 4000]                # the store covers all of these, whatever share a student reads
+    lines: [1, 3000]                # the store covers all of these, whatever share a student reads
   valid:
     source:
       url: https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw/val.de.gz
@@ -70,7 +71,9 @@ data:
         stand_in: multi30k/test_2016_flickr.en
       lines: [1, 300]
 
-training: {batch_tokens: 512}
+# On a CPU that has neither AVX512-BF16 nor AMX, choose `precision: fp32`.
+training: {batch_tokens: 512, precision: bf16, save_minutes: 5}
+decoding: {max_len_a: 1.0, max_len_b: 10}   # English takes half as many of this model's tokens as German
 systems:
   snapshot_ensemble: {members: 3, epoch_share: 0.25}
   spa_laplace_refit: {epoch_share: 0.25}

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -9,12 +10,14 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from spa_nmt.common.artefacts import STATE
 from spa_nmt.common.errors import SpaError
 from spa_nmt.kernels import cuda
 from spa_nmt.kernels.tensors import spans
 from spa_nmt.models.adapted.description import SCALE_DOWN
+from spa_nmt.models.architecture import SCALE_HEAD
 from spa_nmt.models.weights import Checkpoint
 from spa_nmt.training.adapters.batches import Lines, Split, seed_torch
 from spa_nmt.training.adapters.ranks import join_ranks
@@ -31,7 +34,10 @@ _MEMORY_ADVICE = (
 
 
 def train_adapter(run: Run) -> None:
-    run_loop(AdapterLoop, run, _MEMORY_ADVICE)
+    # In bf16 on a CPU, the backward pass of torch's fused attention takes a quarter of an update.
+    is_fused_slow = run.device == "cpu" and run.optimiser["precision"] == "bf16"
+    with sdpa_kernel(SDPBackend.MATH) if is_fused_slow else nullcontext():
+        run_loop(AdapterLoop, run, _MEMORY_ADVICE)
 
 
 class AdapterLoop(Loop):
@@ -177,12 +183,14 @@ class AdapterLoop(Loop):
 def _optimiser(weights: dict[str, Any], weight_decay: float) -> torch.optim.Optimizer:
     """Adam moves every weight about as far, so a layer's output moves with its number of inputs.
 
-    The scale head's projection has many more inputs than the layer after it, and its rate is
-    lowered to match.
+    A low-rank scale head has few. Its rate is raised until it learns as fast as a dense head would
+    at the same setting, and that of the wide projection before it is lowered as much.
     """
-    others: list[Tensor] = [weight for name, weight in weights.items() if name != SCALE_DOWN]
-    groups = [{"params": others, "lr_factor": 1.0}]
+    factors = {}
     if SCALE_DOWN in weights:
         rank, dim = weights[SCALE_DOWN].shape
-        groups.append({"params": [weights[SCALE_DOWN]], "lr_factor": rank / dim})
+        factors = {SCALE_DOWN: rank / dim, f"{SCALE_HEAD}.weight": dim / rank}
+    others: list[Tensor] = [weight for name, weight in weights.items() if name not in factors]
+    groups = [{"params": others, "lr_factor": 1.0}]
+    groups += [{"params": [weights[name]], "lr_factor": factors[name]} for name in factors]
     return torch.optim.AdamW(groups, betas=ADAM_BETAS, weight_decay=weight_decay, foreach=True)
