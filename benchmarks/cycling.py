@@ -12,7 +12,7 @@ from measure import Result, fastest, isolated
 from spa_nmt.backends.interface import Ids
 from spa_nmt.models.bundle import Bundle
 from spa_nmt.models.checkpoint import save_checkpoint
-from spa_nmt.pipeline.stages.devices import slow_bf16
+from spa_nmt.models.linear import is_emulated
 from spa_nmt.text.tokenizer import SIDES, Tokenizer
 from training import run_from, time_first_batch
 
@@ -79,7 +79,7 @@ def time_transformers(folder: Path, bundle_path: Path, test: list[Path], precisi
 
 def run(folder: Path, bundle_path: Path, test: list[Path]) -> Iterator[Result]:
     os.environ["THP_MEM_ALLOC_ENABLE"] = "1"  # Our jobs set it, so the peer gets it too.
-    precisions = ("fp32",) if slow_bf16(torch.device("cpu")) else ("fp32", "bf16")
+    precisions = ("fp32",) if is_emulated("bf16", torch.device("cpu")) else ("fp32", "bf16")
     for precision in precisions:
         seconds, memory = isolated(time_ours, folder, bundle_path, test, precision)
         peer_seconds, _ = isolated(time_transformers, folder, bundle_path, test, precision)

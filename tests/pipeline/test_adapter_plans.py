@@ -112,7 +112,7 @@ def test_only_what_changes_a_result_reruns_a_job(plan_with):
     "content",
     [
         'Hello there.\tこんにちは。\nSay "yes", please.\tقل نعم\n',
-        '\ufeffGerman;English\r\nこんにちは。;Hello there.\r\n\r\nقل نعم;"Say ""yes"", please."\r\n',
+        '\ufeffde;en\r\nこんにちは。;Hello there.\r\n\r\nقل نعم;"Say ""yes"", please."\r\n',
     ],
 )
 def test_examples_from_a_file_are_the_same_as_listed_ones(plan_with, tmp_path, content):
@@ -136,6 +136,8 @@ def test_examples_from_a_file_are_the_same_as_listed_ones(plan_with, tmp_path, c
         ({"pretrained": {"adapter": {"ranks": 8}}}, "unknown key 'pretrained.adapter.ranks'"),
         ({"pretrained": {"huggingface": T5, "prompt": "{source}:"}}, "is an encoder-decoder"),
         ({"pretrained": {"huggingface": T5}, "training": {"fsdp": True}}, "only to adapters"),
+        ({"training": {"precision": "fp16"}}, "cannot be trained in fp16"),
+        ({"systems": {"sampled": {"temperature": 50}}, "compare": ["sampled"]}, "sampled.temper"),
         ({"training": {"fairseq_args": ["--fp16"]}}, "fairseq does not train"),
     ],
 )
@@ -149,14 +151,20 @@ def test_a_large_model_gets_lower_rates_and_16_bits(plan_with):
     large = plan_with(hidden_size=4096, num_hidden_layers=32).config["training"]
     assert (small["precision"], large["precision"]) == ("fp32", "bf16")
     assert large["lr"] < small["lr"]
-    with pytest.raises(SpaError, match="overflow in fp16"):
-        plan_with({"training": {"precision": "fp16"}}, model_type="gemma2")
 
 
 def test_without_training_text_the_prompted_model_is_studied(plan_with):
     planned = plan_with({"data": {"train": None}})
     assert "adapted" not in planned.config["compare"]
     assert folders(planned, "decode") and not folders(planned, *TRAINING_RULES)
+
+
+def test_samples_are_drawn_from_a_model_that_is_trained_once(plan_with):
+    variant = {"like": "sampled", "start": "adapted", "samples": 4, "temperature": 1}
+    planned = plan_with({"systems": {"warm": variant}, "compare": ["adapted", "warm"]})
+    plain, warm = (job_at(planned, f"{name}/seed1/bundle").settings for name in ("adapted", "warm"))
+    assert warm["decoding"] == plain["decoding"] | {"samples": 4, "temperature": 1.0}
+    assert warm["checkpoints"] == plain["checkpoints"] and len(folders(planned, "fit_encoder")) == 1
 
 
 def test_a_preflight_keeps_the_adapters_and_every_kind_of_job(plan_with):

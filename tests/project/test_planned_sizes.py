@@ -46,5 +46,5 @@ def test_an_adapter_has_the_size_that_peft_gives_it(config):
 
 
 def test_a_config_without_a_width_is_refused():
-    with pytest.raises(SpaError, match="config.json of odd lacks 'hidden_size'"):
+    with pytest.raises(SpaError, match="of odd lacks 'hidden_size'"):
         sizes_of_language_model("odd", {"num_hidden_layers": 2})

@@ -167,7 +167,7 @@ def figure(rows: list[Row], _: Task) -> Figure:
 
 def _histogram_measures(scores: Scores) -> tuple[str, ...]:
     if "bleu_variance" in scores:
-        return DROPOUT_MEASURES
+        return tuple(measure for measure in DROPOUT_MEASURES if measure in scores)
     return ("KU",) if "KU" in scores else ("TU",)
 
 

@@ -60,13 +60,17 @@ def _read_examples(file: str, languages: tuple[str, str], config_folder: Path) -
 
 
 def check_trainer_settings(config: Config) -> None:
-    """Refuses the settings of the trainer that the experiment does not use."""
+    """Refuses the settings of the other trainer than the experiment's."""
     training = config["training"]
     if adapter_of(config):
         if training["fairseq_args"]:
             raise SpaError(
                 "training.fairseq_args does not apply to adapters, which fairseq does not train. "
                 "Remove it."
+            )
+        if training["precision"] == "fp16":
+            raise SpaError(
+                "training.precision: adapters cannot be trained in fp16. Set it to bf16 or fp32."
             )
         return
     for key in _KEYS_FOR_ADAPTERS:

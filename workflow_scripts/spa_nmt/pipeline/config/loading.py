@@ -51,8 +51,8 @@ def load_config(
     config.setdefault("compare", usual_comparison(config, variants))
 
     _check_system_names(config)
-    _check_combinations(config)
     check_trainer_settings(config)
+    _check_combinations(config)
     training = config["training"]
     results = Path("results", config["name"])
     training["fairseq_args"] = checked_arguments(training["fairseq_args"], results)

@@ -157,10 +157,8 @@ def _language_model(
             f"pretrained.prefix is for an encoder-decoder, and {name} is a language model. "
             "Give it a `prompt`."
         )
-    # Gemma's activations are larger than the largest half float.
-    description = {"fits_fp16": not config_json.get("model_type", "").startswith("gemma")}
     sizes = sizes_of_language_model(name, config_json)
-    section = _with_adapter(given, config_json, description, sizes)
+    section = _with_adapter(given, config_json, {}, sizes)
     return {**section, "prompt": checked_prompt(given, languages, config_folder)}
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection
 
-from spa_nmt.common.errors import SpaError, nearest
+from spa_nmt.common.errors import SpaError, check_number, nearest
+from spa_nmt.models.decoding import LIMITS, Decoding
 from spa_nmt.pipeline.config.basics import Config, adapter_of, picked, prompt_of
 from spa_nmt.pipeline.config.defaults import rates_for, tier_for
 from spa_nmt.tables.detectors import TRIVIAL
@@ -26,10 +27,11 @@ _START_KINDS_BY_KIND = {
     "ensemble": ("standard", "adapted"),
     "snapshots": ("standard", "adapted"),
     "dropout": _SINGLE_MODEL_KINDS,
+    "samples": _SINGLE_MODEL_KINDS,
     "refit": ("student",),
     "head": _SINGLE_MODEL_KINDS,
 }
-_KINDS_WITHOUT_EPOCHS = ("ensemble", "dropout")
+_KINDS_WITHOUT_EPOCHS = ("ensemble", "dropout", "samples")
 _SCALE_HEAD_DEFAULTS = {
     "epochs": 1,
     "schedule": "linear",
@@ -93,6 +95,12 @@ def _built_in_systems(config: Config) -> Systems:
     members = USUAL_MEMBERS
     if adapter_of(config):
         single_models["adapted"] = {"kind": "adapted", **schedule}
+        single_models["sampled"] = {
+            "kind": "samples",
+            "start": "standard",
+            "samples": 10,
+            "temperature": Decoding.temperature,
+        }
     elif "pretrained" in config:
         members = len(config["pretrained"]["checkpoints"])
     return {
@@ -190,6 +198,8 @@ def _check_settings(name: str, system: Config, student_names: Collection[str]) -
             f"systems.{name}: min_lr {system['min_lr']} is above max_lr {system['max_lr']}. "
             "Set both."
         )
+    if system["kind"] == "samples":
+        check_number(f"systems.{name}.temperature", system["temperature"], *LIMITS["temperature"])
     for key in ("perturb", "foreign"):
         if system.get(key, 0) not in (0, "auto") and system["k"] != "full":
             raise SpaError(f"systems.{name}.{key} needs live teachers. Set `k: full`.")

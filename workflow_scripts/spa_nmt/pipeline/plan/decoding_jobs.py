@@ -34,7 +34,7 @@ class DecodingJobs:
         return {
             "checkpoints": model.checkpoints,
             "vocabulary": self._data.vocabulary,
-            "decoding": {**decoding, "dropout_samples": model.dropout_samples},
+            "decoding": {**decoding, "dropout_samples": model.dropout_samples, **model.sampling},
             "plugins": plugin_hashes(self._config, model.student),
             **precision_setting(self._config),
         }

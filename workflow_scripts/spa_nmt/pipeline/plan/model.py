@@ -1,6 +1,6 @@
 """A model as the plan knows it, before it has been trained."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from spa_nmt.pipeline.config.basics import Config, adapter_of
 from spa_nmt.pipeline.plan.graph import Ref
@@ -31,6 +31,7 @@ class Model:
     last: Ref | None = None  # the weights of its last epoch, from which cycling starts
     student: str = "categorical"
     dropout_samples: int = 0
+    sampling: Config = field(default_factory=dict)  # its `samples` and their `temperature`, if any
     stores: tuple[Ref, ...] = ()  # the shards of the predictions that it was taught with
 
     def members(self) -> list["Model"]:

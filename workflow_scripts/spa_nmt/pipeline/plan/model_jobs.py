@@ -26,7 +26,7 @@ class ModelJobs(DecodingJobs):
         has no more seeds than there are pretrained checkpoints.
         """
         system = self._config["systems"][name]
-        if system["kind"] == "dropout":
+        if system["kind"] in ("dropout", "samples"):
             return self.seeds(system["start"])
         count = self._config["seeds"] if system.get("repeats", True) else 1
         if system["kind"] == "standard" and "pretrained" in self._config:

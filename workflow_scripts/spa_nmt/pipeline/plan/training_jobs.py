@@ -87,6 +87,7 @@ class TrainingJobs:
             "adapted": self._adapted,
             "s2d": self._s2d,
             "dropout": self._dropout,
+            "samples": self._samples,
             "ensemble": self._deep_ensemble,
             "snapshots": self._snapshot_ensemble,
             "student": self._student,
@@ -144,12 +145,17 @@ class TrainingJobs:
         if adapter_of(self._config):
             raise SpaError(
                 f"{recipe.name} needs dropout, which a language model or a model with adapters "
-                "runs without. Leave it out."
+                "runs without. Compare `sampled` in its place."
             )
         if not self._config["model"]["dropout"] and "pretrained" not in self._config:
             raise SpaError(f"{recipe.name} needs model.dropout above 0.")
         start = self.model(recipe.system["start"], recipe.seed)
         return replace(start, owner=recipe.owner, dropout_samples=recipe.system["samples"])
+
+    def _samples(self, recipe: Recipe) -> Model:
+        start = self.model(recipe.system["start"], recipe.seed)
+        sampling = picked(recipe.system, ("samples", "temperature"))
+        return replace(start, owner=recipe.owner, sampling=sampling)
 
     def _members_to_train(self, recipe: Recipe) -> int:
         if self._preflight:

@@ -78,8 +78,9 @@ class AdapterCosts:
         return characters / PROMPT_CHARACTERS_PER_TOKEN + CHAT_TOKENS_PER_MESSAGE * len(messages)
 
     def training_positions_per_token(self) -> float:
-        """`recompute` runs the layers again without a cache, so each pair has a whole prompt."""
-        return self.positions_per_token(reads_each_prompt=self._training.get("recompute", False))
+        """`recompute` and `fsdp` train without a cache, so each pair has a whole prompt."""
+        lacks_cache = self._training.get("recompute") or self._training.get("fsdp")
+        return self.positions_per_token(reads_each_prompt=bool(lacks_cache))
 
     def training_memory(self) -> Memory:
         """The activations are the input and the output of each linear map, at each position.

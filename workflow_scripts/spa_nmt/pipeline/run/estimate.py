@@ -169,7 +169,8 @@ class Estimator:
             networks = len(settings["checkpoints"]) + settings["decoding"]["dropout_samples"]
             if job.rule == "score":
                 return networks
-            return 2 * networks * settings["decoding"]["beam"]  # a search is half as efficient
+            rows = settings["decoding"].get("samples") or settings["decoding"]["beam"]
+            return 2 * networks * rows  # a search is half as efficient
         return 0
 
     def _training_passes(self, settings: Config) -> float:

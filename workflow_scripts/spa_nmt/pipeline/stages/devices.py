@@ -28,12 +28,6 @@ def job_device(task: Task) -> torch.device:
     return device
 
 
-def slow_bf16(device: torch.device) -> bool:
-    """Says whether the device is an x86 processor that has to emulate bf16."""
-    is_x86 = device.type == "cpu" and platform.machine() == "x86_64"
-    return is_x86 and not torch.cpu._is_avx512_bf16_supported()
-
-
 def device_name(device: torch.device) -> str:
     if device.type == "cuda":
         return cuda.gpu_name(device)

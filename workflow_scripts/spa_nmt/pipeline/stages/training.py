@@ -14,8 +14,9 @@ from spa_nmt.common.artefacts import CURVES, STATE, STOP
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.files import read_json, write_json
 from spa_nmt.common.progress import log
+from spa_nmt.models.linear import is_emulated
 from spa_nmt.pipeline.config.basics import without
-from spa_nmt.pipeline.stages.devices import device_name, job_device, slow_bf16
+from spa_nmt.pipeline.stages.devices import device_name, job_device
 from spa_nmt.pipeline.stages.storing import store_identity
 from spa_nmt.pipeline.stages.task import Result, Task
 from spa_nmt.students.store.layout import FILE
@@ -33,7 +34,7 @@ def train(task: Task) -> Result:
     signal.signal(signal.SIGURG, lambda *_: (task.folder / STOP).touch())
 
     device = job_device(task)
-    if task["optimiser"]["precision"] == "bf16" and slow_bf16(device):
+    if task["optimiser"]["precision"] == "bf16" and is_emulated("bf16", device):
         log.warning(
             "Warning: this CPU has no bf16 instructions, so training may take over ten times as "
             "long. Set `training.precision: fp32`."
