@@ -8,7 +8,7 @@ from threading import RLock
 
 from spa_nmt.backends.interface import Backend, Ids, truncated
 from spa_nmt.data.reader import REPLACEMENT
-from spa_nmt.records import Record
+from spa_nmt.records import Hypothesis, Record
 from spa_nmt.review.findings import Finding, warnings_of
 from spa_nmt.text.tokenizer import Tokenizer, warn_of_unknowns
 from spa_nmt.text.visible import cleaned, is_blank
@@ -18,6 +18,9 @@ from spa_nmt.translate.trimming import trimmed
 # Text beyond this many characters for each of the model's positions is cut before it is
 # tokenised, because that could take very long.
 CHARACTERS_PER_TOKEN = 30
+# A sample whose tokens are less likely than the translation's by more nats than this is no repair.
+# It may well be free of findings, but only because no check reads nonsense.
+SAMPLE_MARGIN = 0.3
 
 
 @dataclass
@@ -130,7 +133,7 @@ class SentenceDecoder:
         """Returns each source's candidates for a repair, which have no unknown tokens.
 
         They are the hypotheses of its search, a language model's translation without its chatter,
-        and `sample_count` samples, the likeliest first.
+        and those of `sample_count` samples that are about as likely, the likeliest first.
         """
         searches = self.search(sources, ban_unknown=True)
         trimmed_searches = self._trimmed(searches) if self.tokenizer.prompt else {}
@@ -141,7 +144,13 @@ class SentenceDecoder:
             if place in trimmed_searches:
                 candidates.append(trimmed_searches[place])
             if samples:
-                candidates = _distinct(candidates + self._each_first(source, samples[place]))
+                least = _mean_log_prob(search.record.best) - SAMPLE_MARGIN
+                candidates += [
+                    sample
+                    for sample in self._each_first(source, samples[place])
+                    if _mean_log_prob(sample.record.best) >= least
+                ]
+                candidates = _distinct(candidates)
             all_candidates.append(candidates)
         return all_candidates
 
@@ -161,7 +170,7 @@ class SentenceDecoder:
             records = self.backend.sample(self.model_inputs(sources), count, ban_unknown=True)
         decoded = []
         for record, source in zip(records, sources, strict=True):
-            record.hypotheses.sort(key=lambda sample: -sample.log_prob / len(sample.ids))
+            record.hypotheses.sort(key=_mean_log_prob, reverse=True)
             search_faults = [faults.search_fault(warning) for warning in record.warnings]
             decoded.append(_with_faults(record, source, search_faults))
         return self._completed(decoded)
@@ -209,6 +218,10 @@ class SentenceDecoder:
         elif unknown_count:
             source_faults.append(faults.unknown_source_tokens(unknown_count))
         return source_faults
+
+
+def _mean_log_prob(hypothesis: Hypothesis) -> float:
+    return hypothesis.log_prob / len(hypothesis.ids)
 
 
 def _distinct(candidates: list[Decoded]) -> list[Decoded]:

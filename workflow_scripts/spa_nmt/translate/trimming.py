@@ -1,8 +1,12 @@
 """Takes a translation out of the chatter that a language model has put around it."""
 
+import re
+
 from spa_nmt.review.checks import run_checks
 from spa_nmt.review.findings import Languages
 from spa_nmt.segments.segment import Segment
+
+_CLOSING_QUOTATION = re.compile('["“][^"“”]+["”][.]?$')  # as in: This translates to "A dog."
 
 
 def trimmed(source: str, text: str, languages: Languages, is_cut_off: bool) -> str | None:
@@ -26,6 +30,9 @@ def trimmed(source: str, text: str, languages: Languages, is_cut_off: bool) -> s
     if is_cut_off and not later_lines:
         return None
     kept = first_line.strip()
+    closing_quotation = _CLOSING_QUOTATION.search(kept)
+    if closing_quotation and has("chatbot_remark", kept[: closing_quotation.start()]):
+        kept = closing_quotation[0]
     if has("quotes_added", kept):
         kept = kept[1:-2] + kept[-1] if kept[-1] in ".。" else kept[1:-1]
     return kept if kept and kept != text else None
