@@ -9,18 +9,19 @@ import re
 
 CONTROL_TOKEN = re.compile(
     r"""
-    <[^\s<>]{1,60}>     # <|im_end|>, <end_of_turn>, </s>
+    <[^\s<>]{1,60}>                    # <|im_end|>, <end_of_turn>, </s>
     | \[/?[A-Za-z_]*[A-Z]{3}[A-Z_]*\]  # [INST], [/SYSTEM_PROMPT], [gMASK]
     """,
     re.VERBOSE,
 )
+_OPENING_BRACKET = re.compile(f"(?={CONTROL_TOKEN.pattern}).", re.VERBOSE)  # even inside another
 _GUARD = "\u200b"
 _GUARDED_BRACKET = re.compile(rf"(?<=[<\[]){_GUARD}")
 
 
 def guarded(text: str) -> str:
     """Returns the text as it is sent."""
-    return CONTROL_TOKEN.sub(lambda token: token[0][0] + _GUARD + token[0][1:], text)
+    return _OPENING_BRACKET.sub(rf"\g<0>{_GUARD}", text)
 
 
 def unguarded(text: str) -> str:

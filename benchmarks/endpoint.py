@@ -1,0 +1,133 @@
+"""Compares our throughput through a server with that of bare requests for the same answers.
+
+    .venv-translate/bin/python benchmarks/endpoint.py GERMAN_LINES
+
+It starts llama.cpp with SmolLM2-135M, unless --endpoint and --model name another server. The bare
+client posts the same bodies, in the same order and as many at once, and only parses their JSON.
+Ours also makes each row, with its words, checks and risk, and writes it as JSON. The two take
+turns. It exits with 1 if the median ratio is below the target.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from pathlib import Path
+
+import urllib3
+
+from measure import ROOT
+from spa_nmt import Translator
+from spa_nmt.backends.endpoint.access import URL_VARIABLE, Access
+from spa_nmt.backends.endpoint.bodies import DIALECTS, Bodies, Draw
+from spa_nmt.backends.endpoint.exporting import SEARCH
+from spa_nmt.models.bundle import Bundle
+from spa_nmt.models.decoding import Decoding
+from spa_nmt.models.endpoint import Endpoint
+from spa_nmt.text.prompts import Prompt
+from spa_nmt.text.served import make_tokenizer
+from spa_nmt.translate.writers import FORMATS
+
+TARGET = 0.9
+LANGUAGES = ("de", "en")
+PROMPT = Prompt(None, (("Eine Frau liest ein Buch.", "A woman is reading a book."),))
+
+Run = Callable[[list[str]], list[str]]  # translates lines
+
+
+def ours(translator: Translator) -> Run:
+    def run(lines: list[str]) -> list[str]:
+        rows = translator.translate(lines)
+        "".join(FORMATS["jsonl"](rows))
+        return [row.translation for row in rows]
+
+    return run
+
+
+def bare(endpoint: Endpoint, translator: Translator) -> Run:
+    access = Access.for_bundle(endpoint.url)
+    headers = {"Authorization": f"Bearer {access.key}"} if access.key else {}
+    connections = urllib3.PoolManager(maxsize=access.concurrency, headers=headers)
+    bodies = Bodies(endpoint.model, PROMPT, LANGUAGES)
+
+    def translate(line: str) -> str:
+        limit = translator.decoder.length_limit(translator.tokenizer.source.encode(line))
+        body = bodies.translating(Draw(line, limit + 1), DIALECTS[0])
+        answer = connections.request("POST", access.url + bodies.route, json=body)
+        return json.loads(answer.data)["choices"][0]["message"]["content"].strip()
+
+    def run(lines: list[str]) -> list[str]:
+        with ThreadPoolExecutor(access.concurrency) as pool:
+            return list(pool.map(translate, lines))
+
+    return run
+
+
+def compare(runs: dict[str, Run], lines: list[str], seconds: float) -> float:
+    """Prints each pair of runs, and returns the median of our throughput over the bare one."""
+    runs["bare"](lines[:4])  # so that the server has the start of the prompt, as it will from now
+    runs["ours"](lines[:1])
+    ratios: list[float] = []
+    cpu_seconds = dict.fromkeys(runs, 0.0)
+    deadline = time.monotonic() + seconds
+    while not ratios or time.monotonic() < deadline:
+        rates = {}
+        texts = {}
+        for name in sorted(runs, reverse=bool(len(ratios) % 2)):
+            started = time.monotonic()
+            cpu_started = time.process_time()
+            texts[name] = runs[name](lines)
+            rates[name] = len(lines) / (time.monotonic() - started)
+            cpu_seconds[name] += time.process_time() - cpu_started
+        ratios.append(rates["ours"] / rates["bare"])
+        same = sum(a == b for a, b in zip(texts["ours"], texts["bare"], strict=True))
+        print(
+            f"Sentences a second: ours {rates['ours']:.2f}, bare {rates['bare']:.2f}. "
+            f"{same} of {len(lines)} translations are the same."
+        )
+    for name, total in cpu_seconds.items():
+        print(
+            f"The client's CPU, {name}: {1000 * total / len(ratios) / len(lines):.1f} ms a sentence"
+        )
+    median = statistics.median(ratios)
+    print(
+        f"Ours over bare: {median:.3f}, the median of {len(ratios)} pairs "
+        f"({min(ratios):.3f} to {max(ratios):.3f}). The target is {TARGET}."
+    )
+    return median
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("lines", type=Path, help="German sentences, one a line")
+    parser.add_argument("--sentences", type=int, default=32, help="in each run")
+    parser.add_argument("--seconds", type=float, default=110, help="after which no pair begins")
+    parser.add_argument("--endpoint", metavar="URL")
+    parser.add_argument("--model", metavar="NAME", default="smol")
+    parser.add_argument("--threads", type=int, default=os.cpu_count(), help="of llama.cpp")
+    options = parser.parse_args()
+    distinct = list(dict.fromkeys(options.lines.read_text("utf-8").splitlines()))
+    lines = sorted(distinct[: options.sentences], key=len, reverse=True)
+
+    sys.path.append(str(ROOT / "tests"))
+    from llama_server import llama_server
+
+    server = nullcontext(options.endpoint) if options.endpoint else llama_server(4, options.threads)
+    with server as url, tempfile.TemporaryDirectory() as folder:
+        os.environ[URL_VARIABLE] = url
+        endpoint = Endpoint.checked(url, options.model)
+        tokenizer = make_tokenizer(Path(folder), LANGUAGES, PROMPT)
+        bundle = Bundle([], tokenizer, Decoding(**SEARCH), endpoint=endpoint)
+        translator = Translator(bundle, split=False)  # so that a line is one request for both
+        runs = {"ours": ours(translator), "bare": bare(endpoint, translator)}
+        return int(compare(runs, lines, options.seconds) < TARGET)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
