@@ -80,10 +80,11 @@ def _scores_with_bundle(labels: Labels, options: Namespace) -> tuple[Scores, np.
     records, quality, word_confusions = labelled_scores(translator, labels)
     calibration = translator.calibration
     source, target = translator.tokenizer.sides
+    is_prompted = translator.tokenizer.prompt is not None
     context = Context(
         text=calibration.text if calibration else None,
         calibration=calibration,
-        error_score=error_scorer((source.language, target.language)),
+        error_score=error_scorer((source.language, target.language), is_prompted),
     )
     scores = table.label_free_scores(records, context)
     if quality:

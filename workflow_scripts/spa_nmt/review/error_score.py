@@ -7,6 +7,7 @@ from functools import partial
 from spa_nmt.records import Record
 from spa_nmt.review.checks import count_mismatches
 from spa_nmt.review.findings import UNKNOWN_LANGUAGES, Languages
+from spa_nmt.review.lengths import letter_count
 
 SHORTFALL_WEIGHT = 4.0
 
@@ -20,7 +21,17 @@ def shortfall(record: Record) -> float:
     return math.log(token_ratio * byte_ratio) / 2
 
 
-def error_score(record: Record, languages: Languages = UNKNOWN_LANGUAGES) -> float:
+def shortfall_in_letters(record: Record) -> float:
+    """Returns that ratio for a language model, whose tokens say little of a length.
+
+    Its vocabulary favours English, so German may take twice the tokens and Hindi five times.
+    """
+    return math.log((letter_count(record.source) + 1) / (letter_count(record.best.text) + 1))
+
+
+def error_score(
+    record: Record, languages: Languages = UNKNOWN_LANGUAGES, is_prompted: bool = False
+) -> float:
     """Returns -ln p / L, plus 1 for each kind of mismatch, plus a penalty for being short.
 
     Probability alone prefers a translation that leaves out a hard clause.
@@ -28,9 +39,10 @@ def error_score(record: Record, languages: Languages = UNKNOWN_LANGUAGES) -> flo
     best = record.best
     surprisal = -best.log_prob / len(best.ids)
     mismatch_count = count_mismatches(record.source, best.text, languages)
-    return surprisal + mismatch_count + SHORTFALL_WEIGHT * max(0.0, shortfall(record))
+    missing = shortfall_in_letters(record) if is_prompted else shortfall(record)
+    return surprisal + mismatch_count + SHORTFALL_WEIGHT * max(0.0, missing)
 
 
-def error_scorer(languages: Languages) -> Callable[[Record], float]:
+def error_scorer(languages: Languages, is_prompted: bool = False) -> Callable[[Record], float]:
     """Returns `error_score` for one language pair, as the measures' `Context` takes it."""
-    return partial(error_score, languages=languages)
+    return partial(error_score, languages=languages, is_prompted=is_prompted)

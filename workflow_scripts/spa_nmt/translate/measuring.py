@@ -47,7 +47,8 @@ def make_row(
         findings.append(faults.LINE_BREAK_ADDED)
     set_findings(row, findings)
 
-    context = Context(calibration=calibration, error_score=error_scorer(languages))
+    error_score = error_scorer(languages, is_prompted=tokenizer.prompt is not None)
+    context = Context(calibration=calibration, error_score=error_score)
     if best.is_scored:
         _add_measures(row, record, context, searched)
     else:

@@ -7,6 +7,7 @@ import regex
 from spa_nmt.review.checks import repeats
 from spa_nmt.review.checks.pair import Pair, quoted
 from spa_nmt.review.findings import Finding
+from spa_nmt.review.lengths import letter_count
 from spa_nmt.segments.words import UNSPACED
 
 SEARCHED_CHARACTERS = 2000  # at the end, which is where a loop leaves a text
@@ -18,21 +19,6 @@ FREE_LETTERS = 40
 
 _WORD = regex.compile(rf"[{UNSPACED}]\p{{M}}*|[\w--[{UNSPACED}]]+|\ufffc", regex.VERSION1)
 _KEY = regex.compile(r"\w+[_.-][\w.-]+", regex.ASCII)  # Some catalogues have these for sources.
-# Each of these characters says about as much as so many Latin letters.
-_DENSE_SCRIPTS = (
-    (regex.compile(r"\p{Han}"), 3.5),
-    (regex.compile(r"[\p{Hangul}\p{Ethiopic}]"), 2.0),
-    (regex.compile(r"[\p{Hiragana}\p{Katakana}]"), 1.5),
-)
-
-
-def _letter_count(text: str) -> float:
-    """Returns the text's length in a measure that differs little between scripts."""
-    if text.isascii():
-        return len(text)
-    return len(text) + sum(
-        (weight - 1) * len(script.findall(text)) for script, weight in _DENSE_SCRIPTS
-    )
 
 
 def _loop(text: str, times: int) -> tuple[int, int, int] | None:
@@ -71,6 +57,6 @@ def check(pair: Pair) -> Iterator[Finding]:
         return
     if _KEY.fullmatch(source.segment.text):
         return
-    most_letters = MOST_GROWTH * _letter_count(source.prose) + FREE_LETTERS
-    if source.words and _letter_count(translation.prose) > most_letters:
+    most_letters = MOST_GROWTH * letter_count(source.prose) + FREE_LETTERS
+    if source.words and letter_count(translation.prose) > most_letters:
         yield Finding("runaway", "the translation goes on far longer than its source")
