@@ -12,6 +12,7 @@ from spa_nmt.data.sources import read_source
 from spa_nmt.documents.languages import is_other_language
 from spa_nmt.documents.registry import format_of, open_document, refuse_unsupported
 from spa_nmt.review.findings import Languages
+from spa_nmt.segments.plain import plain_text
 
 MOST_EXAMPLES = 100
 
@@ -67,6 +68,7 @@ def _table_rows(path: Path, languages: Languages) -> Iterator[Pair]:
 
 
 def _finished_units(path: Path, languages: Languages) -> Iterator[Pair]:
+    """The model is shown no markup when it translates, so its examples have none either."""
     document = open_document(str(path), read_content(path), languages, {"reviewing": True})
     for unit in document.units:
         if not unit.translation or unit.marked:
@@ -77,7 +79,7 @@ def _finished_units(path: Path, languages: Languages) -> Iterator[Pair]:
                 f"{path} translates {declared}, and the bundle {' to '.join(languages)}. "
                 "Give examples in the bundle's languages."
             )
-        yield unit.source.text, unit.translation
+        yield plain_text(unit.source).text, plain_text(unit.given).text
 
 
 def _remedy(languages: Languages) -> str:

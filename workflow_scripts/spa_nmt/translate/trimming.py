@@ -26,10 +26,11 @@ def trimmed(source: str, text: str, languages: Languages, is_cut_off: bool) -> s
     # The checks know a preamble only before some text, for which "x" stands.
     if colon and has("chatbot_remark", f"{preamble}: x"):
         rest = text[-len(after_colon) :] if after_colon else ""
-    first_line, *later_lines = rest.strip().splitlines() or [""]
-    if is_cut_off and not later_lines:
+    lines = rest.strip().splitlines()
+    has_added_lines = len(lines) > 1 and len(source.splitlines()) <= 1
+    if is_cut_off and not has_added_lines:
         return None
-    kept = first_line.strip()
+    kept = (lines[0] if has_added_lines else rest).strip()
     closing_quotation = _CLOSING_QUOTATION.search(kept)
     if closing_quotation and has("chatbot_remark", kept[: closing_quotation.start()]):
         kept = closing_quotation[0]
