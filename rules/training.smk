@@ -14,7 +14,7 @@ rule import_model:
     """Check a pretrained model, and copy it: in our own format, or as the base of adapters."""
     input:
         vocabulary=made_by("vocabulary"),
-    output: flow.folder("import_model", leaves=["model.pt", "base"])
+    output: flow.folder("import_model", leaves=["model.pt", "members.base"])
     log: flow.log()
     benchmark: flow.benchmark()
     resources: mem_mb=16000, runtime=20, gpu=0

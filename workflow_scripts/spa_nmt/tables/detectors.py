@@ -64,7 +64,8 @@ def calibrated_context(task: Task, run: dict[str, Any], temperature: float) -> C
     """Returns what the measures of a model need, from the run's calibration job."""
     text, calibration = load_fitted(task.path(run["calibration"]))
     languages = task.config["source_lang"], task.config["target_lang"]
-    return Context(temperature, text, calibration, error_score=error_scorer(languages))
+    is_prompted = "prompt" in task.config.get("pretrained", {})
+    return Context(temperature, text, calibration, error_score=error_scorer(languages, is_prompted))
 
 
 def run_scores(task: Task, run: dict[str, Any]) -> RunScores:

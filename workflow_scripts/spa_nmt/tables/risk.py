@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from spa_nmt.review.reviewer import Reviewer
 
 # This is in the agreement table's key. Raise it when `risk` changes, so that the table is remade.
-RISK_VERSION = 1
+RISK_VERSION = 2
 
 
 def risks(

@@ -46,7 +46,7 @@ def checked_prompt(given: Config, languages: tuple[str, str], config_folder: Pat
 
 def _read_examples(file: str, languages: tuple[str, str], config_folder: Path) -> list[list[str]]:
     path = find_path(file, "pretrained.examples", config_folder)
-    examples = []
+    examples: list[list[str]] = []
     for source, target in read_source({"tsv": {"path": path}}, languages):
         if not source.strip() or not target or not target.strip():
             raise SpaError(

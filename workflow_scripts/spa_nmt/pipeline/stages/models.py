@@ -23,6 +23,7 @@ from spa_nmt.data.binarised import Binarised
 from spa_nmt.models.bundle import Bundle
 from spa_nmt.models.checkpoint import load_checkpoint, save_checkpoint
 from spa_nmt.models.huggingface.weights import import_weights
+from spa_nmt.models.weights import Checkpoint
 from spa_nmt.pipeline.stages.devices import job_device
 from spa_nmt.pipeline.stages.finite import check_finite, finite_records
 from spa_nmt.pipeline.stages.task import Result, Task, check_unchanged
@@ -63,6 +64,7 @@ def _encoder_fit(task: Task) -> EncoderFit | None:
 
 def import_model(task: Task) -> Result:
     hub_model = task.hub_model()
+    checkpoint: Checkpoint
     if hub_model and task.get("as_base"):
         from spa_nmt.models.adapted.importing import import_base  # which needs transformers
 
