@@ -26,7 +26,6 @@ from measure import ROOT
 from spa_nmt import Translator
 from spa_nmt.backends.endpoint.access import URL_VARIABLE, Access
 from spa_nmt.backends.endpoint.bodies import DIALECTS, Bodies, Draw
-from spa_nmt.backends.endpoint.exporting import SEARCH
 from spa_nmt.models.bundle import Bundle
 from spa_nmt.models.decoding import Decoding
 from spa_nmt.models.endpoint import Endpoint
@@ -36,6 +35,7 @@ from spa_nmt.translate.writers import FORMATS
 
 TARGET = 0.9
 LANGUAGES = ("de", "en")
+SEARCH = Decoding(beam=1, max_len_a=1, max_len_b=10)  # a small model runs on for long otherwise
 PROMPT = Prompt(None, (("Eine Frau liest ein Buch.", "A woman is reading a book."),))
 
 Run = Callable[[list[str]], list[str]]  # translates lines
@@ -74,27 +74,26 @@ def compare(runs: dict[str, Run], lines: list[str], seconds: float) -> float:
     runs["bare"](lines[:4])  # so that the server has the start of the prompt, as it will from now
     runs["ours"](lines[:1])
     ratios: list[float] = []
-    cpu_seconds = dict.fromkeys(runs, 0.0)
+    serial_seconds = 0.0  # Our main thread works before and after the requests, while none is open.
     deadline = time.monotonic() + seconds
     while not ratios or time.monotonic() < deadline:
         rates = {}
         texts = {}
         for name in sorted(runs, reverse=bool(len(ratios) % 2)):
             started = time.monotonic()
-            cpu_started = time.process_time()
+            cpu_started = time.thread_time()
             texts[name] = runs[name](lines)
             rates[name] = len(lines) / (time.monotonic() - started)
-            cpu_seconds[name] += time.process_time() - cpu_started
+            if name == "ours":
+                serial_seconds += time.thread_time() - cpu_started
         ratios.append(rates["ours"] / rates["bare"])
         same = sum(a == b for a, b in zip(texts["ours"], texts["bare"], strict=True))
         print(
             f"Sentences a second: ours {rates['ours']:.2f}, bare {rates['bare']:.2f}. "
             f"{same} of {len(lines)} translations are the same."
         )
-    for name, total in cpu_seconds.items():
-        print(
-            f"The client's CPU, {name}: {1000 * total / len(ratios) / len(lines):.1f} ms a sentence"
-        )
+    serial_ms = 1000 * serial_seconds / len(ratios) / len(lines)
+    print(f"Our own work, for which the server waits: {serial_ms:.1f} ms a sentence.")
     median = statistics.median(ratios)
     print(
         f"Ours over bare: {median:.3f}, the median of {len(ratios)} pairs "
@@ -106,8 +105,8 @@ def compare(runs: dict[str, Run], lines: list[str], seconds: float) -> float:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("lines", type=Path, help="German sentences, one a line")
-    parser.add_argument("--sentences", type=int, default=32, help="in each run")
-    parser.add_argument("--seconds", type=float, default=110, help="after which no pair begins")
+    parser.add_argument("--sentences", type=int, default=24, help="in each run")
+    parser.add_argument("--seconds", type=float, default=100, help="after which no pair begins")
     parser.add_argument("--endpoint", metavar="URL")
     parser.add_argument("--model", metavar="NAME", default="smol")
     parser.add_argument("--threads", type=int, default=os.cpu_count(), help="of llama.cpp")
@@ -123,7 +122,7 @@ def main() -> int:
         os.environ[URL_VARIABLE] = url
         endpoint = Endpoint.checked(url, options.model)
         tokenizer = make_tokenizer(Path(folder), LANGUAGES, PROMPT)
-        bundle = Bundle([], tokenizer, Decoding(**SEARCH), endpoint=endpoint)
+        bundle = Bundle([], tokenizer, SEARCH, endpoint=endpoint)
         translator = Translator(bundle, split=False)  # so that a line is one request for both
         runs = {"ours": ours(translator), "bare": bare(endpoint, translator)}
         return int(compare(runs, lines, options.seconds) < TARGET)

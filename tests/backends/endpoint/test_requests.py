@@ -247,6 +247,9 @@ def test_a_proxy_is_used_for_other_hosts(server, export, monkeypatch):
             "http_proxy", server.url.replace("//", "//me:p%40ss@").removesuffix("/v1")
         )
         assert translations(bundle, ["Hund"]) == ["HUND"]
+        monkeypatch.setenv("http_proxy", server.url.replace("http", "socks5"))
+        with pytest.raises(SpaError, match="proxy is not an http or https address"):
+            Translator.load(bundle)
         monkeypatch.setenv("no_proxy", "127.0.0.2")
         assert translations(bundle, ["Katze"]) == ["KATZE"]
     (proxied,) = server.requests

@@ -187,9 +187,15 @@ def _connections(access: Access, proxy: str | None) -> urllib3.PoolManager:
     }
     if not proxy:
         return urllib3.PoolManager(**options)
-    address = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
-    login = urllib3.make_headers(proxy_basic_auth=address.auth and unquote(address.auth))
-    return urllib3.ProxyManager(address.url, proxy_headers=login, **options)
+    try:
+        address = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
+        login = urllib3.make_headers(proxy_basic_auth=address.auth and unquote(address.auth))
+        return urllib3.ProxyManager(address.url, proxy_headers=login, **options)
+    except exceptions.LocationValueError:  # whose message may quote a password
+        raise RemoteError(
+            "The environment's proxy is not an http or https address. "
+            "Correct it, or add the server's host to no_proxy."
+        ) from None
 
 
 def _backoff(retries: int) -> float:
