@@ -83,7 +83,7 @@ def networks_on_one_base(
         raise SpaError("The members of an ensemble must be adapters of one and the same model.")
     base = Base(first.base, first.architecture, first.special, precision)
     networks = [frozen_network(base, member, device) for member in members]
+    base.move_to(device)
     if len(members) == 1:
         base.merge_adapters()
-    base.move_to(device)
     return networks

@@ -24,8 +24,8 @@ def join_ranks(run: Run) -> tuple[Accelerator, torch.device]:
     return Accelerator(cpu=on_cpu), device
 
 
-def shard_layers(model: Any, device: torch.device, ranks: int) -> None:
-    """Leaves each rank a share of every layer's frozen weights, by FSDP.
+def shard_layers(model: Any, device: torch.device, ranks: int) -> float:
+    """Leaves each rank a part of every layer, by FSDP, and returns its share of all the weights.
 
     A layer is gathered only while it runs. The adapters are small, and the loss applies the output
     layer itself, so those and the embeddings stay whole on each rank. Accelerate's FSDP plug-in
@@ -33,6 +33,7 @@ def shard_layers(model: Any, device: torch.device, ranks: int) -> None:
     """
     from torch.distributed.device_mesh import init_device_mesh
     from torch.distributed.fsdp import fully_shard
+    from torch.distributed.tensor import DTensor
 
     layer_classes = model._no_split_modules or ()
     layers = [module for module in model.modules() if type(module).__name__ in layer_classes]
@@ -45,3 +46,7 @@ def shard_layers(model: Any, device: torch.device, ranks: int) -> None:
     for layer in reversed(layers):  # A layer within another has to come first.
         adapters = {weight for name, weight in layer.named_parameters() if ".lora_" in name}
         fully_shard(layer, mesh=mesh, reshard_after_forward=True, ignored_params=adapters)
+
+    weights = list(model.parameters())
+    held = (weight.to_local() if isinstance(weight, DTensor) else weight for weight in weights)
+    return sum(map(torch.numel, held)) / sum(map(torch.numel, weights))

@@ -5,6 +5,7 @@ from pathlib import Path
 import torch
 
 from spa_nmt.common.errors import SpaError
+from spa_nmt.common.progress import log
 from spa_nmt.models.adapted.base import Base
 from spa_nmt.models.adapted.checkpoint import AdaptedCheckpoint
 from spa_nmt.models.adapted.kinds import frozen_network
@@ -42,7 +43,8 @@ def build_model(run: Run, device: torch.device, ranks: int) -> tuple[TrainableAd
     if run.recompute:
         base.model.activation_checkpointing_enable()
     if is_sharded:
-        shard_layers(base.model, device, ranks)
+        share = shard_layers(base.model, device, ranks)
+        log.info(f"{run.label}: this rank holds {share:.0%} of the model's weights")
     if run.recompute or is_sharded:
         # Both need gradients to enter a layer by its output, and not through a cache.
         model.network.uses_cache = False
