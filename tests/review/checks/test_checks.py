@@ -101,6 +101,7 @@ SOUND = [
     ("Is it open?", "Είναι ανοιχτό;", "el"),
     ("Is it open?", "เปิดอยู่ไหม", "th"),
     ("Will you sit down, please?", "Setz dich bitte.", "de"),
+    ("Why not add one?", "Füge doch einen hinzu.", "de"),
     ("Wo steckt er wohl?", "I wonder where he is.", ("de", "en")),
     ("Soll ich warten?", "Would you like me to wait?", ("de", "en")),
     ("Ich muss einfach lachen.", "I can't help laughing.", ("de", "en")),

@@ -15,8 +15,10 @@ _CLOSERS = r"[\s\p{Pe}\p{Pf}\p{Pi}\"']*"
 _ENDS_AS_QUESTION = regex.compile(rf"(?r)[{_QUESTION_MARKS}]!*{_CLOSERS}$")
 _ENDS_AS_STATEMENT = regex.compile(rf"(?r)(?<!\.)[.!。！।۔]{_CLOSERS}$")
 _QUESTION_MARK = regex.compile(f"[{_QUESTION_MARKS}¿]")
-# "Will you sign, please?" may well become "Please sign."
-_REQUEST = regex.compile(r"(?i)\b(?:please|bitte|plaît|por favor|per favore|пожалуйста)\b")
+# "Will you sign, please?" and "Why not sign?" may well become "Please sign."
+_REQUEST = regex.compile(
+    r"(?i)\b(?:please|why not|why don['’]t we|bitte|plaît|por favor|per favore|пожалуйста)\b"
+)
 _WRITE_NO_QUESTION_MARK = ("th", "lo", "km", "my", "bo", "dz")
 # These show a question even where its writer has put a full stop.
 _OTHER_SIGNS = {
