@@ -183,7 +183,7 @@ def test_a_run_that_failed_goes_on_from_its_replies(spa, server, bundle, monkeyp
     server.answer = lambda request: copied(request) if next(served) < 7 else error(503, "gone")
     status, _, messages = spa(*command, "out.jsonl")
     assert status == 1
-    assert "7 replies are kept in out.jsonl.unfinished" in messages
+    assert "replies so far (7) are kept in out.jsonl.unfinished" in messages
     assert not Path("out.jsonl").exists()
 
     kept = Path("out.jsonl.unfinished")

@@ -146,7 +146,7 @@ class EndpointDecoder(Backend):
             except BaseException:
                 if unfinished.count:
                     log.warning(
-                        f"The server's {unfinished.count:,} replies are kept in {unfinished.path}. "
+                        f"The replies so far ({unfinished.count:,}) are kept in {unfinished.path}. "
                         "Run the same command again to go on from there."
                     )
                 raise

@@ -17,7 +17,7 @@ from spa_nmt.text.prompts import Prompt
 from spa_nmt.text.served import make_tokenizer
 
 # The source's tokens are only estimated, and some scripts take several times as many.
-SEARCH = LANGUAGE_MODEL_SEARCH | {"max_len_a": 4.0, "max_len_b": 32}
+SEARCH: dict[str, Any] = LANGUAGE_MODEL_SEARCH | {"max_len_a": 4.0, "max_len_b": 32}
 _LONGEST_TRIAL_SECONDS = 30.0
 
 
