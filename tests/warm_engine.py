@@ -1,4 +1,4 @@
-"""An engine that has already imported torch and fairseq, and forks a process for each job.
+"""An engine that has already imported torch and its trainer's libraries, and forks for each job.
 
 A toy job spends four fifths of its time on those imports. The tests name this engine as their
 `engine.python`. Snakemake still starts every job, and every job still runs the run's own copy of
@@ -16,10 +16,18 @@ from contextlib import contextmanager
 
 JOB_MODULE = "spa_nmt.pipeline.stages"
 LIBRARIES = (
-    "fairseq.options fairseq.tasks fairseq.trainer torch._dynamo tensorboardX h5py jinja2 yaml "
+    "torch._dynamo tensorboardX h5py jinja2 yaml "
     "matplotlib.figure matplotlib.backends.backend_pdf sacrebleu sacremoses safetensors.torch "
     "babel filelock huggingface_hub tabulate"
 ).split()
+FAIRSEQ_LIBRARIES = ["fairseq.options", "fairseq.tasks", "fairseq.trainer"]
+LLM_LIBRARIES = [
+    "accelerate",
+    "peft",
+    "transformers.models.auto.tokenization_auto",
+    "transformers.models.qwen3.modeling_qwen3",
+    "transformers.models.t5.modeling_t5",
+]
 STANDARD_STREAMS = [0, 1, 2]
 MOST_REQUEST_BYTES = 1 << 17
 
@@ -59,11 +67,12 @@ def warm_engine(real_python):
 
 def serve():
     import gc
-    import importlib
+    import importlib.util
 
     del sys.path[0]  # the tests' folder, which a real job does not see
     gc.disable()
-    for name in LIBRARIES:
+    has_fairseq = importlib.util.find_spec("fairseq")
+    for name in (FAIRSEQ_LIBRARIES if has_fairseq else LLM_LIBRARIES) + LIBRARIES:
         importlib.import_module(name)
     gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)

@@ -6,7 +6,7 @@ import yaml
 
 import toy
 from cluster import local_cluster, why_not
-from spa_nmt.pipeline.run.engine import engine_python
+from spa_nmt.pipeline.run.engine import LLM, engine_python
 from spa_nmt.pipeline.run.launch import plan_for
 from warm_engine import warm_engine
 from workspace import BIN, ROOT, Workspace
@@ -41,6 +41,18 @@ def workspace(tmp_path, warm_python):
 
 
 @pytest.fixture(scope="session")
+def warm_llm_python():
+    with warm_engine(engine_python(engine=LLM)) as python:
+        yield python
+
+
+@pytest.fixture
+def llm_workspace(tmp_path, warm_llm_python):
+    """Makes a workspace for a config with adapters."""
+    return lambda config: Workspace(tmp_path, config, python=warm_llm_python)
+
+
+@pytest.fixture(scope="session")
 def hub_config(tmp_path_factory):
     """Makes the toy config for a small random Hugging Face model of a family."""
     folders = {}
@@ -49,13 +61,31 @@ def hub_config(tmp_path_factory):
         if family not in folders:
             folders[family] = tmp_path_factory.mktemp(family) / "model"
             python = ROOT / ".venv-translate" / "bin" / "python"  # which has transformers
-            script = ROOT / "tests" / "random_models.py"
-            subprocess.run([python, script, folders[family], family], check=True)
+            script = "random_language_models.py" if family == "qwen" else "random_models.py"
+            subprocess.run([python, ROOT / "tests" / script, folders[family], family], check=True)
         config = toy.tiny_config(pretrained={"huggingface": str(folders[family])})
         del config["text"], config["model"]
         config["training"] = {"batch_tokens": 500, "save_minutes": 0}
         config["systems"] = {"snapshot_ensemble": {"members": 2, "cycle_epochs": 3, "max_lr": 0.03}}
         return config | changes
+
+    return make
+
+
+@pytest.fixture
+def adapter_config(hub_config):
+    """Makes the toy config for adapters on a small random model: `qwen`, or an encoder-decoder."""
+
+    def make(family, **changes):
+        config = hub_config(family, **changes)
+        config["pretrained"]["adapter"] = {"rank": 8, "scale_rank": 4}
+        config["decoding"] = {"beam": 1, "max_len_a": 0.5, "max_len_b": 8, "logit_samples": 4}
+        config["systems"] = {
+            "adapted": {"epochs": 2, "lr": 0.02},
+            "deep_ensemble": {"members": 2},
+            "snapshot_ensemble": {"members": 2, "max_lr": 0.02},
+        }
+        return config
 
     return make
 

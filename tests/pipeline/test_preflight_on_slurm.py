@@ -99,3 +99,24 @@ def test_a_hugging_face_model_beside_real_results(workspace, hub_config, cluster
     assert all(speeds[rule]["operations_per_second"] > 0 for rule in trained)
     assert "spa_head" in {row["system"] for row in table_rows(results / "tables/agreement.tsv")}
     assert space.pending("preflight")["train_cycle"] == 1  # the next one measures afresh
+
+
+def test_adapters_on_a_language_model(llm_workspace, adapter_config, cluster):
+    config = adapter_config("qwen", compare=["spa_laplace"], tables=["ranking"], engine=ON_CPU)
+    config["systems"]["snapshot_ensemble"] = {"members": 1}
+    config["data"]["ood"] = {}
+    space = llm_workspace(config)
+    space.use_slurm_profile()
+    space.variables = cluster.variables
+    output = space.command("run", "preflight", "--profile", "slurm")
+    assert "The preflight passed." in output and "A snapshot is an adapter of" in output
+    results = space.folder / "results" / "toy+preflight"
+    speeds = json.loads((results / "speeds.json").read_text())["rules"]
+    for rule in ("train_standard", "train_cycle", "store", "train_student", "decode"):
+        assert speeds[rule]["operations_per_second"] > 0
+    assert not list(results.rglob("model.safetensors"))
+
+    assert "the speeds that the preflight measured" in space.command("plan", "--profile", "slurm")
+    config["training"]["recompute"] = True
+    space.configure(config)
+    assert "The hours are a guess" in space.command("plan", "--profile", "slurm")
