@@ -216,7 +216,7 @@ def test_a_damaged_base_is_refused(folder, tmp_path):
 
 def test_a_model_without_a_chat_template_is_prompted_with_the_languages(folder, tmp_path):
     bundle = export(folder / "gpt2", tmp_path / "bundle", Prompt(), ("ja", "pt-BR"))
-    assert bundle.tokenizer.prompt.template == "Japanese: {source}\nPortuguese:"
+    assert bundle.tokenizer.prompt.template == "Japanese: {source}\nBrazilian Portuguese:"
 
 
 def test_a_language_that_takes_more_tokens_gets_a_higher_limit(folder, tmp_path):

@@ -31,6 +31,26 @@ def test_each_example_is_an_earlier_exchange_of_the_chat():
 
 
 @pytest.mark.parametrize(
+    ("tag", "name"),
+    [
+        ("de-DE", "German"),
+        ("pt_br", "Brazilian Portuguese"),
+        ("pt-PT", "European Portuguese"),
+        ("zh", "Simplified Chinese"),
+        ("zh-TW", "Traditional Chinese"),
+        ("zho_Hant", "Traditional Chinese"),
+        ("sr", "Serbian"),
+        ("sr-Latn", "Serbian (Latin)"),
+        ("ja-JP", "Japanese"),
+        ("ar", "Arabic"),
+    ],
+)
+def test_the_instruction_names_the_variety_to_write(tag, name):
+    (message,) = Prompt().messages("Hello", ("en-US", tag))
+    assert f"this English text into {name}." in message["content"]
+
+
+@pytest.mark.parametrize(
     ("template", "message"),
     [
         ("Translate:", "exactly once"),

@@ -106,3 +106,15 @@ def _is_known_tag(text: str) -> bool:
 def english_name(tag: str) -> str:
     """Returns a language's name in English, or the tag itself if CLDR does not know it."""
     return Locale("en").languages.get(parse(tag).language, tag)
+
+
+def variety_name(tag: str) -> str:
+    """Returns the English name with what a writer must know: "Brazilian Portuguese" for pt-BR."""
+    english = Locale("en")
+    language, script, region = parse(tag)
+    for variety in (f"{language}_{region.upper()}", f"{language}_{script.title()}"):
+        if variety in english.languages:
+            return english.languages[variety]
+    if script != _likely_script(language, "") and script.title() in english.scripts:
+        return f"{english_name(tag)} ({english.scripts[script.title()]})"
+    return english_name(tag)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from spa_nmt.common.errors import SpaError
-from spa_nmt.common.languages import english_name
+from spa_nmt.common.languages import english_name, variety_name
 
 SOURCE = "{source}"
 INSTRUCTION = (
@@ -71,7 +71,7 @@ class Prompt:
         It has no system message, since some models' templates refuse one.
         """
         instruction = INSTRUCTION.format(
-            source_language=english_name(languages[0]), target_language=english_name(languages[1])
+            source_language=english_name(languages[0]), target_language=variety_name(languages[1])
         )
         messages = []
         for example_source, example_target in self.examples:

@@ -8,7 +8,7 @@ import transformers
 
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.files import read_json, write_text
-from spa_nmt.common.languages import english_name
+from spa_nmt.common.languages import english_name, variety_name
 from spa_nmt.data.hub import HubModel
 from spa_nmt.models.adapted.base import quietly
 from spa_nmt.text import prompted
@@ -29,7 +29,7 @@ def import_tokenizer(
     """
     theirs, config = _load(model)
     if prompt.template is None and not theirs.chat_template:
-        source_name, target_name = map(english_name, languages)
+        source_name, target_name = english_name(languages[0]), variety_name(languages[1])
         prompt = replace(prompt, template=f"{source_name}: {SOURCE}\n{target_name}:")
     control = _control_tokens(theirs)
     _check_examples(prompt, control)
