@@ -147,7 +147,7 @@ class Learner:
     ) -> float:
         """Takes one step, and returns its loss for a token. A head needs the `frozen_states`."""
         if self._model:
-            states, output_weight, _ = self._model(sources, targets)
+            states, output_weight, *_ = self._model(sources, targets)
         else:  # A refit does not read the output layer.
             states, output_weight = frozen_states, torch.empty(0)
         tokens = targets[targets != self._start.special.pad]
