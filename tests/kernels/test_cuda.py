@@ -149,7 +149,8 @@ def test_a_search_stays_on_the_gpu_and_waits_for_nothing(
         if samples:
             dropout = Dropout(Masks(samples, 0, gpu), torch.arange(samples, device=gpu))
         memories = [network.encode(network.pad(sources), dropout) for network in networks]
-        search = _Search(networks, memories, [1, 2], beam=3, ban_unknown=True)
+        caches = [net.begin(memory, beam=3) for net, memory in zip(networks, memories, strict=True)]
+        search = _Search(networks, caches, [1, 2], beam=3, ban_unknown=True, measure=None)
         for step in range(2):
             search.take_step(step)
 

@@ -150,7 +150,7 @@ def edit_manifest(folder, **changes):
         (lambda f: (f / "member1.safetensors").write_bytes(b"x"), "damaged: member1.safetensors"),
         (lambda f: (f / "bundle.json").unlink(), "is not a bundle"),
         (lambda f: (f / "bundle.json").write_text("{"), "bundle.json is damaged"),
-        (lambda f: edit_manifest(f, version=3), "format version 3"),
+        (lambda f: edit_manifest(f, version=99), "format version 99"),
         (lambda f: edit_manifest(f, sha256={"../text.json": ""}), "incomplete"),
         (lambda f: edit_manifest(f, student="cauchy"), "--plugin"),
         (

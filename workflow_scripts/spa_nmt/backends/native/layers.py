@@ -30,11 +30,18 @@ class LayerPacker:
         self._int8 = precision == "int8"
         self._arrays: list[np.ndarray] = []
 
+    def _check(self, values: np.ndarray) -> None:
+        """Rounding to int8 would hide a value that is not a number, and all that it spreads to."""
+        if self._int8:
+            check_finite(values)
+
     def hold(self, array: np.ndarray | None) -> int | None:
         """Keeps an array, in the type that it has, and returns its address."""
         if array is None:
             return None
         contiguous = np.ascontiguousarray(array)
+        if contiguous.dtype == np.float32:
+            self._check(contiguous)
         self._arrays.append(contiguous)
         return contiguous.ctypes.data
 
@@ -61,13 +68,13 @@ class LayerPacker:
         first = 0
         for weights, bias in parts:
             weights = np.ascontiguousarray(weights, np.float32)
-            if self._int8:  # Rounding would hide a weight that is not a number.
-                check_finite(weights)
+            self._check(weights)
             count = len(weights)
             self._library.pack(layer, weights.ctypes.data, first, count, spare_rows.ctypes.data)
             if bias is not None:
                 biases[first : first + count] = bias
             first += count
+        self._check(biases)
         return layer
 
     def table(self, shape: tuple[int, ...], blocks: Iterable[np.ndarray]) -> np.ndarray:
@@ -79,6 +86,7 @@ class LayerPacker:
         first = 0
         for block in blocks:
             block = np.ascontiguousarray(block, np.float32)
+            self._check(block)
             rows = table[first : first + len(block)]
             self._library.keep_all(rows.ctypes.data, block.ctypes.data, block.size)
             first += len(block)

@@ -44,10 +44,18 @@ def _loop(text: str, times: int) -> tuple[int, int, int] | None:
     return None
 
 
+def _repeats_itself(text: str) -> bool:
+    """Says whether a text has a loop, or has one long phrase in two places."""
+    words = _WORD.findall(text.casefold())
+    starts = range(len(words) - LONG_PHRASE + 1)
+    phrases = {tuple(words[start : start + LONG_PHRASE]) for start in starts}
+    return len(phrases) < len(starts) or _loop(text, times=2) is not None
+
+
 def check(pair: Pair) -> Iterator[Finding]:
     source, translation = pair
     loop = _loop(translation.prose, times=3)
-    if loop and not _loop(source.prose, times=2):
+    if loop and not _repeats_itself(source.prose):
         start, phrase_stop, stop = loop
         if not any(repeats.check(pair)):
             message = f"{quoted(translation.prose[start:phrase_stop])} is said over and over"
