@@ -36,9 +36,9 @@ DISTIL = {"kind": "distil", "student": STUDENT, "lambda": 0.5, "mu": "auto", "te
 STUDENT_RATES = {"schedule": "linear", "lr": 1e-4, "warmup": "auto", "warmup_from": 5e-5}
 REFIT = {"kind": "refit", "student": STUDENT, "focus": 1.0, "foreign": 0.3}
 HEAD_RATES = {"schedule": "linear", "lr": 1e-3, "warmup": 0, "warmup_from": 0.0}
-STUDENT_POINTS = (75, 190, 375, 750)
+STUDENT_POINTS = (0, 75, 190, 375, 750)
 RECIPES = {
-    "student": Recipe(DISTIL, STUDENT_RATES, (0, *STUDENT_POINTS)),
+    "student": Recipe(DISTIL, STUDENT_RATES, STUDENT_POINTS),
     "head": Recipe(REFIT, HEAD_RATES, (0, 38, 95, 190, 380)),
     # `auto` is the middle one of the paper's three values of mu, and this is the largest.
     "paper": Recipe(DISTIL | {"mu": 3e-6}, STUDENT_RATES, STUDENT_POINTS, plain_start=True),
