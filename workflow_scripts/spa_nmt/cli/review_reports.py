@@ -13,7 +13,7 @@ from spa_nmt.translate.serialising import (
     table_line,
 )
 
-COLUMNS = ["line", "source", "translation", "risk", "needs_review", "findings", "id", "file"]
+COLUMNS = "line source translation risk needs_review findings id file unjudged".split()
 
 # A workflow command ends at a line break. Its properties also end at a comma or a colon.
 _GITHUB_MESSAGE_ESCAPES = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
@@ -31,12 +31,16 @@ class Located(NamedTuple):
         return {**self.verdict.to_dict(), "file": self.file}
 
 
+def _risk_in_words(verdict: Verdict) -> str:
+    return "not judged" if verdict.risk is None else f"risk {verdict.risk:.2f}"
+
+
 def _text(rows: Iterable[Located]) -> Iterator[str]:
     """Shows only what needs review. Editors and terminals can follow each `file:line`."""
     for file, verdict in rows:
         if verdict.needs_review:
             lines = [
-                f"{file}:{verdict.line}: risk {verdict.risk:.2f}",
+                f"{file}:{verdict.line}: {_risk_in_words(verdict)}",
                 f"  source:      {verdict.source}",
                 f"  translation: {verdict.translation}",
                 *(f"  - {reason}" for reason in verdict.review_reasons),
@@ -67,7 +71,7 @@ def github_annotations(rows: Iterable[Located], level: str = "warning") -> Itera
         properties = {
             "file": file,
             "line": str(verdict.line),
-            "title": f"Translation needs review (risk {verdict.risk:.2f})",
+            "title": f"Translation needs review ({_risk_in_words(verdict)})",
         }
         listed = ",".join(
             f"{name}={value.translate(_GITHUB_PROPERTY_ESCAPES)}"

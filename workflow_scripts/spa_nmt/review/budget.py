@@ -9,6 +9,7 @@ from spa_nmt.review.findings import Finding
 from spa_nmt.segments.words import count_words
 
 IN_BUDGET = Finding("in_review_budget", "among the worst that fit the review budget")
+_UNJUDGED_IN_BUDGET = Finding(IN_BUDGET.code, "not judged, and it fits the review budget")
 _TAG = re.compile("<[^<>]*>")
 _ROUNDING = 1e-9  # so that 29% of 100 rows is 29, whatever floating point makes of the product
 
@@ -22,10 +23,11 @@ class Reviewed(Protocol):
     needs_review: bool
     findings: list[Finding]
     id: str | None
+    unjudged: str | None  # why there is no risk
 
     @property
     def risk(self) -> float | None:
-        """The reviewer's figure from 0 to 1."""
+        """The reviewer's figure from 0 to 1, or None if it had nothing to go by."""
 
     @property
     def review_reasons(self) -> list[str]:
@@ -44,10 +46,16 @@ def words_in(row: Reviewed) -> int:
     return count_words(_TAG.sub(" ", row.source))
 
 
+def urgency(row: Reviewed) -> tuple[bool, bool, float]:
+    """Returns a key that is highest for rows that need review, and next for unjudged ones."""
+    return row.needs_review, not row.needs_review and bool(row.unjudged), row.doubt
+
+
 def within_budget(rows: Iterable[AnyReviewed], budget: str) -> list[AnyReviewed]:
     """Marks the worst rows that fit a budget such as `2000words` or `10%`, and no others.
 
-    Rows that needed review already come first. One that does not fit keeps its findings.
+    Rows that needed review already come first, and then those that were not judged. One that does
+    not fit keeps its findings.
     """
     rows = list(rows)
     counts_words = not budget.endswith("%")
@@ -56,8 +64,8 @@ def within_budget(rows: Iterable[AnyReviewed], budget: str) -> list[AnyReviewed]
     else:
         allowance = int(len(rows) * float(budget.removesuffix("%")) / 100 + _ROUNDING)
 
-    candidates = [row for row in rows if row.needs_review or _was_judged(row)]
-    candidates.sort(key=lambda row: (row.needs_review, row.doubt), reverse=True)
+    candidates = [row for row in rows if row.needs_review or _has_text(row)]
+    candidates.sort(key=urgency, reverse=True)
     for row in rows:
         row.needs_review = False
 
@@ -73,14 +81,14 @@ def within_budget(rows: Iterable[AnyReviewed], budget: str) -> list[AnyReviewed]
     return rows
 
 
-def _was_judged(row: Reviewed) -> bool:
+def _has_text(row: Reviewed) -> bool:
     is_blank = not row.source.strip() and not row.translation.strip()
-    return row.doubt > -math.inf and not is_blank
+    return (row.doubt > -math.inf or bool(row.unjudged)) and not is_blank
 
 
 def _mark(row: Reviewed) -> None:
     row.needs_review = True
     if not row.findings:
-        row.findings.append(IN_BUDGET)
+        row.findings.append(_UNJUDGED_IN_BUDGET if row.unjudged else IN_BUDGET)
     if not row.review_reasons:  # a verdict derives these from its findings, but a row stores them
-        row.review_reasons.append(IN_BUDGET.message)
+        row.review_reasons.append(row.findings[0].message)

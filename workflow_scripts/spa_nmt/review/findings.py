@@ -7,6 +7,9 @@ from typing import Any, Literal, NamedTuple
 Languages = tuple[str, str]  # the source's and the translation's; an unknown one is empty
 UNKNOWN_LANGUAGES = ("", "")
 
+# How the codes start of the faults that a program, and not only its reader, would trip over.
+_BREAKING_CODES = ("placeholder_", "tag_", "protected_text_", "syntax_added", "too_long")
+
 
 class Span(NamedTuple):
     """The characters `text[start:stop]` of the source or of the translation, as a row gives it."""
@@ -30,6 +33,11 @@ class Finding:
     span: Span | None = None
     warning: str | None = field(default=None, compare=False, repr=False)
     penalty: str | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def breaks_program(self) -> bool:
+        """Whether the program that shows the string could fail, or lose a value or its markup."""
+        return self.code.startswith(_BREAKING_CODES)
 
     def to_dict(self) -> dict[str, Any]:
         """Returns the finding as JSON output has it."""

@@ -123,9 +123,10 @@ class Reviewer:
             )
             findings += self._further_findings(source, translation, languages, findings)
             risk, findings = assessment.conclude(findings, self.false_alarm_rate)
-            verdicts.append(
-                Verdict(0, source.text, translation.text, risk, bool(findings), findings)
-            )
+            verdict = Verdict(0, source.text, translation.text, risk, bool(findings), findings)
+            if risk is None:
+                verdict.unjudged = self._why_unjudged(assessment.pair, languages)
+            verdicts.append(verdict)
         return verdicts
 
     def check(self, source: Segment, translation: Segment, languages: Languages) -> list[Finding]:
@@ -181,6 +182,16 @@ class Reviewer:
             findings += self._glossary.findings(source, translation, languages)
         return [finding for finding in findings if finding not in known]
 
+    def _why_unjudged(self, pair: ReadablePair, languages: Languages) -> str:
+        if not all(pair.sides_with_words):
+            return "only one side has words, so there is nothing to compare them with"
+        if not self.meaning:
+            return "there are no log-probabilities, and the encoder is off"
+        unknown_names = [english_name(tag) for tag in _unknown_to_encoder(languages)]
+        if unknown_names:
+            return f"the encoder does not know {' or '.join(unknown_names)}"
+        return "the encoder cannot read the text"
+
     def _assess(
         self,
         pairs: Sequence[Pair],
@@ -206,15 +217,20 @@ class Reviewer:
         return self._comparer.compare(texts, languages)
 
     def _encoder_reads(self, languages: Languages) -> bool:
-        """Gives a language that is not stated the benefit of the doubt."""
-        unknown = {tag for tag in languages if tag and not encoder_knows(tag)}
-        for tag in sorted(unknown - self._warned_of):
-            self._warned_of.add(tag)
-            log.warning(
-                f"Warning: the encoder does not know {english_name(tag)}, so meaning is not "
-                "checked. The other checks still run."
-            )
+        unknown = _unknown_to_encoder(languages)
+        for tag in unknown:
+            if tag not in self._warned_of:
+                self._warned_of.add(tag)
+                log.warning(
+                    f"Warning: the encoder does not know {english_name(tag)}, so meaning is not "
+                    "checked. The other checks still run."
+                )
         return not unknown
+
+
+def _unknown_to_encoder(languages: Languages) -> list[str]:
+    """Gives a language that is not stated the benefit of the doubt."""
+    return [tag for tag in dict.fromkeys(languages) if tag and not encoder_knows(tag)]
 
 
 def _chunks(pairs: Sequence[Pair]) -> Iterator[Sequence[Pair]]:

@@ -47,15 +47,19 @@ class Assessment:
     def feature_count(self) -> int:
         return len(self.parts[0].features) if self.parts else 0
 
-    def conclude(self, findings: list[Finding], rate: float) -> tuple[float, list[Finding]]:
+    def conclude(self, findings: list[Finding], rate: float) -> tuple[float | None, list[Finding]]:
         """Returns the risk, and the checks' findings with the head's after them.
 
-        A fault that a check found lifts the risk over the threshold.
+        A fault that a check found lifts the risk over the threshold. Without evidence, a pair in
+        which the checks found nothing has no risk, unless they could see all there is to it.
         """
         findings = findings + self._unpaired_sentences()
         has_fault = any(finding.code not in _ABOUT_THE_SOURCE for finding in findings)
         if self.sound is None:
-            return float(has_fault), findings
+            if has_fault:
+                return 1.0, findings
+            checks_suffice = self.pair.is_copy or not any(self.pair.sides_with_words)
+            return (0.0 if checks_suffice else None), findings
         threshold = self.sound.threshold(HEAD_SHARE * rate)
         risk = self.sound.worst_of([part.risk for part in self.parts])
         explanations = self._explanations(threshold) if risk > threshold else []

@@ -1,4 +1,4 @@
-"""Counts the rows that need review, and their findings by kind."""
+"""Counts the rows that need review, their findings by kind, and the rows that were not judged."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -21,7 +21,8 @@ class Summary:
         self.words = 0
         self.marked_rows = 0
         self.marked_words = 0
-        self._unmarked_with_findings = 0
+        self.faults_over_budget = 0  # rows that have findings, and that a budget left unmarked
+        self.unjudged_by_reason = Counter[str]()
         self._rows_by_code = Counter[str]()
         self._first_lines_by_code = defaultdict[str, list[int]](list)
 
@@ -32,6 +33,11 @@ class Summary:
         for row in rows:
             summary.add(row)
         return summary
+
+    @property
+    def unjudged_rows(self) -> int:
+        """How many rows had text to judge, and got no risk."""
+        return self.unjudged_by_reason.total()
 
     def watch(self, rows: Iterable[AnyReviewed]) -> Iterator[AnyReviewed]:
         """Passes the rows on, counting each as it goes by."""
@@ -48,7 +54,9 @@ class Summary:
             self.marked_rows += 1
             self.marked_words += words
         elif row.findings:
-            self._unmarked_with_findings += 1
+            self.faults_over_budget += 1
+        if row.unjudged:
+            self.unjudged_by_reason[row.unjudged] += 1
         for code in dict.fromkeys(finding.code for finding in row.findings):
             self._rows_by_code[code] += 1
             if self._rows_by_code[code] <= _MOST_LINES_LISTED:
@@ -65,17 +73,23 @@ class Summary:
             if unlisted:
                 listed += f" and {unlisted:,} more"
             yield f"Warning: {title_of(code)}: {noun} {listed}."
+        for line in self._unjudged_lines():
+            yield f"Warning: {line}."
+
+    def _unjudged_lines(self) -> list[str]:
+        counts = self.unjudged_by_reason.most_common()
+        return [f"{count:,} not judged, since {reason}" for reason, count in counts]
 
     def __str__(self) -> str:
         totals = (
             f"{self.rows:,} segments, {self.words:,} words. "
             f"{self.marked_rows:,} need review ({self.marked_words:,} words)."
         )
-        if self._unmarked_with_findings:
-            totals += (
-                f" {self._unmarked_with_findings:,} more have faults, but do not fit the budget."
-            )
+        if self.faults_over_budget:
+            totals += f" {self.faults_over_budget:,} more have faults, but do not fit the budget."
+        if self.unjudged_rows:
+            totals += f" {self.unjudged_rows:,} could not be judged."
         kinds = [
             f"  {count:,}: {title_of(code)}" for code, count in self._rows_by_code.most_common()
         ]
-        return "\n".join([totals, *kinds])
+        return "\n".join([totals, *kinds, *(f"  {line}" for line in self._unjudged_lines())])

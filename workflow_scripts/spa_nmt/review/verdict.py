@@ -1,5 +1,6 @@
 """The reviewer's answer for one translation."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,10 +14,11 @@ class Verdict:
     line: int
     source: str
     translation: str
-    risk: float = 0.0
+    risk: float | None = None
     needs_review: bool = False
     findings: list[Finding] = field(default_factory=list)
     id: str | None = None  # in a file of strings
+    unjudged: str | None = None  # why there is no risk
 
     @property
     def review_reasons(self) -> list[str]:
@@ -25,8 +27,8 @@ class Verdict:
 
     @property
     def doubt(self) -> float:
-        """The figure by which rows are ranked, worst first."""
-        return self.risk
+        """The figure by which rows are ranked, worst first. It is -inf without a risk."""
+        return -math.inf if self.risk is None else self.risk
 
     def to_dict(self) -> dict[str, Any]:
         """Returns the row as `--format jsonl` writes it."""

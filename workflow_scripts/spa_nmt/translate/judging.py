@@ -62,6 +62,7 @@ def _apply(verdict: Verdict, row: Row, searched: bool) -> None:
     if row.accepted is False:
         added.append(LOW_QUALITY)
     row.risk = verdict.risk
+    row.unjudged = verdict.unjudged
     row.needs_review = (
         verdict.needs_review
         or bool(row.warnings)

@@ -75,6 +75,7 @@ class Row:
     findings: list[Finding] = field(default_factory=list)
     repaired: bool = False
     repaired_from: str | None = None  # the model's first choice, if it was replaced
+    unjudged: str | None = None  # why there is no risk, though there was text to judge
 
     # Whether `risk` saw the meaning, and so ranks rows better than `error_score`. It is no field.
     risk_has_meaning = False
@@ -84,7 +85,7 @@ class Row:
         """The figure by which rows are ranked, worst first.
 
         It is minus `quality`; or else `risk`, if the encoder had a part in it; or `error_score`.
-        A row without the model's scores has only `risk`, and a blank one has nothing.
+        A row without the model's scores has only `risk`. A blank or unjudged one has nothing.
         """
         if self.quality is not None:
             return -self.quality

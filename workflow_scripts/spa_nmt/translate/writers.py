@@ -33,7 +33,7 @@ TSV_COLUMNS = """
     sequence_probability bleu_variance warnings rank worst_rank quality accepted sentences
     needs_review review_reasons id
 """.split()
-_COLUMNS_AFTER_PLUGINS = ["risk", "findings", "repaired", "repaired_from"]
+_COLUMNS_AFTER_PLUGINS = ["risk", "findings", "repaired", "repaired_from", "unjudged"]
 
 _VERY_DOUBTFUL = math.log(0.15)  # a word's ln p
 _DOUBTFUL = math.log(0.4)

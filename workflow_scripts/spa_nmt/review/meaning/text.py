@@ -29,9 +29,17 @@ class ReadablePair(NamedTuple):
         return self.readable[0].text, self.readable[1].text
 
     @property
+    def is_copy(self) -> bool:
+        source, translation = self.texts
+        return source.casefold().split() == translation.casefold().split()
+
+    @property
+    def sides_with_words(self) -> tuple[bool, bool]:
+        source, translation = (has_words(text.replace(STAND_IN, "")) for text in self.texts)
+        return source, translation
+
+    @property
     def can_differ_in_meaning(self) -> bool:
         """Is False for a copy, which may be a name, and for a side with no words."""
-        source, translation = self.texts
-        if source.casefold().split() == translation.casefold().split():
-            return False
-        return has_words(source.replace(STAND_IN, "")) and bool(translation.strip())
+        source_has_words, _ = self.sides_with_words
+        return not self.is_copy and source_has_words and bool(self.texts[1].strip())
