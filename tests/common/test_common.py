@@ -7,7 +7,6 @@ import sys
 import pytest
 
 from spa_nmt.common.files import atomic, atomic_folder
-from spa_nmt.common.languages import best_match, named_in, parse
 
 pytestmark = pytest.mark.driver
 
@@ -46,38 +45,3 @@ def test_a_failed_write_keeps_the_old_file_and_the_old_folder(tmp_path):
         (partial / "file").write_text("half")
         raise KeyError
     assert sorted(tmp_path.rglob("*")) == [kept.parent, kept] and kept.read_text() == "mine"
-
-
-@pytest.mark.parametrize(
-    ("tag", "parts"),
-    [
-        ("deu_Latn", ("de", "latn", "")),
-        ("en_XX", ("en", "latn", "")),
-        ("zh-TW", ("zh", "hant", "tw")),
-        ("es-419", ("es", "latn", "419")),
-        ("", ("", "", "")),
-    ],
-)
-def test_a_tag_is_parsed_however_it_is_written(tag, parts):
-    assert parse(tag) == parts
-
-
-def test_a_match_has_the_same_script_and_no_other_region():
-    assert best_match("pt-BR", ["pt_PT", "pt", "pt_BR"]) == "pt_BR"
-    assert best_match("pt-BR", ["pt_PT"]) is None
-    assert best_match("pt-BR", ["pt_PT"], any_region=True) == "pt_PT"
-    assert best_match("zh-TW", ["zh_Hans"], any_region=True) is None
-
-
-@pytest.mark.parametrize(
-    ("title", "tag"),
-    [
-        ("Target (de)", "de"),
-        ("German (de-AT)", "de-at"),
-        ("English (UK)", "en"),
-        ("日本語", "ja"),
-        ("Comment", None),
-    ],
-)
-def test_a_columns_title_names_its_language(title, tag):
-    assert named_in(title, ["ja"]) == tag

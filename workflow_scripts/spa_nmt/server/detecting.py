@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Sequence
 
 from spa_nmt.common.errors import SpaError
-from spa_nmt.common.languages import parse
+from spa_nmt.common.languages import code_of, parse
 from spa_nmt.review.language import detect_language, is_available
 from spa_nmt.segments.plain import plain_text
 from spa_nmt.segments.segment import Segment
-from spa_nmt.server.languages import code_of
 from spa_nmt.server.schemas import Detection
 
 _SAMPLE_CHARACTERS = 2000

@@ -5,7 +5,7 @@ from functools import cache
 from babel import Locale, localedata
 from pydantic import BaseModel
 
-from spa_nmt.common.languages import normalised, parse
+from spa_nmt.common.languages import code_of, parse
 
 _RIGHT_TO_LEFT_SCRIPTS = ("adlm", "arab", "hebr", "nkoo", "rohg", "syrc", "thaa")
 # Translators tell these apart, though they share a language's code.
@@ -15,20 +15,6 @@ _VARIANTS = ("pt-BR", "pt-PT", "sr-Latn", "zh-Hans", "zh-Hant")
 class Language(BaseModel):
     code: str
     name: str
-
-
-def code_of(tag: str) -> str:
-    """Returns a tag as BCP 47 spells it: pt-BR, zh-Hans, es-419."""
-    language, *subtags = normalised(tag).split("-")
-    spelt = [language]
-    for subtag in subtags:
-        if len(subtag) == 2:
-            spelt.append(subtag.upper())
-        elif len(subtag) == 4:
-            spelt.append(subtag.title())
-        else:
-            spelt.append(subtag)
-    return "-".join(spelt)
 
 
 def name_of(tag: str) -> str:

@@ -3,11 +3,14 @@
 import re
 from argparse import ArgumentTypeError
 
+from spa_nmt.common.errors import SpaError
+
 _LINE_COUNT = r"[1-9]\d*"
 _PERCENTAGE = r"\d+(\.\d+)?%"
 _THOUSANDS_SEPARATOR = r"(?<=\d)[ ,_](?=\d{3})"
 _WORD_BUDGET = r"\d+words"
 _SHARE_BUDGET = r"(100|\d\d?(\.\d+)?)%"
+_SIDES = ("source", "target")  # fairseq's data often has these in the place of languages
 
 
 def positive(text: str) -> int:
@@ -36,8 +39,20 @@ def budget(text: str) -> str:
 
 
 def language(text: str) -> str:
-    """Returns a language tag in lower case, with hyphens."""
-    return text.lower().replace("_", "-")
+    """Returns the tag of a language, given as a code or a name."""
+    from spa_nmt.common.languages import resolve  # Babel would slow down every --help
+
+    try:
+        return resolve(text)
+    except SpaError as error:
+        raise ArgumentTypeError(str(error)) from None
+
+
+def model_language(text: str) -> str:
+    """Returns what `language` does, but keeps any code, since a model may have made it up."""
+    from spa_nmt.common.languages import is_code, normalised
+
+    return normalised(text) if is_code(text) or text in _SIDES else language(text)
 
 
 def column(text: str) -> int | str:

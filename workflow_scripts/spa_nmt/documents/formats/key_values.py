@@ -35,8 +35,8 @@ class KeyValues(Document):
         base = read(InputFile(base_name, base_content, options=file.options))
         translated = read(file)
         self.declared = (
-            base.language or language_in_path(base_name),
-            translated.language or language_in_path(file.name),
+            base.language or language_in_path(base_name, partner=file.name),
+            translated.language or language_in_path(file.name, partner=base_name),
         )
 
         unknown_keys = []
