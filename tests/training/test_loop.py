@@ -1,97 +1,30 @@
 """Short runs through fairseq's real trainer, on random networks and a corpus of copied ids."""
 
-import json
 import math
 import os
 from dataclasses import replace
 
-import numpy as np
 import pytest
 import torch
 
-from random_checkpoints import nearby_checkpoint, random_checkpoint, random_sentences
-from spa_nmt.common.artefacts import CURVES, STATE, STOP, averaged, split_prefix
+from random_checkpoints import nearby_checkpoint, random_checkpoint
+from small_runs import LAPLACE, VOCABULARY, results_in, run_from, trained, with_dropout
+from spa_nmt.common.artefacts import CURVES, STATE, STOP
 from spa_nmt.common.errors import SpaError
-from spa_nmt.data.binarised import write_binarised
 from spa_nmt.models.architecture import OUTPUT_BIAS, SOURCE_EMBEDDING
-from spa_nmt.models.checkpoint import load_checkpoint, save_checkpoint
 from spa_nmt.training import train
-from spa_nmt.training.run import Interrupted, Run
+from spa_nmt.training.run import Interrupted
 
 # fairseq uses much of torch that is deprecated.
 pytestmark = [
     pytest.mark.engine,
+    pytest.mark.usefixtures("restored_environment"),
     pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::UserWarning"),
 ]
-
-VOCABULARY = 40
-OPTIMISER = {
-    "batch_tokens": 120,
-    "max_tokens": 60,
-    "weight_decay": 0.0,
-    "clip_norm": 1.0,
-    "label_smoothing": 0.1,
-    "precision": "fp32",
-    "fairseq_args": [],
-}
-SCHEDULE = {"schedule": "linear", "lr": 3e-3, "warmup_from": 1e-3, "epochs": 2, "average": [1]}
-LAPLACE = {"kind": "distil", "student": "laplace", "lambda": 0.5, "mu": 0.01, "temperature": 0.8}
-
-
-@pytest.fixture(autouse=True)
-def restored_environment(monkeypatch):
-    """A run sets these for the rest of its process."""
-    for name in ("CUDA_VISIBLE_DEVICES", "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"):
-        value = os.environ.get(name)
-        monkeypatch.setenv(name, value or "")
-        if value is None:
-            monkeypatch.delenv(name)
-
-
-def write_corpus(folder, special):
-    for side in ("source", "target"):
-        entries = "".join(f"{index} 1\n" for index in range(4, VOCABULARY))
-        (folder / f"dict.{side}.txt").write_text(entries)
-        for split, count in (("train", 48), ("valid", 8)):
-            sentences = random_sentences(special, VOCABULARY, count, seed=count)
-            np.concatenate(sentences).astype("<u2").tofile(folder / "ids")
-            sizes = np.array([len(ids) for ids in sentences])
-            write_binarised(folder / split_prefix(split, side), [folder / "ids"], sizes, VOCABULARY)
-
-
-def run_from(start, folder, objective=None, teachers=(), schedule=None, **optimiser):
-    folder.mkdir()
-    write_corpus(folder, start.special)
-    paths = [folder / f"given{number}.pt" for number in range(1 + len(teachers))]
-    for path, checkpoint in zip(paths, (start, *teachers), strict=True):
-        save_checkpoint(path, checkpoint)
-    return Run(
-        folder=str(folder),
-        data=str(folder),
-        seed=1,
-        optimiser=OPTIMISER | optimiser,
-        schedule=SCHEDULE | (schedule or {}),
-        objective=objective or {"kind": "likelihood"},
-        start=str(paths[0]),
-        teachers=[str(path) for path in paths[1:]],
-    )
-
-
-def results_in(folder):
-    return load_checkpoint(folder / averaged(1)), json.loads((folder / CURVES).read_text())
-
-
-def trained(start, folder, *arguments, **settings):
-    train(run_from(start, folder, *arguments, **settings))
-    return results_in(folder)
 
 
 def with_weight(checkpoint, name, weight):
     return replace(checkpoint, weights={**checkpoint.weights, name: weight})
-
-
-def with_dropout(checkpoint):
-    return replace(checkpoint, architecture=replace(checkpoint.architecture, dropout=0.1))
 
 
 def test_t5_is_refused_in_fp16_with_bf16_as_the_remedy(tmp_path):

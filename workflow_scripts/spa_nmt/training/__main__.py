@@ -3,6 +3,8 @@
 import sys
 from pathlib import Path
 
+import torch
+
 from spa_nmt.common.errors import SpaError, explain
 from spa_nmt.common.files import read_json, write_text
 from spa_nmt.common.progress import show_on_terminal
@@ -18,3 +20,5 @@ except Interrupted:
 except (SpaError, OSError) as error:
     write_text(run_file.with_suffix(".error"), explain(error))  # the job reports it from there
     sys.exit(1)
+if torch.distributed.is_initialized():
+    torch.distributed.destroy_process_group()

@@ -41,8 +41,6 @@ def run_loop(make_loop: Callable[[Run], "Loop"], run: Run, memory_advice: str = 
             f"The {device} is out of memory. Lower training.max_tokens; the effective batch stays."
             f"{memory_advice}"
         ) from None
-    if torch.distributed.is_initialized():
-        torch.distributed.destroy_process_group()
 
 
 def resumed_progress(run: Run, saved: dict[str, Any], ranks: int) -> Progress:

@@ -80,15 +80,9 @@ class FairseqLoop(Loop):
         return ((samples, updates.has_next()) for samples in updates)
 
     def _step(self, batches: list[Sample]) -> float | None:
-        loss = self._train_step(batches)
-        if loss is not None and not math.isfinite(loss):
-            (self.folder / "crash.pt").unlink(missing_ok=True)  # fairseq leaves it
-        return loss
-
-    def _train_step(self, samples: list[Sample]) -> float | None:
         """Returns None if fp16 overflowed, and fairseq has lowered the loss scale instead."""
         try:
-            logged = self.trainer.train_step(samples, raise_oom=True)
+            logged = self.trainer.train_step(batches, raise_oom=True)
         except FloatingPointError:
             return math.nan
         except (StopIteration, AssertionError, RuntimeError) as error:

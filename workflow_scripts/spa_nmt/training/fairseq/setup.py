@@ -8,7 +8,6 @@ from typing import Any
 import torch
 from fairseq import options, tasks
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
-from fairseq.trainer import Trainer
 
 from spa_nmt.common.errors import SpaError
 from spa_nmt.kernels import cuda
@@ -20,11 +19,12 @@ from spa_nmt.text.tokenizer import SpecialIds
 from spa_nmt.training.corpus import check_batch_size, open_store, split_batch
 from spa_nmt.training.fairseq.models import build_model
 from spa_nmt.training.fairseq.plugin import SpaCriterion, WithPredictions
+from spa_nmt.training.fairseq.trainer import SpaTrainer
 from spa_nmt.training.loss import SampleLoss, student_name
 from spa_nmt.training.run import Run
 
 
-def build_trainer(run: Run) -> tuple[Trainer, Checkpoint]:
+def build_trainer(run: Run) -> tuple[SpaTrainer, Checkpoint]:
     """Returns the trainer, and a checkpoint of what it trains that holds only the frozen weights.
 
     Those are kept apart because the trainer's copy of them may be rounded to half precision.
@@ -45,7 +45,7 @@ def build_trainer(run: Run) -> tuple[Trainer, Checkpoint]:
         for name, parameter in model.named_parameters():
             parameter.requires_grad_(name.startswith(SCALE_HEAD))
     criterion = SpaCriterion(task, _sample_loss(run, task, frozen, device))
-    return Trainer(cfg, task, model, criterion), frozen
+    return SpaTrainer(cfg, task, model, criterion), frozen
 
 
 def _frozen_part(run: Run, start: Checkpoint | None, is_refit: bool) -> Checkpoint:
@@ -125,7 +125,7 @@ def _join_ranks(run: Run, cfg: Any) -> torch.device:
     distributed = cfg.distributed_training
     device = cuda.choose_device("cpu" if run.device == "cpu" else f"cuda:{distributed.device_id}")
     cuda.prepare_for_training(device)
-    if distributed.distributed_world_size > 1:
+    if distributed.distributed_world_size > 1 and not torch.distributed.is_initialized():
         torch.distributed.init_process_group(distributed.distributed_backend)
     return device
 
