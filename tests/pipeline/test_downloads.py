@@ -13,6 +13,7 @@ from rattler import MatchSpec
 
 import toy
 from spa_nmt.common.errors import SpaError
+from spa_nmt.data import download
 from spa_nmt.data.download import Downloader
 from spa_nmt.data.fetch import localise
 from spa_nmt.data.sources import read_source
@@ -22,6 +23,7 @@ from workspace import ROOT
 pytestmark = pytest.mark.driver
 
 CONTENT = b"".join(b"line %d\n" % number for number in range(20_000))
+WEB_PAGE = b'<!DOCTYPE html>\n<html lang="en"><body>Loading</body></html>'
 CHECKSUM = ("sha256", hashlib.sha256(CONTENT).hexdigest())
 
 
@@ -29,7 +31,9 @@ CHECKSUM = ("sha256", hashlib.sha256(CONTENT).hexdigest())
 def server(tmp_path, monkeypatch):
     monkeypatch.setenv("SPA_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    state = SimpleNamespace(files={"/text": CONTENT}, starts=[], most=None, ranges=True)
+    state = SimpleNamespace(files={"/text": CONTENT}, starts=[], ranges=True)
+    state.most = None  # the bytes after which each answer breaks off
+    state.last_byte = None  # the place in a file that no answer gets past
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -44,7 +48,7 @@ def server(tmp_path, monkeypatch):
             self.send_response(206 if start else 200)
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
-            self.wfile.write(body[: state.most])
+            self.wfile.write(state.files[self.path][start : state.last_byte][: state.most])
 
         def log_message(self, *_):
             pass
@@ -68,15 +72,64 @@ def tarred(members):
 
 @pytest.mark.parametrize("ranges", [True, False])
 def test_a_broken_download_is_named_and_then_continued(server, tmp_path, ranges):
-    server.most, server.ranges = 40_000, ranges
+    server.last_byte, server.ranges = 100_000, ranges
     with pytest.raises(SpaError, match="could not be downloaded"):
         Downloader().url(f"{server.url}/text", CHECKSUM)
     assert not list(tmp_path.rglob("text"))
-    server.most = None
+    server.last_byte = None
+    server.starts.clear()
     for _ in range(2):
         assert Downloader().url(f"{server.url}/text", CHECKSUM).read_bytes() == CONTENT
-    assert len(server.starts) == 4
-    assert (server.starts[-1] > 80_000) == ranges
+    (start,) = server.starts
+    assert (start > 80_000) == ranges
+
+
+def test_a_download_that_keeps_breaking_off_goes_on_while_it_gets_further(server):
+    server.most = 20_000
+    assert Downloader().url(f"{server.url}/text", CHECKSUM).read_bytes() == CONTENT
+    assert len(server.starts) > 10
+
+
+def test_a_web_page_is_never_kept_in_the_place_of_a_corpus(server):
+    url = f"{server.url}/corpus.zip"
+    server.files["/corpus.zip"] = WEB_PAGE
+    with pytest.raises(SpaError, match=r"web page.*\n.*put corpus\.zip under"):
+        Downloader().url(url, None)
+    server.files["/corpus.zip"] = CONTENT
+    cached = Downloader().url(url, None)
+    assert cached.read_bytes() == CONTENT
+    cached.write_bytes(WEB_PAGE)  # as an earlier release left it
+    assert Downloader().url(url, None).read_bytes() == CONTENT
+
+
+def test_a_file_that_has_moved_is_asked_for_where_it_is_now(server, monkeypatch):
+    server.files |= {"/old/1/text": WEB_PAGE, "/new/1/text": CONTENT}
+    monkeypatch.setitem(download.MOVED, f"{server.url}/old/", f"{server.url}/new/")
+    assert Downloader().url(f"{server.url}/old/1/text", None).read_bytes() == CONTENT
+
+
+@pytest.mark.parametrize("checksummed", [True, False])
+@pytest.mark.parametrize("replacement", ["folder", "mirror"])
+def test_downloads_of_one_name_are_told_apart(server, tmp_path, replacement, checksummed):
+    """WMT calls each year's archive test.tgz, and OPUS each corpus's de-en.txt.zip."""
+    downloader = Downloader(**{replacement: tmp_path if replacement == "folder" else server.url})
+    for year in ("wmt19", "wmt20"):
+        server.files[f"/127.0.0.1/{year}/test.tgz"] = year.encode()
+        (tmp_path / "127.0.0.1" / year).mkdir(parents=True)
+        (tmp_path / "127.0.0.1" / year / "test.tgz").write_text(year)
+    for year in ("wmt19", "wmt20"):
+        checksum = ("md5", hashlib.md5(year.encode()).hexdigest()) if checksummed else None
+        assert downloader.url(f"{server.url}/{year}/test.tgz", checksum).read_text() == year
+    with pytest.raises(SpaError, match="404"):
+        downloader.url(f"{server.url}/wmt21/test.tgz", None)
+
+
+def test_a_folder_with_two_files_that_could_be_a_download_is_refused(server, tmp_path):
+    for name in ("a", "b"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "main.zip").write_text(name)
+    with pytest.raises(SpaError, match=r"Move the right one to .*127\.0\.0\.1/x/main\.zip"):
+        Downloader(folder=tmp_path).url(f"{server.url}/x/main.zip", None)
 
 
 def test_a_wrong_checksum_keeps_nothing(server, tmp_path):
@@ -136,19 +189,6 @@ def test_a_sacrebleu_set_comes_through_the_mirror(server, monkeypatch):
     assert list(read_source(local, ("en", "de"))) == [("A dog.", "Ein Hund.")]
     with pytest.raises(SpaError, match="Did you mean 'wmt14/full'"):
         localise({"sacrebleu": "wmt14/ful"}, ("en", "de"), Downloader(mirror=server.url))
-
-
-def test_an_mtdata_corpus_comes_through_the_mirror_the_right_way_round(server):
-    texts = {
-        "training/europarl-v7.de-en.de": "Ein Hund.\n",
-        "training/europarl-v7.de-en.en": "A dog.\n",
-    }
-    server.files["/training-parallel-europarl-v7.tgz"] = tarred({**texts, "../../escaped": "x"})
-    local = localise(
-        {"mtdata": "Statmt-europarl_wmt13-7-deu-eng"}, ("en", "de"), Downloader(mirror=server.url)
-    )
-    assert list(read_source(local, ("en", "de"))) == [("A dog.", "Ein Hund.")]
-    assert not list(engine.cache_root().parent.rglob("escaped"))
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda", "llm-cpu", "llm-cuda"])

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.progress import log
+from spa_nmt.data.formats import BrokenRow
 from spa_nmt.data.reader import REPLACEMENT
 
 MAX_CHARACTERS = 10_000
@@ -27,7 +28,7 @@ FILTER_KEYS = {
 
 def text_fault(source: str, target: str | None, drop_copies: bool) -> str | None:
     """Returns the fault, if any, that a pair shows before it is tokenised."""
-    if target is None:
+    if target is None or isinstance(source, BrokenRow):
         return "columns"
     if REPLACEMENT in source or REPLACEMENT in target:
         return "invalid_utf8"

@@ -6,11 +6,13 @@ from typing import Any
 
 from filelock import FileLock
 
+from spa_nmt.common.errors import SpaError
 from spa_nmt.common.files import atomic_folder, value_hash
 from spa_nmt.common.locations import cache_root
-from spa_nmt.data import demo
+from spa_nmt.data import demo, mtdata_corpora
 from spa_nmt.data.download import Checksum, Downloader
-from spa_nmt.data.named_corpora import STEM, write_mtdata, write_sacrebleu
+from spa_nmt.data.mtdata_files import Layout
+from spa_nmt.data.named_corpora import STEM, write_sacrebleu
 from spa_nmt.data.sources import FILE_KEYS
 
 
@@ -28,6 +30,8 @@ def localise(
         if key in source and "url" in source[key]:
             file = source[key]
             local[key] = {**file, "path": str(downloader.url(file["url"], _checksum(file)))}
+    if "mtdata" in source:
+        local["layout"] = _mtdata_layout(source, languages, downloader)
     stem = _named_corpus(source, languages, downloader)
     if stem:
         for side in ("source", "target"):
@@ -56,11 +60,24 @@ def _named_corpus(
         pair = source.get("pair", "-".join(languages))
         key = ["sacrebleu", name, pair]
         return _built_once(key, lambda out: write_sacrebleu(name, pair, out, downloader)) / STEM
-    if "mtdata" in source:
-        name = source["mtdata"]
-        key = ["mtdata", name, languages]
-        return _built_once(key, lambda out: write_mtdata(name, languages, out, downloader)) / STEM
     return None
+
+
+def _mtdata_layout(
+    source: dict[str, Any], languages: tuple[str, str], downloader: Downloader
+) -> Layout:
+    name = source["mtdata"]
+    folder = _built_once(
+        ["mtdata", name, languages, mtdata_corpora.VERSION],
+        lambda out: mtdata_corpora.write_mtdata(name, languages, out, downloader),
+    )
+    layout = mtdata_corpora.layout_in(folder)
+    if len(layout["sides"]) == 1 and not source.get("source_only"):
+        raise SpaError(
+            f"{name} has no translations into {languages[1]}. "
+            "Add `source_only: true`, or name another corpus."
+        )
+    return layout
 
 
 def _built_once(key: list[Any], build: Callable[[Path], None]) -> Path:

@@ -29,6 +29,16 @@ _REMEDIES_BY_ROOT = {
 }
 
 
+class BrokenRow(str):
+    """All of a row with too few or too many cells, which stands in the place of its source."""
+
+    __slots__ = ()
+
+    @classmethod
+    def of(cls, cells: list[str]) -> "BrokenRow":
+        return cls(" | ".join(cells))
+
+
 def aligned(
     sources: Iterable[T], targets: Iterable[T], names: tuple[object, object]
 ) -> Iterator[tuple[T, T]]:

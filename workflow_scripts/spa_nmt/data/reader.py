@@ -3,12 +3,14 @@
 import errno
 import io
 import json
+import shutil
 import tarfile
 import unicodedata
 import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
@@ -69,6 +71,42 @@ def open_bytes(file: TextFile) -> Iterator[Any]:
             if member:
                 stream = decompressed(member)
         yield stream
+
+
+def copy_members(archive: Path, patterns: list[str], folder: Path) -> list[Path]:
+    """Copies out of a zip or a tar, for each pattern, the first plain file whose name fits it."""
+    file = TextFile(archive)
+    copies: dict[int, Path] = {}
+    with _naming_damage(file):
+        for name, member in _members(archive):
+            fitting = [index for index, pattern in enumerate(patterns) if fnmatch(name, pattern)]
+            unmet = [index for index in fitting if index not in copies]
+            if not unmet:
+                continue
+            copy = folder / str(unmet[0] + 1) / Path(name).name
+            copy.parent.mkdir(parents=True)
+            with copy.open("wb") as out:
+                shutil.copyfileobj(_Guarded(member, file), out)
+            copies |= dict.fromkeys(unmet, copy)
+            if len(copies) == len(patterns):
+                return [copies[index] for index in range(len(patterns))]
+    missing = next(pattern for index, pattern in enumerate(patterns) if index not in copies)
+    raise SpaError(f"{archive} has no member {missing}. Delete it, and download it again.")
+
+
+def _members(archive: Path) -> Iterator[tuple[str, Any]]:
+    """Yields the name and a stream of each plain file in a zip or a tar."""
+    with archive.open("rb") as stream:
+        is_zip = stream.read(len(_ZIP_MAGIC)) == _ZIP_MAGIC
+    if is_zip:
+        with zipfile.ZipFile(archive) as zipped:
+            for name in _files_in_zip(zipped):
+                with zipped.open(name) as member:
+                    yield name, member
+        return
+    with tarfile.open(archive, "r|*") as tarred:
+        for entry in filter(tarfile.TarInfo.isfile, tarred):
+            yield entry.name.removeprefix("./"), tarred.extractfile(entry)
 
 
 def split_lines(
@@ -184,14 +222,19 @@ def _archive_member(file: TextFile, stream: Any) -> Any:
     return None
 
 
-def _zip_member(file: TextFile) -> Any:
-    """The member need not be named if it is the only one, apart from what macOS adds."""
-    archive = zipfile.ZipFile(file.path)
-    names = [
+def _files_in_zip(archive: zipfile.ZipFile) -> list[str]:
+    """Leaves out the folders, and what macOS adds."""
+    return [
         name
         for name in archive.namelist()
         if not name.endswith(("/", ".DS_Store")) and "__MACOSX/" not in name
     ]
+
+
+def _zip_member(file: TextFile) -> Any:
+    """The member need not be named if it is the only one."""
+    archive = zipfile.ZipFile(file.path)
+    names = _files_in_zip(archive)
     if file.member in names or (file.member is None and len(names) == 1):
         return archive.open(file.member or names[0])
     raise _missing_member(file, names)

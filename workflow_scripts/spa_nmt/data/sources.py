@@ -13,6 +13,7 @@ from spa_nmt.common.errors import SpaError
 from spa_nmt.data.catalogues import read_gettext
 from spa_nmt.data.formats import Pair, aligned, read_side
 from spa_nmt.data.labels import Labels, read_labels
+from spa_nmt.data.mtdata_files import read_mtdata
 from spa_nmt.data.reader import Invalid, TextFile, open_bytes
 from spa_nmt.data.sheets import read_sheet
 from spa_nmt.data.xml_corpora import read_tmx, read_wmt_xml
@@ -33,6 +34,9 @@ def _all_pairs(
     source: dict[str, Any], languages: tuple[str, str], invalid: Invalid
 ) -> Iterator[Pair]:
     """Yields the pairs as the files have them, before `lines`, `reverse` and `source_only`."""
+    if "mtdata" in source:
+        yield from read_mtdata(source["layout"], invalid)
+        return
     kind = next(key for key in FILE_KEYS if key in source)
     file = _file(source, kind)
     translator = source.get("translator")
@@ -63,7 +67,9 @@ def read_rated(source: dict[str, Any]) -> Labels:
 
 
 def source_name(source: dict[str, Any]) -> str:
-    """Returns the names of the source's files, for a message."""
+    """Returns the name of the source's corpus, or else those of its files, for a message."""
+    if name := source.get("mtdata") or source.get("sacrebleu"):
+        return name
     return " and ".join(str(_file(source, key)) for key in FILE_KEYS if key in source)
 
 

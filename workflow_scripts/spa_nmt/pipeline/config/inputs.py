@@ -62,6 +62,8 @@ def hashed_file(path: str) -> Config:
 
 
 def files_of(source: Config) -> list[Config]:
+    if "layout" in source:  # a corpus of mtdata's, once it has been fetched
+        return source["layout"]["files"]
     return [source[key] for key in FILE_KEYS if key in source]
 
 
