@@ -3,7 +3,6 @@
 import pytest
 
 from spa_nmt.common.errors import SpaError
-from spa_nmt.documents.languages import language_in_path
 from spa_nmt.documents.registry import open_document
 
 pytestmark = pytest.mark.deployed
@@ -125,7 +124,7 @@ def test_missing_keys_are_untranslated_and_unknown_keys_are_named():
     document = opened("en.json", '{"a": "A", "b": "B"}', "de.json", '{"a": "Ä", "old": "Alt"}')
     assert [(unit.id, unit.translation) for unit in document.units] == [("a", "Ä"), ("b", "")]
     assert document.warnings == [
-        "Keys of de.json that en.json lacks are not reviewed: 1, such as old."
+        "Keys of de.json that en.json lacks are not reviewed: 'old' (line 1)."
     ]
     with pytest.raises(SpaError, match="is only read"):
         document.to_bytes()
@@ -146,16 +145,174 @@ def test_a_wrong_file_is_refused_with_its_cause(base_name, name, translated, mes
         opened(base_name, '{"a": "A"}', name, translated)
 
 
+def test_a_key_with_a_dot_is_not_the_nested_key_that_it_looks_like():
+    base = '{"x.y": "Flat", "x": {"y": "Nested", "z": "Alone"}}'
+    translated = '{"x": {"y": "Innen"},\n"x.y": "Flach",\n"x.z": "Allein"}'
+    assert [row[1:] for row in listed(opened("en.json", base, "de.json", translated))] == [
+        (1, "Nested", "Innen"),
+        (2, "Flat", "Flach"),
+        (3, "Alone", "Allein"),
+    ]
+
+
+def test_a_description_is_a_string_if_it_is_translated_and_is_named_if_not():
+    base = (
+        '{"a": {"message": "A", "description": "Gone"}, "b": {"message": "B", "description": "C"}}'
+    )
+    translated = base.replace("Gone", "Fort")
+    document = opened("en.json", base, "de.json", translated)
+    assert [unit.id for unit in document.units] == ["a.message", "a.description", "b.message"]
+    assert "notes to translators are not reviewed: 'b.description'" in document.warnings[0]
+
+    extension = opened("_locales/en/messages.json", base, "_locales/de/messages.json", translated)
+    assert ([unit.id for unit in extension.units], extension.warnings) == (
+        ["a.message", "b.message"],
+        [],
+    )
+
+
 @pytest.mark.parametrize(
-    ("path", "language"),
+    ("suffix", "base", "translated"),
     [
-        ("app_pt_BR.arb", "pt-BR"),
-        ("res/values-b+sr+Latn/strings.xml", "sr-Latn"),
-        ("zh-Hans.lproj/Main.strings", "zh-Hans"),
-        ("locales/fil/common.json", "fil"),
-        ("src/app.json", None),
-        ("lib/my_new.json", None),
+        (".json", '{"k": "Key"}', '{"k": "Alt",\n"k": "Neu"}'),
+        (".arb", '{"k": "Key"}', '{"k": "Alt",\n"k": "Neu"}'),
+        (".yml", "k: Key", "k: {lost: Alt}\nk: Neu"),
+        (".properties", "k=Key", "k=Alt\nk=Neu"),
+        (".strings", "k=Key;", '"k"="Alt";\nk="Neu";'),
+        (
+            ".xml",
+            '<resources><string name="k">Key</string></resources>',
+            '<resources><string name="k">Alt</string>\n<string name="k">Neu</string></resources>',
+        ),
     ],
 )
-def test_a_path_names_its_language(path, language):
-    assert language_in_path(path) == language
+def test_a_repeated_key_is_named_and_its_last_value_reviewed(suffix, base, translated):
+    document = opened(f"en{suffix}", base, f"de{suffix}", translated)
+    assert listed(document) == [("k", 2, "Key", "Neu")]
+    assert document.warnings[0].endswith("only the last is reviewed: 'k' (line 1).")
+
+
+@pytest.mark.parametrize("base", ["{}", '{"Log out now": "", "Close": "", "menu.top": ""}'])
+def test_a_key_that_is_text_is_the_source_where_the_base_has_none(base):
+    translated = '{"Log out now": "今すぐログアウト", "Close": "閉じる", "menu.top": "上"}'
+    document = opened("en.json", base, "ja.json", translated)
+    assert [row[2:] for row in listed(document)] == [
+        ("Log out now", "今すぐログアウト"),
+        ("Close", "閉じる"),
+    ]
+    assert document.warnings[0].endswith("are not reviewed: 'menu.top' (line 1).")
+
+
+def test_text_on_either_side_is_reviewed_though_the_other_is_a_number_or_nothing():
+    base = "a: Five\nb: 7\nc: Empty\nd: 2\norder:\n- :day\n- :month\n"
+    translated = "a: 5\nb: sieben\nc:\nd: 3\norder:\n- :month\n- :day\n"
+    assert [row[2:] for row in listed(opened("en.yml", base, "de.yml", translated))] == [
+        ("Five", "5"),
+        ("7", "sieben"),
+        ("Empty", ""),
+    ]
+
+
+def test_yaml_aliases_and_merges_are_written_out():
+    base = "a: {ok: Fine, no: Never}\nb: {ok: Fine, no: Later}\nc: Fine\n"
+    translated = "a: &a {ok: &ok Gut, no: Nie}\nb:\n  no: Später\n  <<: *a\nc: *ok\n"
+    document = opened("en.yml", base, "de.yml", translated)
+    assert {unit.id: unit.translation for unit in document.units} == {
+        "a.ok": "Gut",
+        "a.no": "Nie",
+        "b.ok": "Gut",
+        "b.no": "Später",
+        "c": "Gut",
+    }
+    assert not document.warnings
+
+
+def test_a_long_yaml_file_is_read():
+    lines = "".join(f"k{number}: text\n" for number in range(20_001))
+    assert opened("en.yml", lines, "de.yml", lines).units[-1].line == 20_001
+
+
+@pytest.mark.parametrize(
+    ("roots", "names", "languages", "key"),
+    [
+        (("en", "nl_formal"), ("a.yml", "b.yml"), ("en", "nl"), "k"),
+        (("en", "es-mx"), ("a.yml", "b.yml"), ("en", "es-MX"), "k"),
+        (("en", "no"), ("a.yml", "b.yml"), ("en", "no"), "k"),
+        (("en", "hi"), ("a.json", "b.json"), ("en", "hi"), "k"),
+        (("sms", "sms"), ("en.yml", "ja.yml"), ("en", "ja"), "sms.k"),
+    ],
+)
+def test_a_root_is_a_language_where_the_files_differ_in_it(roots, names, languages, key):
+    base, translated = (f'{{"{root}": {{"k": "Text"}}}}' for root in roots)
+    document = opened(names[0], base, names[1], translated)
+    assert (document.declared, document.units[0].id, document.warnings) == (languages, key, [])
+
+
+def test_a_root_that_was_copied_from_the_base_is_named():
+    document = opened("en.yml", "en: {k: Key}", "ar.yml", "en: {k: مفتاح}")
+    assert document.declared == ("en", "ar")
+    assert "says that it is 'en', but its path says 'ar'" in document.warnings[0]
+
+
+def test_a_root_with_nothing_under_it_is_an_untranslated_file():
+    assert listed(opened("en.yml", "en: {k: Key}", "de.yml", "de:\n")) == [("k", 1, "Key", "")]
+
+
+def test_android_references_switches_and_raw_text():
+    base = """<resources xmlns:t="http://schemas.android.com/tools" t:locale="es" t:ignore="Typos"
+            xmlns:x="urn:oasis:names:tc:xliff:document:1.2">
+        <!-- A greeting --><string name="hi" t:ignore="A, B">Hola <x:g id="n">%s</x:g></string>
+        <string name="again">@string/hi</string>
+        <string name="ok">Vale</string>
+        <array name="mixed"><item>#ff0000</item><item>12dp</item><item>Rojo</item></array>
+    </resources>"""
+    translated = r"""<resources>
+        <item type="string" name="hi">Ciao   l\'%s</item>
+        <string name="again">Salve %s</string>
+        <string name="ok">@android:string/ok</string>
+        <array name="mixed"><item>#ff0000</item><item>12dp</item><item>Rosso</item></array>
+    </resources>"""
+    document = opened("values/strings.xml", base, "values-it/strings.xml", translated)
+    assert [row[2:] for row in listed(document)] == [
+        ("Hola %s", "Ciao l'%s"),
+        ("Hola %s", "Salve %s"),
+        ("Rojo", "Rosso"),
+    ]
+    assert (document.declared, document.warnings) == (("es", "it"), [])
+    source, translation = document.units[0].place
+    assert (source.comment, source.ignored_checks) == ("A greeting", ("A", "B", "Typos"))
+    assert translation.raw == r"Ciao   l\'%s"
+
+
+ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(
+    f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)
+)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "content", "message"),
+    [
+        (".strings", 'a = "A";\n/* open\nb = "B";', "line 2: a comment is not closed"),
+        (".strings", 'a = "A";\nb = "B"\nc = "C";', "line 2: an entry must have the form"),
+        (".strings", 'a = "A";\nb = "Say "hi"";', "line 2: an entry must have the form"),
+        (".strings", 'a = "A";;\nb = "B";', "line 1: expected a key"),
+        (".strings", 'a = "A";\nb = “B”;', "line 2: expected a value"),
+        (".strings", 'a = "A";\nb = "B;', "line 2: a text is not closed"),
+        (".properties", "a=A\nb=C:\\users", r"line 2: \\u needs four"),
+        (".properties", "a=A\nb=\\ud83d", "line 2: an escape from D800"),
+        (".json", '{"a":\n"\\ud83d"}', "line 2: an escape from D800"),
+        (".json", '{"a":\nNaN}', "line 2: NaN is no value"),
+        (".json", "[" * 101 + "]" * 101, "more than 100 deep"),
+        (".json", "[" * 100_000, "more than 100 deep"),
+        (".yml", "a: " + "[" * 101 + "]" * 101, "more than 100 deep"),
+        (".yml", "a: &loop\n  b: *loop", r"line 2: \*loop refers"),
+        (".yml", ALIAS_BOMB, "aliases repeat more than"),
+        (".yml", "a: A\n---\nb: B", "line 3: a second document"),
+        (".yml", "a: A\nb: {{name}}", "line 2: .* needs quotes"),
+        (".yml", "a: 😀\nb: \x1b", r"line 2: U\+001B"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_file_that_cannot_be_read_whole_is_refused_with_its_line(suffix, content, message):
+    with pytest.raises(SpaError, match=message):
+        opened(f"en{suffix}", content, f"de{suffix}", content)
