@@ -107,6 +107,7 @@ _IN_ANGLES = r"<[^\s<>]++(?<=[:@][^<]*)>|<<\w[^<>]{0,80}>>"
 _EMOJI = r"(?![©®™])(?=\p{Extended_Pictographic}|\p{Regional_Indicator}|[\d#*]\ufe0f?\u20e3)\X"
 
 # White space that divides a string.
+_LINE_BREAKS = r"\r\n\v\f\x1c-\x1e\x85\u2028\u2029"  # all at which `str.splitlines` breaks
 _KEY = r"(?:(?:\p{L}{2,8}[+-]|[⌘⌥⇧⌃])++\S++(?<=[+⌘⌥⇧⌃].+|(?:Ctrl|Alt)-.+)|F\d{1,2}|Del|Ins|Esc)"
 _SHORTCUT = rf"(?:\t|\\t){_KEY}(?=\s*$)"
 _ESCAPE = r"\\[nt](?![a-z_]*[\\.]\w)"  # but not in a path
@@ -122,7 +123,8 @@ ACCELERATOR = regex.compile(
 )
 # No kind of markup lacks all of these, so most prose needs no scanning.
 SIGN_OF_MARKUP = regex.compile(
-    r"[%{}<&$\\`\[@~\t\r\n\u20e3\p{Co}\p{Extended_Pictographic}\p{Regional_Indicator}]|:\S|www\."
+    rf"[{_LINE_BREAKS}]|:\S|www\."
+    r"|[%{}<&$\\`\[@~\t\u20e3\p{Co}\p{Extended_Pictographic}\p{Regional_Indicator}]"
 )
 
 _FLAGS_BY_SYNTAX = {
@@ -212,7 +214,7 @@ def _compiled_for(declared: frozenset[str]) -> tuple[regex.Pattern, regex.Patter
         "private": r"\p{Co}",
         "emoji": _EMOJI,
         "shortcut": _SHORTCUT,
-        "line": r"[\r\n]\s*",
+        "line": rf"[{_LINE_BREAKS}]\s*",
         "tab": r"\t+",
         "escape": _ESCAPE,
     }
