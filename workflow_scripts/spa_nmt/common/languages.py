@@ -25,9 +25,16 @@ _NAME_AND_DETAILS = re.compile(r"(?P<name>[^(\[,]*)[(\[,](?P<details>[^)\]]*)[)\
 _NO_REGION = "xx"  # as in mBART's en_XX
 _NO_LANGUAGE = "und"
 _SCRIPTS_BY_MODIFIER = {"latin": "latn", "latn": "latn", "cyrillic": "cyrl", "cyrl": "cyrl"}
-# Android, Java and .NET still write these.
+# Android and Java still write these.
 _WITHDRAWN_CODES = {"iw": "he", "in": "id", "ji": "yi", "jw": "jv", "mo": "ro"}
-_WITHDRAWN_TAGS = {"zh-chs": "zh-hans", "zh-cht": "zh-hant", "zh-yue": "yue", "en-uk": "en-gb"}
+_IRREGULAR_TAGS = {
+    "en-uk": "en-gb",
+    "zh-yue": "yue",
+    "zh-chs": "zh-hans",  # .NET's
+    "zh-cht": "zh-hant",
+    "pb": "pt-br",  # LibreTranslate's
+    "zt": "zh-hant",
+}
 # Names in everyday use that CLDR has dropped, or never had.
 _OTHER_NAMES = {
     "bahasa indonesia": "id",
@@ -99,7 +106,7 @@ def tag_in(text: str) -> str | None:
     locale = _POSIX_LOCALE.fullmatch(spelling)
     if not locale or not _TAG.fullmatch(locale["tag"]):
         return None
-    tag = _ANDROID_REGION.sub(r"-\1", _WITHDRAWN_TAGS.get(locale["tag"], locale["tag"]))
+    tag = _ANDROID_REGION.sub(r"-\1", _IRREGULAR_TAGS.get(locale["tag"], locale["tag"]))
     language, *subtags = tag.split("-")
     if not _is_language(language) or not _are_subtags(subtags):
         return None

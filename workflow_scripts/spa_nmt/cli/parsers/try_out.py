@@ -5,7 +5,7 @@ from typing import Any
 from spa_nmt.cli.dispatch import dispatch
 from spa_nmt.cli.parsers.model import PREFIX_HELP
 from spa_nmt.cli.parsers.reviewer import add_repair_option, add_reviewer_options
-from spa_nmt.cli.parsers.values import language
+from spa_nmt.cli.parsers.values import model_language
 
 
 def add_to(commands: Any) -> None:
@@ -19,10 +19,10 @@ def add_to(commands: Any) -> None:
         "--huggingface", default="google-t5/t5-small", metavar="NAME", help="default: %(default)s"
     )
     parser.add_argument(
-        "--source-lang", type=language, default="en", metavar="L", help="default: en"
+        "--source-lang", type=model_language, default="en", metavar="L", help="default: en"
     )
     parser.add_argument(
-        "--target-lang", type=language, default="de", metavar="L", help="default: de"
+        "--target-lang", type=model_language, default="de", metavar="L", help="default: de"
     )
     parser.add_argument("--prefix", metavar="TEXT", help=PREFIX_HELP)
     add_reviewer_options(parser)
