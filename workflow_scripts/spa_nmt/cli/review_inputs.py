@@ -9,12 +9,13 @@ from spa_nmt.cli.files import document_options, read_content
 from spa_nmt.cli.inputs import input_lines, is_standard_stream, paired_lines
 from spa_nmt.cli.revisions import content_at
 from spa_nmt.common.errors import SpaError
+from spa_nmt.common.languages import find, is_code
 from spa_nmt.common.progress import log
 from spa_nmt.data.formats import aligned, sentences
 from spa_nmt.data.reader import split_lines
 from spa_nmt.documents.base import Document, Unit
 from spa_nmt.documents.registry import format_names, format_of, open_document, refuse_unsupported
-from spa_nmt.documents.work import units_to_review
+from spa_nmt.documents.work import refuse_overlong, units_to_review
 from spa_nmt.review.findings import Languages
 from spa_nmt.segments.segment import Segment
 
@@ -46,6 +47,27 @@ def given_languages(options: Namespace) -> Languages:
 
 def read_materials(options: Namespace) -> list[Material]:
     """Reads every input, so that a bad one is refused before any is judged."""
+    materials = _materials(options)
+    for material in materials:
+        _refuse_unknown_languages(material, options)
+        refuse_overlong(material.name, material.units)
+    return materials
+
+
+def _refuse_unknown_languages(material: Material, options: Namespace) -> None:
+    """A code that is not known may still be one that the model of -m has made up."""
+    given = given_languages(options)
+    for languages in {material.languages_of(unit, given) for unit in material.units}:
+        for side, language in zip(("source", "target"), languages, strict=True):
+            may_be_the_models = options.model and is_code(language)
+            if language and not find(language) and not may_be_the_models:
+                raise SpaError(
+                    f"{material.name} gives its {side} language as {language[:60]!r}, which is not "
+                    f"known. Correct it to a code such as de or pt-BR, or give --{side}-lang."
+                )
+
+
+def _materials(options: Namespace) -> list[Material]:
     plain_paths = (options.source, options.translation)
     if options.input and not any(plain_paths):
         paths = list(dict.fromkeys(options.input))
@@ -88,7 +110,7 @@ def _document_material(path: Path, options: Namespace) -> Material:
             f"{path} is not {format_names()}. For plain text, give --source and --translation."
         )
     languages = given_languages(options)
-    settings = document_options(path, options)
+    settings = document_options(path, options) | {"reviewing": True}
     if options.base:
         if path.exists() and options.base.exists() and path.samefile(options.base):
             log.info(f"{path} is the base, so it is not reviewed.")  # as a pattern may catch it
@@ -99,7 +121,7 @@ def _document_material(path: Path, options: Namespace) -> Material:
     material = Material(str(path), units_to_review(document, languages), document)
     if not file_format.is_table:
         material.fallback_languages = (_USUAL_SOURCE_LANGUAGE, "")
-    untranslated_count = sum(not unit.translation for unit in document.units)
+    untranslated_count = sum(not unit.given.text for unit in document.units)
     if untranslated_count:
         log.info(f"{path}: {untranslated_count:,} segments have no translation to review.")
     if options.since is not None:
@@ -164,10 +186,13 @@ def _lines_at_revision(path: Path, options: Namespace, target: bool) -> list[str
 
 
 def _leave_out(material: Material, earlier_units: list[Unit]) -> None:
-    """Keeps the units that are new or edited. One that has only moved has not changed."""
+    """Keeps the units that are new or edited. One that has only moved has not changed.
+
+    One that has lost its mark has changed, since programs only now use it.
+    """
 
     def content(unit: Unit) -> tuple[object, ...]:
-        return unit.source, unit.translation, unit.context, unit.plural_form
+        return unit.source, unit.given.text, unit.context, unit.plural_form, unit.marked
 
     earlier = {content(unit) for unit in earlier_units}
     changed = [unit for unit in material.units if content(unit) not in earlier]
