@@ -25,7 +25,7 @@ import urllib3
 from measure import ROOT
 from spa_nmt import Translator
 from spa_nmt.backends.endpoint.access import URL_VARIABLE, Access
-from spa_nmt.backends.endpoint.bodies import DIALECTS, Bodies, Draw
+from spa_nmt.backends.endpoint.bodies import RICHEST, Bodies, Draw
 from spa_nmt.models.bundle import Bundle
 from spa_nmt.models.decoding import Decoding
 from spa_nmt.models.endpoint import Endpoint
@@ -58,7 +58,7 @@ def bare(endpoint: Endpoint, translator: Translator) -> Run:
 
     def translate(line: str) -> str:
         limit = translator.decoder.length_limit(translator.tokenizer.source.encode(line))
-        body = bodies.translating(Draw(line, limit + 1), DIALECTS[0])
+        body = bodies.translating(Draw(line, limit + 1), RICHEST)
         answer = connections.request("POST", access.url + bodies.route, json=body)
         return json.loads(answer.data)["choices"][0]["message"]["content"].strip()
 

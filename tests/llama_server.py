@@ -60,11 +60,11 @@ def gguf_file():
 
 
 @contextmanager
-def llama_server(slots=4, threads=1, key=None):
+def llama_server(slots=4, threads=1, key=None, options=()):
     """Yields the address of a server that lists the model as `smol`, on a port of its choice."""
     command = [program(), "--model", gguf_file(), "--alias", "smol", "--threads", threads]
     command += ["--host", "127.0.0.1", "--port", 0, "--cache-ram", 0]
-    command += ["--parallel", slots, "--ctx-size", slots * SLOT_TOKENS]
+    command += ["--parallel", slots, "--ctx-size", slots * SLOT_TOKENS, *options]
     variables = os.environ | ({"LLAMA_API_KEY": key} if key else {})
     with TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
         process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, env=variables)

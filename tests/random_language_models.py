@@ -22,6 +22,14 @@ SIZES = {
     "num_key_value_heads": 2,
     "max_position_embeddings": 512,
 }
+VISION = {
+    "hidden_size": 8,
+    "intermediate_size": 8,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 1,
+    "image_size": 8,
+    "patch_size": 4,
+}
 WINDOW = 12  # shorter than any prompt, so that it matters
 UNUSED_ROWS = 3
 # Here a line break joins the punctuation before it, as in Qwen's and Llama 3's vocabularies.
@@ -39,6 +47,18 @@ TURNS = (
 BRACKETS = (
     "<s>{% for m in messages %}{% if m.role == 'user' %}[INST] {{ m.content }}[/INST]"
     "{% else %} {{ m.content }}</s>{% endif %}{% endfor %}"
+)
+# Like TranslateGemma's, it takes a list with two codes that it knows, and writes the instruction.
+CODED_TURNS = (
+    "{% set names = {'en': 'English', 'de': 'German', 'pt-BR': 'Portuguese', 'sr': 'Serbian',"
+    " 'zh': 'Chinese', 'zh-Hans': 'Chinese', 'zh-Hant': 'Chinese'} %}"
+    "<s>{% for m in messages %}{% if m.role == 'user' %}"
+    "{% if m.content | length != 1 %}{{ raise_exception('Give one part.') }}{% endif %}"
+    "{% set part = m.content[0] %}<start_of_turn>user\n"
+    "{{ names[part.source_lang_code] + ' to ' + names[part.target_lang_code] }} "
+    "({{ part.target_lang_code }}):\n{{ part.text | trim }}"
+    "{% else %}<start_of_turn>model\n{{ m.content | trim }}{% endif %}<end_of_turn>\n{% endfor %}"
+    "{% if add_generation_prompt %}<start_of_turn>model\n{% endif %}"
 )
 
 
@@ -105,6 +125,23 @@ def mistral():
     return tokenizer, hf.MistralConfig, {**SIZES, "sliding_window": WINDOW}
 
 
+def translategemma():
+    """It can read images too, so its text model is a part of it."""
+    tokenizer = byte_fallback_tokenizer(["<start_of_turn>", "<end_of_turn>"], CODED_TURNS, "never")
+    text = {"head_dim": 16, "sliding_window": WINDOW, "vocab_size": len(tokenizer)}
+    text["layer_types"] = ["sliding_attention", "full_attention"]
+    parts = {"text_config": SIZES | text, "vision_config": VISION, "mm_tokens_per_image": 4}
+    return tokenizer, hf.Gemma3Config, parts
+
+
+def mistral3():
+    """transformers does not list it among the models that only write text."""
+    tokenizer = byte_fallback_tokenizer(["[INST]", "[/INST]"], BRACKETS, "first")
+    text = {"model_type": "ministral3", "head_dim": 8, "vocab_size": len(tokenizer)}
+    parts = {"text_config": SIZES | text, "vision_config": VISION | {"model_type": "pixtral"}}
+    return tokenizer, hf.Mistral3Config, parts
+
+
 def gpt2():
     """It has learnt positions, transposed layers, and no chat template."""
     tokenizer = byte_level_tokenizer()
@@ -129,7 +166,13 @@ def roberta():
 
 
 BUILDERS = {make.__name__: make for make in (qwen, gemma, mistral, gpt2, granite, lfm2, roberta)}
+BUILDERS |= {"translategemma": translategemma, "mistral3": mistral3}
 FAMILIES = tuple(BUILDERS)
+
+
+def auto_class(config):
+    has_images = hasattr(config, "vision_config")
+    return hf.AutoModelForImageTextToText if has_images else hf.AutoModelForCausalLM
 
 
 @torch.no_grad()
@@ -144,7 +187,7 @@ def build(folder, family, dtype=torch.float32):
         tie_word_embeddings=family == "gpt2",
         **settings,
     )
-    model = hf.AutoModelForCausalLM.from_config(config)
+    model = auto_class(config).from_config(config)
     for weight in model.parameters():
         weight += torch.randn_like(weight) * (0.2 if weight.ndim > 1 else 0.1)
     model.to(dtype).save_pretrained(folder)

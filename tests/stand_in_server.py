@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
@@ -25,7 +26,7 @@ class Answer(NamedTuple):
     """Without a status, the connection is closed and nothing is said."""
 
     status: int | None
-    content: dict | bytes = b""
+    content: dict | bytes | Iterator[bytes] = b""
     headers: dict | None = None
 
 
@@ -74,6 +75,9 @@ class Handler(BaseHTTPRequestHandler):
         if status is None:
             self.close_connection = True
             return
+        if isinstance(content, Iterator):
+            self.send_in_chunks(status, content)
+            return
         content = content if isinstance(content, bytes) else json.dumps(content).encode()
         with suppress(ConnectionError):  # the client may have given up
             self.send_response(status)
@@ -81,6 +85,16 @@ class Handler(BaseHTTPRequestHandler):
                 self.send_header(name, str(value))
             self.end_headers()
             self.wfile.write(content)
+
+    def send_in_chunks(self, status, chunks):
+        self.close_connection = True
+        with suppress(ConnectionError):
+            self.send_response(status)
+            self.send_header("Transfer-Encoding", "chunked")
+            self.end_headers()
+            for chunk in chunks:
+                self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
+            self.wfile.write(b"0\r\n\r\n")
 
     def log_message(self, *_):
         pass

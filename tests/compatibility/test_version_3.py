@@ -60,7 +60,8 @@ def test_a_bundle_is_saved_again_with_the_same_files(name, tmp_path):
     assert today == released
 
 
-def test_an_endpoints_bundle_asks_as_it_did_and_an_unfinished_run_goes_on(tmp_path, monkeypatch):
+def test_an_endpoints_bundle_asks_as_it_did_and_an_unfinished_run_opens(tmp_path, monkeypatch):
+    """Its replies name no address, so they are asked for again."""
     released = RELEASED["endpoint_bundle"]
     shutil.copy(V3 / "out.unfinished", tmp_path)
     with standing_in() as server:
@@ -68,8 +69,6 @@ def test_an_endpoints_bundle_asks_as_it_did_and_an_unfinished_run_goes_on(tmp_pa
         translator = Translator.load(V3 / "endpoint_bundle", **AS_RELEASED)
         with translator.decoder.keeping_work(tmp_path / "out"):
             assert_released_rows(translator.translate(SOURCES[:1]), released["translated"])
-        assert not server.requests
-        assert_released_rows(translator.translate(SOURCES[:1]), released["translated"])
     (request,) = server.requests
     assert (request.body["model"], request.body["messages"]) == ("tiny", released["messages"])
 

@@ -12,6 +12,7 @@ import random_language_models
 import toy
 from spa_nmt import SpaError, Translator
 from spa_nmt.data.hub import HubModel
+from spa_nmt.models.adapted.tokenizer import import_tokenizer
 from spa_nmt.models.bundle import Bundle
 from spa_nmt.models.exporting import from_language_model, token_ratio
 from spa_nmt.text.prompts import Prompt
@@ -31,6 +32,8 @@ MAIN_FAMILIES = ("qwen", "gemma", "mistral")
 CASES = [
     *((family, form) for family in MAIN_FAMILIES for form in PROMPTS),
     *((family, "template") for family in ("gpt2", "granite", "lfm2", "roberta")),
+    ("translategemma", "chat"),
+    ("mistral3", "chat"),
 ]
 SHORT = {"max_len_a": 0.2, "max_len_b": 8}
 
@@ -55,7 +58,8 @@ class Reference:
 
     def __init__(self, name, prompt, languages=LANGUAGES):
         self.tokenizer = hf.AutoTokenizer.from_pretrained(name)
-        self.model = hf.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+        auto_class = random_language_models.auto_class(hf.AutoConfig.from_pretrained(name))
+        self.model = auto_class.from_pretrained(name, dtype=torch.float32)
         self.prompt = prompt
         self.languages = languages
 
@@ -63,6 +67,8 @@ class Reference:
         if self.prompt.template:
             return self.tokenizer.encode(self.prompt.completion(source))
         messages = self.prompt.messages(source, self.languages)
+        if self.model.config.model_type == "gemma3":
+            messages = self.prompt.coded_messages(source, *self.languages)
         options = {"add_generation_prompt": True, "enable_thinking": False}
         return self.tokenizer.apply_chat_template(messages, **options)["input_ids"]
 
@@ -188,6 +194,39 @@ def test_a_translation_has_the_ids_that_an_example_of_it_has(folder, family, for
     reference = Reference(folder / family, Prompt(PROMPTS[form].template))
     exchange = reference.prompt_ids(source) + tokenizer.target.encode(translation)
     assert list(tokenizer.special.source_prefix[: len(exchange)]) == exchange
+
+
+@pytest.mark.parametrize(
+    ("target", "code"),
+    [("de-AT", "de"), ("pt_br", "pt-BR"), ("zh-CN", "zh-Hans"), ("zh-TW", "zh-Hant")],
+)
+def test_a_template_that_takes_codes_gets_the_nearest_that_it_knows(folder, tmp_path, target, code):
+    model = HubModel.find(str(folder / "translategemma"))
+    tokenizer = import_tokenizer(tmp_path, model, ("en-US", target), Prompt())
+    assert f"({code})" in tokenizer.source.decode(list(tokenizer.special.source_prefix))
+    for unknown in ("hi", "sr-Latn"):
+        with pytest.raises(SpaError, match=f"does not take en into {unknown}"):
+            import_tokenizer(tmp_path, model, ("en", unknown), Prompt())
+
+
+@pytest.mark.parametrize("family", MAIN_FAMILIES)
+@pytest.mark.parametrize("has_start", [True, False])
+def test_a_pasted_chat_has_the_ids_of_the_models_own(folder, tmp_path, family, has_start):
+    theirs = hf.AutoTokenizer.from_pretrained(folder / family)
+    options = {"tokenize": False, "add_generation_prompt": True, "enable_thinking": False}
+    pasted = theirs.apply_chat_template(Prompt().messages("{source}", LANGUAGES), **options)
+    prompt = Prompt.typed(pasted if has_start else pasted.removeprefix("<s>"), EXAMPLES)
+    ours = import_tokenizer(tmp_path, HubModel.find(str(folder / family)), LANGUAGES, prompt)
+    chat = Bundle.load(folder / f"{family}.chat").tokenizer
+    assert ours.special == chat.special
+    for text in SOURCES:
+        assert [side.encode(text) for side in ours.sides] == [s.encode(text) for s in chat.sides]
+
+
+def test_a_plain_prompt_with_the_start_token_gets_no_second(folder, tmp_path):
+    prompt = Prompt.typed(f"<s>{PROMPTS['template'].template}", EXAMPLES)
+    ours = import_tokenizer(tmp_path, HubModel.find(str(folder / "gemma")), LANGUAGES, prompt)
+    assert ours.special == Bundle.load(folder / "gemma.template").tokenizer.special
 
 
 def test_weights_keep_their_precision(tmp_path):

@@ -61,3 +61,18 @@ def test_the_instruction_names_the_variety_to_write(tag, name):
 def test_a_prompt_that_cannot_work_is_refused(template, message):
     with pytest.raises(SpaError, match=message):
         Prompt.typed(template)
+
+
+@pytest.mark.parametrize(
+    ("template", "expected"),
+    [
+        (
+            r"<bos>Q {source}<end_of_turn>\nA\n",
+            "<bos>Q a<end_of_turn>\nA\nb<end_of_turn>\nQ c<end_of_turn>\nA\n",
+        ),
+        ("<s>[INST]{source}[/INST]", "<s>[INST]a[/INST]b</s>[INST]c[/INST]"),
+        (r"<s>Q: {source}\nA:", "<s>Q: a\nA: b\n\nQ: c\nA:"),
+    ],
+)
+def test_a_pasted_prompt_starts_once_and_closes_each_example_as_the_model_does(template, expected):
+    assert Prompt.typed(template, [("a", "b")]).completion("c") == expected

@@ -56,7 +56,7 @@ def test_without_log_probabilities_rows_have_a_verdict_and_no_scores(server, bun
             ]
 
 
-@pytest.mark.parametrize("format_name", ["text", "jsonl", "tsv", "html", "words", "shifts"])
+@pytest.mark.parametrize("format_name", ["text", "jsonl", "tsv", "html", "words"])
 def test_every_format_writes_rows_without_scores(spa, server, bundle, format_name):
     server.answer = omitting
     Path("in.txt").write_text("Ja\nNur 7\n")
@@ -97,11 +97,12 @@ def test_a_catalogue_is_filled_but_for_a_rejected_entry(spa, server, bundle):
         error(400, "too long") if request.source == "Katze" else copied(request)
     )
     Path("in.po").write_text('msgid "Hund %s"\nmsgstr ""\n\nmsgid "Katze"\nmsgstr ""\n')
-    assert spa("translate", "-m", bundle, "-i", "in.po", "-o", "out.po")[0] == 0
+    status, _, messages = spa("translate", "-m", bundle, "-i", "in.po", "-o", "out.po")
+    assert status == 0
     filled = Path("out.po").read_text()
     assert 'msgstr "HUND %s"' in filled
     assert 'msgid "Katze"\nmsgstr ""' in filled
-    assert "the server gave no translation (400: too long)" in filled
+    assert "400: too long" in messages
 
 
 def test_serve_answers_through_the_endpoint_and_tells_its_failure_from_a_bad_request(
@@ -210,6 +211,19 @@ def test_scores_from_a_prompts_log_probabilities_are_the_models_own(spa, export,
             assert word.log_prob == pytest.approx(local_word.log_prob, abs=1e-3)
             assert 0 < word.total_uncertainty <= local_word.total_uncertainty
         assert 0 < row.risk <= 1
+
+
+def test_scoring_fails_if_the_server_rejects_every_pair(spa, export, qwen):
+    echoing = Echoing(qwen)
+    Path("in.de").write_text("Hund\nKatze\n")
+    Path("in.en").write_text("dog\ncat\n")
+    with standing_in(echoing) as server:
+        command = ("score", "-m", export(server.url), "--source", "in.de", "--translation", "in.en")
+        for rejected, status in [(["Hund"], 0), (["Hund", "Katze"], 1)]:
+            server.answer = lambda request, rejected=rejected: (
+                error(400, "no") if request.source in rejected else echoing(request)
+            )
+            assert spa(*command)[0] == status
 
 
 def test_labels_adapt_the_risk_of_a_server_that_scores(spa, export, qwen, monkeypatch):

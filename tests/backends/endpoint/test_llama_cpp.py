@@ -13,6 +13,7 @@ from server.serving import post, running, service_with
 from spa_nmt import SpaError, Translator
 from spa_nmt.backends.endpoint.control_tokens import guarded
 from spa_nmt.text.prompts import Prompt
+from spa_nmt.text.served import END
 
 pytestmark = [pytest.mark.deployed, pytest.mark.slow]
 
@@ -100,10 +101,11 @@ def test_words_line_up_in_any_script(spa, export, url):
     for text, line in zip(texts, output.splitlines(), strict=True):
         row = json.loads(line)
         assert [word["text"] for word in row["words"]] == text.split()
-        assert sum(word["log_prob"] for word in row["words"]) == pytest.approx(row["log_prob"])
-        ids = side.piece_ids(row["tokens"])
-        for word, start, stop in side.word_spans(ids, text):
-            assert side.decode([*ids[start:stop], ids[-1]]) == word
+        (record,) = translator.records([text])
+        for word, start, stop in side.word_spans(record.best.ids, text):
+            assert side.decode([*record.best.ids[start:stop], END]) == word
+    japanese = json.loads(output.splitlines()[0])  # whose characters take several tokens
+    assert japanese["log_prob"] is japanese["words"][0]["log_prob"] is None
 
 
 def test_control_tokens_in_a_source_stay_text(server, bundle, url, reference):
@@ -159,7 +161,26 @@ def test_files_review_and_serve_work_although_it_cannot_score(spa, prompted):
     assert reply["translatedText"] == ours["translation"] != ""
 
 
-def test_a_wrong_key_is_named_as_the_cause(prompted, monkeypatch):
+@pytest.mark.parametrize("adds_start", [False, True])
+def test_a_pasted_chat_is_the_prompt_that_the_server_makes_of_messages(export, url, adds_start):
+    """SmolLM2's start token is the one that begins each turn."""
+    system = "system\nYou are a helpful AI assistant named SmolLM, trained by Hugging Face"
+    (message,) = Prompt().messages("{source}", ("de", "en"))
+    turns = [system, f"user\n{message['content']}"]
+    pasted = "".join(f"<|im_start|>{turn}<|im_end|>\n" for turn in turns)
+    pasted += "<|im_start|>assistant\n"
+    (expected,) = Translator.load(export(url), **SHORT).records(SOURCES[1:])
+    override = ("--override-kv", f"tokenizer.ggml.add_bos_token=bool:{str(adds_start).lower()}")
+    with pytest.MonkeyPatch.context() as patch, llama_server(1, options=override) as other:
+        patch.setattr("spa_nmt.text.prompts.START_TOKENS", ("<|im_start|>",))
+        translator = Translator.load(export(other, "--prompt", pasted), **SHORT)
+        (record,) = translator.records(SOURCES[1:])
+    assert record.best.text == expected.best.text
+    assert record.best.log_probs == pytest.approx(expected.best.log_probs, abs=TOLERANCE)
+
+
+def test_a_wrong_key_is_named_as_the_cause(prompted, url, monkeypatch):
     monkeypatch.setenv("SPA_ENDPOINT_KEY", "sk-of-another-server")
+    monkeypatch.setenv("SPA_ENDPOINT_KEY_FOR", url)
     with pytest.raises(SpaError, match=r"401: Invalid API Key\. Check the key"):
         Translator.load(prompted).translate(SOURCES)

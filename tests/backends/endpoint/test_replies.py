@@ -1,5 +1,6 @@
 """The bound on the entropy, and the lining up of a server's tokens with words."""
 
+import json
 import math
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from spa_nmt.backends.endpoint.control_tokens import guarded, unguarded
 from spa_nmt.backends.endpoint.entropy import least_entropy
 from spa_nmt.backends.endpoint.replies import translation_in
 from spa_nmt.text.served import END, ServedSide, token_id
-from stand_in_server import Answer, chat, entry
+from stand_in_server import LOG_PROB, Answer, chat, entry
 
 pytestmark = pytest.mark.deployed
 
@@ -156,10 +157,38 @@ def test_the_end_is_told_from_the_text():
     assert translation_in(answer("a", b"a"), 2).tokens[-1] == (b"", 0, 0)
 
 
-def test_reasoning_is_no_part_of_the_translation():
-    spellings = [b"<think>", b"Hm", b"</think>", b"\n\n", b"A", b" dog", b"<|im_end|>"]
-    answer = chat("\n\nA dog", list(map(entry, spellings)), reasoning_content="Hm")
-    assert spellings_in(answer) == spellings[4:]
+@pytest.mark.parametrize("end", ["<|im_end|>", "<end_of_turn>", "</s>"])
+@pytest.mark.parametrize(("rest", "ending"), [([], "stop"), ([b"\n", b"user", b" Hi"], "length")])
+def test_a_text_stops_at_an_end_token_that_the_server_left_in(end, rest, ending):
+    spellings = [b"A", b" dog", end.encode(), *rest]
+    answer = chat(b"".join(spellings).decode(), list(map(entry, spellings)), ending)
+    reply = translation_in(answer, 2, "Ein Hund")
+    assert (reply.text, reply.is_cut) == ("A dog", False)
+    assert spellings_in(answer) == spellings[:3]
+    assert translation_in(chat(f"A{end} dog"), 2, f"Ein{end} Hund").text == f"A{end} dog"
+
+
+@pytest.mark.parametrize(
+    ("ending", "is_cut"), [("stop", False), ("EOS", False), (None, False), ("time_limit", True)]
+)
+def test_an_unknown_reason_for_finishing_is_a_cut(server, bundle, ending, is_cut):
+    server.answer = lambda _: Answer(200, chat("A dog", None, ending))
+    (row,) = Translator.load(bundle).translate(["Ein Hund"])
+    assert row.warnings == ["translation truncated by the server (time_limit)"] * is_cut
+    assert row.needs_review == is_cut
+
+
+@pytest.mark.parametrize("fault", ["outside the list", "in parts"])
+def test_a_token_without_a_true_log_probability_has_no_score(server, bundle, fault):
+    own = -9999.0 if fault == "outside the list" else LOG_PROB
+    entries = [entry(b"A"), entry(" café".encode(), own), entry(b"</s>")]
+    made = len(entries) + (fault == "in parts")
+    answer = chat("A café", entries) | {"usage": {"completion_tokens": made}}
+    server.answer = lambda _: Answer(200, answer)
+    (row,) = Translator.load(bundle, repair=True).translate(["Ein Kaffeehaus"])
+    assert [word.log_prob for word in row.words] == [LOG_PROB, None]
+    assert (row.log_prob, row.error_score, row.risk) == (None, None, None)
+    assert "NaN" not in json.dumps(row.to_dict())
 
 
 def test_the_bytes_in_a_completions_names_are_read():

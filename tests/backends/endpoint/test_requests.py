@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from itertools import count
 from pathlib import Path
 from threading import Barrier, Event, Semaphore
@@ -68,7 +69,7 @@ def test_requests_run_together_up_to_the_limit_and_rows_keep_their_order(
 def test_failures_that_pass_are_outlasted(server, bundle):
     failures = [
         error(429, "slow down"),
-        error(503, "loading"),
+        Answer(200, {"error": {"message": "overloaded"}}),
         Answer(502, b"<html>"),
         Answer(None),
     ]
@@ -103,6 +104,21 @@ def test_pauses_double_unless_the_server_names_one(server, bundle, monkeypatch):
     assert stop.pauses[2] == 17
 
 
+def test_an_answer_that_trickles_is_given_up(server, bundle, monkeypatch):
+    monkeypatch.setenv("SPA_ENDPOINT_TIMEOUT", "0.5")
+    monkeypatch.setenv("SPA_ENDPOINT_RETRIES", "0")
+
+    def trickle(request):
+        for _ in range(100):
+            time.sleep(0.05)
+            yield b" "
+        yield json.dumps(copied(request).content).encode()
+
+    server.answer = lambda request: Answer(200, trickle(request))
+    with pytest.raises(SpaError, match=r"within 0\.5 seconds"):
+        translations(bundle, ["Hund"])
+
+
 def test_a_request_that_hangs_is_sent_again_and_then_given_up(server, bundle, monkeypatch):
     monkeypatch.setenv("SPA_ENDPOINT_TIMEOUT", "0.2")
     monkeypatch.setenv("SPA_ENDPOINT_RETRIES", "1")
@@ -122,9 +138,10 @@ def test_a_request_that_hangs_is_sent_again_and_then_given_up(server, bundle, mo
         (error(500, "broken"), "answered 500: broken", 12),
         (error(401, "no key"), "Set the environment variable SPA_ENDPOINT_KEY", 1),
         (error(404, "no such model"), "/v1/models lists the model", 1),
-        (Answer(400, {"message": "no template"}), "400: no template. Check the model's name", 9),
+        (Answer(400, {"message": "no template"}), "400: no template. Check the model's name", 4),
         (Answer(200, b"<html>Welcome</html>"), "not an OpenAI-compatible server's", 1),
         (Answer(200, {"choices": []}), "not an OpenAI-compatible server's", 1),
+        (Answer(200, {"error": {"code": 401, "message": "no key"}}), "401: no key. Set the", 1),
         (Answer(None), "broke off the connection", 6),
     ],
 )
@@ -153,7 +170,8 @@ def test_a_bundle_is_written_before_its_server_runs_and_can_be_pointed_elsewhere
         assert translations("b", ["Hund"]) == ["HUND"]
     manifest = Path("b", "bundle.json")
     manifest.write_text(manifest.read_text().replace(closed_url, server.url))
-    assert translations("b", ["Hund"]) == ["HUND"]
+    with pytest.raises(SpaError, match="have not accepted"):
+        translations("b", ["Hund"])
 
 
 @pytest.mark.parametrize(
@@ -162,6 +180,7 @@ def test_a_bundle_is_written_before_its_server_runs_and_can_be_pointed_elsewhere
         error(400, "too long"),
         error(500, "too long"),
         Answer(200, chat(None, None, "content_filter")),
+        Answer(200, chat(None, refusal="Das mache ich lieber nicht.")),
     ],
 )
 def test_one_rejected_sentence_is_a_finding_and_spares_the_others(server, bundle, rejection):
@@ -188,12 +207,30 @@ def test_a_run_that_failed_goes_on_from_its_replies(spa, server, bundle, monkeyp
 
     kept = Path("out.jsonl.unfinished")
     kept.write_bytes(kept.read_bytes()[:-9])  # as if it had been killed while writing
-    with standing_in() as restarted:
-        monkeypatch.setenv("SPA_ENDPOINT_URL", restarted.url)
-        assert spa(*command, "out.jsonl")[0] == 0
-    assert len(restarted.requests) == len(LINES) - 6
+    server.answer = copied
+    server.requests.clear()
+    assert spa(*command, "out.jsonl")[0] == 0
+    assert sum(request.source in LINES for request in server.requests) == len(LINES) - 6
     assert Path("out.jsonl").read_text() == Path("whole.jsonl").read_text()
     assert not kept.exists()
+
+
+def answering_as(model, text):
+    return lambda _: Answer(200, chat(text) | {"model": model})
+
+
+@pytest.mark.parametrize("change", ["nothing", "address", "loaded model"])
+def test_replies_serve_only_the_same_address_and_model(spa, server, bundle, monkeypatch, change):
+    command = ("translate", "-m", bundle, "-i", write_lines(LINES[:2]), "--buffer", 1, "-o", "out")
+    old = answering_as("a.gguf", "old")
+    server.answer = lambda request: old(request) if request.source == LINES[0] else Answer(404)
+    assert spa(*command)[0] == 1
+    server.answer = answering_as("b.gguf" if change == "loaded model" else "a.gguf", "new")
+    with standing_in(server.answer) as other:
+        if change == "address":
+            monkeypatch.setenv("SPA_ENDPOINT_URL", other.url)
+        assert spa(*command)[0] == 0
+    assert Path("out").read_text().split() == ["old" if change == "nothing" else "new", "new"]
 
 
 def test_replies_serve_only_the_same_request_and_no_other_file_is_taken(spa, server, bundle):
@@ -275,24 +312,9 @@ def test_the_key_is_sent_and_neither_stored_nor_shown(spa, server, export, monke
     assert KEY not in said + stored + repr(Access.to(server.url, True))
 
 
-def test_the_key_does_not_go_to_an_address_that_only_a_bundle_names(
-    spa, server, bundle, monkeypatch, tmp_path
-):
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "another user"))
+def test_a_redirection_is_not_followed(server, export, monkeypatch):
     monkeypatch.setenv("SPA_ENDPOINT_KEY", KEY)
-    server.answer = lambda request: (
-        copied(request) if "Authorization" in request.headers else error(401, "no key")
-    )
-    command = ("translate", "-m", bundle, "-i", write_lines(["Hund"]))
-    status, _, messages = spa(*command)
-    assert status == 1
-    assert f"sends your text to {server.url}" in messages
-    assert "If you trust it, set SPA_ENDPOINT_URL" in messages
-    monkeypatch.setenv("SPA_ENDPOINT_URL", server.url)
-    assert spa(*command)[:2] == (0, "HUND\n")
-
-
-def test_a_redirection_is_not_followed(server, bundle):
+    bundle = export(server.url)
     with standing_in() as other:
         server.answer = lambda _: Answer(307, b"", {"Location": f"{other.url}/chat/completions"})
         with pytest.raises(SpaError, match="points to another address"):

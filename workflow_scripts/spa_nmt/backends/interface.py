@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from spa_nmt.backends.unfinished import Unfinished, unfinished_work
 from spa_nmt.common.errors import SpaError
 from spa_nmt.models.decoding import Decoding
 from spa_nmt.records import Hypothesis, Record
@@ -24,7 +26,9 @@ NO_STATES = (
     "A server shows none of its model's states, which this needs. "
     "Export the model itself, with `spa export --huggingface`."
 )
-NOT_TRANSLATED = "the server gave no translation"  # starts a record's warning
+NOT_TRANSLATED = "the server gave no translation"
+NOT_ANSWERED = "the model gave no translation"
+NO_TRANSLATION = (NOT_TRANSLATED, NOT_ANSWERED)  # Either starts a record's warning.
 
 
 class RemoteError(SpaError):
@@ -41,7 +45,7 @@ class SearchOptions:
 
 
 class Backend(ABC):
-    """Turns token ids into decode records. Every score that it returns is finite."""
+    """Turns token ids into decode records. Its scores are finite, unless a server omits one."""
 
     name: str
     max_source: int  # tokens, not counting the model's own prefix
@@ -53,6 +57,7 @@ class Backend(ABC):
     # If this is set, each record gets its source's distance from the training text.
     token_distance: RelativeDistance | None = None
     _settings: Decoding
+    _unfinished: Unfinished | None = None
 
     def translate(
         self,
@@ -73,7 +78,10 @@ class Backend(ABC):
         records = self._translate(sources, SearchOptions(measure, texts, ban_unknown))
         for record in records:
             limit = self.length_limit(record.source_ids)
-            if len(record.best.ids) > limit:
+            is_cut = record.best.written_count > limit
+            if record.best.is_only_reasoning:
+                record.warnings.append(f"{NOT_ANSWERED} ({only_reasoning(is_cut)})")
+            elif is_cut:
                 record.warnings.append(f"translation truncated at its limit of {limit} tokens")
         return records
 
@@ -101,13 +109,37 @@ class Backend(ABC):
     def encoder_states(self, sources: list[Ids]) -> Iterator[np.ndarray]:
         """Yields each source's states, [tokens, d]."""
 
-    def keeping_work(self, output: Path | None) -> AbstractContextManager[None]:
-        """Surrounds the making of a file. A backend may keep its work for a run after a failure."""
-        return nullcontext()
+    @property
+    def identity(self) -> dict[str, Any]:
+        """What decides this backend's results, apart from its bundle and its input."""
+        return {
+            "backend": self.name,
+            "settings": asdict(self._settings),
+            "states": self.keeps_states,
+        }
+
+    @contextmanager
+    def keeping_work(self, output: Path | None, model: Any = None) -> Iterator[None]:
+        """Surrounds the making of a file, and keeps the work for the next run if this one fails.
+
+        model: what identifies the bundle and the way in which it was loaded.
+        """
+        try:
+            with unfinished_work(output, [model, self.identity]) as self._unfinished:
+                yield
+        finally:
+            self._unfinished = None
 
     def encoder_means(self, sources: list[Ids]) -> np.ndarray:
         """Returns each source's mean state, [sentences, d]."""
         return np.stack([states.mean(0) for states in self.encoder_states(sources)])
+
+
+def only_reasoning(is_cut: bool) -> str:
+    """Returns the reason for which a model that reasons has given no translation."""
+    if is_cut:
+        return "reasoning used up the limit of tokens; raise --max-len-b"
+    return "it wrote only reasoning"
 
 
 def check_finite(*arrays: np.ndarray) -> None:

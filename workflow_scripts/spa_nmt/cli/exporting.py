@@ -9,6 +9,7 @@ from spa_nmt.cli.examples import read_examples
 from spa_nmt.cli.model_kinds import names_language_model
 from spa_nmt.common.artefacts import MANIFEST
 from spa_nmt.common.errors import SpaError
+from spa_nmt.common.languages import resolve
 from spa_nmt.common.plugins import load_plugin
 from spa_nmt.common.progress import log
 from spa_nmt.data.hub import HubModel
@@ -114,10 +115,15 @@ def _from_endpoint(options: Namespace) -> None:
     # Only this needs urllib3, which fairseq's engine lacks.
     from spa_nmt.backends.endpoint.exporting import from_endpoint
 
-    languages = (options.source_lang, options.target_lang)
+    languages = _nameable((options.source_lang, options.target_lang))
     search = decoding_options(options)
     prompt = _prompt(options)
     from_endpoint(options.endpoint, options.model, languages, prompt, options.output, **search)
+
+
+def _nameable(languages: tuple[str, str]) -> tuple[str, str]:
+    """A prompt names its languages, so a code that a model has made up will not do."""
+    return resolve(languages[0]), resolve(languages[1])
 
 
 def _prompt(options: Namespace) -> Prompt:
@@ -146,7 +152,7 @@ def from_hub(
                 f"--prefix is for encoder-decoders, and {model.name} is a language model. "
                 "Use `spa export --prompt`."
             )
-        return from_language_model(model, languages, prompt, output, **search)
+        return from_language_model(model, _nameable(languages), prompt, output, **search)
     if prompt != Prompt():
         read_architecture(model)  # which refuses a model that is neither
         raise SpaError(

@@ -6,7 +6,7 @@ from pathlib import Path
 from spa_nmt import __version__
 from spa_nmt.cli.exporting import from_hub
 from spa_nmt.cli.inputs import input_lines
-from spa_nmt.cli.outputs import terminal_has_colour, write_pieces
+from spa_nmt.cli.outputs import terminal_has_colour
 from spa_nmt.cli.reviewers import reviewer_from, say_what_is_off
 from spa_nmt.common.files import value_hash
 from spa_nmt.common.locations import cache_root
@@ -23,7 +23,7 @@ def try_out(options: Namespace) -> None:
     translator = Translator.load(_cached_bundle(options), reviewer=reviewer, repair=options.repair)
     say_what_is_off(reviewer)
     rows = translator.translate_stream(options.text or input_lines(None), window=1)
-    write_pieces(terminal(rows, colour=terminal_has_colour()), None)
+    show(terminal(rows, colour=terminal_has_colour()))
 
 
 def _cached_bundle(options: Namespace) -> Path:

@@ -43,7 +43,7 @@ def from_language_model(
 ) -> Bundle:
     """Writes the bundle of a prompted language model to `output`, and returns it as it is there."""
     require_llm_extra()
-    from spa_nmt.models.adapted.importing import import_base
+    from spa_nmt.models.adapted.importing import import_base, unasked_reasoning
     from spa_nmt.models.adapted.tokenizer import import_tokenizer as import_prompted_tokenizer
 
     # The weights are written beside the bundle, so that it can take them over without a copy.
@@ -54,6 +54,10 @@ def from_language_model(
         search = dict(LANGUAGE_MODEL_SEARCH)
         search["max_len_a"] = round(search["max_len_a"] * max(1, token_ratio(tokenizer)), 1)
         settings = Decoding(**search | decoding)  # which refuses bad ones before a long download
+        if marks := unasked_reasoning(model, tokenizer):
+            tokenizer = import_prompted_tokenizer(
+                Path(scratch), model, languages, prompt, marks.opening
+            )
         plain = import_base(model, tokenizer, Path(scratch))
         Bundle([plain], tokenizer, settings).save(output)
     return Bundle([replace(plain, base=output / BASE)], replace(tokenizer, folder=output), settings)

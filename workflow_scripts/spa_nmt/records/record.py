@@ -1,5 +1,6 @@
 """What a search, or the scoring of a given translation, leaves for one sentence."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,7 +11,8 @@ class Hypothesis:
     """One candidate translation.
 
     `ids` ends with the end token. `log_probs` and each of `measures` hold one value for each id,
-    unless the model is behind a server that gave none. `log_probs` is then empty.
+    unless the model is behind a server that gave none. `log_probs` is then empty. A token for
+    which a server gave no true value has NaN.
     """
 
     ids: list[int]
@@ -21,10 +23,31 @@ class Hypothesis:
     # each id, and that id's embedding scaled to length 1.
     states: np.ndarray | None = field(default=None, repr=False)
     embeddings: np.ndarray | None = field(default=None, repr=False)
+    reasoning_count: int = 0  # of the tokens before `ids` that were left out; it is never saved
+
+    @property
+    def written_count(self) -> int:
+        """The number of tokens that count towards the search's limit."""
+        return self.reasoning_count + len(self.ids)
+
+    @property
+    def is_only_reasoning(self) -> bool:
+        return self.reasoning_count > 0 and len(self.ids) == 1
+
+    def drop_reasoning(self, count: int) -> None:
+        """Leaves out the first tokens, with all their figures."""
+        self.reasoning_count = count
+        self.ids = self.ids[count:]
+        self.log_probs = self.log_probs[count:]
+        self.measures = {name: values[count:] for name, values in self.measures.items()}
+        if self.states is not None and self.embeddings is not None:
+            self.states = self.states[count:]
+            self.embeddings = self.embeddings[count:]
 
     @property
     def is_scored(self) -> bool:
-        return len(self.log_probs) > 0
+        """Whether every token has a score."""
+        return len(self.log_probs) > 0 and not math.isnan(self.log_prob)
 
     @property
     def log_prob(self) -> float:
@@ -32,11 +55,14 @@ class Hypothesis:
         return float(sum(self.log_probs.tolist()))
 
     def mean(self, measure: str, positions: slice = slice(None)) -> float | None:
-        """Returns the mean of a token measure, or None if the model does not give that measure."""
+        """Returns the mean of a token measure, or None unless each of the tokens has it."""
         if measure not in self.measures:
             return None
         values = self.measures[measure][positions].tolist()  # numpy is slower for so few values
-        return sum(values) / len(values) if values else np.nan
+        total = sum(values)
+        if math.isnan(total):
+            return None
+        return total / len(values) if values else np.nan
 
 
 @dataclass

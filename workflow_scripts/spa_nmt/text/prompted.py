@@ -7,6 +7,7 @@ share. The model then reads exactly the ids that transformers would give it.
 
 import json
 from abc import abstractmethod
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -16,9 +17,11 @@ from typing import Any
 
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.files import read_json, write_json
+from spa_nmt.common.progress import log
 from spa_nmt.text.dictionary import SPECIALS
 from spa_nmt.text.hub_side import well_formed
 from spa_nmt.text.prompts import Prompt
+from spa_nmt.text.reasoning import answer_start, left_open_by
 from spa_nmt.text.tokenizer import KEPT, NO_TOKEN, SETTINGS, PromptIds, Side, SpecialIds, Tokenizer
 from spa_nmt.text.visible import cleaned
 
@@ -91,6 +94,10 @@ class PromptVocabulary:
     def text_of(self, ids: Iterable[int]) -> str:
         return self._tokenizer.decode([index for index in ids if index not in self.control])
 
+    def spelt_out(self, ids: list[int]) -> str:
+        """Returns the text with the names of its control tokens."""
+        return self._tokenizer.decode(ids, skip_special_tokens=False)
+
     def prompt_ids(self, source: str) -> list[int]:
         return [*self.frame.start_ids, *self.split(self.frame.before + source + self.frame.after)]
 
@@ -126,7 +133,9 @@ class _PromptedSide(Side):
         self._frame = vocabulary.frame
         self._special = special
         self._ends = frozenset(special.ends)
-        self._ends_at_line_break = prompt.template is not None
+        self._ends_at_line_break = prompt.template is not None and (
+            special.end not in vocabulary.control  # as the end of a turn is
+        )
 
     def encode(self, text: str) -> list[int]:
         return self._ids_in_prompt(well_formed(text)) if text else [self._special.end]
@@ -217,6 +226,24 @@ class PromptedSource(_PromptedSide):
 
 
 class PromptedTarget(_PromptedSide):
+    def reasoning_count(self, ids: list[int], source: list[int]) -> int:
+        """Reasoning that never ends is all but the end token."""
+        opened = left_open_by(self._frame.after)
+        opening = opened.opening if opened else ""
+
+        def written(count: int) -> str:
+            return opening + self._vocabulary.spelt_out(ids[:count])
+
+        most = len(ids) - 1
+        start = answer_start(written(most), self._vocabulary.text_of(source))
+        if not start:
+            return most if start is None else 0
+        reasoning = written(most)[:start]
+        count = bisect_left(range(most), True, key=lambda n: written(n).startswith(reasoning))
+        while count < most and self._vocabulary.text_of([ids[count]]).isspace():
+            count += 1
+        return count
+
     def _ids_in_prompt(self, text: str) -> list[int]:
         answer = self._frame.answer_lead + " ".join(text.splitlines())
         if self._ends_at_line_break:
@@ -238,7 +265,7 @@ class PromptedTarget(_PromptedSide):
 
 
 def special_ids(
-    vocabulary: PromptVocabulary, prompt: Prompt, end_ids: Sequence[int], unknown: int | None
+    vocabulary: PromptVocabulary, end_ids: Sequence[int], unknown: int | None, is_chat: bool
 ) -> PromptIds:
     """`end_ids` are the model's own end tokens. In a chat, the first ends a turn."""
     beginning, ending = vocabulary.shared_ids()
@@ -248,7 +275,7 @@ def special_ids(
             "Add some, as in 'German: {source}\\nEnglish:'."
         )
     ends = list(end_ids)
-    if prompt.template is not None:
+    if not is_chat:
         line_breaks = vocabulary.line_break_ids()
         usual = [index for index in vocabulary.split("x\n\nx") if index in line_breaks]
         ends = [*usual[:1], *ends, *line_breaks]
@@ -291,6 +318,12 @@ def load_tokenizer(folder: Path) -> Tokenizer:
     special = SpecialIds.of(described["special"])
     prompt = Prompt.of(described["prompt"])
     vocabulary = PromptVocabulary(folder / VOCABULARY, Frame(**described["frame"]))
+    start_ids = vocabulary.frame.start_ids
+    if start_ids and list(special.source_prefix[: 2 * len(start_ids)]) == 2 * start_ids:
+        log.warning(
+            f"Warning: the prompt of {folder} has the model's start token twice, which harms its "
+            "translations. Export it again."
+        )
     source = PromptedSource(described["source"], vocabulary, special, prompt)
     target = PromptedTarget(described["target"], vocabulary, special, prompt)
     return Tokenizer(folder, source, target, special, described["model"], prompt)

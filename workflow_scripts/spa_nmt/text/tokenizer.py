@@ -112,6 +112,10 @@ class Side(ABC):
     def encode(self, text: str) -> list[int]:
         return self.word_ids(self.words(text))
 
+    def reasoning_count(self, ids: list[int], source: list[int]) -> int:
+        """Returns how many of a search's ids are reasoning, and so no part of the translation."""
+        return 0
+
     def pieces(self, ids: list[int]) -> list[str]:
         """Returns the pieces of a sentence's ids, without the end token."""
         return [self.symbols[index] for index in ids[:-1]]

@@ -1,5 +1,6 @@
 """Runs a model on plain sentences: from texts to ids, through a backend, to decode records."""
 
+import math
 from collections import Counter
 from collections.abc import Callable
 from copy import copy, deepcopy
@@ -185,7 +186,11 @@ class SentenceDecoder:
             return []
         limit = self.backend.length_limit(record.source_ids)
         source_faults = self._source_faults(source, record)
-        finished = [hypothesis for hypothesis in record.hypotheses if len(hypothesis.ids) <= limit]
+        finished = [
+            hypothesis
+            for hypothesis in record.hypotheses
+            if hypothesis.written_count <= limit and not hypothesis.is_only_reasoning
+        ]
         if self.backend.keeps_states and finished:  # a search keeps those of its best alone
             with self.lock:
                 scored = self.backend.score(
@@ -221,7 +226,8 @@ class SentenceDecoder:
 
 
 def _mean_log_prob(hypothesis: Hypothesis) -> float:
-    return hypothesis.log_prob / len(hypothesis.ids)
+    """One without scores ranks last, and sets no margin for others."""
+    return hypothesis.log_prob / len(hypothesis.ids) if hypothesis.is_scored else -math.inf
 
 
 def _distinct(candidates: list[Decoded]) -> list[Decoded]:

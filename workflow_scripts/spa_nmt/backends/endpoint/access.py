@@ -1,25 +1,27 @@
 """Where requests go, with what key and within what limits. All of it is read from the environment.
 
-A bundle names its own server, and may come from anyone. So the key goes only to an address that
-the user has given: to `spa export`, which notes it, or in the environment.
+A bundle names its own server, and may come from anyone. So text goes only to an address that the
+user has given. And the one key in the environment may be for any of those, so it goes only to the
+address that it was first given with, unless the user names others.
 """
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
+from urllib.parse import urlsplit
 
-from platformdirs import user_config_path
-
+from spa_nmt.backends.endpoint.accepted import AcceptedAddresses
 from spa_nmt.common.errors import SpaError, check_number
-from spa_nmt.common.progress import log
 from spa_nmt.models.endpoint import KEY_VARIABLE, base_url
 
 URL_VARIABLE = "SPA_ENDPOINT_URL"
+KEY_FOR_VARIABLE = "SPA_ENDPOINT_KEY_FOR"
 CONCURRENCY_VARIABLE = "SPA_ENDPOINT_CONCURRENCY"
 TIMEOUT_VARIABLE = "SPA_ENDPOINT_TIMEOUT"
 RETRIES_VARIABLE = "SPA_ENDPOINT_RETRIES"
 
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1", "0.0.0.0")  # vLLM prints the last as its own
 _SHORTEST_SECRET = 8  # A shorter key is a dummy such as "none", which any text may hold by chance.
 
 
@@ -27,7 +29,7 @@ _SHORTEST_SECRET = 8  # A shorter key is a dummy such as "none", which any text 
 class Access:
     url: str
     key: str = field(repr=False)  # empty if none is sent
-    is_given: bool  # whether the user gave this address, and not only a bundle
+    why_no_key: str | None  # if the environment has one that is not sent
     concurrency: int
     timeout: float  # in seconds
     retries: int
@@ -38,30 +40,37 @@ class Access:
         override = os.environ.get(URL_VARIABLE, "").strip()
         if override:
             return cls.to(base_url(override, URL_VARIABLE), is_given=True)
-        access = cls.to(bundle_url, is_given=bundle_url in _given_addresses())
-        if not access.is_given:
-            log.warning(
-                f"Warning: the bundle sends your text to {bundle_url}, without a key. "
-                f"To confirm that address, or to choose another, set {URL_VARIABLE}."
+        accepted = AcceptedAddresses()
+        if bundle_url not in accepted:
+            raise SpaError(
+                f"This bundle sends your text to {bundle_url}, which you have not accepted. If you "
+                f"trust that address, add it as a line to {accepted.path}. If it is your own "
+                f"server, which may get your key too, you can set {URL_VARIABLE} to it instead."
             )
-        return access
+        return cls.to(bundle_url, is_given=False)
 
     @classmethod
     def to(cls, url: str, is_given: bool) -> "Access":
+        """is_given: whether the user names the address now, and so together with the key."""
         key = _key()
         if len(key) >= _SHORTEST_SECRET and key.lower() in url.lower():
             raise SpaError(
                 "The server's address holds the key, which would be stored and shown with it. "
                 f"Leave it out: it is sent from {KEY_VARIABLE}."
             )
-        return cls(
+        why_no_key = _objection(key, url, is_given) if key else None
+        access = cls(
             url,
-            key if is_given else "",
-            is_given,
+            "" if why_no_key else key,
+            why_no_key,
             concurrency=int(_number(CONCURRENCY_VARIABLE, 16, 1, 1024, whole=True)),
             timeout=_number(TIMEOUT_VARIABLE, 300, 0.1, 86_400, whole=False),
             retries=int(_number(RETRIES_VARIABLE, 5, 0, 100, whole=True)),
         )
+        if access.key:
+            with suppress(OSError):  # A container may have no folder for settings.
+                AcceptedAddresses().add(url, key)
+        return access
 
     def without_key(self, message: str) -> str:
         """Blanks the key in a server's words. A short one is blanked only as a whole word."""
@@ -74,39 +83,37 @@ class Access:
 
     @property
     def remedy_for_denial(self) -> str:
-        if not self.is_given:
+        if self.why_no_key:
             return (
-                "No key is sent to an address that only a bundle names. If you trust it, set "
-                f"{URL_VARIABLE} to it, and {KEY_VARIABLE} to its key."
+                f"Your key was not sent, because {self.why_no_key}. To send it all the same, "
+                f"set {KEY_FOR_VARIABLE}={self.url}"
             )
         if not self.key:
             return f"Set the environment variable {KEY_VARIABLE} to its key."
         return f"Check the key in {KEY_VARIABLE}."
 
 
-def note_given_address(url: str) -> None:
-    """Remembers that the user gave this address, so that the key may go there from now on."""
-    if url in _given_addresses():
-        return
-    path = _list_of_addresses()
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("a", encoding="utf-8") as stream:
-            stream.write(f"{url}\n")
-    except OSError as error:
-        log.warning(
-            f"Warning: the address could not be noted in {path}: {error.strerror}. "
-            f"It gets your key only while {URL_VARIABLE} names it."
-        )
+def is_on_this_machine(url: str) -> bool:
+    return urlsplit(url).hostname in _THIS_MACHINE
 
 
-def _list_of_addresses() -> Path:
-    return user_config_path("spa-nmt") / "endpoints.txt"
-
-
-def _given_addresses() -> list[str]:
-    path = _list_of_addresses()
-    return path.read_text("utf-8", errors="replace").split() if path.is_file() else []
+def _objection(key: str, url: str, is_given: bool) -> str | None:
+    """Returns the reason for which the key must not go to an address, if there is one."""
+    named = os.environ.get(KEY_FOR_VARIABLE, "").replace(",", " ").split()
+    if url in [base_url(address, KEY_FOR_VARIABLE) for address in named]:
+        return None
+    if url.startswith("http:") and not is_on_this_machine(url):
+        return "over http it would travel to another machine unencrypted"
+    if named:
+        return f"{KEY_FOR_VARIABLE} names another address"
+    accepted = AcceptedAddresses()
+    if own_addresses := accepted.of_key(key):
+        return None if url in own_addresses else f"it is the key of {own_addresses[0]}"
+    if not is_given:
+        return "it has never been given together with this address"
+    if others := accepted.without_keys() - {url}:
+        return f"it may be the key of {min(others)}"
+    return None
 
 
 def _key() -> str:

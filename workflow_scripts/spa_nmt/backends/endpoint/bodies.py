@@ -1,10 +1,13 @@
 """What is sent to the server: a chat, or with a template a text to continue."""
 
+from copy import copy
 from dataclasses import dataclass, replace
+from typing import Any
 
 from spa_nmt.backends.endpoint.client import Json
 from spa_nmt.backends.endpoint.control_tokens import guarded
 from spa_nmt.text.prompts import Prompt
+from spa_nmt.text.reasoning import NO_THINKING
 
 # Left to themselves, servers narrow the distribution as they or the model's makers see fit.
 _WHOLE_DISTRIBUTION = {
@@ -16,19 +19,32 @@ _WHOLE_DISTRIBUTION = {
     "repetition_penalty": 1.0,  # vLLM's name
     "repeat_penalty": 1.0,  # llama.cpp's
 }
-_NO_THINKING = {"chat_template_kwargs": {"enable_thinking": False}}
+REASONING_TOKENS = 4096  # which a model that cannot be kept from reasoning gets on top of its limit
+LIMIT_NAMES = ("max_tokens", "max_completion_tokens")  # OpenAI's reasoning models take the second
 
 
 @dataclass(frozen=True)
 class Dialect:
-    """How much a request asks of the server."""
+    """How much a request asks of the server. By default it is the least that will do."""
 
-    top_logprobs: int  # for each token; with 0 it asks for no log-probabilities at all
-    has_extras: bool  # whether it has the settings that a strict server refuses
+    limit_name: str = LIMIT_NAMES[0]
+    reasoning_effort: str | None = None
+    has_template_options: bool = False
+    has_temperature: bool = False
+    top_logprobs: int = 0  # for each token; with 0 it asks for no log-probabilities at all
+    has_extras: bool = False  # the seed, and the settings that keep the distribution whole
 
 
-# From the most that is wanted to the least that will do. vLLM allows 20 by default.
-DIALECTS = [Dialect(count, has_extras) for count in (20, 5, 1, 0) for has_extras in (True, False)]
+# What is wanted of each field, the best value first. The effort leads, because some of OpenAI's
+# models take a temperature and give log-probabilities only without reasoning.
+WISHES: dict[str, tuple[Any, ...]] = {
+    "reasoning_effort": ("none", "minimal", "low"),  # for Ollama and OpenAI
+    "has_template_options": (True,),  # for vLLM and llama.cpp
+    "has_temperature": (True,),
+    "top_logprobs": (20, 5, 1),  # vLLM allows 20 by default
+    "has_extras": (True,),
+}
+RICHEST = Dialect(**{field: values[0] for field, values in WISHES.items()})
 
 
 @dataclass(frozen=True)
@@ -47,36 +63,56 @@ class Bodies:
     def __init__(self, model: str, prompt: Prompt, languages: tuple[str, str]) -> None:
         self._model = model
         examples = tuple((guarded(source), guarded(target)) for source, target in prompt.examples)
-        self._prompt = replace(prompt, examples=examples)
+        self.prompt = replace(prompt, examples=examples)
         self._languages = languages
         self._is_chat = prompt.template is None
         self.route = "/chat/completions" if self._is_chat else "/completions"
 
-    def translating(self, draw: Draw, dialect: Dialect) -> Json:
-        """Asks for a translation."""
-        body: Json = {
-            "model": self._model,
-            "max_tokens": draw.most_tokens,
-            "temperature": draw.temperature,
-        }
-        source = guarded(draw.source)
-        if self._is_chat:
-            body["messages"] = self._prompt.messages(source, self._languages)
-            if dialect.top_logprobs:
-                body |= {"logprobs": True, "top_logprobs": dialect.top_logprobs}
-        else:
-            body |= {"prompt": self._prompt.completion(source), "stop": ["\n"]}
-            if dialect.top_logprobs:
-                body["logprobs"] = dialect.top_logprobs
+    def without_start_token(self) -> "Bodies":
+        """Returns the requests for a server that puts that token before each prompt itself."""
+        assert self.prompt.template
+        other = copy(self)
+        template = self.prompt.template.removeprefix(self.prompt.start_token)
+        other.prompt = replace(self.prompt, template=template)
+        return other
+
+    def translating(self, draw: Draw, dialect: Dialect, reasoning_tokens: int = 0) -> Json:
+        """Asks for a translation, after at most so many tokens of reasoning."""
+        if dialect.limit_name != LIMIT_NAMES[0]:  # OpenAI refuses a limit that reasoning uses up.
+            reasoning_tokens = REASONING_TOKENS
+        body: Json = {"model": self._model, dialect.limit_name: draw.most_tokens + reasoning_tokens}
+        if dialect.has_temperature:
+            body["temperature"] = draw.temperature
         if dialect.has_extras:
             body |= {"seed": draw.seed, **_WHOLE_DISTRIBUTION}
-            if self._is_chat:
-                body |= _NO_THINKING
+        asking = self._chat if self._is_chat else self._completion
+        return body | asking(guarded(draw.source), dialect)
+
+    def _chat(self, source: str, dialect: Dialect) -> Json:
+        body: Json = {"messages": self.prompt.messages(source, self._languages)}
+        if dialect.top_logprobs:
+            body |= {"logprobs": True, "top_logprobs": dialect.top_logprobs}
+        if dialect.reasoning_effort:
+            body["reasoning_effort"] = dialect.reasoning_effort
+        if dialect.has_template_options:
+            body["chat_template_kwargs"] = NO_THINKING
+        return body
+
+    def _completion(self, source: str, dialect: Dialect) -> Json:
+        body: Json = {"prompt": self.prompt.completion(source)}
+        if self.prompt.ends_at_line_break:
+            body["stop"] = ["\n"]
+        if dialect.top_logprobs:
+            body["logprobs"] = dialect.top_logprobs
         return body
 
     def counting(self, source: str, dialect: Dialect) -> Json:
         """Asks for as little as will tell how many tokens stand before a translation."""
         return self.translating(Draw(source, most_tokens=1), replace(dialect, top_logprobs=0))
+
+    def counting_start_token(self) -> Json:
+        """Asks how many tokens a prompt has that is the template's start token alone."""
+        return {"model": self._model, "prompt": self.prompt.start_token, "max_tokens": 1}
 
     def scoring(self, source: str, translation: str, dialect: Dialect) -> Json:
         """Asks for the log-probabilities of a prompt that includes the translation and its end."""
@@ -85,6 +121,6 @@ class Bodies:
         if self._is_chat:
             body["messages"].append({"role": "assistant", "content": translation})
             return body | {"add_generation_prompt": False, "prompt_logprobs": dialect.top_logprobs}
-        lead = self._prompt.answer_lead if translation else ""
-        body["prompt"] += f"{lead}{translation}\n"
+        lead = self.prompt.answer_lead if translation else ""
+        body["prompt"] += lead + translation + (self.prompt.turn_end or "\n")
         return body | {"echo": True, "logprobs": dialect.top_logprobs}

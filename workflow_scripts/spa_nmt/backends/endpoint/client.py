@@ -2,6 +2,7 @@
 
 import json
 import random
+import time
 from threading import Event
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -17,6 +18,7 @@ from spa_nmt.backends.endpoint.access import (
     TIMEOUT_VARIABLE,
     URL_VARIABLE,
     Access,
+    is_on_this_machine,
 )
 from spa_nmt.backends.interface import RemoteError
 from spa_nmt.common.progress import log
@@ -28,7 +30,7 @@ LONGEST_CONNECT_SECONDS = 10.0
 
 _REFUSING = (400, 413, 422, 501)
 _PASSING = (408, 429)  # and so are the server's own errors, from 500 on
-_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
+_CHUNK_BYTES = 1 << 16
 _MOST_QUOTED = 300  # characters of a server's message
 
 Json = dict[str, Any]
@@ -82,21 +84,40 @@ class Client:
 
     def _post_once(self, route: str, body: Json) -> Json:
         try:
-            response = self._connections.urlopen(
-                "POST", self.access.url + route, body=json.dumps(body).encode(), redirect=False
-            )
-        except exceptions.HTTPError as error:
+            response, content = self._exchange(route, body)
+        except (exceptions.HTTPError, TimeoutError) as error:
             raise self._without_answer(error) from None
         self._has_answered = True
+        pause = _requested_pause(response)
         if response.status != 200:
-            raise self._unsuccessful(route, response)
+            raise self._unsuccessful(route, response.status, content, pause)
         try:
-            answer = json.loads(response.data)
+            answer = json.loads(content)
         except ValueError:
             answer = None
         if not isinstance(answer, dict):
             raise self.not_compatible(route)
+        if answer.get("error") and not answer.get("choices"):
+            raise self._unsuccessful(route, _status_in(answer), content, pause)
         return answer
+
+    def _exchange(self, route: str, body: Json) -> tuple[urllib3.BaseHTTPResponse, bytes]:
+        """urllib3 limits only each wait for a byte, and some gateways keep sending spaces."""
+        deadline = time.monotonic() + self.access.timeout
+        response = self._connections.urlopen(
+            "POST",
+            self.access.url + route,
+            body=json.dumps(body).encode(),
+            redirect=False,
+            preload_content=False,
+        )
+        chunks = []
+        while chunk := response.read1(_CHUNK_BYTES):
+            chunks.append(chunk)
+            if time.monotonic() > deadline and not response.closed:
+                response.close()
+                raise TimeoutError
+        return response, b"".join(chunks)
 
     def not_compatible(self, route: str) -> RemoteError:
         return RemoteError(
@@ -104,9 +125,9 @@ class Client:
             "Check the address, which usually ends with /v1."
         )
 
-    def _without_answer(self, error: exceptions.HTTPError) -> Exception:
+    def _without_answer(self, error: Exception) -> Exception:
         server = f"The server at {self.access.url}"
-        if isinstance(error, exceptions.ReadTimeoutError):
+        if isinstance(error, (exceptions.ReadTimeoutError, TimeoutError)):
             cause = f"did not answer within {self.access.timeout:g} seconds"
             remedy = f"Raise {TIMEOUT_VARIABLE}, or lower {CONCURRENCY_VARIABLE}."
             return _Setback(cause, RemoteError(f"{server} {cause}. {remedy}"))
@@ -129,9 +150,10 @@ class Client:
         # One that has never answered is more likely at another address than restarting.
         return _Setback("cannot be reached", unreachable) if self._has_answered else unreachable
 
-    def _unsuccessful(self, route: str, response: urllib3.BaseHTTPResponse) -> Exception:
-        status = response.status
-        words = self.access.without_key(_message_in(response.data))[:_MOST_QUOTED].rstrip(".")
+    def _unsuccessful(
+        self, route: str, status: int, content: bytes, pause: float | None
+    ) -> Exception:
+        words = self.access.without_key(_message_in(content))[:_MOST_QUOTED].rstrip(".")
         reason = f"{status}: {words}" if words else str(status)
         answered = f"The server at {self.access.url} answered {reason}."
         if status in _REFUSING or "logprob" in words.lower():
@@ -140,7 +162,6 @@ class Client:
         if status in (401, 403):
             return RemoteError(f"{answered} {self.access.remedy_for_denial}")
         if status in _PASSING or status >= 500:
-            pause = _requested_pause(response)
             remedy = f"Try later, raise {RETRIES_VARIABLE}, or lower {CONCURRENCY_VARIABLE}."
             if pause:
                 remedy = f"It asks for a pause of {pause:,.0f} seconds. {remedy}"
@@ -167,7 +188,7 @@ class Client:
 def _proxy_for(url: str) -> str | None:
     """Returns the proxy that the environment sets for an address, if any."""
     parts = urlsplit(url)
-    if parts.hostname in _THIS_MACHINE or proxy_bypass(parts.netloc):
+    if is_on_this_machine(url) or proxy_bypass(parts.netloc):
         return None
     return getproxies().get(parts.scheme)
 
@@ -201,6 +222,12 @@ def _connections(access: Access, proxy: str | None) -> urllib3.PoolManager:
 def _backoff(retries: int) -> float:
     """Chance spreads the pauses, so that the requests do not all come back at once."""
     return min(FIRST_PAUSE_SECONDS * 2**retries, LONGEST_PAUSE_SECONDS) * random.uniform(0.75, 1.25)
+
+
+def _status_in(answer: Json) -> int:
+    """Returns the status of an error that came with a 200, which gateways send before they know."""
+    code = answer["error"].get("code") if isinstance(answer["error"], dict) else None
+    return code if isinstance(code, int) and 400 <= code < 600 else 500
 
 
 def _requested_pause(response: urllib3.BaseHTTPResponse) -> float | None:

@@ -2,24 +2,30 @@
 
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
-from functools import partial
+from functools import cached_property, partial
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from threading import Event
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from spa_nmt.backends.endpoint.access import Access
-from spa_nmt.backends.endpoint.bodies import DIALECTS, Bodies, Draw
+from spa_nmt.backends.endpoint.bodies import RICHEST, Bodies, Draw
 from spa_nmt.backends.endpoint.client import Client, Json
+from spa_nmt.backends.endpoint.kept_replies import keep_reply, kept_reply
 from spa_nmt.backends.endpoint.replies import Reply
 from spa_nmt.backends.endpoint.server import Server
-from spa_nmt.backends.endpoint.unfinished import Unfinished
-from spa_nmt.backends.interface import NO_STATES, NOT_TRANSLATED, Backend, Ids, SearchOptions
+from spa_nmt.backends.interface import (
+    NO_STATES,
+    NOT_TRANSLATED,
+    Backend,
+    Ids,
+    RemoteError,
+    SearchOptions,
+)
 from spa_nmt.backends.sampling import sample_seeds, with_consensus
 from spa_nmt.common.errors import SpaError
-from spa_nmt.common.files import value_hash
 from spa_nmt.common.progress import log
 from spa_nmt.evaluation.bleu import bleu_metric
 from spa_nmt.models.decoding import Decoding
@@ -28,18 +34,19 @@ from spa_nmt.text.served import END, token_id
 from spa_nmt.text.tokenizer import Tokenizer
 
 NO_LOG_PROBS = (
-    "the server gives no log-probabilities, so the scores are empty, "
-    "and `risk` is the reviewer's alone."
+    "the server gives no log-probabilities, so the scores are empty. "
+    "Without --reviewer, a row that passes the checks is not judged, and has no `risk`."
 )
 NO_SCORING = (
     "the server gives no log-probabilities for a text that it did not write, so the scores are "
-    "empty, and `risk` is the reviewer's alone. vLLM gives them, as does the model in a bundle "
+    "empty, and only --reviewer can give a `risk`. vLLM gives them, as does the model in a bundle "
     "from `spa export --huggingface`."
 )
+_SOME_UNTRANSLATED = "the server gives no translation of some sentences."
 _SOME_UNSCORED = "the server rejects some pairs, whose scores are empty."
 _MISSING_TOKENS = (
     "the server leaves tokens out of its log-probabilities, as llama.cpp does for a character "
-    "that takes several. Such words seem surer than they are."
+    "that takes several. Such words have no scores, and nor have their rows."
 )
 
 
@@ -70,8 +77,9 @@ class EndpointDecoder(Backend):
         languages = (tokenizer.source.language, tokenizer.target.language)
         self._bodies = Bodies(model, tokenizer.prompt, languages)
         self._server = Server(Client(access), self._bodies)
+        self._endpoint = {"url": access.url, "model": model}
         self._concurrency = access.concurrency
-        self._unfinished: Unfinished | None = None
+        self._took_a_pair = False
         self._warnings: set[str] = set()
 
     def translate(
@@ -122,6 +130,7 @@ class EndpointDecoder(Backend):
             replies = self._replies([self._scoring_task(*pair) for pair in pairs])
         else:
             replies = [Reply(translation) for _, translation in pairs]
+        self._took_a_pair |= not all(reply.rejection for reply in replies)
         for reply in replies:
             if reply.rejection:
                 self._warn_once(_SOME_UNSCORED, f" It said of one: {reply.rejection}.")
@@ -132,27 +141,17 @@ class EndpointDecoder(Backend):
     def encoder_states(self, sources: list[Ids]) -> Iterator[np.ndarray]:
         raise SpaError(NO_STATES)
 
+    @property
+    def identity(self) -> dict[str, Any]:
+        return super().identity | self._endpoint
+
     @contextmanager
-    def keeping_work(self, output: Path | None) -> Iterator[None]:
-        if output is None or (output.exists() and not output.is_file()):
+    def keeping_work(self, output: Path | None, model: Any = None) -> Iterator[None]:
+        """A run also fails if the server has rejected every pair, which its rows do not show."""
+        with super().keeping_work(output, model):
             yield
-            return
-        with closing(Unfinished(output)) as unfinished:
-            if unfinished.count:
-                log.info(f"Going on from the {unfinished.count:,} replies in {unfinished.path}.")
-            self._unfinished = unfinished
-            try:
-                yield
-            except BaseException:
-                if unfinished.count:
-                    log.warning(
-                        f"The replies so far ({unfinished.count:,}) are kept in {unfinished.path}. "
-                        "Run the same command again to go on from there."
-                    )
-                raise
-            finally:
-                self._unfinished = None
-        unfinished.path.unlink(missing_ok=True)
+            if _SOME_UNSCORED in self._warnings and not self._took_a_pair:
+                raise RemoteError("The server rejected every pair, for the reason given above.")
 
     def _draw(self, source: Ids, temperature: float = 0.0, seed: int = 0) -> Draw:
         most_tokens = self.length_limit(source) + 1  # a server counts the end too
@@ -172,13 +171,15 @@ class EndpointDecoder(Backend):
         tasks = [
             _Task(
                 partial(self._server.translation, draw),
-                partial(self._bodies.translating, draw, DIALECTS[0]),
+                partial(self._bodies.translating, draw, RICHEST),
                 len(draw.source),
             )
             for draw in draws
         ]
         replies = self._replies(tasks)
         for reply in replies:
+            if reply.rejection:
+                self._warn_once(_SOME_UNTRANSLATED, f" For one, the reason is: {reply.rejection}.")
             if not reply.tokens and reply.text and not reply.is_cut:
                 self._warn_once(NO_LOG_PROBS)
             if reply.lacks_tokens and not reply.text.isascii():
@@ -188,7 +189,7 @@ class EndpointDecoder(Backend):
     def _scoring_task(self, source: str, translation: str) -> _Task:
         return _Task(
             partial(self._server.scores, source, translation),
-            partial(self._bodies.scoring, source, translation, DIALECTS[0]),
+            partial(self._bodies.scoring, source, translation, RICHEST),
             len(source) + len(translation),
         )
 
@@ -196,18 +197,25 @@ class EndpointDecoder(Backend):
         """Returns the replies in order. Those that an unfinished run got are not asked for."""
         unfinished = self._unfinished
         replies: dict[int, Reply] = {}
-        hashes = []
         if unfinished:
-            hashes = [value_hash(task.body()) for task in tasks]
-            earlier = enumerate(map(unfinished.reply_to, hashes))
-            replies = {place: reply for place, reply in earlier if reply}
+            earlier = (kept_reply(unfinished, task.body()) for task in tasks)
+            replies = {
+                place: reply
+                for place, reply in enumerate(earlier)
+                if reply and reply.model == self._served_model
+            }
         waiting = {place: task for place, task in enumerate(tasks) if place not in replies}
         with closing(_as_they_come(waiting, self._concurrency)) as arrivals:
             for place, reply in arrivals:
                 replies[place] = reply
-                if unfinished and not reply.rejection:
-                    unfinished.add(hashes[place], reply)
+                if unfinished:
+                    keep_reply(unfinished, tasks[place].body(), reply)
         return [replies[place] for place in range(len(tasks))]
+
+    @cached_property
+    def _served_model(self) -> str | None:
+        """llama.cpp answers to any name, so only its own tells whether the model has changed."""
+        return self._server.served_model()
 
     def _searched(self, source: Ids, reply: Reply) -> Record:
         record = self._record(source, [reply])
@@ -217,6 +225,8 @@ class EndpointDecoder(Backend):
     def _warnings_of(self, source: Ids, reply: Reply) -> list[str]:
         if reply.rejection:
             return [f"{NOT_TRANSLATED} ({reply.rejection})"]
+        if reply.cut_by:
+            return [f"translation truncated by the server ({reply.cut_by})"]
         if reply.is_cut:
             return [f"translation truncated at its limit of {self.length_limit(source)} tokens"]
         return []
@@ -230,9 +240,12 @@ class EndpointDecoder(Backend):
                 self._tokenizer.target.encode(reply.text), np.empty(0), {}, reply.text
             )
         spellings, log_probs, entropies = zip(*reply.tokens, strict=True)
-        measures = {} if None in entropies else {"TU": np.array(entropies)}
+        has_entropies = all(
+            token.least_entropy is not None for token in reply.tokens if token.log_prob is not None
+        )
+        measures = {"TU": np.array(entropies, float)} if has_entropies else {}  # None becomes NaN
         ids = [*map(token_id, spellings[:-1]), END]
-        return Hypothesis(ids, np.array(log_probs), measures, reply.text)
+        return Hypothesis(ids, np.array(log_probs, float), measures, reply.text)
 
     def _warn_once(self, message: str, example: str = "") -> None:
         if message not in self._warnings:

@@ -5,9 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from spa_nmt.backends.endpoint.access import Access, note_given_address
-from spa_nmt.backends.endpoint.decoder import EndpointDecoder, check_settings
-from spa_nmt.backends.endpoint.server import PROBE
+from spa_nmt.backends.endpoint.accepted import AcceptedAddresses
+from spa_nmt.backends.endpoint.access import URL_VARIABLE, Access
+from spa_nmt.backends.endpoint.bodies import Bodies
+from spa_nmt.backends.endpoint.client import Client
+from spa_nmt.backends.endpoint.decoder import check_settings
+from spa_nmt.backends.endpoint.server import Server
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.progress import log
 from spa_nmt.models.bundle import Bundle
@@ -32,15 +35,23 @@ def from_endpoint(
     with tempfile.TemporaryDirectory() as folder:
         tokenizer = make_tokenizer(Path(folder), languages, prompt)
         Bundle([], tokenizer, settings, endpoint=endpoint).save(output)
-    note_given_address(endpoint.url)
+    _accept(endpoint.url)
     log.info(f"Wrote {output}, which calls {endpoint.model} at {endpoint.url}.")
 
-    bundle = Bundle.load(output, calibration=False)
     impatient = replace(access, retries=0, timeout=min(access.timeout, _LONGEST_TRIAL_SECONDS))
-    brief = Decoding(beam=1, max_len_a=0, max_len_b=3)
-    decoder = EndpointDecoder(impatient, endpoint.model, bundle.tokenizer, brief)
     try:
-        decoder.translate([bundle.tokenizer.source.encode(PROBE.source)])
+        Server(Client(impatient), Bodies(endpoint.model, prompt, languages)).served_model()
     except SpaError as error:
         log.warning(f"Warning: it does not work yet. {error}")
-    return bundle
+    return Bundle.load(output, calibration=False)
+
+
+def _accept(url: str) -> None:
+    accepted = AcceptedAddresses()
+    try:
+        accepted.add(url)
+    except OSError as error:
+        log.warning(
+            f"Warning: the address could not be noted in {accepted.path}: {error.strerror}. "
+            f"The bundle works only while {URL_VARIABLE} names it."
+        )

@@ -4,16 +4,25 @@ An answer of the wrong shape raises one of the built-in errors in `MISSHAPEN`.
 """
 
 import math
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
+from itertools import accumulate, dropwhile
 from typing import NamedTuple
 
 from spa_nmt.backends.endpoint.client import Json
 from spa_nmt.backends.endpoint.control_tokens import CONTROL_TOKEN, unguarded
 from spa_nmt.backends.endpoint.entropy import least_entropy
+from spa_nmt.text.prompts import END_TOKENS
+from spa_nmt.text.reasoning import MARKS, answer_start
 
 MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError)
 
-_ABORTED = ("content_filter", "abort", "error")  # as reasons for finishing
+# Servers' reasons for finishing. With any other, the translation counts as cut off.
+_COMPLETE = ("", "stop", "eos", "eos_token", "end_turn", "stop_sequence", "complete")
+_AT_LIMIT = ("length", "max_tokens", "model_length")
+_ABORTED = ("content_filter", "abort", "error")
+
+_NO_SCORE = -9999.0  # which OpenAI and vLLM write in the place of a log-probability
 _ROUNDING = 0.01  # by which a probability, or their sum, may exceed 1
 _GARBLED = "\ufffd"
 _PARTIAL_CHARACTER = "bytes:"  # starts the name of such a token, as in bytes:\xe7\x8c
@@ -21,7 +30,7 @@ _PARTIAL_CHARACTER = "bytes:"  # starts the name of such a token, as in bytes:\x
 
 class Token(NamedTuple):
     spelling: bytes
-    log_prob: float
+    log_prob: float | None  # None if the server's value is not the token's own
     least_entropy: float | None  # None if the server lists no likeliest tokens
 
 
@@ -31,9 +40,16 @@ class Reply:
 
     text: str
     tokens: list[Token] | None = None  # which close with the end; None without log-probabilities
-    is_cut: bool = False  # at the length limit
+    is_cut: bool = False  # before its end
     lacks_tokens: bool = False  # whether the server left out some of those that it made
     rejection: str | None = None  # the reason for which there is no text or no tokens
+    cut_by: str | None = None  # the server's reason for a cut, unless that was the length limit
+    has_reasoning: bool = False  # which is in neither `text` nor `tokens`
+    model: str | None = None  # as the server itself calls it
+
+    @property
+    def is_at_limit(self) -> bool:
+        return self.is_cut and not self.cut_by
 
 
 class _Step(NamedTuple):
@@ -46,26 +62,104 @@ class _Step(NamedTuple):
     is_whole: bool = True  # whether `likeliest` is sure to skip no token that is likelier
 
 
-def translation_in(answer: Json, asked: int) -> Reply:
+def translation_in(answer: Json, asked: int, source: str = "") -> Reply:
     """Reads the answer to `Bodies.translating`, which `asked` for so many likeliest tokens."""
     choice = answer["choices"][0]
     message = choice["message"] if "message" in choice else {"content": choice["text"]}
-    ending = choice.get("finish_reason")
+    ending = _one_line(choice.get("finish_reason") or "").lower()
     if ending in _ABORTED:
         return Reply("", rejection=ending)
-    # JSON can carry half of a surrogate pair, which no file can.
-    written = (message["content"] or message.get("refusal") or "").encode(errors="replace").strip()
-    reply = Reply(unguarded(written.decode()).strip(), is_cut=ending == "length")
+    written = _written_in(message)
+    if message.get("refusal") and not written:
+        return Reply("", rejection=_one_line(message["refusal"]))
 
-    steps = _steps(choice.get("logprobs"), asked)
-    made = (answer.get("usage") or {}).get("completion_tokens") or 0
-    reply.lacks_tokens = 0 < len(steps) < made - 1  # to leave out the end alone is common
-    steps, end = _split_at_end(steps, reply.text)
-    if message.get("reasoning_content") or message.get("reasoning"):
-        steps = _last_steps(steps, len(written))
+    start, stop = _answer_span(written, source)
+    translation = written[start:stop].strip()
+    reply = Reply(unguarded(translation).strip(), model=answer.get("model"))
+    reply.has_reasoning = _has_words(written[:start]) or _reasoned_apart(answer, message)
+    reply.is_cut = ending not in _COMPLETE and stop == len(written)
+    if reply.is_cut and ending not in _AT_LIMIT:
+        reply.cut_by = ending
+
+    listed = _steps(choice.get("logprobs"), asked)
+    steps, end = _answer_steps(listed, reply.text, source)
+    if start or reply.has_reasoning:
+        steps = _after_reasoning(steps, translation, source)
+    else:
+        made = (answer.get("usage") or {}).get("completion_tokens") or 0
+        is_end_unlisted = end is None and not reply.is_cut
+        reply.lacks_tokens = 0 < len(listed) < made - is_end_unlisted
+    if reply.lacks_tokens:
+        steps = [_unless_in_parts(step) for step in steps]
     if steps or (end and not reply.text):
         reply.tokens = _tokens(steps, end)
     return reply
+
+
+def _one_line(words: str) -> str:
+    return " ".join("".join(sign if sign.isprintable() else " " for sign in words).split())
+
+
+def _written_in(message: Json) -> str:
+    content = message.get("content") or ""
+    if isinstance(content, list):  # in which Mistral's reasoning is a part of its own
+        content = "".join(part["text"] for part in content if part["type"] == "text")
+    return content.encode(errors="replace").decode()  # JSON can carry half of a surrogate pair.
+
+
+def _reasoned_apart(answer: Json, message: Json) -> bool:
+    """Says whether the server has taken any reasoning out of the text."""
+    details = (answer.get("usage") or {}).get("completion_tokens_details") or {}
+    parts = message["content"] if isinstance(message.get("content"), list) else []
+    return bool(
+        (message.get("reasoning_content") or message.get("reasoning") or "").strip()
+        or details.get("reasoning_tokens")
+        or any(part["type"] == "thinking" for part in parts)
+    )
+
+
+def _has_words(reasoning: str) -> bool:
+    """Some models write the two marks around nothing when they are told not to reason."""
+    return bool(reasoning.strip()) and not any(
+        "".join(reasoning.split()) == "".join(marks.empty.split()) for marks in MARKS
+    )
+
+
+def _answer_span(written: str, source: str) -> tuple[int, int]:
+    """Returns what lies between any reasoning and an end token that the server has left in."""
+    start = answer_start(written, source)
+    if start is None:
+        return len(written), len(written)
+    places = [written.find(name, start) for name in END_TOKENS if name not in source]
+    return start, min((place for place in places if place >= 0), default=len(written))
+
+
+def _step_span(steps: list[_Step], source: str) -> tuple[int, int]:
+    """Returns `_answer_span` of the text that the steps spell, as places among them."""
+    texts = [step.spelling.decode(errors="replace") for step in steps]
+    ends = list(accumulate(map(len, texts)))
+    starts = [0, *ends][:-1]
+    start, stop = _answer_span("".join(texts), source)
+    return bisect_right(ends, start) if start else 0, bisect_left(starts, stop)
+
+
+def _answer_steps(steps: list[_Step], text: str, source: str) -> tuple[list[_Step], _Step | None]:
+    """Returns the steps up to the answer's end, and the one that ended it if that is listed."""
+    _, stop = _step_span(steps, source)
+    if stop < len(steps):
+        return steps[:stop], steps[stop]
+    return _split_at_end(steps, text)
+
+
+def _after_reasoning(steps: list[_Step], translation: str, source: str) -> list[_Step]:
+    start, _ = _step_span(steps, source)
+    after = steps[start:] if start else _last_steps(steps, len(translation.encode()))
+    return list(dropwhile(lambda step: step.spelling.isspace(), after))
+
+
+def _unless_in_parts(step: _Step) -> _Step:
+    """llama.cpp gives a character of several tokens the score of the last, which is far higher."""
+    return step if step.spelling.isascii() else step._replace(log_prob=_NO_SCORE)
 
 
 def prompt_length_in(answer: Json) -> int | None:
@@ -87,7 +181,8 @@ def scores_in(answer: Json, translation: str, start: int, asked: int) -> Reply:
     steps, end = _split_at_end(steps, translation)
     spelt = unguarded(b"".join(step.spelling for step in steps).decode(errors="replace"))
     is_spelt = _GARBLED in spelt or "".join(spelt.split()) == "".join(translation.split())
-    return Reply(translation, _tokens(steps, end) if is_echoed and is_spelt else None)
+    tokens = _tokens(steps, end) if is_echoed and is_spelt else None
+    return Reply(translation, tokens, model=answer.get("model"))
 
 
 def _steps(logprobs: Json | None, asked: int) -> list[_Step]:
@@ -170,8 +265,11 @@ def _tokens(steps: list[_Step], end: _Step | None) -> list[Token] | None:
     for step in [*steps, end]:
         if step.log_prob is None or not _are_probable(step.log_prob, step.likeliest):
             return None
-        entropy = _least_entropy_at(step.log_prob, step)
-        tokens.append(Token(step.spelling, min(0.0, step.log_prob), entropy))
+        if step.log_prob <= _NO_SCORE:
+            tokens.append(Token(step.spelling, None, None))
+        else:
+            entropy = _least_entropy_at(step.log_prob, step)
+            tokens.append(Token(step.spelling, min(0.0, step.log_prob), entropy))
     return tokens
 
 

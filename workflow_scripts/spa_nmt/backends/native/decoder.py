@@ -15,6 +15,7 @@ from spa_nmt.backends.interface import (
     attach_measures,
     check_finite,
 )
+from spa_nmt.backends.kept_records import resumable
 from spa_nmt.backends.native.layers import PAD
 from spa_nmt.backends.native.packing import PackedModel
 from spa_nmt.backends.native.scheduling import (
@@ -95,6 +96,13 @@ class NativeDecoder(Backend):
         self._model.log_lots = hold(np.log(lots, dtype=np.float32))
 
     def _translate(self, sources: list[Ids], options: SearchOptions) -> list[Record]:
+        search = partial(self._search, options=options)
+        return resumable(self._unfinished, f"search {options}", search)(sources)
+
+    def score(self, sources: list[Ids], targets: list[Ids]) -> list[Record]:
+        return resumable(self._unfinished, "score", self._score)(sources, targets)
+
+    def _search(self, sources: list[Ids], options: SearchOptions) -> list[Record]:
         model = self._model
         if options.ban_unknown:
             model = Model.from_buffer_copy(model)  # Another thread may be using the original.
@@ -102,7 +110,7 @@ class NativeDecoder(Backend):
         requests = [Request(self._prefixed(ids), self.length_limit(ids)) for ids in sources]
         return self._run(model, requests, partial(self._record, texts=options.texts))
 
-    def score(self, sources: list[Ids], targets: list[Ids]) -> list[Record]:
+    def _score(self, sources: list[Ids], targets: list[Ids]) -> list[Record]:
         requests = [
             Request(self._prefixed(source), len(target) - 1, target)
             for source, target in zip(sources, targets, strict=True)

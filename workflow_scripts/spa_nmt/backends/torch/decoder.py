@@ -19,6 +19,7 @@ from spa_nmt.backends.interface import (
     attach_measures,
     check_finite,
 )
+from spa_nmt.backends.kept_records import resumable
 from spa_nmt.backends.sampling import sample_seeds, with_consensus
 from spa_nmt.backends.torch.drawing import GumbelNoise
 from spa_nmt.backends.torch.forcing import forced_log_probs
@@ -88,15 +89,17 @@ class Decoder(Backend):
             return [with_consensus(record, self._bleu) for record in records]
         self._check_fits(sources)
         search = self._search_with_dropout if self._samples else self._search
-        return self._in_batches(partial(search, options=options), sources)
+        work = resumable(self._unfinished, f"search {options}", partial(search, options=options))
+        return self._in_batches(work, sources)
 
     def sample(self, sources: list[Ids], count: int, ban_unknown: bool = False) -> list[Record]:
         self._check_fits(sources, count)
         draw = partial(self._draw, count=count, ban_unknown=ban_unknown)
-        return self._in_batches(draw, sources, draws=count)
+        work = resumable(self._unfinished, f"draw {count} {ban_unknown}", draw)
+        return self._in_batches(work, sources, draws=count)
 
     def score(self, sources: list[Ids], targets: list[Ids]) -> list[Record]:
-        return self._in_batches(self._score, sources, targets)
+        return self._in_batches(resumable(self._unfinished, "score", self._score), sources, targets)
 
     def encoder_means(self, sources: list[Ids]) -> np.ndarray:
         def read(batch: list[Ids]) -> list[np.ndarray]:
@@ -193,9 +196,8 @@ class Decoder(Backend):
         result = self._beam_search(memories, sources, options.ban_unknown, measure)
         if options.measure:
             self._measure_search(result)
-        for hypotheses in result.hypotheses:
-            for hypothesis in hypotheses[: options.texts]:
-                hypothesis.text = self._target.decode(hypothesis.ids)
+        for source, hypotheses in zip(sources, result.hypotheses, strict=True):
+            self._finish(source, hypotheses, options.texts)
         return self._records(sources, memories[0], result.hypotheses)
 
     def _draw(self, sources: list[Ids], count: int, ban_unknown: bool) -> list[Record]:
@@ -207,10 +209,18 @@ class Decoder(Backend):
         result = sample_search(self._networks, memories, limits, draws, ban_unknown, measure)
         self._measure_search(result)
         samples = list(chain.from_iterable(result.hypotheses))
-        for sample in samples:
-            sample.text = self._target.decode(sample.ids)
         by_source = [samples[span] for span in spans(len(samples), count)]
+        for source, hypotheses in zip(sources, by_source, strict=True):
+            self._finish(source, hypotheses)
         return self._records(sources, memories[0], by_source)
+
+    def _finish(self, source: Ids, hypotheses: list[Hypothesis], texts: int | None = None) -> None:
+        """Takes any reasoning out of the hypotheses, and gives the first `texts` their text."""
+        for hypothesis in hypotheses:
+            if count := self._target.reasoning_count(hypothesis.ids, source):
+                hypothesis.drop_reasoning(count)
+        for hypothesis in hypotheses[:texts]:
+            hypothesis.text = self._target.decode(hypothesis.ids)
 
     @cached_property
     def _gumbel_noise(self) -> GumbelNoise:

@@ -6,7 +6,7 @@ from typing import Any
 
 from spa_nmt.cli.dispatch import dispatch
 from spa_nmt.cli.parsers.model import PREFIX_HELP, add_plugin_option, add_search_options
-from spa_nmt.cli.parsers.values import language
+from spa_nmt.cli.parsers.values import model_language
 
 
 def add_to(commands: Any) -> None:
@@ -43,8 +43,8 @@ def add_to(commands: Any) -> None:
     parser.add_argument(
         "--dictionaries", type=Path, metavar="DIR", help="holds fairseq's dict.<language>.txt"
     )
-    parser.add_argument("--source-lang", type=language, metavar="L")
-    parser.add_argument("--target-lang", type=language, metavar="L")
+    parser.add_argument("--source-lang", type=model_language, metavar="L")
+    parser.add_argument("--target-lang", type=model_language, metavar="L")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="BUNDLE")
     parser.add_argument("--force", action="store_true", help="replace a bundle that is there")
     add_plugin_option(parser)

@@ -50,9 +50,9 @@ def quietly() -> Iterator[None]:
 
 def load_model(folder: Path, name: str, is_causal: bool, dtype: torch.dtype | str) -> Any:
     """Loads a model on the CPU, and never runs code of the model's own. `name` is for messages."""
-    loader = transformers.AutoModelForCausalLM if is_causal else transformers.AutoModelForSeq2SeqLM
     try:
         with quietly():
+            loader = _causal_loader(folder) if is_causal else transformers.AutoModelForSeq2SeqLM
             model, report = loader.from_pretrained(
                 folder,
                 dtype=dtype,
@@ -73,6 +73,16 @@ def load_model(folder: Path, name: str, is_causal: bool, dtype: torch.dtype | st
             f"{name} lacks the weight {min(report['missing_keys'])}. Copy or download it again."
         )
     return model.eval().requires_grad_(False)
+
+
+def _causal_loader(folder: Path) -> Any:
+    """transformers lists some models that can read images too, such as Mistral 3, only as such."""
+    config = transformers.AutoConfig.from_pretrained(
+        folder, trust_remote_code=False, local_files_only=True
+    )
+    if type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
+        return transformers.AutoModelForCausalLM
+    return transformers.AutoModelForImageTextToText
 
 
 def save_model(model: Any, folder: Path, original: HubModel) -> None:

@@ -17,6 +17,7 @@ from spa_nmt.models.adapted.description import STORED_PRECISIONS, Adapted
 from spa_nmt.models.adapted.kinds import frozen_network
 from spa_nmt.models.families import read_architecture
 from spa_nmt.models.linear import PRECISIONS
+from spa_nmt.text.reasoning import MARKS, Marks, opened_by
 from spa_nmt.text.tokenizer import SpecialIds, Tokenizer
 
 MOST_SOURCE_TOKENS = 1024  # as for most encoder-decoders; a translation may have twice as many
@@ -24,19 +25,14 @@ FEWEST_FREE_POSITIONS = 32
 USUAL_POSITIONS = 2048  # for a model that states no limit
 # Two computations agree if their logits differ by less than this share of the logits' own spread.
 TOLERANCES = {"fp32": 1e-3, "fp16": 0.03, "bf16": 0.1}
+_OPENING_TOKENS = 2  # the most that a mark of reasoning takes
 _CPU = torch.device("cpu")
 
 
 def import_base(model: HubModel, tokenizer: Tokenizer, folder: Path) -> AdaptedCheckpoint:
     """Writes the model into `folder` as safetensors in its own precision, and returns it plain."""
-    if "quantization_config" in read_json(model.folder / "config.json"):
-        raise SpaError(
-            f"{model.name} is quantised. Name the model that it was made from, or serve this one "
-            "and use --endpoint."
-        )
     is_causal = tokenizer.prompt is not None
-    model.weights()  # which downloads them
-    loaded = load_model(model.folder, model.name, is_causal, "auto")
+    loaded = _load(model, is_causal)
     precision = next(name for name in STORED_PRECISIONS if PRECISIONS[name] == loaded.dtype)
     dim = loaded.get_output_embeddings().weight.shape[1]
     architecture = Adapted(
@@ -53,6 +49,34 @@ def import_base(model: HubModel, tokenizer: Tokenizer, folder: Path) -> AdaptedC
         plain.architecture = _as_encoder_decoder(architecture, model, tokenizer.special)
     save_model(loaded, plain.base, model)
     return plain
+
+
+def _load(model: HubModel, is_causal: bool) -> Any:
+    if "quantization_config" in read_json(model.folder / "config.json"):
+        raise SpaError(
+            f"{model.name} is quantised. Name the model that it was made from, or serve this one "
+            "and use --endpoint."
+        )
+    model.weights()  # which downloads them
+    return load_model(model.folder, model.name, is_causal, "auto")
+
+
+@torch.inference_mode()
+def unasked_reasoning(model: HubModel, tokenizer: Tokenizer) -> Marks | None:
+    """Returns the marks of the reasoning with which a model begins its answer, if it does."""
+    special = tokenizer.special
+    symbols = tokenizer.target.symbols
+    tags = [symbol for symbol in symbols if symbol[:1] + symbol[-1:] in ("<>", "[]")]
+    can_reason = any(marks.opening.startswith(tag) for marks in MARKS for tag in tags)
+    cue = "".join(symbols[index] for index in special.target_start)
+    if not can_reason or any(marks.closing in cue for marks in MARKS):
+        return None
+    loaded = _load(model, is_causal=True)
+    ids = [*special.source_prefix, *tokenizer.source.encode("1 2 3")[:-1], *special.target_start]
+    for _ in range(_OPENING_TOKENS):
+        logits = loaded(input_ids=torch.tensor([ids]), use_cache=False).logits
+        ids.append(int(logits[0, -1].argmax()))
+    return opened_by("".join(symbols[index] for index in ids[-_OPENING_TOKENS:]))
 
 
 def _as_encoder_decoder(architecture: Adapted, model: HubModel, special: SpecialIds) -> Adapted:

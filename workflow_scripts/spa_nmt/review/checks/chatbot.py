@@ -54,6 +54,13 @@ def _afterword(source: str, translation: str) -> re.Match | None:
     return note if note and not phrases.SPEAKS_OF_TRANSLATING.search(source) else None
 
 
+def _closing_note(source: str, translation: str) -> re.Match | None:
+    note = phrases.CLOSING_NOTE.search(translation, max(0, len(translation) - SEARCHED_CHARACTERS))
+    if note and words_in(translation[: note.start()]):
+        return None if phrases.MAY_HOLD_A_NOTE.search(source) else note
+    return None
+
+
 def _talk(source: str, translation: str, languages: Languages) -> re.Match | None:
     """Finds talk of the task, of which a small model writes more than of any set phrase."""
     names = "|".join(re.escape(_lower(english_name(tag))) for tag in languages if tag)
@@ -81,6 +88,7 @@ def check(pair: Pair) -> Iterator[Finding]:
     chatter = (
         _preamble(source, translation)
         or _afterword(source, translation)
+        or _closing_note(source, translation)
         or _talk(source, translation, (pair.source.language, pair.translation.language))
         or _offer_of_help(source, translation)
     )

@@ -95,6 +95,13 @@ _FAREWELL = _any_of(r"""
     надеюсь, это поможет|お役に立てれば|希望[这這]?(?:[对對][你您])?(?:能|有所?)[帮幫]
     도움이 되[었셨]?(?:기를|길)
 """)
+_NOTE = _any_of(r"""
+    notes?|n\.?b\.?|explanation|literally|anmerkung|anm\.|hinweis|erklärung|wörtlich
+    remarque|explication|littéralement|nota|observa[cç]\w+|explica[cç]\w+|spiegazione
+    literalmente|letteralmente|opmerking|toelichting|letterlijk|uwaga|dosłownie
+    примечание|прим\.|пояснение|дословно|примітка|дослівно|not|açıklama
+    [注註][釈記意释釋]?|補足|直訳|[备備][注註]|[说說]明|直[译譯]|참고|주석|ملاحظة|ملحوظة|नोट|टिप्पणी
+""")
 _PASSAGE = r"\b(?:text|sentence|phrase)\b"
 _WORD_START = r"(?:\b(?=\w)|(?=[^\x00-\u052f]))"  # any place, beyond Latin and Cyrillic
 _COLON = "[:：]"
@@ -109,6 +116,11 @@ REFUSAL = re.compile(
 FAREWELL = re.compile(_FAREWELL)
 NOTE_ON_TRANSLATING = re.compile(
     rf"(?:\(|\b)(?:note|hinweis|anmerkung)\s?:.{{0,120}}?{_TRANSLATION}"
+)
+# A note that closes the text, in brackets or as a sentence of its own.
+CLOSING_NOTE = re.compile(
+    rf"[(（\[]\W{{0,3}}{_NOTE}\W{{0,3}}{_COLON}[^)）\]]*(?:[)）\]]\W*)?$"
+    rf"|(?<=[.!?。！？।؟])\W{{0,4}}{_NOTE}\W{{0,3}}{_COLON}.*"
 )
 # Small models lapse into English to talk about their task, whatever they were to write.
 TALK_OF_TRANSLATING = re.compile(
@@ -142,6 +154,9 @@ SPEAKS_OF_FAILING = re.compile(
 SPEAKS_OF_HELPING = re.compile(
     r"h[ei]lf|help|assist|dien|aid[eé]|ayud|ajud|aiut|pom[oó]|помо[чгщж]|yardım"
     r"|手伝|役に|[帮幫助]|도[와움]|ساعد|मदद|सहायता"
+)
+MAY_HOLD_A_NOTE = re.compile(
+    rf"[(（\[:：]|\b(?!not\b){_NOTE}\b|\b(?:noted|notice|caution|warning|beware|remember|beacht)"
 )
 SPEAKS_OF_HOPING = re.compile(r"\b(?:let \w+ know|hope|feel free|hesitate|tell|contact|like me)\b")
 OFFERS = re.compile(rf"{_HERE_IS}|\b{_GLADLY}\b|\b(?:here|below|following|yes|this is)\b")
