@@ -6,7 +6,7 @@ from pathlib import Path
 from spa_nmt import __version__
 from spa_nmt.cli.exporting import from_hub
 from spa_nmt.cli.inputs import input_lines
-from spa_nmt.cli.outputs import terminal_has_colour
+from spa_nmt.cli.outputs import show, terminal_has_colour
 from spa_nmt.cli.reviewers import reviewer_from, say_what_is_off
 from spa_nmt.common.files import value_hash
 from spa_nmt.common.locations import cache_root
