@@ -8,7 +8,8 @@ from spa_nmt.documents.work import record_results, units_to_review, units_to_tra
 from spa_nmt.review.findings import Finding
 from spa_nmt.review.verdict import Verdict
 
-FAULT = "a word is wrong"
+FAULT = "a placeholder is wrong"
+DOUBT = "the meaning may differ"
 
 
 def opened(name, content, languages=("en", "de"), **options):
@@ -21,9 +22,11 @@ def reopened(document, languages=("en", "de"), **options):
 
 
 def verdict(source, translation):
-    """A translation is faulty if it has the word "wrong"."""
+    """A translation would break the program if it has "wrong", and is doubted if it has "odd"."""
     if "wrong" in translation:
-        return Verdict(0, source, translation, 0.9, True, [Finding("changed", FAULT)])
+        return Verdict(0, source, translation, 0.9, True, [Finding("placeholder_changed", FAULT)])
+    if "odd" in translation:
+        return Verdict(0, source, translation, 0.6, True, [Finding("changed", DOUBT)])
     return Verdict(0, source, translation, 0.1)
 
 

@@ -1,5 +1,10 @@
 """Small files of strings, in each format."""
 
+import csv
+import io
+
+import openpyxl
+
 PO = """# A comment on the file
 msgid ""
 msgstr ""
@@ -78,3 +83,49 @@ XLIFF2 = """<xliff xmlns="urn:oasis:names:tc:xliff:document:2.0" version="2.1" s
     </unit>
   </file>
 </xliff>"""
+
+
+def po(rows):
+    return "".join(
+        f'{"#, fuzzy" if marked else ""}\nmsgid "{source}"\nmsgstr "{target}"\n'
+        for source, target, marked in rows
+    )
+
+
+def xliff1(rows):
+    units = "".join(
+        f'<trans-unit id="{index}"><source>{source}</source>'
+        f'<target state="{"needs-review-l10n" if marked else "translated"}">{target}</target>'
+        "</trans-unit>\n"
+        for index, (source, target, marked) in enumerate(rows)
+    )
+    return f'<xliff version="1.2"><file><body>\n{units}</body></file></xliff>'
+
+
+def xliff2(rows):
+    mark = 'state="initial" subState="poedit:fuzzy"'
+    segments = "".join(
+        f"<segment {mark if marked else ''}><source>{source}</source><target>{target}</target>"
+        "</segment>\n"
+        for source, target, marked in rows
+    )
+    return f'<xliff version="2.0"><file><unit id="u">\n{segments}</unit></file></xliff>'
+
+
+def table(rows):
+    text = io.StringIO()
+    csv.writer(text).writerows([("source", "target", "needs_review"), *rows])
+    return text.getvalue()
+
+
+def workbook(rows):
+    book = openpyxl.Workbook()
+    for row in [("source", "target", "needs_review"), *rows]:
+        book.active.append(row)
+    content = io.BytesIO()
+    book.save(content)
+    return content.getvalue()
+
+
+# Each takes rows of a source, a translation and whether it is marked.
+WRITERS = {"a.po": po, "1.xlf": xliff1, "2.xlf": xliff2, "a.csv": table, "a.xlsx": workbook}

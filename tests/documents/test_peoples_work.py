@@ -1,63 +1,20 @@
 """The rules that hold in every format: marks, approvals and confirmations."""
 
-import csv
-import io
-
-import openpyxl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reviewing import FAULT, opened, reopened, review, texts, translate
-from spa_nmt.documents.base import UnitError
-from spa_nmt.documents.work import confirm_units, leave_unfinished
+from reviewing import DOUBT, FAULT, opened, reopened, review, texts, translate
+from samples import WRITERS
+from spa_nmt.common.errors import SpaError
+from spa_nmt.documents.base import Policy, UnitError
+from spa_nmt.documents.work import confirm_units, leave_unfinished, record_results, refuse_overlong
+from spa_nmt.review.findings import Finding
+from spa_nmt.review.verdict import Verdict
 
 pytestmark = pytest.mark.engine
 
 
-def po(rows):
-    return "".join(
-        f'{"#, fuzzy" if marked else ""}\nmsgid "{source}"\nmsgstr "{target}"\n'
-        for source, target, marked in rows
-    )
-
-
-def xliff1(rows):
-    units = "".join(
-        f'<trans-unit id="{index}"><source>{source}</source>'
-        f'<target state="{"needs-review-l10n" if marked else "translated"}">{target}</target>'
-        "</trans-unit>\n"
-        for index, (source, target, marked) in enumerate(rows)
-    )
-    return f'<xliff version="1.2"><file><body>\n{units}</body></file></xliff>'
-
-
-def xliff2(rows):
-    mark = 'state="initial" subState="poedit:fuzzy"'
-    segments = "".join(
-        f"<segment {mark if marked else ''}><source>{source}</source><target>{target}</target>"
-        "</segment>\n"
-        for source, target, marked in rows
-    )
-    return f'<xliff version="2.0"><file><unit id="u">\n{segments}</unit></file></xliff>'
-
-
-def table(rows):
-    text = io.StringIO()
-    csv.writer(text).writerows([("source", "target", "needs_review"), *rows])
-    return text.getvalue()
-
-
-def workbook(rows):
-    book = openpyxl.Workbook()
-    for row in [("source", "target", "needs_review"), *rows]:
-        book.active.append(row)
-    content = io.BytesIO()
-    book.save(content)
-    return content.getvalue()
-
-
-WRITERS = {"a.po": po, "1.xlf": xliff1, "2.xlf": xliff2, "a.csv": table, "a.xlsx": workbook}
 SOUND = ("Open", "開く", False)
 FAULTY = ("Close", "wrong बंद", False)
 MARKED = ("Save", "حفظ", True)
@@ -174,3 +131,58 @@ def test_whatever_a_person_types_is_read_back_and_stays_confirmed(name, typed):
     sound, edited = reopened(document).units
     assert edited.translation == (text.replace("&", "&amp;") if edited.source.xml else text)
     assert (edited.confirmed, edited.marked, sound.translation) == (True, False, SOUND[1])
+
+
+@pytest.mark.parametrize("name", ["a.po", "1.xlf", "2.xlf"])
+def test_a_doubt_about_a_finished_unit_is_a_note_that_goes_with_the_doubt(name):
+    document = opened(name, WRITERS[name]([("Open", "odd 開く", False)]))
+    (verdict,), outcome = review(document)
+    assert (verdict.needs_review, outcome.doubted, outcome.withheld) == (True, 1, 0)
+    assert marks(reopened(document)) == [False]
+    assert DOUBT.encode() in document.to_bytes()
+
+    mended = opened(name, document.to_bytes().replace(b"odd ", b""))
+    review(mended)
+    assert b"spa-nmt" not in mended.to_bytes()
+    review(document, mark_doubts=True)
+    assert marks(reopened(document)) == [True]
+
+
+def test_a_doubt_about_our_own_translation_is_a_mark(document_of):
+    document = document_of(("Open", "", False))
+    translate(document, lambda _: "odd")
+    assert marks(reopened(document)) == [True]
+
+
+def rejected(document, language):
+    finding = Finding("not_translated", "the server gave no translation")
+    verdicts = [Verdict(0, "", "", 1.0, True, [finding]) for _ in document.units]
+    return record_results(document, document.units, verdicts, Policy(overwrite=True), language)
+
+
+def test_a_unit_that_gets_no_translation_stays_as_it_was(document_of):
+    rows = [SOUND, MARKED, ("Print", "", False)]
+    document = document_of(*rows)
+    assert rejected(document, "de").not_translated == 3
+    saved = reopened(document)
+    assert (texts(saved), marks(saved)) == ([row[:2] for row in rows], [False, True, False])
+
+
+def test_a_text_that_is_left_in_a_files_earlier_language_is_marked():
+    document = opened(
+        "a.po", 'msgid ""\nmsgstr "Language: ja\\n"\n\nmsgid "Open"\nmsgstr "Hiraku"\n'
+    )
+    rejected(document, "de")
+    assert marks(reopened(document)) == [True]
+
+
+def test_a_plain_line_that_gets_no_translation_is_not_left_as_its_source():
+    document = opened("a.txt", "Open\n")
+    rejected(document, "de")
+    assert document.to_bytes() == b"\n"
+
+
+def test_a_text_that_is_too_long_to_review_is_refused_with_its_line():
+    document = opened("a.csv", WRITERS["a.csv"]([SOUND, ("Long", "語" * 200_001, False)]))
+    with pytest.raises(SpaError, match=r"a\.csv, line 3: a segment has 200,001 characters"):
+        refuse_overlong(document.name, document.units)

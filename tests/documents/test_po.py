@@ -202,3 +202,50 @@ def test_a_translation_is_written_as_msgfmt_needs_it():
     confirm_units(document, {"Half\n": "50 %", "One cup[0]": "%d Tasse", "One cup[1]": "%d Tassen"})
     assert messages(document).gettext("Half\n") == "50 %%\n"
     assert messages(document).ngettext("One cup", "%d cups", 1) == "%d Tasse"
+
+
+def test_only_a_fault_that_would_break_the_program_takes_an_entry_out_of_the_mo():
+    document = opened(
+        "a.po", 'msgid "Tea"\nmsgstr "odd Tee"\n\nmsgid "Milk"\nmsgstr "wrong Milch"\n'
+    )
+    review(document)
+    catalogue = compiled(document.to_bytes())
+    assert b"odd Tee" in catalogue
+    assert b"Milch" not in catalogue
+
+
+CUPS = (
+    'msgid ""\nmsgstr "Content-Type: text/plain; charset=UTF-8\\n"\n'
+    '"Plural-Forms: nplurals=2; plural=n != 1;\\n"\n\n'
+    '#, c-format\nmsgid "%d cup"\nmsgid_plural "%d cups"\nmsgstr[0] "{}"\nmsgstr[1] "{}"\n'
+)
+
+
+@pytest.mark.parametrize("first", [0, 1])
+@pytest.mark.parametrize("by_machine", [False, True])
+def test_a_plural_stays_fuzzy_until_every_form_has_text(first, by_machine):
+    document = opened("a.po", CUPS.format("", ""))
+    confirm_units(document, {document.units[first].key: "%d कप"})
+    assert b"fuzzy" in document.to_bytes()
+    assert "कप".encode() not in compiled(document.to_bytes())
+
+    document = reopened(document)
+    assert (document.units[first].confirmed, document.units[first].marked) == (True, False)
+    if by_machine:
+        translate(document)
+    else:
+        confirm_units(document, {document.units[1 - first].key: "%d प्याले"})
+    assert "कप".encode() in compiled(document.to_bytes())
+
+
+def test_a_review_makes_a_half_filled_plural_fuzzy_and_a_form_filled_elsewhere_is_a_draft():
+    document = opened("a.po", CUPS.format("%d Tasse", ""))
+    review(document)
+    assert b"fuzzy" in document.to_bytes()
+    filled = document.to_bytes().replace(b'[1] ""', b'[1] "%d Tassen"')
+    assert [unit.marked for unit in opened("a.po", filled).units] == [False, True]
+
+
+def test_a_fuzzy_entry_has_its_previous_source():
+    (unit,) = opened("a.po", '#, fuzzy\n#| msgid "A cup"\nmsgid "A mug"\nmsgstr "Tasse"\n').units
+    assert unit.previous_source == "A cup"

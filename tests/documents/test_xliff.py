@@ -166,7 +166,7 @@ def test_the_part_for_another_language_is_left_alone():
     assert document.warnings == ["The parts of a.xlf that are for fr and it are left alone."]
 
 
-def test_only_the_empty_segment_of_a_half_translated_unit_is_filled():
+def test_a_half_translated_unit_is_marked_and_only_its_empty_segment_is_filled():
     def segments(first, second):
         return f'<mrk mtype="seg" mid="1">{first}</mrk> <mrk mtype="seg" mid="2">{second}</mrk>'
 
@@ -175,7 +175,13 @@ def test_only_the_empty_segment_of_a_half_translated_unit_is_filled():
         f"</seg-source><target>{segments('Chai.', '')}</target></trans-unit>"
     )
     document = version1(file1(unit))
+    (reviewed,), _ = review(document)
+    assert [finding.code for finding in reviewed.findings] == ["partly_translated"]
+    document = reopened(document)
+    assert document.units[0].marked
+
     (verdict,) = translate(document, lambda text: text.replace("Tea", "Tee"))
+    assert not reopened(document).units[0].marked
     assert (
         verdict.translation == reopened(document).units[0].translation == segments("Chai.", "Tee?")
     )

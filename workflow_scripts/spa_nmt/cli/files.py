@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 from tqdm import tqdm
 
 from spa_nmt.common.errors import SpaError
-from spa_nmt.common.files import atomic
 from spa_nmt.common.progress import log
 from spa_nmt.documents.base import Document, Policy, Unit
 from spa_nmt.documents.languages import is_locale, language_in_path
@@ -22,8 +21,15 @@ from spa_nmt.documents.registry import (
     refuse_unsupported,
 )
 from spa_nmt.documents.table_layout import MissingColumnError
-from spa_nmt.documents.work import Outcome, record_results, units_to_review, units_to_translate
+from spa_nmt.documents.work import (
+    Outcome,
+    record_results,
+    refuse_overlong,
+    units_to_review,
+    units_to_translate,
+)
 from spa_nmt.review.budget import Reviewed, within_budget
+from spa_nmt.translate.rejections import unless_all_rejected
 
 if TYPE_CHECKING:
     from spa_nmt.translate.rows import Row
@@ -34,7 +40,13 @@ TABLE_OPTIONS = ("columns", "header", "separator", "quoted", "sheet")
 
 def policy_of(options: Namespace) -> Policy:
     """Returns what the command line allows us to change in a file."""
-    return Policy(getattr(options, "overwrite", False), options.recheck_approved, options.marks)
+    asks_for_marks = (
+        options.mark_doubts
+        or options.recheck_approved
+        or options.marks != "default"
+        or options.review_budget
+    )
+    return Policy(options.overwrite, options.recheck_approved, options.marks, bool(asks_for_marks))
 
 
 def check_file_names(options: Namespace) -> None:
@@ -149,9 +161,12 @@ def work_on(
         units = units_to_translate(document, languages, policy_of(options))
         sources = [unit.source for unit in units]
         stream = translator.translate_stream(sources, options.nbest or 1, window)
+    if translator.reviewer.meaning:
+        refuse_overlong(document.name, units)
     log_warnings(document)
     _log_units_left_out(document, options, scoring)
 
+    stream = unless_all_rejected(stream)
     rows = list(tqdm(stream, total=len(units), unit=" segments", smoothing=0, disable=None))
     outcome = finish_review(document, units, rows, options, None if scoring else target.language)
     for line in outcome.lines(is_written=not wants_rows(options)):
@@ -171,7 +186,7 @@ def finish_review(
     The budget is spent only on units that may be marked.
     """
     policy = policy_of(options)
-    if getattr(options, "review_budget", None):
+    if options.review_budget:
         markable = [
             result
             for unit, result in zip(units, results, strict=True)
@@ -183,17 +198,6 @@ def finish_review(
     return outcome
 
 
-def write_document(document: Document, options: Namespace) -> None:
-    """Writes a document to the output file, or else to standard output."""
-    content = document.to_bytes()
-    log_warnings(document)
-    if options.output and str(options.output) != "-":
-        with atomic(options.output) as partial:
-            partial.write_bytes(content)
-    else:
-        sys.stdout.buffer.write(content)
-
-
 def log_warnings(document: Document) -> None:
     """Logs a document's warnings, and forgets them so that each is logged once."""
     for warning in document.warnings:
@@ -203,7 +207,7 @@ def log_warnings(document: Document) -> None:
 
 def _log_units_left_out(document: Document, options: Namespace, scoring: bool) -> None:
     translated = [unit for unit in document.units if unit.translation]
-    untranslated = len(document.units) - len(translated)
+    untranslated = sum(not unit.given.text for unit in document.units)
     if scoring and untranslated:
         log.info(f"{untranslated:,} segments have no translation to review.")
     if not scoring and translated and not options.overwrite:

@@ -5,18 +5,24 @@ from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from spa_nmt.cli.files import check_file_names, open_input, wants_rows, work_on, write_document
+from spa_nmt.cli.document_outputs import DocumentOutput
+from spa_nmt.cli.files import check_file_names, open_input, wants_rows, work_on
 from spa_nmt.cli.inputs import input_lines, paired_lines, with_bar
 from spa_nmt.cli.loading import load_translator
-from spa_nmt.cli.outputs import check_output, output_file, terminal_has_colour, write_pieces
+from spa_nmt.cli.outputs import Output, check_output, terminal_has_colour
+from spa_nmt.cli.resuming import keeping_work
 from spa_nmt.cli.reviewers import say_what_is_off
 from spa_nmt.common.errors import SpaError, check_number
 from spa_nmt.common.progress import log
+from spa_nmt.documents.base import Unit
 from spa_nmt.documents.registry import format_names
+from spa_nmt.documents.work import refuse_overlong
 from spa_nmt.evaluation.shifts_challenge import MOST_HYPOTHESES
 from spa_nmt.review.budget import within_budget
 from spa_nmt.review.summary import Summary
+from spa_nmt.segments.segment import Segment
 from spa_nmt.segments.streams import MOST_WINDOW, WINDOW
+from spa_nmt.translate.rejections import unless_all_rejected
 from spa_nmt.translate.rows import Row
 from spa_nmt.translate.translator import Translator
 from spa_nmt.translate.writers import FORMATS, SUFFIXES, terminal, worst_first
@@ -27,21 +33,23 @@ _FORMATS_WITHOUT_SCORES = ("text", "words", "shifts")
 def translate(options: Namespace) -> None:
     """Translates plain lines, or a file of strings."""
     _check_options(options, options.input)
+    output = _output_of(options)
     translator = load_translator(options)
     translator.repair = options.repair
-    with translator.decoder.keeping_work(output_file(options.output)):
-        _translate_input(options, translator)
+    with keeping_work(translator, options, options.output):
+        if not _handled_as_document(options, translator, output, scoring=False):
+            _translate_lines(options, translator, output)
 
 
-def _translate_input(options: Namespace, translator: Translator) -> None:
-    if _handled_as_document(options, translator, scoring=False):
-        return
+def _translate_lines(options: Namespace, translator: Translator, output: Output) -> None:
     format_name = _format_name(options, default="text")
     nbest = _hypothesis_count(options, translator, format_name)
+    _refuse_overlong_lines(options, translator, options.input)
     is_typed = options.input is None and sys.stdin.isatty()
     window = options.buffer or (1 if is_typed else WINDOW)
     rows = translator.translate_stream(input_lines(options.input, options.encoding), nbest, window)
-    _write_line_rows(rows, options, translator, options.input, format_name)
+    rows = unless_all_rejected(rows)
+    _write_line_rows(rows, options, translator, output, options.input, format_name)
 
 
 def score(options: Namespace) -> None:
@@ -49,20 +57,39 @@ def score(options: Namespace) -> None:
     plain_paths = (options.source, options.translation)
     if options.input and not any(plain_paths):
         _check_options(options, options.input)
+        output = _output_of(options)
         translator = load_translator(options)
-        with translator.decoder.keeping_work(output_file(options.output)):
-            _handled_as_document(options, translator, scoring=True)
+        with keeping_work(translator, options, options.output):
+            _handled_as_document(options, translator, output, scoring=True)
         return
     if options.input or not all(plain_paths):
         raise SpaError(
             f"Give either -i with a {format_names()} file, or both --source and --translation."
         )
     _check_options(options, *plain_paths)
+    output = _output_of(options)
+    output.refuse_to_replace_text()
     sources, translations = paired_lines(options.source, options.translation, options.encoding)
     translator = load_translator(options)
+    _refuse_overlong_lines(options, translator, *plain_paths)
     rows = translator.score_stream(sources, translations, options.buffer or WINDOW, options.tokens)
-    with translator.decoder.keeping_work(output_file(options.output)):
-        _write_line_rows(rows, options, translator, options.source, _format_name(options, "jsonl"))
+    format_name = _format_name(options, "jsonl")
+    with keeping_work(translator, options, options.output):
+        _write_line_rows(rows, options, translator, output, options.source, format_name)
+
+
+def _output_of(options: Namespace) -> DocumentOutput:
+    return DocumentOutput(options.output, options.input or Path("-"), options)
+
+
+def _refuse_overlong_lines(options: Namespace, translator: Translator, *paths: Path | None) -> None:
+    if not translator.reviewer.meaning:
+        return
+    for path in paths:
+        if path and path.is_file():  # a pipe can be read only once
+            lines = enumerate(input_lines(path, options.encoding, "replace"), 1)
+            units = (Unit("", Segment(line), "", number) for number, line in lines)
+            refuse_overlong(str(path), units)
 
 
 def _check_options(options: Namespace, *inputs: Path | None) -> None:
@@ -94,20 +121,29 @@ def _hypothesis_count(options: Namespace, translator: Translator, format_name: s
     return options.nbest
 
 
-def _handled_as_document(options: Namespace, translator: Translator, scoring: bool) -> bool:
+def _handled_as_document(
+    options: Namespace, translator: Translator, output: DocumentOutput, scoring: bool
+) -> bool:
     """Does all the work if the input is a file of strings, and returns whether it was one."""
     source, target = translator.tokenizer.sides
-    document = open_input(options, (source.language, target.language), scoring)
+    languages = (source.language, target.language)
+    document = open_input(options, languages, scoring)
     if not document:
         return False
-    writes_rows = wants_rows(options)
-    rows = work_on(document, translator, options, scoring)
-    if writes_rows:
-        _write_rows(rows, options, translator, _format_name(options, "jsonl"))
+    if wants_rows(options):
+        output.refuse_to_replace_text()
+        rows = work_on(document, translator, options, scoring)
+        _write_rows(rows, options, translator, output, _format_name(options, "jsonl"))
+        return True
+
+    if scoring:
+        output.refuse_losses(document, languages)
     else:
-        write_document(document, options)
-        say_what_is_off(translator.reviewer)
-        log.info(str(Summary.of(rows)))
+        document = output.merged(document, languages)
+    summary = Summary.of(output.watch(work_on(document, translator, options, scoring)))
+    output.write_document(document)
+    say_what_is_off(translator.reviewer)
+    log.info(str(summary))
     return True
 
 
@@ -115,23 +151,27 @@ def _write_line_rows(
     rows: Iterator[Row],
     options: Namespace,
     translator: Translator,
+    output: Output,
     source: Path | None,
     format_name: str,
 ) -> None:
     """Writes the rows of plain lines, as they come unless a budget has to see them all."""
-    if output_file(options.output) or not sys.stdout.isatty():  # or a bar would mix with the rows
+    if output.path or not sys.stdout.isatty():  # or a bar would mix with the rows
         rows = with_bar(rows, source, options.encoding)
     if options.review_budget:
         rows = iter(within_budget(rows, options.review_budget))
-    _write_rows(rows, options, translator, format_name)
+    _write_rows(rows, options, translator, output, format_name)
 
 
 def _write_rows(
-    rows: Iterable[Row], options: Namespace, translator: Translator, format_name: str
+    rows: Iterable[Row],
+    options: Namespace,
+    translator: Translator,
+    output: Output,
+    format_name: str,
 ) -> None:
-    output = output_file(options.output)
     shows_scores = format_name not in _FORMATS_WITHOUT_SCORES
-    shows_summary = bool(output or options.review_budget)
+    shows_summary = bool(output.path or options.review_budget)
     if shows_scores and not translator.calibration and not translator.decoder.is_remote:
         log.info(
             "ood_score and flagged are null until you run: "
@@ -139,14 +179,14 @@ def _write_rows(
         )
 
     summary = Summary()
-    rows = summary.watch(rows)
+    rows = summary.watch(output.watch(rows))
     if options.worst:
         rows = worst_first(rows, options.worst)
     if format_name == "words":
-        pieces = terminal(rows, colour=not output and terminal_has_colour())
+        pieces = terminal(rows, colour=not output.path and terminal_has_colour())
     else:
         pieces = FORMATS[format_name](rows)
-    write_pieces(pieces, output, prompt=format_name != "html")
+    output.write(pieces, prompt=format_name != "html")
 
     warnings = list(summary.warnings())
     if shows_scores or shows_summary or warnings or format_name == "words":

@@ -1,14 +1,17 @@
 """Atomic writes, hashes and JSON."""
 
+import fcntl
+import glob
 import hashlib
 import json
 import os
 import shutil
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from spa_nmt.common.errors import SpaError
 
@@ -58,6 +61,25 @@ def atomic(path: Path) -> Iterator[Path]:
         raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_stream(path: Path) -> Iterator[BinaryIO]:
+    """Works as `atomic` does for a long write, and then removes what killed ones have left.
+
+    A lock, which ends with its process, tells the files of those from that of a live write.
+    """
+    started = time.time()
+    with atomic(path) as partial, partial.open("wb") as stream:
+        with suppress(OSError):  # a file system without locks
+            fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield stream
+    path = path.resolve()
+    for left in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}{PARTIAL}"):
+        with suppress(OSError), left.open("r+b") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if left.stat().st_mtime < started:
+                left.unlink()
 
 
 @contextmanager

@@ -17,6 +17,7 @@ _QUOTED_CELL = re.compile(r'"(?:[^"]|"")*"')
 _QUOTED_TITLE = re.compile(r'"[\w-]+"')
 _DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_CALL = re.compile(r"\w\(|\|")  # as in HYPERLINK(…) and cmd|…
 
 csv.field_size_limit(MAX_LINE)
 
@@ -87,9 +88,17 @@ def rows_divided_alike(sample: list[str], separator: str) -> int:
     return max(widths.values(), default=0)
 
 
-def no_formula(text: str) -> str:
-    """Returns a cell of CSV or TSV that a spreadsheet shows, and does not run."""
-    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
+def no_formula(text: str, model: str = "") -> str:
+    """Returns a cell of CSV or TSV that a spreadsheet shows, and does not run.
+
+    model: a cell of the same file, such as the text's source. If that starts with the same +, -
+        or @ and has no guard, the file's reader takes the sign as text, and would show a guard too.
+        The text then gets none, unless it would bring in a call of a function or a program.
+    """
+    sign = text.lstrip()[:1]
+    adds_call = _CALL.search(text) and not _CALL.search(model)
+    is_like_model = sign != "=" and sign == model.lstrip()[:1] and not adds_call
+    return f"'{text}" if sign in _FORMULA_STARTS and not is_like_model else text
 
 
 def without_formula_guard(text: str) -> str:

@@ -89,6 +89,58 @@ class PoFile:
         forms = entry.msgstr if isinstance(entry.msgstr, dict) else {0: entry.msgstr}
         return {form: self.text_of(lines) for form, lines in forms.items()}
 
+    def all_entries(self) -> list[Any]:
+        """Returns every entry but the header, with those that are obsolete."""
+        return [entry for entry in self._store.units if self.text_of(entry.msgid)]
+
+    def update_from(self, newer: "PoFile") -> None:
+        """Adds the entries and the translations of a newer template or catalogue.
+
+        Unlike msgmerge, it moves no entry and makes none obsolete, so the program loses nothing.
+        Only `to_text` shows the result.
+        """
+        entries = self._store.units
+        places = {}
+        for place, entry in enumerate(entries):
+            identity = self._identity_of(entry)
+            if identity not in places or not entry.isobsolete():
+                places[identity] = place
+        added = []
+        for _, entry in newer.entries:
+            place = places.get(newer._identity_of(entry))
+            if place is None:
+                added.append(entry)
+                continue
+            ours, theirs = self.translations_of(entries[place]), newer.translations_of(entry)
+            if any(text and text != ours.get(form) for form, text in theirs.items()):
+                entries[place] = entry
+            else:
+                self._update_entry(entries[place], entry, newer)
+        live = [place for place, entry in enumerate(entries) if not entry.isobsolete()]
+        end = max(live, default=-1) + 1
+        entries[end:end] = added
+
+    def _identity_of(self, entry: Any) -> tuple[str | None, str]:
+        """gettext tells an empty context from none."""
+        return self.text_of(entry.msgctxt) if entry.msgctxt else None, self.text_of(entry.msgid)
+
+    def _update_entry(self, entry: Any, newer_entry: Any, newer: "PoFile") -> None:
+        """Takes what the programmers say of an entry, and keeps what its translators do."""
+        if entry.isobsolete():
+            entry.resurrect()
+            entry.othercomments = [line for line in entry.othercomments if line[1] not in ".:"]
+        entry.sourcecomments = newer_entry.sourcecomments or entry.sourcecomments
+        entry.automaticcomments = newer_entry.automaticcomments or entry.automaticcomments
+        for flag in flags_of(newer_entry):
+            if flag != "fuzzy":
+                entry.settypecomment(flag)
+        if self.sources_of(entry) == newer.sources_of(newer_entry):
+            return
+        forms = entry.msgstr if isinstance(entry.msgstr, dict) else {0: entry.msgstr}
+        entry.msgid_plural = newer_entry.msgid_plural
+        entry.msgstr = forms if newer_entry.hasplural() else forms.get(0, ['""'])
+        entry.markfuzzy(any(self.translations_of(entry).values()))
+
     def to_text(self) -> str:
         """Returns the whole file, with its own line ends."""
         return "\n".join(map(str, self._store.units)).replace("\n", self._line_end)
@@ -159,6 +211,12 @@ class PoFile:
             f"{self.name} is not a gettext catalogue that can be read ({cause}). "
             "If msgfmt accepts it, rewrite it with `msgcat`."
         )
+
+
+def flags_of(entry: Any) -> list[str]:
+    """Returns an entry's flags, such as `fuzzy` and `c-format`."""
+    flags = (flag.strip() for line in entry.typecomments for flag in line[2:].split(","))
+    return [flag for flag in flags if flag]
 
 
 def _encoding_of(content: bytes) -> str:

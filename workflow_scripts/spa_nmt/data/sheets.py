@@ -6,7 +6,7 @@ from typing import Any
 
 from spa_nmt.common.errors import SpaError, nearest
 from spa_nmt.data.delimited import SAMPLE, detect_dialect, split_records
-from spa_nmt.data.formats import Pair
+from spa_nmt.data.formats import BrokenRow, Pair
 from spa_nmt.data.headers import find_columns
 from spa_nmt.data.reader import MAX_LINE, Invalid, TextFile, one_line, read_lines
 from spa_nmt.data.workbooks import Sheet, read_sheets, texts_of
@@ -25,9 +25,10 @@ def table_rows(
     """Yields a table's rows, with the line breaks inside a cell as spaces.
 
     The options `separator`, `quoted` and `sheet` settle whatever its first rows leave open.
+    With `line_breaks`, a cell keeps its own.
     """
     if is_workbook(file, options):
-        return _workbook_rows(file, options.get("sheet"))
+        return _workbook_rows(file, options)
     return _text_rows(file, options, invalid)
 
 
@@ -67,7 +68,7 @@ def read_sheet(
                 "Check it, `columns` and `separator`."
             )
         else:
-            yield " | ".join(cells), None
+            yield BrokenRow.of(cells), None
 
 
 def _text_rows(file: TextFile, options: dict[str, Any], invalid: Invalid) -> Iterator[Row]:
@@ -79,24 +80,28 @@ def _text_rows(file: TextFile, options: dict[str, Any], invalid: Invalid) -> Ite
         for record in split_records(file, lines, dialect):
             yield record.line, record.cells
         return
+    line_break = "\n" if options.get("line_breaks") else " "
     # The csv module would refuse these two characters.
     lines = (line.replace("\r", " ").replace("\0", " ") + "\n" for line in lines)
     for record in split_records(file, lines, dialect):
-        yield record.line, [cell.replace("\n", " ") for cell in record.cells]
+        yield record.line, [cell.replace("\n", line_break) for cell in record.cells]
 
 
-def _workbook_rows(file: TextFile, title: str | None) -> Iterator[Row]:
+def _workbook_rows(file: TextFile, options: dict[str, Any]) -> Iterator[Row]:
     """Yields the empty rows between filled ones too, because a source's `lines` count them."""
     if file.member:
         raise SpaError(f"{file}: a workbook cannot be read inside an archive. Unpack it.")
     if not file.path.exists():
         raise SpaError(f"{file.path} does not exist. Check the path.")
-    sheet = _chosen_sheet(file, read_sheets(str(file), file.path.read_bytes()), title)
+    sheet = _chosen_sheet(
+        file, read_sheets(str(file), file.path.read_bytes()), options.get("sheet")
+    )
     previous = 0
     for number, cells in sheet.filled_rows():
         for skipped in range(previous + 1, number):
             yield skipped, []
-        yield number, [one_line(text) for text in texts_of(cells)]
+        texts = texts_of(cells)
+        yield number, texts if options.get("line_breaks") else list(map(one_line, texts))
         previous = number
 
 

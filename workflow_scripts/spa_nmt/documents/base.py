@@ -3,11 +3,12 @@
 import json
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from spa_nmt.common.errors import SpaError
+from spa_nmt.documents.languages import is_other_language
 from spa_nmt.documents.notes import Review, fingerprint, read_note
 from spa_nmt.segments.segment import Segment
 
@@ -55,11 +56,13 @@ class Unit:
     confirmed: bool = False  # by a person, on our page, with this very source and translation
     marked: bool = False  # as needing review
     mark_reasons: tuple[str, ...] = ()
+    begun: str = ""  # a translation of only some of its parts; `translation` is then empty
+    previous_source: str = ""  # the source that a fuzzy translation was made for
 
     @property
     def given(self) -> Segment:
-        """The translation as a segment like the source."""
-        return replace(self.source, text=self.translation)
+        """The translation as a segment like the source, even if it is only begun."""
+        return replace(self.source, text=self.translation or self.begun)
 
     @property
     def fingerprint(self) -> str:
@@ -82,6 +85,7 @@ class Policy:
     overwrite: bool = False
     recheck_approved: bool = False
     marks: str = "default"  # or the editor that must recognise them: "weblate" or "poedit"
+    mark_doubts: bool = False  # whether a mere doubt may take a finished unit out of use
 
     def protects(self, unit: Unit) -> bool:
         """Returns whether a person's decision keeps us from marking or replacing a unit."""
@@ -118,6 +122,8 @@ class Document(ABC):
     """
 
     read_only = False
+    holds_line_breaks = True  # inside a translation
+    withholds_marked = False  # whether programs are built without its marked translations
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -126,6 +132,7 @@ class Document(ABC):
         self.warnings: list[str] = []
         self.sheets: list[str] = []  # the titles, in a workbook
         self.columns: list[str] = []  # the titles, in a table
+        self.columns_read: list[str] = []  # in a table, a sentence on each grid's columns
         self._key_counts = Counter[str]()
         self._positions: dict[str, int] = {}
 
@@ -182,6 +189,40 @@ class Document(ABC):
         """Names the language that these units were translated into."""
         return
 
-    def is_withheld_by_a_mark(self, unit: Unit) -> bool:
-        """Returns whether programs use this translation now, but would not once it is marked."""
+    def leave_untranslated(self, unit: Unit) -> None:
+        """Records that a unit which had no translation got none."""
+        return
+
+    def is_finished(self, unit: Unit) -> bool:
+        """Returns whether other tools take a translation as done now, but not once it is marked."""
         return False
+
+    def merged_with(self, earlier: Any) -> bytes:
+        """Returns the file with the work in an `earlier` version of it, which is of the same class.
+
+        Where both have a translation, this one's stands. Neither may be used afterwards.
+        """
+        for unit in self.units:
+            position = earlier.position_of(unit.key)
+            if position is not None and _has_more_work(earlier.units[position], unit):
+                self.take_over(unit, earlier, earlier.units[position])
+        return self.to_bytes()
+
+    def take_over(self, unit: Unit, earlier: Any, earlier_unit: Unit) -> None:
+        """Copies a unit's translation, with its state and its notes, from an earlier version."""
+        return
+
+    def other_texts(self) -> Iterator[tuple[int, str]]:
+        """Yields the line and the text of what people may have written outside of the units."""
+        return iter(())
+
+
+def _has_more_work(earlier: Unit, unit: Unit) -> bool:
+    """Returns whether an earlier unit of the same source has work that would not displace any."""
+    if earlier.source.text != unit.source.text or not earlier.given.text:
+        return False
+    if is_other_language(earlier.languages[1], unit.languages[1] or ""):
+        return False
+    if earlier.given.text == unit.given.text:
+        return earlier.confirmed or earlier.approved
+    return not unit.given.text or bool(unit.begun and earlier.translation)

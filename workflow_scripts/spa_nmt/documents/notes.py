@@ -9,6 +9,7 @@ from spa_nmt.common.files import value_hash
 TOOL = "spa-nmt"
 SEPARATOR = "; "
 FIGURES = ("error_score", "quality", "risk")
+UNJUDGED = "not judged: "  # starts the part of a note that says why there is no risk
 
 _FIGURE = re.compile(rf"({'|'.join(FIGURES)}) -?\d+\.\d+")
 _CONFIRMED = re.compile(r"confirmed by a person \((?P<fingerprint>v\d+-[0-9a-f]+)\)")
@@ -23,20 +24,31 @@ class Review:
     quality: float | None = None
     risk: float | None = None
     confirmation: str = ""  # the fingerprint of what a person confirmed
+    unjudged: str | None = None  # why there is no risk
+
+    @property
+    def why_unjudged(self) -> list[str]:
+        """The part of a note that says so, if the translation was not judged."""
+        return [UNJUDGED + self.unjudged.replace(SEPARATOR, ", ")] if self.unjudged else []
+
+    @property
+    def is_silent(self) -> bool:
+        """Whether it says nothing that could take the place of an earlier mark's reasons."""
+        return not self.reasons and not self.confirmation
 
     @property
     def note(self) -> str:
         """One line of text, which is empty for a translation that nothing is wrong with."""
         if self.confirmation:
             return f"confirmed by a person ({self.confirmation})"
-        if not self.reasons:
+        if not self.reasons and not self.unjudged:
             return ""
         figures = [
             f"{name} {getattr(self, name):.2f}"
             for name in FIGURES
             if getattr(self, name) is not None
         ]
-        return printable(SEPARATOR.join([*self.reasons, *figures]))
+        return printable(SEPARATOR.join([*self.reasons, *self.why_unjudged, *figures]))
 
 
 def read_note(note: str) -> Review:
@@ -48,8 +60,9 @@ def read_note(note: str) -> Review:
 
 
 def split_reasons(text: str) -> list[str]:
-    """Returns the reasons that a note or a cell lists."""
-    return [part.strip() for part in text.split(SEPARATOR) if part.strip()]
+    """Returns the reasons that a note or a cell lists. That it was not judged is none."""
+    parts = (part.strip() for part in text.split(SEPARATOR))
+    return [part for part in parts if part and not part.startswith(UNJUDGED)]
 
 
 def reasons_not_in(reasons: tuple[str, ...], known: tuple[str, ...]) -> list[str]:

@@ -22,7 +22,16 @@ from spa_nmt.data.headers import (
 )
 from spa_nmt.documents.base import ChoiceError, Declared
 
+MARK = "needs_review"
+KEY_TITLE = re.compile(r"(string[ _-]?)?(id|key|name)")
+CONTEXT_TITLE = re.compile(r"context|msgctxt")
+COMMENT_TITLE = re.compile(r"(developer[ _-]?)?(comment|note|description)s?")
+_MARK_TITLE = re.compile(rf"{MARK}( \((?P<label>.+)\))?", re.IGNORECASE | re.DOTALL)
+_REVIEW_TITLE = re.compile(
+    rf"({MARK}|review_reasons|spa_confirmed|(spa_)?(error_score|quality|risk))( \(.+\))?", re.DOTALL
+)
 _PLAIN_TITLE = re.compile("text")
+_LETTER = re.compile(r"[^\W\d_]")
 # Language codes that, as titles, far more often mean something else.
 _FALSE_LANGUAGES = ("id", "no", "nr", "mt", "to")
 
@@ -39,6 +48,7 @@ class Layout:
     source: int
     target: int | None  # None if the column has yet to be added
     declared: Declared = (None, None)
+    other_targets: tuple[int, ...] = ()  # the translations into other languages
 
 
 class _Candidate(NamedTuple):
@@ -67,6 +77,14 @@ def find_layout(name: str, rows: Rows, languages: Languages, options: dict[str, 
     titles = [] if header is None else rows[header]
     sources, targets = _columns_of_sides(titles, languages, columns)
     source = _only_column(name, titles, sources, "sources")
+    body = [] if header is None else rows[header + 1 :]
+    in_languages = [column for column in _language_columns(titles, languages) if column != source]
+    unknown = [column for column in _unknown_texts(titles, body, languages) if column != source]
+    marked = _marked_among(unknown, titles, in_languages)
+    if not targets and not columns and (options.get("reviewing") or options.get("interactive")):
+        targets = marked
+        if len(marked) != 1 and (unknown or options.get("reviewing")):
+            raise _missing_translations(name, titles, languages[1])
     target = _only_column(name, titles, targets, "translations") if targets else None
     if source == target:
         raise ChoiceError(
@@ -77,7 +95,59 @@ def find_layout(name: str, rows: Rows, languages: Languages, options: dict[str, 
         )
     tags = dict(enumerate(_languages_in(titles, languages)))
     declared = (tags.get(source) or None, None if target is None else tags.get(target) or None)
-    return Layout(header, source, target, declared)
+    is_unknown_target = target in unknown
+    other_targets = in_languages + ([] if is_unknown_target else marked)
+    others = tuple(column for column in other_targets if column != target)
+    return Layout(header, source, target, declared, others)
+
+
+def label_in(title: str) -> str | None:
+    """Returns "French" for the title "needs_review (French)", and None for any other kind."""
+    mark = _MARK_TITLE.fullmatch(title.strip())
+    return mark["label"] if mark else None
+
+
+def _language_columns(titles: list[str], languages: Languages) -> list[int]:
+    tags = _languages_in(titles, languages)
+    return [
+        column
+        for column, title in enumerate(titles_of(titles))
+        if tags[column] and (title not in _FALSE_LANGUAGES or (title in languages and column > 0))
+    ]
+
+
+def _unknown_texts(titles: list[str], body: Rows, languages: Languages) -> list[int]:
+    """Returns the columns that hold words, under a title that does not say what they are."""
+    known = _language_columns(titles, languages)
+    for pattern in (KEY_TITLE, CONTEXT_TITLE, COMMENT_TITLE, _REVIEW_TITLE, SOURCE_TITLE):
+        known += columns_titled(titles, pattern)
+    return [
+        column
+        for column in range(len(titles))
+        if column not in known and any(_LETTER.search(_cell(row, column)) for row in body)
+    ]
+
+
+def _marked_among(unknown: list[int], titles: list[str], in_languages: list[int]) -> list[int]:
+    """Returns those of the columns that an earlier review may have taken for the translations."""
+    labels = set(map(label_in, titles))
+    labelled = [column for column in unknown if titles[column].strip() in labels]
+    plain_marks = _given(titles, MARK)
+    if labelled or not plain_marks or any(column < plain_marks[0] for column in in_languages):
+        return labelled
+    return [column for column in unknown if column < plain_marks[0]]
+
+
+def _missing_translations(name: str, titles: list[str], language: str) -> ChoiceError:
+    wanted = f"'{language}'" if language else "none for a language"
+    listed = ", ".join(f"'{title.strip()}'" for title in titles if title.strip())
+    return ChoiceError(
+        f"{name}: it is not clear which column holds the translations. It has no column "
+        f"'translation', {'or' if language else 'and'} {wanted}, but only {listed}.",
+        "Name them: --columns SOURCE,TRANSLATION.",
+        "columns",
+        titles,
+    )
 
 
 def _titled_header(name: str, rows: Rows, languages: Languages, columns: list[int | str]) -> int:
@@ -197,7 +267,8 @@ def _source_columns(row: list[str], tags: list[str], languages: Languages) -> li
         return in_language
     by_role = columns_titled(row, SOURCE_TITLE)
     # Beside "text", the column "source" may well say where each text came from.
-    if by_role or _target_columns_by_role(row):
+    is_marked = bool(columns_titled(row, _MARK_TITLE))
+    if by_role or is_marked or _target_columns_by_role(row):
         by_role += columns_titled(row, _PLAIN_TITLE)
     if by_role or languages[0]:
         return by_role

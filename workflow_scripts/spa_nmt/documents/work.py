@@ -1,7 +1,8 @@
 """Decides which units are translated or reviewed, and records the results and people's answers.
 
 The rules are the same for every format. A person's approval or confirmation keeps its state. A mark
-that was there already stays, until a person confirms the unit or its translation is replaced.
+that was there already stays, until a person confirms the unit or its translation is replaced. A
+doubt about a finished unit is only a note, and a failure to translate leaves a unit as it was.
 """
 
 import re
@@ -9,14 +10,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
 from typing import Any
 
+from spa_nmt.common.errors import SpaError
 from spa_nmt.documents.base import ChoiceError, Document, Policy, Unit, UnitError
 from spa_nmt.documents.languages import is_other_language
 from spa_nmt.documents.markup import as_xml
 from spa_nmt.documents.notes import SEPARATOR, Review, reasons_not_in
 from spa_nmt.review.budget import Reviewed
 from spa_nmt.review.findings import Finding
+from spa_nmt.review.reviewer import MOST_CHARACTERS
+from spa_nmt.translate.rejections import rejection_of
 
 ALREADY_MARKED = "already_marked"
+PARTLY_TRANSLATED = Finding("partly_translated", "some of its segments are not translated yet")
+_IN_ANOTHER_LANGUAGE = "the translation is still in the file's earlier language"
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")  # JSON can carry these, but no file can
 
 
@@ -27,6 +33,8 @@ class Outcome:
     approved_with_findings: int = 0
     confirmed: int = 0
     withheld: int = 0  # finished PO entries that we made fuzzy
+    doubted: int = 0  # finished units that got only a note
+    not_translated: int = 0
 
     def __add__(self, other: "Outcome") -> "Outcome":
         return Outcome(*map(sum, zip(astuple(self), astuple(other), strict=True)))
@@ -49,12 +57,33 @@ class Outcome:
                 f"Finished entries that are now fuzzy: {self.withheld:,}. "
                 "They will drop out of the .mo file until a person confirms them."
             )
+        if self.doubted and is_written:
+            lines.append(
+                f"Finished translations in doubt: {self.doubted:,}. "
+                "They stay in use, and get only a note; --mark-doubts marks them."
+            )
+        if self.not_translated and is_written:
+            lines.append(
+                f"The model gave no translation for {self.not_translated:,}, "
+                "which keep what they had."
+            )
         return lines
 
 
 def units_to_review(document: Document, languages: tuple[str, str] = ("", "")) -> list[Unit]:
     """Returns the units that have a translation. Of several languages, it takes the given one."""
-    return [unit for unit in _units_in_language(document, languages) if unit.translation]
+    return [unit for unit in _units_in_language(document, languages) if unit.given.text]
+
+
+def refuse_overlong(name: str, units: Iterable[Unit]) -> None:
+    """Refuses a text that the reviewer's encoder would, so that no work is done in vain."""
+    for unit in units:
+        length = max(len(unit.source.text), len(unit.translation or unit.begun))
+        if length > MOST_CHARACTERS:
+            raise SpaError(
+                f"{name}, line {unit.line}: a segment has {length:,} characters, and the limit is "
+                f"{MOST_CHARACTERS:,}. Divide it into paragraphs."
+            )
 
 
 def units_to_translate(
@@ -101,6 +130,10 @@ def record_results(
     for unit, result in zip(units, results, strict=True):
         result.line = (document.position_of(unit.key) or 0) + 1
         result.id = unit.id
+        if language and _has_failed(unit, result):
+            _keep_as_it_was(document, unit, policy, language)
+            outcome.not_translated += 1
+            continue
         if language:
             _write_translation(document, unit, result, policy)
         _write_review(document, unit, result, policy, outcome, is_ours=bool(language))
@@ -143,10 +176,7 @@ def leave_unfinished(
     for key, (text, reasons) in edits.items():
         unit = _unit_with_key(document, key)
         _write_edit(document, unit, text)
-        document.mark(unit, Policy(recheck_approved=True, marks=marks))
-        document.annotate(unit, Review(tuple(reasons)))
-        unit.approved = False
-        unit.confirmed = False
+        _mark_with_reasons(document, unit, reasons, marks)
 
 
 def _units_in_language(document: Document, languages: tuple[str, str]) -> list[Unit]:
@@ -176,6 +206,27 @@ def _other_targets(units: list[Unit], language: str) -> str:
     return " and ".join(tag for tag in declared if is_other_language(tag, language))
 
 
+def _has_failed(unit: Unit, result: Reviewed) -> bool:
+    """Returns whether a sentence was rejected, or nothing would take the place of some text."""
+    was_asked = bool(getattr(result, "sentences", None))
+    would_erase = was_asked and bool(unit.given.text) and not result.translation.strip()
+    return would_erase or rejection_of(result) is not None
+
+
+def _keep_as_it_was(document: Document, unit: Unit, policy: Policy, language: str) -> None:
+    if not unit.given.text:
+        document.leave_untranslated(unit)
+    elif is_other_language(unit.languages[1], language):
+        _mark_with_reasons(document, unit, [_IN_ANOTHER_LANGUAGE], policy.marks)
+
+
+def _mark_with_reasons(document: Document, unit: Unit, reasons: Iterable[str], marks: str) -> None:
+    document.mark(unit, Policy(recheck_approved=True, marks=marks))
+    document.annotate(unit, Review(tuple(reasons)))
+    unit.approved = False
+    unit.confirmed = False
+
+
 def _write_translation(document: Document, unit: Unit, result: Reviewed, policy: Policy) -> None:
     text = result.translation
     if not text and not getattr(result, "sentences", None):  # it had nothing to translate
@@ -187,7 +238,7 @@ def _write_translation(document: Document, unit: Unit, result: Reviewed, policy:
             result.findings = [replace(finding, span=None) for finding in result.findings]
 
     # A mark on a translation goes with it. One on an empty unit is about whatever fills it.
-    if unit.translation or not unit.marked:
+    if unit.translation or not unit.marked or PARTLY_TRANSLATED.message in unit.mark_reasons:
         document.unmark(unit)
         unit.mark_reasons = ()
     unit.approved = False
@@ -211,13 +262,21 @@ def _write_review(
         outcome.confirmed += 1
         return
 
+    if unit.begun and not unit.translation:
+        result.needs_review = True
+        _add_finding(result, PARTLY_TRANSLATED)
+
     was_marked = unit.marked
+    is_finished = not is_ours and document.is_finished(unit)
+    is_only_doubt = not any(finding.breaks_program for finding in result.findings)
     if result.needs_review and policy.protects(unit):
         outcome.approved_with_findings += 1
+    elif result.needs_review and is_finished and is_only_doubt and not policy.mark_doubts:
+        outcome.doubted += 1
     elif result.needs_review:
-        if not is_ours and document.is_withheld_by_a_mark(unit):
-            outcome.withheld += 1
         document.mark(unit, policy)
+        if is_finished and document.withholds_marked:
+            outcome.withheld += 1
         unit.approved = False
         unit.confirmed = False
 
@@ -237,6 +296,7 @@ def _review_of(result: Reviewed) -> Review:
         error_score=getattr(result, "error_score", None),
         quality=getattr(result, "quality", None),
         risk=result.risk,
+        unjudged=result.unjudged,
     )
 
 
@@ -248,9 +308,13 @@ def _report_earlier_mark(unit: Unit, result: Reviewed, review: Review) -> None:
     other_reasons = reasons_not_in(unit.mark_reasons, review.reasons)
     if other_reasons:
         message += f": {SEPARATOR.join(other_reasons)}"
-    result.findings.append(Finding(ALREADY_MARKED, message))
-    if message not in result.review_reasons:  # a row stores these, but a verdict derives them
-        result.review_reasons.append(message)
+    _add_finding(result, Finding(ALREADY_MARKED, message))
+
+
+def _add_finding(result: Reviewed, finding: Finding) -> None:
+    result.findings.append(finding)
+    if finding.message not in result.review_reasons:  # a row stores these; a verdict derives them
+        result.review_reasons.append(finding.message)
 
 
 def _unit_with_key(document: Document, key: str) -> Unit:

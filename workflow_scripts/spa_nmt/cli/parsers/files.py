@@ -19,7 +19,17 @@ def add_file_options(parser: ArgumentParser) -> None:
         "--lines", action="store_true", help="read it as plain lines, whatever its suffix"
     )
 
-    group = parser.add_argument_group("marks in a file of strings")
+    group = parser.add_argument_group("people's work, and marks in a file of strings")
+    group.add_argument(
+        "--overwrite",
+        action="store_true",
+        help="replace what the output holds; `translate` also replaces the input's translations",
+    )
+    group.add_argument(
+        "--mark-doubts",
+        action="store_true",
+        help="mark a finished PO or XLIFF unit for any finding, which takes it out of use",
+    )
     group.add_argument(
         "--recheck-approved",
         action="store_true",

@@ -29,9 +29,6 @@ def add_to(commands: Any) -> None:
         metavar="F",
         help="text, PO, XLIFF, CSV, TSV or XLSX; default: standard input",
     )
-    parser.add_argument(
-        "--overwrite", action="store_true", help="replace the translations that a file has"
-    )
     add_output_options(parser, "text")
     add_file_options(parser)
     add_reviewer_options(parser)

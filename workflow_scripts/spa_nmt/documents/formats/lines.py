@@ -13,6 +13,8 @@ _XML_START = re.compile(r"\s*<(\?xml|resources\b|xliff\b)")
 class Lines(Document):
     """A text file."""
 
+    holds_line_breaks = False
+
     def __init__(self, file: InputFile) -> None:
         super().__init__(file.name)
         text, _ = file.decoded()
@@ -27,6 +29,10 @@ class Lines(Document):
     def fill(self, unit: Unit, translation: str) -> None:
         unit.translation = " ".join(translation.splitlines())
         self._lines[unit.line - 1] = unit.translation
+
+    def leave_untranslated(self, unit: Unit) -> None:
+        """A source that stayed in its place would pass for its translation."""
+        self.fill(unit, "")
 
     def to_bytes(self) -> bytes:
         return "".join(f"{line}\n" for line in self._lines).encode()

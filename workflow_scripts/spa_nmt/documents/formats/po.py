@@ -1,11 +1,13 @@
 """gettext's PO and POT. The mark is `fuzzy`, and our note is a translator's comment."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from spa_nmt.common.errors import SpaError
-from spa_nmt.data.po_files import PoFile
+from spa_nmt.common.languages import is_code
+from spa_nmt.data.po_files import PoFile, flags_of
 from spa_nmt.documents.base import Document, InputFile, Policy, Unit
 from spa_nmt.documents.languages import declared_language, is_other_language
 from spa_nmt.documents.notes import TOOL, Review, read_note
@@ -18,6 +20,7 @@ _PRINTF_FLAG = re.compile(
 )
 _MAX_LENGTH_FLAG = re.compile(r"max-length:(\d{1,9})")  # Weblate's
 _STILL_MARKED = "still to be reviewed"
+_UNFILLED = "not translated yet"  # which keeps a plural fuzzy, but is no mark on its form
 _TWO_FORMS = "nplurals=2; plural=(n != 1);"
 # These ask for the translators' own names, and not for a translation.
 _CREDITS = (
@@ -39,9 +42,18 @@ class _Message:
     units: list[Unit] = field(default_factory=list)
     notes: dict[int, str] = field(default_factory=dict)  # by form
 
+    @property
+    def unfilled_forms(self) -> list[int]:
+        """The empty forms of a plural whose others have text. A program would show nothing."""
+        if not self.entry.hasplural() or not any(unit.translation for unit in self.units):
+            return []
+        return [form for form, unit in enumerate(self.units) if not unit.translation]
+
 
 class Catalogue(Document):
     """A PO file."""
+
+    withholds_marked = True
 
     def __init__(self, file: InputFile) -> None:
         super().__init__(file.name)
@@ -105,6 +117,7 @@ class Catalogue(Document):
                 languages=self.declared,
                 context=context,
                 comments=_comments_of(entry),
+                previous_source=self._previous_source(entry, source.text == sources[0]),
             )
             if entry.hasplural():
                 unit.key = f"{label}[{form}]"
@@ -113,9 +126,15 @@ class Catalogue(Document):
             self.add(unit)
         _read_marks(message)
 
+    def _previous_source(self, entry: Any, is_singular: bool) -> str:
+        if not entry.isfuzzy():
+            return ""
+        plural = None if is_singular else entry.prev_msgid_plural
+        return self._file.text_of(plural or entry.prev_msgid)
+
     def _segments(self, entry: Any, sources: list[str]) -> list[Segment]:
         """Returns the source of each of an entry's forms."""
-        flags = tuple(flag for flag in _flags_of(entry) if flag != "fuzzy")
+        flags = tuple(flag for flag in flags_of(entry) if flag != "fuzzy")
         limits = [int(match[1]) for match in map(_MAX_LENGTH_FLAG.fullmatch, flags) if match]
         max_width = min(limits, default=None)
         if not entry.hasplural():
@@ -155,6 +174,7 @@ class Catalogue(Document):
             forms |= {index: lines for index, lines in earlier.items() if self._file.text_of(lines)}
         forms[form] = entry.quote(unit.translation)
         entry.msgstr = forms
+        _write_marks(message)
 
     def mark(self, unit: Unit, policy: Policy) -> None:
         unit.marked = True
@@ -172,15 +192,17 @@ class Catalogue(Document):
 
     def annotate(self, unit: Unit, review: Review) -> None:
         message, form = unit.place
-        keeps_earlier_reasons = unit.mark_reasons and not review.note
+        keeps_earlier_reasons = unit.mark_reasons and review.is_silent
         if not keeps_earlier_reasons and message.notes.get(form, "") != review.note:
             message.notes[form] = review.note
+            _write_marks(message)
+        elif message.unfilled_forms and not message.entry.isfuzzy():
             _write_marks(message)
 
     def declare(self, units: list[Unit], language: str) -> None:
         """Also fills in what msgfmt needs of a template's header."""
         fields = {}
-        if self._is_foreign or not self.declared[1]:
+        if self._is_foreign or not is_code(self.declared[1] or ""):
             fields["Language"] = _locale_name(language)
         if self._rule:
             fields["Plural-Forms"] = self._rule
@@ -190,9 +212,25 @@ class Catalogue(Document):
             fields["Content-Type"] = f"text/plain; charset={charset}"
         self._file.update_header(fields)
 
-    def is_withheld_by_a_mark(self, unit: Unit) -> bool:
+    def is_finished(self, unit: Unit) -> bool:
         units = unit.place[0].units
         return all(form.translation and not form.marked for form in units)
+
+    def merged_with(self, earlier: "Catalogue") -> bytes:
+        """The earlier file is the one that is kept, with its header, its order and its comments."""
+        earlier._file.update_from(self._file)
+        content = earlier.to_bytes()
+        self.warnings += earlier.warnings
+        return content
+
+    def other_texts(self) -> Iterator[tuple[int, str]]:
+        """These are obsolete entries, the translators' credits and spare plural forms."""
+        lines = {id(entry): line for line, entry in self._file.entries}
+        shown = {(id(unit.place[0].entry), unit.place[1]) for unit in self.units}
+        for entry in self._file.all_entries():
+            for form, text in self._file.translations_of(entry).items():
+                if text and (id(entry), form) not in shown:
+                    yield lines.get(id(entry), 0), text
 
     def to_bytes(self) -> bytes:
         text = self._file.to_text()
@@ -206,11 +244,6 @@ class Catalogue(Document):
                 "so it is now in UTF-8."
             )
             return self._file.switch_to_utf_8()
-
-
-def _flags_of(entry: Any) -> list[str]:
-    flags = (flag.strip() for line in entry.typecomments for flag in line[2:].split(","))
-    return [flag for flag in flags if flag]
 
 
 def _comments_of(entry: Any) -> tuple[str, ...]:
@@ -227,14 +260,22 @@ def _read_marks(message: _Message) -> None:
             forms = [int(comment["form"])] if comment["form"] else all_forms
             message.notes.update(dict.fromkeys(forms, comment["note"].strip()))
 
+    once_unfilled = {form for form, note in message.notes.items() if note == _UNFILLED}
+    for form in once_unfilled:
+        del message.notes[form]
+
     marked_forms = []
     if message.entry.isfuzzy():
+        # A form that was filled in elsewhere, where the entry was left fuzzy, is still a draft.
+        drafts = once_unfilled.difference(message.unfilled_forms)
         marked_forms = [
-            form for form in all_forms if read_note(message.notes.get(form, "")).reasons
+            form
+            for form in all_forms
+            if form in drafts or read_note(message.notes.get(form, "")).reasons
         ]
         has_confirmations = any(read_note(note).confirmation for note in message.notes.values())
         was_merged = message.entry.prev_msgid and not has_confirmations
-        if was_merged or not marked_forms:
+        if was_merged or not (marked_forms or once_unfilled):
             marked_forms = list(all_forms)
     for form, unit in enumerate(message.units):
         unit.marked = form in marked_forms
@@ -247,14 +288,18 @@ def _write_marks(message: _Message) -> None:
     notes = {form: note for form, note in message.notes.items() if note}
     marked_forms = [form for form, unit in enumerate(message.units) if unit.marked]
     if entry.hasplural() and (notes or len(marked_forms) < len(message.units)):
-        notes = dict.fromkeys(marked_forms, _STILL_MARKED) | notes
+        for form in marked_forms:
+            if not read_note(notes.get(form, "")).reasons:
+                notes[form] = _STILL_MARKED
+    if len(marked_forms) < len(message.units):
+        notes = dict.fromkeys(message.unfilled_forms, _UNFILLED) | notes
 
     comments = [line for line in entry.othercomments if not _OUR_COMMENT.match(line)]
     for form, note in sorted(notes.items()):
         label = f"msgstr[{form}]: " if entry.hasplural() else ""
         comments.append(f"# {TOOL}: {label}{note}\n")
     entry.othercomments = comments
-    entry.markfuzzy(bool(marked_forms))
+    entry.markfuzzy(bool(marked_forms or message.unfilled_forms))
 
 
 def _as_msgfmt_needs(translation: str, source: Segment, msgid: str) -> str:

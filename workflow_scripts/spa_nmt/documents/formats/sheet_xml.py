@@ -7,8 +7,8 @@ from typing import Any
 from lxml import etree
 from openpyxl.utils import column_index_from_string, get_column_letter, range_boundaries
 
+from spa_nmt.documents.grid import CellError, Value
 from spa_nmt.documents.markup import ILLEGAL_CHARACTERS, parse_file, serialised
-from spa_nmt.documents.table import CellError, Value
 
 MOST_COLUMNS = 16_384
 MOST_CHARACTERS = 32_767  # in a cell

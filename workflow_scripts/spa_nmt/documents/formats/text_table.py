@@ -20,7 +20,8 @@ from spa_nmt.data.delimited import (
     without_formula_guard,
 )
 from spa_nmt.documents.base import ChoiceError, InputFile
-from spa_nmt.documents.table import Grid, Table, Value
+from spa_nmt.documents.grid import Grid, Value
+from spa_nmt.documents.table import Table
 from spa_nmt.documents.table_layout import MissingColumnError, find_layout
 
 _LINE_END = re.compile(r"\r\n?|\n")
@@ -46,9 +47,9 @@ class _TextGrid(Grid):
     def text(self, row: int, column: int) -> str:
         return without_formula_guard(super().text(row, column))
 
-    def write(self, row: int, column: int, value: Value) -> str:
+    def write(self, row: int, column: int, value: Value, model: str = "") -> str:
         if isinstance(value, str):
-            text = no_formula(value)
+            text = no_formula(value, model)
         else:
             text = "" if value is None else str(value).lower()
         if not self._dialect.quoted:
@@ -113,6 +114,7 @@ class TextTable(Table):
         dialect = detect_dialect(file.name, sample, file.options | {"separator": separator})
         if dialect.quoted is None:
             dialect = replace(dialect, quoted=_has_a_spreadsheets_quotes(lines, dialect))
+        self.holds_line_breaks = bool(dialect.quoted)
         self._grid = _TextGrid(list(split_records(file.name, lines, dialect)), dialect)
 
         layout = self.layout_of(self._grid)
@@ -150,12 +152,12 @@ def _best_separator(file: InputFile, sample: list[str], is_tsv: bool) -> str:
     goes_by_titles = not columns or any(isinstance(column, str) for column in columns)
 
     def merit(mark: str) -> tuple[int, int]:
-        if goes_by_titles:
-            return _header_width(file, sample, mark), 0
+        width = _header_width(file, sample, mark)
         divided = rows_divided_alike(sample, mark)
-        if 2 * divided <= len(sample):
-            return 0, 0
-        return divided, _header_width(file, sample, mark)
+        divides_most_rows = 2 * divided > len(sample)
+        if goes_by_titles:
+            return width, divided if divides_most_rows and not width else 0
+        return (divided, width) if divides_most_rows else (0, 0)
 
     return max("\t,;|" if is_tsv else ",;\t|", key=merit)
 

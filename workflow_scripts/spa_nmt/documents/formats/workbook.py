@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 import zlib
+from collections.abc import Iterator
 from copy import copy
 from functools import cached_property
 
@@ -11,8 +12,9 @@ from spa_nmt.common.errors import SpaError
 from spa_nmt.data.workbooks import Sheet, read_sheets, texts_of
 from spa_nmt.documents.base import ChoiceError, InputFile
 from spa_nmt.documents.formats.sheet_xml import SheetXml
+from spa_nmt.documents.grid import Grid, Value
 from spa_nmt.documents.markup import ILLEGAL_CHARACTERS, parse_xml, serialised
-from spa_nmt.documents.table import Grid, Table, Value
+from spa_nmt.documents.table import Table
 from spa_nmt.documents.table_layout import Layout, MissingColumnError
 
 _BOOK_PART = "xl/workbook.xml"
@@ -67,7 +69,7 @@ class _SheetGrid(Grid):
                 cause = "the source is a formula without a stored value"
                 self.skipped.setdefault(cause, []).append(self.xml.name_of(row, column))
 
-    def write(self, row: int, column: int, value: Value) -> str:
+    def write(self, row: int, column: int, value: Value, model: str = "") -> str:
         if isinstance(value, str):
             value = ILLEGAL_CHARACTERS.sub("", value) or None
         if isinstance(value, float) and value.is_integer():  # as it will be read
@@ -88,6 +90,7 @@ class Workbook(Table):
         super().__init__(file)
         sheets = read_sheets(file.name, file.content)
         self.sheets = [sheet.title for sheet in sheets]
+        self._all_sheets = sheets
         self._content = file.content
         self._archive = zipfile.ZipFile(io.BytesIO(file.content))
         self._grids: list[_SheetGrid] = []
@@ -160,6 +163,15 @@ class Workbook(Table):
             if len(names) > _MOST_CELLS_NAMED:
                 listed += f" and {len(names) - _MOST_CELLS_NAMED:,} more"
             self.warn(f"Rows of {self.name} were left out where {cause}: {listed}.")
+
+    def other_texts(self) -> Iterator[tuple[int, str]]:
+        """The sheets that were left out count too."""
+        yield from super().other_texts()
+        read = {grid.title for grid in self._grids}
+        for sheet in self._all_sheets:
+            if sheet.title not in read:
+                for row, cells in sheet.filled_rows():
+                    yield from ((row, text) for text in texts_of(cells) if text.strip())
 
     def to_bytes(self) -> bytes:
         changed = [grid for grid in self._grids if grid.xml.written_columns]

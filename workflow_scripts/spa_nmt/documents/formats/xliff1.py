@@ -41,7 +41,8 @@ class Xliff1(Xliff):
         state = self._state(holder)
         translation = self.translation_in(holder)
         is_stub = state in _UNTRANSLATED and _is_stub(translation, source.text)
-        if is_stub or self._is_half_translated(holder):
+        begun = translation if self._is_half_translated(holder) else ""
+        if is_stub or begun:
             translation = ""
 
         is_approved = holder.get("approved") == "yes" or state in _APPROVALS
@@ -61,6 +62,7 @@ class Xliff1(Xliff):
             comments=tuple(note.text for note in notes if note.text and note.get("from") != TOOL),
             approved=is_approved and bool(translation),
             marked=is_marked,
+            begun=begun,
         )
         unit.take_note("".join(note.text or "" for note in self._our_notes(holder)))
         self.add(unit)
@@ -163,7 +165,7 @@ class Xliff1(Xliff):
 
     def annotate(self, unit: Unit, review: Review) -> None:
         notes = self._our_notes(unit.place)
-        keeps_earlier_reasons = unit.mark_reasons and not review.note
+        keeps_earlier_reasons = unit.mark_reasons and review.is_silent
         if keeps_earlier_reasons or [note.text for note in notes] == [review.note]:
             return
         for note in notes:
@@ -172,6 +174,18 @@ class Xliff1(Xliff):
             note = unit.place.makeelement(f"{self.namespace}note", {"from": TOOL})
             note.text = review.note
             add_after(self.target_of(unit), note)
+
+    def is_finished(self, unit: Unit) -> bool:
+        is_started_only = self._state(unit.place) in _UNTRANSLATED
+        return bool(unit.translation) and not unit.marked and not is_started_only
+
+    def take_over(self, unit: Unit, earlier: Any, earlier_unit: Unit) -> None:
+        super().take_over(unit, earlier, earlier_unit)
+        for note in self._our_notes(unit.place):
+            remove(note)
+        for note in reversed(earlier_unit.place.findall(f"{earlier.namespace}note")):
+            if note.text not in unit.comments:
+                add_after(self.target_of(unit), self.copy_of(note))
 
     def declare(self, units: list[Unit], language: str) -> None:
         for file in {self._file_of(unit.place) for unit in units}:

@@ -114,7 +114,7 @@ class Xliff2(Xliff):
         self._write_note(unit, "")
 
     def annotate(self, unit: Unit, review: Review) -> None:
-        keeps_earlier_reasons = unit.mark_reasons and not review.note
+        keeps_earlier_reasons = unit.mark_reasons and review.is_silent
         if not keeps_earlier_reasons:
             self._write_note(unit, review.note)
 
@@ -143,6 +143,20 @@ class Xliff2(Xliff):
             next(parent.iterchildren(f"{self.namespace}*")).addprevious(notes.container)
             notes.container.tail = parent.text
         return notes.container
+
+    def is_finished(self, unit: Unit) -> bool:
+        return bool(unit.translation) and not unit.marked and unit.place.get("state") != "initial"
+
+    def take_over(self, unit: Unit, earlier: Any, earlier_unit: Unit) -> None:
+        super().take_over(unit, earlier, earlier_unit)
+        notes, name = self._notes_by_key[unit.key]
+        earlier_notes, _ = earlier._notes_by_key[earlier_unit.key]
+        ours = earlier_notes.ours.get(name)
+        self._write_note(unit, "" if ours is None else ours.text.removeprefix(f"Segment {name}: "))
+        for note in earlier_notes.unit_element.iterfind("{*}notes/{*}note"):
+            if note.text in earlier_notes.others and note.text not in notes.others:
+                self._container(notes).append(self.copy_of(note))
+                notes.others += (note.text,)
 
     def declare(self, units: list[Unit], language: str) -> None:
         self.relabel(self.root, "trgLang", language)

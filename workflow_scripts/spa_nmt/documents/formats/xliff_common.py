@@ -6,6 +6,7 @@ from xml.sax.saxutils import quoteattr
 
 from lxml import etree
 
+from spa_nmt.common.languages import is_code
 from spa_nmt.documents.base import Document, InputFile, Unit, UnitError
 from spa_nmt.documents.languages import declared_language, is_other_language
 from spa_nmt.documents.markup import (
@@ -17,6 +18,7 @@ from spa_nmt.documents.markup import (
 )
 
 XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
+_STATE_ATTRIBUTES = ("approved", "state", "subState")  # of a <trans-unit> or a <segment>
 _DOCTYPE = rb"<!DOCTYPE[^>\[]*(?:\[.*?\]\s*)?>"
 _PROLOG = re.compile(rb"(?:\xef\xbb\xbf|\s|<\?.*?\?>|<!--.*?-->|" + _DOCTYPE + rb")*", re.DOTALL)
 _MARKER_OR_SPACE = re.compile(r"</?(\w+:)?mrk\b[^>]*>|\s")
@@ -84,10 +86,28 @@ class Xliff(Document):
         target[:] = list(parsed)
         unit.translation = content_of(target)
 
+    def take_over(self, unit: Unit, earlier: "Xliff", earlier_unit: Unit) -> None:
+        self.fill(unit, earlier_unit.given.text)
+        target = self.target_of(unit)
+        target.attrib.clear()
+        target.attrib.update(earlier.target_of(earlier_unit).attrib)
+        for name in _STATE_ATTRIBUTES:
+            unit.place.attrib.pop(name, None)
+            if name in earlier_unit.place.attrib:
+                unit.place.set(name, earlier_unit.place.get(name))
+        if earlier_unit.languages[1] and not unit.languages[1]:
+            self.declare([unit], earlier_unit.languages[1])
+
+    def copy_of(self, note: Any) -> Any:
+        """Returns a loose copy of a note in another file."""
+        copy = self.root.makeelement(f"{self.namespace}note", note.attrib)
+        copy.text = note.text
+        return copy
+
     def relabel(self, element: Any, attribute: str, language: str) -> None:
         """Names the target language on an element, and on targets in it that name another."""
         declared = declared_language(element.get(attribute))
-        if declared and not is_other_language(declared, language):
+        if declared and is_code(declared) and not is_other_language(declared, language):
             return
         element.set(attribute, language)
         for target in element.iter(f"{self.namespace}target"):

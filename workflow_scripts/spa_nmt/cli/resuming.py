@@ -1,0 +1,31 @@
+"""Lets a command that was killed go on from the model's work so far."""
+
+from argparse import Namespace
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from spa_nmt import __version__
+from spa_nmt.cli.outputs import output_file
+from spa_nmt.common.artefacts import CALIBRATION, MANIFEST
+from spa_nmt.common.files import file_hash
+
+if TYPE_CHECKING:
+    from spa_nmt.translate.translator import Translator
+
+
+def keeping_work(
+    translator: "Translator | None", options: Namespace, output: Path | None
+) -> AbstractContextManager[None]:
+    """Surrounds the making of an output. The work serves only the same model and settings."""
+    if translator is None:
+        return nullcontext()
+    # The manifest has the checksums of the weights, the vocabulary and the prompt.
+    files = [options.model / MANIFEST, options.model / CALIBRATION, *options.plugin]
+    model = {
+        "files": [file_hash(path) for path in files if path.is_file()],
+        "settings": translator.settings,
+        "device": options.device,
+        "release": __version__,
+    }
+    return translator.decoder.keeping_work(output_file(output), model)
