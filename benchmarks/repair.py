@@ -7,7 +7,6 @@ A wheel's German catalogues are used. Intervals are 95%, from resampling the sam
 
 import argparse
 import re
-import time
 import zipfile
 from collections import Counter
 from pathlib import Path
@@ -61,24 +60,43 @@ def with_interval(values: np.ndarray) -> str:
     return f"{values[0]:.2f} ({low:.2f}, {high:.2f})"
 
 
+def compare_repairs(name: str, rows: list[Row], references: list[str]) -> None:
+    """Counts the repairs that came nearer to the reference, and those that went further from it."""
+    outcomes = Counter()
+    for row, reference in zip(rows, references, strict=True):
+        if row.repaired:
+            before, after = (
+                CHRF().sentence_score(text, [reference]).score
+                for text in (row.repaired_from, row.translation)
+            )
+            state = "marked" if row.needs_review else "passed"
+            outcomes[state, "nearer" if after > before else "not nearer"] += 1
+            print(f"    {state}: {row.repaired_from[:80]!r} became {row.translation[:80]!r}")
+    print(f"{name}: repairs {dict(sorted(outcomes.items()))}")
+
+
 def measure(name: str, translator: Translator, pairs: list[Pair]) -> None:
     sources = [source for source, _ in pairs]
     references = [reference for _, reference in pairs]
     counts = resample_counts(len(pairs), RESAMPLES)
     with_findings = []
     chrf = []
+    rows = translator.translate(sources)
     for repair in (False, True):
-        started = time.process_time()
-        rows = translator.translate(sources, repair=repair)
-        seconds = time.process_time() - started
+        if repair:  # it leaves the other rows alone
+            rows = [
+                translator.translate([row.source], repair=True)[0] if row.findings else row
+                for row in rows
+            ]
         with_findings.append(counts @ np.array([bool(row.findings) for row in rows]))
         chrf.append(resampled_chrf(rows, references, counts))
         kinds = Counter(code for row in rows for code in {found.code for found in row.findings})
         print(
             f"{name}, repair={repair}: {with_findings[-1][0]:.0f} of {len(rows)} rows with "
-            f"findings, {sum(row.repaired for row in rows)} repaired, chrF {chrf[-1][0]:.2f}, "
-            f"{seconds:.0f} CPU-seconds; {dict(kinds.most_common())}"
+            f"findings, {sum(row.repaired for row in rows)} repaired, chrF {chrf[-1][0]:.2f}; "
+            f"{dict(kinds.most_common())}"
         )
+    compare_repairs(name, rows, references)
     print(f"{name}: share of findings left {with_interval(with_findings[1] / with_findings[0])}")
     print(f"{name}: change in chrF {with_interval(chrf[1] - chrf[0])}", flush=True)
 

@@ -27,6 +27,21 @@ def test_repair_mends_a_word_that_lost_a_letter(spa, bundle, tmp_path):
     mended = json.loads(spa(*command, "--repair")[1])
     assert mended["repaired_from"] == "nderungen speichern" and mended["risk"] <= broken["risk"]
     assert "änderungen" in mended["translation"].lower() and "<unk>" not in mended["tokens"]
+    assert mended["needs_review"]  # without the encoder, nothing confirms it
+
+
+@pytest.mark.parametrize("reviewer", [False, True])
+def test_dutch_never_passes_as_the_german_for_english(bundle, reviewer):
+    sources = [
+        "De vergadering is verplaatst naar volgende week dinsdag.",
+        "Uw bestelling wordt morgen bezorgd.",
+        "De kinderen spelen buiten in de tuin.",
+        "Vergeet niet om je paraplu mee te nemen.",
+        "Deze pagina kan niet worden geladen.",
+    ]
+    translator = Translator.load(bundle, precision="int8", reviewer=reviewer)
+    rows = translator.translate(sources, repair=True)
+    assert [row.translation for row in rows if row.repaired or not row.needs_review] == []
 
 
 def test_the_recipe_of_two_encoders_scores_sources_after_loading(bundle):

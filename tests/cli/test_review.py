@@ -12,6 +12,7 @@ import pytest
 import toy
 from spa_nmt.cli import extras, reviewing
 from spa_nmt.review.reviewer import Reviewer
+from spa_nmt.review.signals import ModelSignals
 
 pytestmark = pytest.mark.deployed
 
@@ -35,10 +36,15 @@ JAPANESE = (
     .replace("Seite speichern", "ページを保存")
     .replace("17 Seiten löschen", "5ページを削除")
 )
+QUECHUA = GERMAN.replace(": de", ": qu").replace("17 Seiten löschen", "5 p'anqakunata qulluy")
+SURE = ModelSignals(-0.5, 5, [-0.1] * 4, 0.2, None, 0.1)
 
 
 class Spy(Reviewer):
-    """The plain checks alone, which need no download. It notes what it was asked."""
+    """The plain checks, which need no download. It notes what it was asked.
+
+    In the place of the encoder it has a model that is sure of everything but Quechua.
+    """
 
     def __init__(self):
         super().__init__(meaning=False)
@@ -46,6 +52,8 @@ class Spy(Reviewer):
 
     def judge(self, pairs, languages, signals=None, checked=None):
         self.calls.append((languages, signals))
+        if not signals and languages[1] != "qu":
+            signals = [SURE] * len(pairs)
         return super().judge(pairs, languages, signals, checked)
 
 
@@ -124,6 +132,101 @@ def test_strict_exits_3_only_if_something_needs_review(review):
     assert (review("-i de.po ja.po --strict")[0], review("-i ja.po --strict")[0]) == (3, 0)
 
 
+def test_strict_fails_what_was_not_judged_unless_that_is_allowed(review):
+    write("qu.po", QUECHUA)
+    status, output, messages = review("-i qu.po --strict")
+    assert status == 3 and output.startswith("qu.po:6: not judged")
+    assert "0 need review (0 words). 2 could not be judged." in messages
+    assert "--allow-unjudged" in messages
+    assert review("-i qu.po --strict --allow-unjudged")[0] == 0
+    assert review("-i qu.po de.po --strict --allow-unjudged")[0] == 3
+    for row in rows_of(review("-i qu.po --format jsonl")):
+        assert row["risk"] is None and row["unjudged"]
+    assert review("-i qu.po --format github")[1].startswith("::notice file=qu.po,line=6,")
+
+
+def test_strict_takes_a_persons_word_for_what_was_not_judged(review):
+    unit = '<trans-unit id="a" approved="yes"><source>Wait</source><target>Suyay</target>'
+    content = (
+        '<xliff version="1.2"><file source-language="en" target-language="qu" original="a">'
+        f"<body>{unit}</trans-unit></body></file></xliff>"
+    )
+    write("qu.xlf", content)
+    assert review("-i qu.xlf --strict")[0] == 0
+    assert review("-i qu.xlf --strict --recheck-approved")[0] == 3
+
+
+def test_a_budget_hides_no_fault_from_strict(review):
+    status, _, messages = review("-i de.po --strict --review-budget 10%")
+    assert status == 3 and "0 need review" in messages
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "-i new.po",
+        "-i new.po --since new.po",
+        "-i locale/en.json --base locale/en.json",
+        "--source blank --translation blank",
+    ],
+)
+def test_a_review_that_reads_no_string_is_an_error(review, arguments):
+    write("new.po", GERMAN.replace("Seite speichern", "").replace("17 Seiten löschen", ""))
+    write("locale/en.json", '{"save": "Save"}')
+    write("blank", "\n\n")
+    status, output, messages = review(arguments)
+    assert (status, output) == (1, "") and "nothing was reviewed" in messages
+
+
+PROSE = [
+    ("The folder cannot be moved while it is open.", "Der Ordner bleibt, solange er offen ist."),
+    ("Please try again in a few minutes.", "Bitte versuche es in einigen Minuten noch einmal."),
+    (
+        "We could not find what you were looking for.",
+        "Wir konnten leider nicht finden, was du suchst.",
+    ),
+    ("Nobody has written anything here yet.", "Hier hat bisher noch niemand etwas geschrieben."),
+]
+
+
+def test_strings_are_held_to_the_language_that_most_of_them_have(review, reviewer):
+    toy.write_lines("s", [*(source for source, _ in PROSE), "Delete"])
+    toy.write_lines("t", [*(translation for _, translation in PROSE), "Delete"])
+    rows = rows_of(review("--source s --translation t --format jsonl"))
+    assert reviewer.calls[0][0] == ("en", "de")
+    assert [row["needs_review"] for row in rows] == [False] * 4 + [True]
+    assert review("--source s --translation s --strict")[0] == 3
+
+
+def test_a_catalogue_need_not_have_english_sources(review):
+    entries = "".join(f'\nmsgid "{german}"\nmsgstr "{english}"\n' for english, german in PROSE)
+    write("en.po", GERMAN.partition("\n\n")[0].replace(": de", ": en") + "\n" + entries)
+    status, _, messages = review("-i en.po --strict")
+    assert status == 0 and "The sources in en.po read as German" in messages
+    assert review("-i en.po --strict --source-lang fr")[0] == 3
+
+
+def test_another_files_translations_and_a_read_only_file_are_not_replaced(review):
+    status, _, messages = review("-i de.po -o ja.po")
+    assert status == 1 and "would lose" in messages and Path("ja.po").read_text() == JAPANESE
+    write("notes.txt", "Ask Mei about line 9\n")
+    assert review("-i de.po -o notes.txt")[0] == 1
+    Path("de.po").chmod(0o444)
+    assert "read-only" in review("-i de.po -o de.po")[2]
+
+
+def test_an_edit_made_during_the_review_is_not_erased(review, reviewer, monkeypatch):
+    edited = GERMAN + '\nmsgid "Close"\nmsgstr "Schließen"\n'
+
+    def judge_during_an_edit(*arguments):
+        write("de.po", edited)
+        return Spy.judge(reviewer, *arguments)
+
+    monkeypatch.setattr(reviewer, "judge", judge_during_an_edit)
+    status, _, messages = review("-i de.po -o de.po")
+    assert status == 1 and "changed during" in messages and Path("de.po").read_text() == edited
+
+
 def test_an_annotation_is_one_line_whatever_the_text_and_the_name_hold(review):
     write("a,b:c.po", GERMAN.replace("17 Seiten", "17 %\\n::error::Seiten"))
     (line,) = review("-i a,b:c.po --format github")[1].splitlines()
@@ -143,10 +246,10 @@ def test_plain_lines_take_their_languages_from_the_options(review, reviewer):
 
 
 def test_an_output_of_the_inputs_kind_gets_the_marks_and_a_second_run_changes_nothing(review):
-    status, output, messages = review("-i de.po -o marked.po")
+    status, output, _ = review("-i de.po -o marked.po")
     marked = Path("marked.po").read_text()
-    assert status == 0 and output.startswith("de.po:9:") and "drop out of the .mo" in messages
-    assert marked.count("fuzzy") == 1 and marked.index("fuzzy") > marked.index("Seite speichern")
+    assert status == 0 and output.startswith("de.po:9:")
+    assert marked.index("became 17") > marked.index("Seite speichern") and "fuzzy" not in marked
     assert review("-i marked.po -o marked.po")[0] == 0
     assert Path("marked.po").read_text() == marked
 

@@ -1,12 +1,17 @@
 """Review budgets and summaries, over a translator's rows and a reviewer's verdicts alike."""
 
+import random
+
 import pytest
 
+from spa_nmt import SpaError
 from spa_nmt.review.budget import IN_BUDGET, within_budget, words_in
 from spa_nmt.review.findings import Finding
 from spa_nmt.review.summary import Summary
 from spa_nmt.review.verdict import Verdict
-from spa_nmt.translate.rows import Row
+from spa_nmt.tables.risk import rankable
+from spa_nmt.translate.rows import Row, Word
+from spa_nmt.translate.writers import FORMATS, worst_first
 
 pytestmark = pytest.mark.engine
 
@@ -59,6 +64,58 @@ def test_a_row_that_only_the_budget_marks_says_so(rows):
     assert (rows[8].findings, rows[8].review_reasons) == ([IN_BUDGET], [IN_BUDGET.message])
     assert rows[0].findings == [EMPTY]
     assert list(Summary.of(rows).warnings()) == ["Warning: empty: lines 1, 2, 3."]
+
+
+def leave_unjudged(row):
+    row.risk = row.error_score = None
+    row.unjudged = "it was dark"
+
+
+def test_a_budget_takes_unjudged_rows_after_the_faulty_and_before_any_that_passed(rows):
+    leave_unjudged(rows[3])
+    assert marked(within_budget(rows, "40words")) == [1, 2, 3, 4]
+    assert rows[3].review_reasons == ["not judged, and it fits the review budget"]
+
+
+def test_the_summary_counts_unjudged_rows_and_says_why(rows):
+    leave_unjudged(rows[3])
+    leave_unjudged(rows[4])
+    summary = Summary.of(rows)
+    assert summary.unjudged_rows == 2
+    assert "3 need review (30 words). 2 could not be judged." in str(summary)
+    assert "Warning: 2 not judged, since it was dark." in summary.warnings()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_an_unjudged_row_never_ranks_below_one_that_passed(seed):
+    draw = random.Random(seed)
+    rows = [as_row(line, "word", draw.random()) for line in range(draw.randrange(12))]
+    for row in rows:
+        row.needs_review = draw.random() < 0.3
+        if draw.random() < 0.3:
+            leave_unjudged(row)
+    ranked = list(worst_first(rows))
+    assert sorted(row.line for row in ranked) == list(range(len(rows)))
+    doubts = [row.doubt for row in ranked if not row.unjudged]
+    assert doubts == sorted(doubts, reverse=True)
+    unknown_or_passed = [
+        bool(row.unjudged) for row in ranked if row.unjudged or not row.needs_review
+    ]
+    assert unknown_or_passed == sorted(unknown_or_passed, reverse=True)
+
+
+def test_no_format_shows_an_unjudged_row_as_sound():
+    row = Row(1, "Yes", "Ja", words=[Word("Ja", None, None, None)], unjudged="it was dark")
+    for name in ("jsonl", "json", "tsv", "csv", "html", "words"):
+        assert "it was dark" in "".join(FORMATS[name]([row]))
+    with pytest.raises(SpaError, match="Line 1 has no uncertainty"):
+        list(FORMATS["shifts"]([row]))
+
+
+def test_against_labels_a_missing_risk_is_neither_the_best_nor_the_worst():
+    assert rankable([0.25, None, 0.75]).tolist() == [0.25, 0.5, 0.75]
+    with pytest.raises(SpaError, match="No labelled translation could be judged"):
+        rankable([None, None])
 
 
 def test_the_summary_counts_faults_that_do_not_fit(rows):

@@ -128,7 +128,47 @@ def test_a_language_that_the_encoder_lacks_gets_the_checks_and_one_message(
         for text in ("5 p'unchaw suyay", "17 p'unchaw suyay")
     ]
     assert [verdict.needs_review for verdict in verdicts] == [False, True]
+    assert [verdict.risk for verdict in verdicts] == [None, 1.0]
+    assert [verdict.unjudged for verdict in verdicts] == ["the encoder does not know Quechua", None]
     assert caplog.text.count("does not know Quechua") == 1
+
+
+@pytest.mark.parametrize(
+    ("source", "translation", "language", "reason"),
+    [
+        ("%s", "%s ist gelöscht", "de", "only one side has words"),
+        ("", "保存", "ja", "only one side has words"),
+        ("<b>Save</b>", "<b></b>", "ar", "only one side has words"),
+        ("Delete", "Delete", "", "it is a copy of the source"),
+    ],
+)
+def test_what_nothing_could_compare_has_no_risk(reviewer, source, translation, language, reason):
+    verdict = verdict_of(reviewer, source, translation, language)
+    assert verdict.risk is None and verdict.unjudged.startswith(reason)
+
+
+def test_the_checks_alone_judge_a_name_and_a_string_without_words(reviewer):
+    verdicts = reviewer.review(["GitHub", "%s: %d"], ["GitHub", "%s : %d"], "en", "fr")
+    assert [(verdict.risk, verdict.unjudged) for verdict in verdicts] == [(0.0, None)] * 2
+
+
+def test_a_language_may_be_named_and_an_unknown_name_is_refused(reviewer):
+    wrong = "Sie können diesen Ordner löschen."
+    assert verdict_of(reviewer, CANNOT, wrong, "German") == verdict_of(reviewer, CANNOT, wrong)
+    with pytest.raises(SpaError, match="Germish"):
+        verdict_of(reviewer, CANNOT, wrong, "Germish")
+
+
+def test_a_source_in_a_language_that_the_plain_checks_lack_is_a_finding(reviewer):
+    source = "Tätä kansiota ei voi poistaa, koska se on edelleen käytössä."
+    verdict = verdict_of(reviewer, source, "Dieser Ordner ist in Gebrauch und nicht löschbar.")
+    assert "wrong_source_language" in [finding.code for finding in verdict.findings]
+
+
+def test_labels_in_a_language_that_the_encoder_lacks_adapt_nothing(reviewer, tmp_path):
+    labels = Labels(["Wait here"] * 40, ["Kaypi suyay"] * 40, [float(n) for n in range(40)])
+    with pytest.raises(SpaError, match="no risk to adapt, since the encoder does not know Quechua"):
+        reviewer.adapt(labels, ("en", "qu"), tmp_path / "head")
 
 
 def test_without_the_encoder_a_models_surprise_marks_a_translation():

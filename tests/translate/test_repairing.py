@@ -17,19 +17,29 @@ DISLIKED = Finding("disliked", "the test dislikes this")
 
 
 class Dislikes(Reviewer):
-    """Marks a translation that holds one of some sentences. `risks` gives any other's risk."""
+    """Marks a translation that holds one of some sentences. `risks` gives any other's risk.
 
-    def __init__(self, sentences, risks=None):
+    `meanings` gives a translation's risk by the encoder alone, which by default agrees.
+    """
+
+    def __init__(self, sentences, risks=None, meanings=None, finding=DISLIKED):
         super().__init__(meaning=False)
         self._sentences = sentences
         self._risks = risks or {}
+        self._meanings = meanings
+        self._finding = finding
+
+    def meaning_risks(self, pairs, languages):
+        if self._meanings is None:
+            return [verdict.risk for verdict in self.judge(pairs, languages)]
+        return [self._meanings.get(translation.text) for _, translation in pairs]
 
     def judge(self, pairs, languages, signals=None, checked=None):
         return [self._verdict(source.text, translation.text) for source, translation in pairs]
 
     def _verdict(self, source, translation):
         if any(sentence in translation for sentence in self._sentences):
-            return Verdict(0, source, translation, 0.8, True, [DISLIKED])
+            return Verdict(0, source, translation, 0.8, True, [self._finding])
         return Verdict(0, source, translation, self._risks.get(translation, 0.1))
 
 
@@ -69,6 +79,31 @@ def test_a_riskier_or_as_faulty_hypothesis_is_no_repair(bundles, beam):
             [SOURCE], repair=True
         )
         assert (row.translation, row.repaired, row.needs_review) == (first, False, True)
+
+
+def repair_with(bundles, reviewer):
+    return Translator.load(bundles / "pre", reviewer=reviewer).translate([SOURCE], repair=True)[0]
+
+
+def test_a_hypothesis_that_only_satisfies_the_checks_is_no_repair(bundles, beam):
+    first, *others = texts(beam)
+    row = repair_with(
+        bundles, Dislikes([first], meanings={first: 0.2} | dict.fromkeys(others, 0.3))
+    )
+    assert (row.translation, row.repaired, row.findings) == (first, False, [DISLIKED])
+
+
+def test_a_repair_with_no_second_opinion_keeps_its_mark_and_its_risk(bundles, beam):
+    row = repair_with(bundles, Dislikes([beam[0]["translation"]], meanings={}))
+    assert (row.repaired, row.needs_review, row.risk) == (True, True, 0.8)
+    assert [finding.code for finding in row.findings] == ["repair_unconfirmed"]
+    assert row.review_reasons == [row.findings[0].message]
+
+
+@pytest.mark.parametrize("code", ["meaning_differs", "model_doubts", "wrong_source_language"])
+def test_neither_a_doubt_nor_a_foreign_source_is_repaired(bundles, beam, code):
+    row = repair_with(bundles, Dislikes([beam[0]["translation"]], finding=Finding(code, "")))
+    assert (row.repaired, row.needs_review) == (False, True)
 
 
 def test_the_repair_leads_the_listed_hypotheses(bundles, beam):

@@ -111,6 +111,13 @@ SOUND = [
     ("'Come in.'", "「どうぞ」", "ja"),
     ("Go on, go on, go on!", "Mach schon, mach schon, mach schon!", "de"),
     ("少子高齢化対策会議", "Council on Measures for a Falling Birth Rate", ("ja", "en")),
+    ("Use left, right or center", "Verwende left, right oder center als Wert", "de"),
+    ("Run git rebase --onto main_branch", "Führe git rebase --onto main_branch aus", "de"),
+    ("Non se pode abrir esta carpeta", "No se puede abrir esta carpeta", ("gl", "es")),
+    ("Mappen kan ikke flyttes nu", "Mappen kan ikke flyttes nå", ("da", "nb")),
+    ("Order chili con carne de luxe", "Chili con Carne de luxe zum Essen bestellen", "de"),
+    ("Language: 日本語", "Sprache: 日本語", "de"),
+    ("Ouvrir dans Visual Studio Code", "Visual Studio Code で開く", ("fr", "ja")),
     ("help_move", "Der Ordner kann nicht verschoben werden, solange er noch offen ist.", "de"),
 ]
 
@@ -157,6 +164,33 @@ FAULTY = [
     ("Save All Changes", "Save All Changes", "hi", "untranslated"),
     (IN_USE, "The folder cannot be moved because it is in use.", "de", "untranslated"),
     ("削除", "削除", ("ja", "en"), "untranslated"),
+    *(
+        (source, near_copy, (language, "de"), "untranslated")
+        for language, source, near_copy in (
+            ("nl", "Uw pakket wordt morgen bezorgd.", "Uw pakket wird morgen bezorgd."),
+            ("nl", "Deze map kan niet worden geopend.", "Deze map kan niet geopend worden."),
+            ("en", "Ripe quinces smell sweet indoors.", "Ripe quinces smell süß indoors."),
+            ("hi", "यह फ़ोल्डर अभी खोला नहीं जा सकता", "Das फ़ोल्डर अभी खोला नहीं जा सकता"),
+            ("ar", "لا يمكن فتح هذا المجلد الآن", "لا يمكن فتح هذا المجلد jetzt"),
+            ("ja", "このフォルダーは今は開けません。", "Der このフォルダーは今は開けません。"),
+        )
+    ),
+    *(
+        (source, "Sehr freundliches Personal.", "de", "wrong_source_language")
+        for source in (
+            "Uw pakket wordt morgen bezorgd.",
+            "Le dossier est ouvert dans une autre fenêtre.",
+            "このフォルダーは今は開けません。",
+            "यह फ़ोल्डर अभी खोला नहीं जा सकता",
+            "لا يمكن فتح هذا المجلد الآن",
+        )
+    ),
+    (
+        "The folder is still open.",
+        "Der Ordner ist noch offen.",
+        ("ru", "de"),
+        "wrong_source_language",
+    ),
     ("Supprimer le fichier", "Delete the selected file", ("fr", "de"), "wrong_language"),
     (IN_USE, "フォルダーは開いているため移動できません。", "de", "wrong_script"),
     (IN_USE, "Le dossier ne peut pas bouger car il est ouvert.", "de", "wrong_language"),

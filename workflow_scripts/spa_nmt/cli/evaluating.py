@@ -19,7 +19,7 @@ from spa_nmt.review.error_score import error_scorer
 from spa_nmt.tables import agreement as table
 from spa_nmt.tables.figures import save
 from spa_nmt.tables.grids import bracketed, pivot
-from spa_nmt.tables.risk import risks
+from spa_nmt.tables.risk import rankable, risks
 from spa_nmt.translate.learning import labelled_scores
 from spa_nmt.uncertainty.scores import Scores
 from spa_nmt.uncertainty.sequences import Context
@@ -97,7 +97,7 @@ def _scores_without_bundle(labels: Labels, options: Namespace) -> Scores:
     languages = label_languages(options)
     reviewer = reviewer_from(options, meaning=True)
     verdicts = reviewer.review_stream(labels.sources, labels.translations, *languages)
-    return {"risk": np.array([verdict.risk for verdict in verdicts])}
+    return {"risk": rankable([verdict.risk for verdict in verdicts])}
 
 
 def _write(results: list[_Result], path: Path) -> None:

@@ -1,19 +1,21 @@
 """Writes the verdicts of `spa review` for a person, for a program, or for GitHub Actions."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
+from spa_nmt.common.screens import Rendered, screen_line
 from spa_nmt.review.verdict import Verdict
 from spa_nmt.translate.serialising import (
     findings_cell,
-    for_terminal,
     json_array,
     json_lines,
     table_line,
 )
 
 COLUMNS = "line source translation risk needs_review findings id file unjudged".split()
+_MOST_UNJUDGED_SHOWN = 10  # of one file
 
 # A workflow command ends at a line break. Its properties also end at a comma or a colon.
 _GITHUB_MESSAGE_ESCAPES = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
@@ -31,21 +33,36 @@ class Located(NamedTuple):
         return {**self.verdict.to_dict(), "file": self.file}
 
 
+def _not_passed(rows: Iterable[Located]) -> Iterator[Located]:
+    """Yields what needs review, and each file's first unjudged rows, lest those bury the rest."""
+    unjudged_counts = Counter[str]()
+    for row in rows:
+        if row.verdict.needs_review:
+            yield row
+        elif row.verdict.unjudged:
+            unjudged_counts[row.file] += 1
+            if unjudged_counts[row.file] <= _MOST_UNJUDGED_SHOWN:
+                yield row
+
+
+def _reasons(verdict: Verdict) -> list[str]:
+    return verdict.review_reasons + ([verdict.unjudged] if verdict.unjudged else [])
+
+
 def _risk_in_words(verdict: Verdict) -> str:
     return "not judged" if verdict.risk is None else f"risk {verdict.risk:.2f}"
 
 
 def _text(rows: Iterable[Located]) -> Iterator[str]:
-    """Shows only what needs review. Editors and terminals can follow each `file:line`."""
-    for file, verdict in rows:
-        if verdict.needs_review:
-            lines = [
-                f"{file}:{verdict.line}: {_risk_in_words(verdict)}",
-                f"  source:      {verdict.source}",
-                f"  translation: {verdict.translation}",
-                *(f"  - {reason}" for reason in verdict.review_reasons),
-            ]
-            yield "".join(f"{for_terminal(line)}\n" for line in lines)
+    """Editors and terminals can follow each `file:line`."""
+    for file, verdict in _not_passed(rows):
+        lines = [
+            f"{file}:{verdict.line}: {_risk_in_words(verdict)}",
+            f"  source:      {verdict.source}",
+            f"  translation: {verdict.translation}",
+            *(f"  - {reason}" for reason in _reasons(verdict)),
+        ]
+        yield "".join(f"{screen_line(line)}\n" for line in lines)
 
 
 def _jsonl(rows: Iterable[Located]) -> Iterator[str]:
@@ -64,26 +81,30 @@ def _table(separator: str, rows: Iterable[Located]) -> Iterator[str]:
 
 
 def github_annotations(rows: Iterable[Located], level: str = "warning") -> Iterator[str]:
-    """Yields a workflow command for each row that needs review. `level` may also be `error`."""
-    for file, verdict in rows:
-        if not verdict.needs_review:
-            continue
+    """Yields a workflow command for each row that needs review. `level` may also be `error`.
+
+    An unjudged row is a notice, since GitHub shows only ten annotations of each level.
+    """
+    for file, verdict in _not_passed(rows):
+        command, title = "notice", "Translation was not judged"
+        if verdict.needs_review:
+            command, title = level, f"Translation needs review ({_risk_in_words(verdict)})"
         properties = {
             "file": file,
             "line": str(verdict.line),
-            "title": f"Translation needs review ({_risk_in_words(verdict)})",
+            "title": title,
         }
         listed = ",".join(
-            f"{name}={value.translate(_GITHUB_PROPERTY_ESCAPES)}"
+            f"{name}={screen_line(value).translate(_GITHUB_PROPERTY_ESCAPES)}"
             for name, value in properties.items()
         )
         lines = [
-            *verdict.review_reasons,
+            *_reasons(verdict),
             f"Source: {verdict.source}",
             f"Translation: {verdict.translation}",
         ]
-        message = "\n".join(for_terminal(line) for line in lines)
-        yield f"::{level} {listed}::{message.translate(_GITHUB_MESSAGE_ESCAPES)}\n"
+        message = "\n".join(screen_line(line) for line in lines)
+        yield Rendered(f"::{command} {listed}::{message.translate(_GITHUB_MESSAGE_ESCAPES)}\n")
 
 
 REPORTS: dict[str, Callable[..., Iterator[str]]] = {

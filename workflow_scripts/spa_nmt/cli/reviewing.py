@@ -3,20 +3,21 @@
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from tqdm import tqdm
 
+from spa_nmt.cli.document_outputs import DocumentOutput
 from spa_nmt.cli.files import log_warnings, policy_of, refuse_rows_in_a_catalogue
-from spa_nmt.cli.outputs import check_output, output_file, write_pieces
+from spa_nmt.cli.outputs import Output, check_output, output_file
+from spa_nmt.cli.resuming import keeping_work
 from spa_nmt.cli.review_inputs import Material, given_languages, read_materials
+from spa_nmt.cli.review_languages import settle_languages
 from spa_nmt.cli.review_reports import REPORT_SUFFIXES, REPORTS, Located, github_annotations
 from spa_nmt.cli.reviewers import reviewer_from
 from spa_nmt.common.errors import MOST_THREADS, SpaError, check_number
-from spa_nmt.common.files import atomic
 from spa_nmt.common.progress import Ticker, log
 from spa_nmt.documents.base import Unit
 from spa_nmt.documents.languages import is_other_language
@@ -51,22 +52,57 @@ def review(options: Namespace) -> int:
     if options.threads:
         check_number("--threads", options.threads, 1, MOST_THREADS)
     marked_file, report_file = _outputs(options)
+    marked = DocumentOutput(marked_file, options.input[0], options) if marked_file else None
+    report = Output(report_file, options.overwrite)
+    report.refuse_to_replace_text()
+
     materials = read_materials(options)
+    _refuse_nothing_to_review(materials)
+    document = materials[0].document
+    if marked and document:
+        marked.refuse_losses(document, given_languages(options))
+    for material in materials:
+        settle_languages(material, given_languages(options))
 
     judge = _Judge(options)
-    with judge.keeping_work(marked_file or report_file):
+    with keeping_work(judge.translator, options, marked_file or report_file):
         batches: Iterable[_Batch] = judge.batches(materials)
         if options.review_budget:
             batches = list(batches)
             _apply_budget(batches, options)
         recorder = _Recorder(options)
-        write_pieces(_report(recorder.rows(batches), options, report_file), report_file)
+        report.write(_report(recorder.rows(batches), options, report_file))
+        if marked and document:
+            marked.write_document(document)
 
-    if marked_file and materials[0].document:
-        with atomic(marked_file) as partial:
-            partial.write_bytes(materials[0].document.to_bytes())
     _sum_up(materials, recorder, is_written=bool(marked_file))
-    return NEEDS_REVIEW_STATUS if options.strict and recorder.summary.marked_rows else 0
+    return _strict_status(recorder, options) if options.strict else 0
+
+
+def _refuse_nothing_to_review(materials: list[Material]) -> None:
+    """Such a run would pass whatever the files hold. It is sound only if --since left all out."""
+    for material in materials:
+        has_text = any((unit.source.text + unit.translation).strip() for unit in material.units)
+        if has_text or material.unchanged_count:
+            return
+    _log_file_warnings(materials)
+    names = ", ".join(material.name for material in materials)
+    raise SpaError(
+        f"No translation was found in {names}, so nothing was reviewed. Name a file that has "
+        "some, and for a table check --columns, or for a file of keys --base."
+    )
+
+
+def _strict_status(recorder: "_Recorder", options: Namespace) -> int:
+    """A budget limits what is marked, and never what fails."""
+    fails_unjudged = recorder.unjudged_count > 0 and not options.allow_unjudged
+    if fails_unjudged:
+        log.info(
+            f"--strict fails {recorder.unjudged_count:,} segments that were not judged. Have a "
+            "person confirm them, or add --allow-unjudged to rely on the plain checks."
+        )
+    has_faults = recorder.summary.marked_rows or recorder.summary.faults_over_budget
+    return NEEDS_REVIEW_STATUS if has_faults or fails_unjudged else 0
 
 
 def _outputs(options: Namespace) -> tuple[Path | None, Path | None]:
@@ -110,7 +146,7 @@ class _Judge:
     def __init__(self, options: Namespace) -> None:
         self._given_languages = given_languages(options)
         self._reviewer = reviewer_from(options)
-        self._translator: Translator | None = None
+        self.translator: Translator | None = None
         self._said: set[str] = set()
         if options.model:
             from spa_nmt.cli.loading import load_translator
@@ -119,11 +155,7 @@ class _Judge:
             if options.precision == "int8" and is_run_by_others(options.model):
                 options = Namespace(**{**vars(options), "precision": "auto"})
             # Only its signals are wanted, so it is not given the encoder to judge with.
-            self._translator = load_translator(options, reviewer=Reviewer(meaning=False))
-
-    def keeping_work(self, output: Path | None) -> AbstractContextManager[None]:
-        """Lets a model behind a server keep its replies, in case the run fails."""
-        return self._translator.decoder.keeping_work(output) if self._translator else nullcontext()
+            self.translator = load_translator(options, reviewer=Reviewer(meaning=False))
 
     def batches(self, materials: list[Material]) -> Iterator[_Batch]:
         """Yields the verdicts in order, and shows the progress."""
@@ -153,10 +185,8 @@ class _Judge:
         self, material: Material, units: list[Unit], languages: Languages
     ) -> list[Verdict]:
         signals = None
-        if self._translator:
-            model_source, model_target = (
-                side.language for side in self._translator.tokenizer.sides
-            )
+        if self.translator:
+            model_source, model_target = (side.language for side in self.translator.tokenizer.sides)
             if any(map(is_other_language, languages, (model_source, model_target))):
                 self._warn_once(
                     f"the model translates {model_source} to {model_target}, so its signals are "
@@ -164,11 +194,11 @@ class _Judge:
                 )
             else:
                 languages = (languages[0] or model_source, languages[1] or model_target)
-                signals = _model_signals(self._translator, units)
+                signals = _model_signals(self.translator, units)
         if not languages[1]:
             self._warn_once(
-                f"{material.name} does not say what language its translations are in, so the "
-                "wrong language may pass. Give --target-lang."
+                f"{material.name} does not say what language its translations are in, and "
+                "they do not show it, so their language is not checked. Give --target-lang."
             )
         pairs = [(unit.source, unit.given) for unit in units]
         return self._reviewer.judge(pairs, languages, signals)
@@ -208,6 +238,7 @@ class _Recorder:
         self._policy = policy_of(options)
         self.summary = Summary()
         self.outcome = Outcome()
+        self.unjudged_count = 0  # of the units that no person has approved or confirmed either
 
     def rows(self, batches: Iterable[_Batch]) -> Iterator[Located]:
         """Yields each verdict with its file and its real line."""
@@ -217,6 +248,8 @@ class _Recorder:
             for unit, verdict in zip(units, verdicts, strict=True):
                 verdict.line = unit.line
                 self.summary.add(verdict)
+                if verdict.unjudged and not self._policy.protects(unit):
+                    self.unjudged_count += 1
                 yield Located(material.name, verdict)
 
 
@@ -228,10 +261,14 @@ def _report(rows: Iterable[Located], options: Namespace, path: Path | None) -> I
     return REPORTS[name](rows)
 
 
-def _sum_up(materials: list[Material], recorder: _Recorder, is_written: bool) -> None:
+def _log_file_warnings(materials: list[Material]) -> None:
     for material in materials:
         if material.document:
             log_warnings(material.document)
+
+
+def _sum_up(materials: list[Material], recorder: _Recorder, is_written: bool) -> None:
+    _log_file_warnings(materials)
     log.info("\n".join([str(recorder.summary), *recorder.outcome.lines(is_written)]))
     unchanged_count = sum(material.unchanged_count for material in materials)
     if unchanged_count:

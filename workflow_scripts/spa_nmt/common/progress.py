@@ -4,13 +4,24 @@ import logging
 import sys
 import time
 
+from spa_nmt.common.screens import for_screen
+
 log = logging.getLogger("spa")
+
+
+class _ScreenFormatter(logging.Formatter):
+    """A message may quote a key, a title or a server's reply, which must stay text."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return for_screen(super().format(record))
 
 
 def show_on_terminal() -> None:
     """Sends progress and warnings to standard error."""
     if not log.handlers:
-        log.addHandler(logging.StreamHandler(sys.stderr))
+        handler = logging.StreamHandler(sys.stderr)
+        handler.setFormatter(_ScreenFormatter())
+        log.addHandler(handler)
     log.setLevel(logging.INFO)
     log.propagate = False
 

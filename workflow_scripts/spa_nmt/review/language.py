@@ -10,13 +10,15 @@ import unicodedata
 from collections.abc import Iterable
 from functools import cache, lru_cache
 from importlib.util import find_spec
+from itertools import islice
 from typing import Any, NamedTuple
 
 from spa_nmt.common.languages import english_name, parse
-from spa_nmt.review.checks import function_words, script, untranslated
+from spa_nmt.review.checks import function_words, script, source_language, untranslated
 from spa_nmt.review.checks.pair import Pair, Side
 from spa_nmt.review.findings import Finding, Languages
 from spa_nmt.segments.segment import Segment
+from spa_nmt.segments.words import count_words
 
 MOST_CHARACTERS = 1000  # of a text that are read; more would not change the answer
 MOST_FULL_MODELS = 8  # among which `detect_language` chooses
@@ -29,6 +31,9 @@ DOUBTFUL_MARGIN = -1.0  # by the small models; below it a text is plainly in its
 RARE_LANGUAGE_MARGIN = 2.0  # by which another language must beat the widespread ones
 LEAST_NEW_SHARE = 0.25  # of a translation's letters, for its new words to speak for all of it
 LEAST_COPIED_LETTERS = 20
+LEAST_SAMPLE_WORDS = 20  # in lower case, of a file that does not state its language
+LEAST_CONFIDENCE = 0.9
+LEAST_SOURCE_LETTERS = 25  # in lower case
 LEAST_ENGLISH_LETTERS = 16  # the plain checks know short English better
 
 _WIDESPREAD = {
@@ -175,6 +180,19 @@ def language_findings(source: Segment, translation: Segment, languages: Language
     return [Finding(code, message, pair.translation.span_of_prose())]
 
 
+def source_findings(source: Segment, language_tag: str) -> list[Finding]:
+    """Returns a finding if a source of some length is surely in another language."""
+    side = Side("source", source, language_tag)
+    words = side.lower_case_words
+    is_prose = (
+        len(words) >= source_language.LEAST_WORDS and sum(map(len, words)) >= LEAST_SOURCE_LETTERS
+    )
+    if not is_prose or not is_available() or side.language not in _known_languages():
+        return []
+    detected = _other_language(words, side.language)
+    return [source_language.finding(side, detected)] if detected else []
+
+
 def detect_language(text: str, among: Iterable[str] | None = None) -> list[tuple[str, float]]:
     """Returns languages with their probabilities, the likeliest first. It needs lingua.
 
@@ -198,6 +216,16 @@ def detect_language(text: str, among: Iterable[str] | None = None) -> list[tuple
         for code, confidence in confidences.items()
         if confidence > 0 and code in candidates
     ]
+
+
+def prevailing_language(texts: Iterable[str]) -> str | None:
+    """Returns the language of a file's strings, if there is enough of them to be sure."""
+    words = (word for text in texts for word in Side("source", Segment(text), "").lower_case_words)
+    sample = " ".join(islice(words, MOST_CHARACTERS))
+    if not is_available() or count_words(sample) < LEAST_SAMPLE_WORDS:
+        return None
+    likeliest = detect_language(sample)[:1]
+    return next((code for code, confidence in likeliest if confidence >= LEAST_CONFIDENCE), None)
 
 
 def _among_many(text: str, candidates: frozenset[str]) -> dict[str, float]:

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from spa_nmt.common.errors import SpaError, check_number
-from spa_nmt.common.languages import english_name
+from spa_nmt.common.languages import english_name, resolve
 from spa_nmt.common.progress import log
 from spa_nmt.data.labels import Labels
 from spa_nmt.review import language
 from spa_nmt.review.adaptation import check_sound_count, fit_adaptation
-from spa_nmt.review.checks import run_checks
+from spa_nmt.review.checks import run_checks, source_language
 from spa_nmt.review.findings import Finding, Languages
 from spa_nmt.review.glossary import Glossary
 from spa_nmt.review.head import SHIPPED, Head
@@ -97,9 +97,10 @@ class Reviewer:
         window: int = WINDOW,
     ) -> Iterator[Verdict]:
         """Works as `review` does, holding only `window` pairs at a time."""
+        source_tag, target_tag = (resolve(tag) if tag else "" for tag in (source_lang, target_lang))
         lines = count(1)
         for some_pairs in windows(segment_pairs(sources, translations), window):
-            for verdict in self.judge(some_pairs, (source_lang, target_lang)):
+            for verdict in self.judge(some_pairs, (source_tag, target_tag)):
                 verdict.line = next(lines)
                 yield verdict
 
@@ -136,6 +137,10 @@ class Reviewer:
             findings += self._glossary.findings(source, translation, languages)
         return findings
 
+    def meaning_risks(self, pairs: Sequence[Pair], languages: Languages) -> list[float | None]:
+        """Returns each pair's risk by the encoder alone, or None where that has nothing to say."""
+        return [assessment.own_risk for assessment in self._assess(pairs, languages, None)]
+
     def adapt(
         self,
         labels: Labels,
@@ -155,9 +160,17 @@ class Reviewer:
         pairs = list(segment_pairs(labels.sources, labels.translations))
         assessments = list(self._assess(pairs, languages, signals))
         best_evidence = max(assessments, key=lambda assessment: assessment.feature_count).evidence
-        if best_evidence is None:
+        if best_evidence is None and not self.meaning:
             raise SpaError("There is nothing to adapt without the encoder or a model. Give either.")
+        if best_evidence is None:
+            reason = self._why_unjudged(assessments[0].pair, languages)
+            raise SpaError(f"There is no risk to adapt, since {reason}.")
         used = np.array([assessment.evidence == best_evidence for assessment in assessments])
+        if not used.all():
+            log.info(
+                f"{(~used).sum():,} labelled rows have no risk of that kind, and are left out."
+            )
+        check_sound_count(sound[used])
         worst = [assessments[place].worst_part for place in np.flatnonzero(used)]
         shipped_risks = np.array([part.shipped_risk for part in worst])
         quality = np.array(labels.quality)
@@ -178,13 +191,17 @@ class Reviewer:
         findings = []
         if self.meaning:
             findings += language.language_findings(source, translation, languages)
+            if all(finding.code != source_language.CODE for finding in known):
+                findings += language.source_findings(source, languages[0])
         if self._glossary:
             findings += self._glossary.findings(source, translation, languages)
         return [finding for finding in findings if finding not in known]
 
     def _why_unjudged(self, pair: ReadablePair, languages: Languages) -> str:
+        if pair.is_copy:
+            return "it is a copy of the source, and the language that it should be in is not known"
         if not all(pair.sides_with_words):
-            return "only one side has words, so there is nothing to compare them with"
+            return "only one side has words"
         if not self.meaning:
             return "there are no log-probabilities, and the encoder is off"
         unknown_names = [english_name(tag) for tag in _unknown_to_encoder(languages)]

@@ -35,6 +35,7 @@ class Part(NamedTuple):
 @dataclass(frozen=True)
 class Assessment:
     pair: ReadablePair
+    languages: Languages
     evidence: Evidence | None = None
     parts: tuple[Part, ...] = ()
     sound: SoundRisks | None = None
@@ -47,6 +48,17 @@ class Assessment:
     def feature_count(self) -> int:
         return len(self.parts[0].features) if self.parts else 0
 
+    @property
+    def own_risk(self) -> float | None:
+        """The risk by the evidence alone, in which the checks have no part."""
+        return self.sound.worst_of([part.risk for part in self.parts]) if self.sound else None
+
+    @property
+    def _checks_suffice(self) -> bool:
+        """Whether a copy is a name or a loan word depends on the language that it should be in."""
+        is_copy_in_known_language = self.pair.is_copy and bool(self.languages[1])
+        return is_copy_in_known_language or not any(self.pair.sides_with_words)
+
     def conclude(self, findings: list[Finding], rate: float) -> tuple[float | None, list[Finding]]:
         """Returns the risk, and the checks' findings with the head's after them.
 
@@ -55,13 +67,12 @@ class Assessment:
         """
         findings = findings + self._unpaired_sentences()
         has_fault = any(finding.code not in _ABOUT_THE_SOURCE for finding in findings)
-        if self.sound is None:
+        risk = self.own_risk
+        if self.sound is None or risk is None:
             if has_fault:
                 return 1.0, findings
-            checks_suffice = self.pair.is_copy or not any(self.pair.sides_with_words)
-            return (0.0 if checks_suffice else None), findings
+            return (0.0 if self._checks_suffice else None), findings
         threshold = self.sound.threshold(HEAD_SHARE * rate)
-        risk = self.sound.worst_of([part.risk for part in self.parts])
         explanations = self._explanations(threshold) if risk > threshold else []
         if has_fault:
             least = threshold + CHECK_RISK * (1 - threshold)
@@ -102,7 +113,7 @@ def assess(
     signals: ModelSignals | None,
 ) -> Assessment:
     if not passages and not (signals and pair.can_differ_in_meaning):
-        return Assessment(pair)
+        return Assessment(pair, languages)
     evidence: Evidence = "signals"
     if passages:
         evidence = "both" if signals else "meaning"
@@ -124,4 +135,4 @@ def assess(
         return Part(risk, shipped_risk, all_features, passage)
 
     parts = tuple(map(part, passages)) or (part(None),)
-    return Assessment(pair, evidence, parts, (adaptation or scale).sound)
+    return Assessment(pair, languages, evidence, parts, (adaptation or scale).sound)

@@ -1,9 +1,12 @@
 """The reviewer's `risk` of translations that a model has scored, from their decode records."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from spa_nmt.common.errors import SpaError
+from spa_nmt.common.progress import log
 from spa_nmt.records import Record
 from spa_nmt.segments.segment import Segment
 from spa_nmt.text.tokenizer import Tokenizer
@@ -14,7 +17,7 @@ if TYPE_CHECKING:
     from spa_nmt.review.reviewer import Reviewer
 
 # This is in the agreement table's key. Raise it when `risk` changes, so that the table is remade.
-RISK_VERSION = 2
+RISK_VERSION = 3
 
 
 def risks(
@@ -34,4 +37,21 @@ def risks(
     sources = [Segment(record.source) for record in records]
     languages = tokenizer.source.language, tokenizer.target.language
     judge(rows, sources, reviewer or Reviewer(meaning=False), languages, searched=False)
-    return np.array([row.risk for row in rows], float)
+    return rankable([row.risk for row in rows])
+
+
+def rankable(optional_risks: Sequence[float | None]) -> np.ndarray:
+    """Returns the risks as an array in which one that is missing is neither good nor bad.
+
+    It gets the mean of the others, and so adds nothing to a covariance with the labels.
+    """
+    values = np.array(optional_risks, float)
+    is_missing = np.isnan(values)
+    if is_missing.all():
+        raise SpaError("No labelled translation could be judged, so there is no `risk` to measure.")
+    if is_missing.any():
+        log.info(
+            f"{is_missing.sum():,} labelled translations were not judged. They rank at the mean "
+            "risk of the others."
+        )
+    return np.where(is_missing, np.nanmean(values), values)

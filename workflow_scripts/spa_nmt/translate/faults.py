@@ -1,6 +1,6 @@
 """The findings that only the translator can make, because they arise as the model runs."""
 
-from spa_nmt.backends.interface import NOT_TRANSLATED
+from spa_nmt.backends.interface import NO_TRANSLATION
 from spa_nmt.review.findings import Finding
 
 # These lie in the source, so no other translation can mend them.
@@ -23,6 +23,10 @@ UNUSUAL_SOURCE = Finding(
     warning="the source is flagged as unlike the training text",
 )
 LOW_QUALITY = Finding("low_quality", "the quality is too low to be accepted")
+REPAIR_UNCONFIRMED = Finding(
+    "repair_unconfirmed",
+    "this replaces a translation that had a fault, and nothing shows that it is right",
+)
 LINE_BREAK_ADDED = Finding(
     "line_break_added", "the model went on in a new line, which was joined to the first"
 )
@@ -52,10 +56,10 @@ def unknown_source_tokens(count: int) -> Finding:
 
 
 def search_fault(warning: str) -> Finding:
-    """Reports a backend's warning: a server rejected the sentence, or the search was cut off."""
-    if warning.startswith(NOT_TRANSLATED):
+    """Reports a backend's warning: the model gave no translation, or only its start."""
+    if warning.startswith(NO_TRANSLATION):
         return Finding("not_translated", warning)
-    message = "the translation was cut off at the length limit"
+    message = "the translation was cut off before its end"
     return Finding("translation_truncated", message, warning=warning)
 
 

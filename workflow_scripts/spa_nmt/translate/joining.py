@@ -131,14 +131,15 @@ def joined(source: str, runs: list[Run], rows: list[Row]) -> Row:
     if not rows:
         return whole
     whole.tokens = [token for row in rows for token in row.tokens]
-    if not any(row.has_unscored_words for row in rows):
-        whole.log_prob = _combined(sum, "log_prob", rows)
+    whole.log_prob = _combined(sum, "log_prob", rows)
     for name in _TOKEN_MEANS:
         setattr(whole, name, _mean_over_tokens(name, rows))
     for name in _WORST_IS_HIGHEST:
         setattr(whole, name, _combined(max, name, rows))
     for name in _WORST_IS_LOWEST:
         setattr(whole, name, _combined(min, name, rows))
+    if any(row.has_unscored_words for row in rows):  # the other sentences cannot speak for it
+        whole.log_prob = whole.error_score = None
     whole.measures = max(rows, key=lambda row: row.doubt).measures
     whole.sentences = [Sentence.of(row) for row in rows]
     set_findings(whole, [finding for row in rows for finding in row.findings])

@@ -1,5 +1,6 @@
 """Makes the row of one plain sentence from its decode record."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -85,15 +86,21 @@ def _described(hypothesis: Hypothesis, target: Side) -> dict[str, Any]:
 
 
 def _words(hypothesis: Hypothesis, target: Side) -> list[Word]:
-    if not hypothesis.is_scored:
+    if not len(hypothesis.log_probs):
         return [Word(text, None, None, None) for text in hypothesis.text.split()]
     log_probs = hypothesis.log_probs.tolist()
     words = []
     for text, start, stop in target.word_spans(hypothesis.ids, hypothesis.text):
         span = slice(start, stop)
+        log_prob = sum(log_probs[span])
+        if math.isnan(log_prob):  # a server gave one of its tokens no score
+            words.append(Word(text, None, None, None))
+            continue
         total = hypothesis.mean("TU", span)
         knowledge = hypothesis.mean("KU", span)
-        words.append(Word(text, sum(log_probs[span]), total, knowledge))
+        words.append(Word(text, log_prob, total, knowledge))
+    if words and not hypothesis.is_scored and all(word.log_prob is not None for word in words):
+        words[-1] = Word(words[-1].text, None, None, None)  # the end token is in no word
     return words
 
 

@@ -1,6 +1,7 @@
 """Writes plain values as lines of JSON or of a table, so that no text can break the layout."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -8,9 +9,9 @@ from spa_nmt.data.delimited import no_formula
 from spa_nmt.review.findings import Finding
 
 _UNICODE_LINE_BREAKS = "\x85\u2028\u2029"  # some readers split lines at these too
-_JSON_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in _UNICODE_LINE_BREAKS}
+# JSON allows these as they are, but a reader of lines, a terminal or a CI runner would act on them.
+_TO_ESCAPE_IN_JSON = re.compile(r"[\x7f-\x9f\u2028-\u202e\u2066-\u2069]|#(?=#(?:vso)?\[)")
 _BREAKS_TO_SPACES = dict.fromkeys(map(ord, f"\n\r\v\f\x00\x1c\x1d\x1e{_UNICODE_LINE_BREAKS}"), " ")
-_CONTROLS_TO_SPACES = dict.fromkeys([*range(0x20), *range(0x7F, 0xA0)], " ")
 
 
 def on_one_line(text: str) -> str:
@@ -18,15 +19,11 @@ def on_one_line(text: str) -> str:
     return text.translate(_BREAKS_TO_SPACES)
 
 
-def for_terminal(text: str) -> str:
-    """Returns the text with a space for each control character, so that it has no escape codes."""
-    return text.translate(_CONTROLS_TO_SPACES)
-
-
 def json_lines(values: Iterable[dict[str, Any]]) -> Iterator[str]:
     """Yields one line of JSON for each value."""
     for value in values:
-        yield json.dumps(value, ensure_ascii=False).translate(_JSON_ESCAPES) + "\n"
+        line = json.dumps(value, ensure_ascii=False)
+        yield _TO_ESCAPE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", line) + "\n"
 
 
 def json_array(values: Iterable[dict[str, Any]]) -> Iterator[str]:

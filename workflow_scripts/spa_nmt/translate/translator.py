@@ -32,6 +32,7 @@ from spa_nmt.translate.measuring import make_row
 from spa_nmt.translate.repairing import REPAIR_SAMPLES, repaired
 from spa_nmt.translate.rows import Row, Sentence, padded
 from spa_nmt.translate.scoring import scored
+from spa_nmt.translate.second_opinion import is_better
 from spa_nmt.uncertainty.calibration import Calibration
 from spa_nmt.uncertainty.embedding_fit import Embed
 from spa_nmt.uncertainty.encoder_fit import EncoderFit
@@ -122,7 +123,7 @@ class Translator:
         reviewer: True also checks meaning and language, with an encoder that is downloaded once.
             A `Reviewer` is used as it is.
         encoder: a folder with a copy of that encoder, which spares the download.
-        repair: with True, a translation that has a finding is replaced by one of lower risk.
+        repair: with True, a translation that has a finding is replaced by one without it.
         """
         for path in plugins:
             load_plugin(Path(path))
@@ -283,7 +284,8 @@ class Translator:
     def _translate_window(self, segments: list[Segment], nbest: int, repair: bool) -> list[Row]:
         rows = self._judged_rows(segments, partial(self._searched_rows, nbest=nbest), nbest)
         if repair:
-            return repaired(rows, segments, self._alternative_rows, self._judged_rows)
+            opinion = partial(is_better, self.reviewer, self._language_tags)
+            return repaired(rows, segments, self._alternative_rows, self._judged_rows, opinion)
         return rows
 
     def _judged_rows(self, segments: list[Segment], decode: Decode, nbest: int = 1) -> list[Row]:

@@ -1,6 +1,5 @@
 """Writes rows as text, JSON, a table, HTML or a terminal's colours."""
 
-import json
 import math
 import pickle
 import tempfile
@@ -12,12 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from spa_nmt.common.errors import SpaError
 from spa_nmt.common.pages import render
+from spa_nmt.common.screens import Rendered, screen_line, without_commands
 from spa_nmt.evaluation.shifts_challenge import confidences
 from spa_nmt.translate.rows import Row, Word, as_hypothesis
 from spa_nmt.translate.serialising import (
     findings_cell,
-    for_terminal,
     json_array,
     json_lines,
     on_one_line,
@@ -45,25 +45,38 @@ _NO_COLOUR = "\x1b[0m"
 def worst_first(rows: Iterable[Row], portion: str = "100%") -> Iterator[Row]:
     """Yields a number or a percentage of the rows by falling doubt, each with its `worst_rank`.
 
-    The rows wait in a temporary file, so that their number is not limited by memory.
+    Unjudged rows come before the first one that passed. The rows wait in a temporary file, so
+    that their number is not limited by memory.
     """
     doubts = array("d")
+    needs_review = array("b")
+    is_unjudged = array("b")
     offsets = array("q")
     with tempfile.TemporaryFile() as spool:
         for row in rows:
             doubts.append(row.doubt)
+            needs_review.append(row.needs_review)
+            is_unjudged.append(bool(row.unjudged))
             offsets.append(spool.tell())
             pickle.dump(row, spool)
         if portion.endswith("%"):
             count = math.ceil(len(doubts) * float(portion.removesuffix("%")) / 100)
         else:
             count = int(portion)
-        order = np.argsort(-np.array(doubts), kind="stable")
+        order = _order(np.array(doubts), np.array(needs_review, bool), np.array(is_unjudged, bool))
         for rank, place in enumerate(order[:count], 1):
             spool.seek(offsets[place])
             row = pickle.load(spool)
             row.worst_rank = rank
             yield row
+
+
+def _order(doubts: np.ndarray, needs_review: np.ndarray, is_unjudged: np.ndarray) -> np.ndarray:
+    by_doubt = np.argsort(-doubts, kind="stable")
+    judged = by_doubt[~is_unjudged[by_doubt]]
+    unjudged = sorted(np.flatnonzero(is_unjudged), key=lambda place: not needs_review[place])
+    passed = np.flatnonzero(~needs_review[judged])
+    return np.insert(judged, passed[0] if len(passed) else len(judged), np.array(unjudged, int))
 
 
 def _hypotheses(row: Row) -> list[dict[str, Any]]:
@@ -111,13 +124,13 @@ def _cells(row: Row) -> dict[str, Any]:
 def terminal(rows: Iterable[Row], colour: bool = False) -> Iterator[str]:
     """Writes each translation for a person, and under it its doubtful words and its findings."""
     for row in rows:
-        words = [_coloured(word) if colour else for_terminal(word.text) for word in row.words]
-        notes = [f"  {for_terminal(note)}\n" for note in _notes(row)]
-        yield " ".join(words) + "\n" + "".join(notes)
+        words = [_coloured(word) if colour else screen_line(word.text) for word in row.words]
+        notes = [f"  {screen_line(note)}\n" for note in _notes(row)]
+        yield Rendered(without_commands(" ".join(words)) + "\n" + "".join(notes))
 
 
 def _coloured(word: Word) -> str:
-    text = for_terminal(word.text)
+    text = screen_line(word.text)
     if word.log_prob is None:
         return text
     if word.log_prob < _VERY_DOUBTFUL:
@@ -141,6 +154,8 @@ def _notes(row: Row) -> Iterator[str]:
         yield "flagged: unlike the training text"
     messages = (finding.message for finding in row.findings if finding.code != "unusual_source")
     yield from dict.fromkeys(messages)
+    if row.unjudged:
+        yield f"not judged, since {row.unjudged}"
 
 
 def _html(rows: Iterable[Row]) -> Iterator[str]:
@@ -165,8 +180,13 @@ def _shifts(rows: Iterable[Row]) -> Iterator[str]:
         uncertainty = row.beam_total_uncertainty
         if uncertainty is None:
             uncertainty = row.total_uncertainty
+        if uncertainty is None and row.has_unscored_words:
+            raise SpaError(
+                f"Line {row.line:,} has no uncertainty, since the server gave no "
+                "log-probabilities. A Shifts submission needs one. Choose another format."
+            )
         submission = {"id": row.line - 1, "uncertainty": uncertainty or 0.0, "hypos": entries}
-        yield json.dumps(submission) + "\n"
+        yield from json_lines([submission])
 
 
 FORMATS: dict[str, Callable[..., Iterator[str]]] = {

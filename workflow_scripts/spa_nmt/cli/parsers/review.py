@@ -48,7 +48,14 @@ def add_to(commands: Any) -> None:
     parser.add_argument(
         "--since", metavar="OLD_FILE|GIT_REF", help="review only the strings that have changed"
     )
-    parser.add_argument("--strict", action="store_true", help="exit 3 if anything needs review")
+    parser.add_argument(
+        "--strict", action="store_true", help="exit 3 if anything needs review, or was not judged"
+    )
+    parser.add_argument(
+        "--allow-unjudged",
+        action="store_true",
+        help="with --strict, accept strings that only the plain checks could read",
+    )
     add_budget_option(parser)
     add_input_options(parser)
     add_file_options(parser)

@@ -62,7 +62,7 @@ def add_repair_option(parser: ArgumentParser, default: bool = False) -> None:
         parser.add_argument(
             "--repair",
             action="store_true",
-            help="replace a translation that has a finding by one of lower risk",
+            help="replace a translation that has a finding by one without it",
         )
 
 

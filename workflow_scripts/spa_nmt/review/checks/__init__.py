@@ -19,6 +19,7 @@ from spa_nmt.review.checks import (
     repeats,
     runaway,
     script,
+    source_language,
     untranslated,
     width,
 )
@@ -50,6 +51,7 @@ CHECKS: tuple[Check, ...] = (
     answer.check,
     runaway.check,
     quotes.check,
+    source_language.check,
 )
 
 

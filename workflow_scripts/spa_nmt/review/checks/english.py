@@ -35,9 +35,14 @@ def _listed_form(word: str) -> str | None:
     return next((form for form in (stem, stem + "e") if form in listed), None)
 
 
+def is_listed(word: str) -> bool:
+    """Returns whether a word in lower case is in the list, with or without an ending."""
+    return _listed_form(word) is not None
+
+
 def is_common_word(word: str) -> bool:
     """Returns whether a word in lower case is English that some languages translate."""
-    return _listed_form(word) is not None or bool(_ENGLISH_SUFFIX.search(word))
+    return is_listed(word) or bool(_ENGLISH_SUFFIX.search(word))
 
 
 def _is_latin(language: str) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from spa_nmt.common.languages import english_name
 from spa_nmt.review.checks import untranslated
-from spa_nmt.review.checks.pair import Pair
+from spa_nmt.review.checks.pair import Pair, Side
 from spa_nmt.review.findings import Finding
 
 LEAST_FOREIGN_WORDS = 3  # different ones
@@ -29,31 +29,40 @@ _WORDS_BY_LANGUAGE = {
         nos o os ou para pelo pode por que se sem ser seu sua são te um uma você""",
     "it": """a ai al alla che come con da dei del della di e è gli ha i il in l la le lo ma mi ne
         nel no non o per più può questa questo se si sono stato su sul tuo un una""",
-    "nl": """aan als bij dan dat de deze die dit door een en er geen heeft het ik in is je kan maar
-        me met naar niet of om op te u uw van voor was we werd worden wordt zijn""",
+    "nl": """aan als bij dan dat de deze die dit door een en er geen heb hebben heeft het hij ik in
+        is je jij kan maar me met mij mijn naar niet nog of om ook op te u uw van voor was we werd
+        wij worden wordt zij zijn""",
     "pl": """a aby ale być czy dla do i jak jest jeśli lub ma może można na nie o od po przez się
         są ta te tego ten to w z za został że""",
 }
 _FUNCTION_WORDS = {code: frozenset(words.split()) for code, words in _WORDS_BY_LANGUAGE.items()}
 
 
-def _other_language(pair: Pair) -> str | None:
-    native = _FUNCTION_WORDS.get(pair.translation.language)
-    words = pair.translation.words
+def is_function_word(word: str) -> bool:
+    """Returns whether any of the listed languages has the word as one."""
+    return any(word in words for words in _FUNCTION_WORDS.values())
+
+
+def other_language(
+    side: Side, ignored: frozenset[str] = frozenset(), least_count: int = LEAST_FOREIGN_WORDS
+) -> str | None:
+    """Returns the language of which the text has so many function words, if it lacks its own."""
+    native = _FUNCTION_WORDS.get(side.language)
+    words = side.words
     if native is None or len(words) < LEAST_FOREIGN_WORDS:
         return None
     # After the first word, one with a capital is likely part of a name.
     present = {words[0].lower(), *words[1:]}
-    foreign = present - native - pair.source.vocabulary
+    foreign = present - native - ignored
     language = max(_FUNCTION_WORDS, key=lambda code: len(foreign & _FUNCTION_WORDS[code]))
     has_native_word = bool((present & native) - _FUNCTION_WORDS[language])
-    if has_native_word or len(foreign & _FUNCTION_WORDS[language]) < LEAST_FOREIGN_WORDS:
+    if has_native_word or len(foreign & _FUNCTION_WORDS[language]) < least_count:
         return None
     return language
 
 
 def check(pair: Pair) -> Iterator[Finding]:
-    language = _other_language(pair)
+    language = other_language(pair.translation, ignored=pair.source.vocabulary)
     if language and not any(untranslated.check(pair)):
         wanted = english_name(pair.translation.language)
         message = f"the translation reads as {english_name(language)}, not {wanted}"

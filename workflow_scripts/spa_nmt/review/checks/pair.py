@@ -14,7 +14,7 @@ from spa_nmt.segments.pieces import Piece, flattened
 from spa_nmt.segments.plain import PlainText, plain_text
 from spa_nmt.segments.scanning import scan
 from spa_nmt.segments.segment import Segment
-from spa_nmt.segments.words import UNSPACED
+from spa_nmt.segments.words import UNSPACED, is_unspaced
 
 VALUE = "\ufffc"  # stands for each value in a side's `prose`; it is neither a letter nor a digit
 LONGEST_QUOTE = 60  # characters of a text that a message repeats
@@ -24,6 +24,7 @@ _ATTACHED_WORD = rf"[{_ATTACHED}][{_ATTACHED}\p{{M}}]*"
 _SPACED_WORD = rf"\p{{L}}[[\p{{L}}\p{{M}}]--[{_ATTACHED}]]*"
 _WORD = regex.compile(f"{_ATTACHED_WORD}|{_SPACED_WORD}", regex.VERSION1)
 _BEYOND_LATIN = re.compile("[^\x00-\xb1\xbf-\u024f\u2000-\u206f\ufffc]")
+_SIGN_OF_CODE = re.compile(r"[\d_=/\\]|^[-.]")
 _LATIN_WORD = re.compile(r"[^\W\d_]+")
 
 
@@ -71,6 +72,16 @@ class Side:
     def words(self) -> list[str]:
         """The runs of letters in the prose."""
         return words_in(self.prose)
+
+    @cached_property
+    def lower_case_words(self) -> list[str]:
+        """The words that are neither names nor part of an identifier, in any script."""
+        plain_words = []
+        for token in self.prose.split():
+            words = words_in(token)
+            if is_unspaced(token) or (len(words) == 1 and not _SIGN_OF_CODE.search(token)):
+                plain_words += words
+        return [word for word in plain_words if word == word.lower()]
 
     @cached_property
     def vocabulary(self) -> frozenset[str]:

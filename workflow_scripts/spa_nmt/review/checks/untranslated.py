@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from spa_nmt.review.checks.english import is_common_word, is_translated_in
+from spa_nmt.review.checks.near_copy import is_near_copy
 from spa_nmt.review.checks.pair import Pair
 from spa_nmt.review.checks.script import NON_LATIN_LETTER, letters_of
 from spa_nmt.review.findings import Finding
@@ -15,6 +16,7 @@ LEAST_ENGLISH_WORDS = 3  # different ones, in a text that is no copy
 LEAST_ENGLISH_SHARE = 0.6
 MOST_NEW_SHARE = 0.2  # of the words of a near copy
 
+NEAR_COPY = "most of the translation is copied from the source"
 _COPY = "the translation is a copy of the source"
 
 
@@ -87,8 +89,8 @@ def _is_mostly_english(pair: Pair) -> bool:
         return True
     new_words = pair.new_words() if pair.source.language == "en" else words
     unknown_count = sum(not is_common_word(word.lower()) for word in new_words)
-    is_near_copy = len(new_words) <= MOST_NEW_SHARE * len(words)
-    return unknown_count == 0 and (is_near_copy or 2 * len(english) > len(words))
+    has_few_new_words = len(new_words) <= MOST_NEW_SHARE * len(words)
+    return unknown_count == 0 and (has_few_new_words or 2 * len(english) > len(words))
 
 
 def check(pair: Pair) -> Iterator[Finding]:
@@ -102,3 +104,5 @@ def check(pair: Pair) -> Iterator[Finding]:
     elif _is_mostly_english(pair):
         code = "untranslated" if pair.source.language == "en" else "wrong_language"
         yield Finding(code, "the translation is in English", span)
+    elif is_near_copy(pair):
+        yield Finding("untranslated", NEAR_COPY, span)

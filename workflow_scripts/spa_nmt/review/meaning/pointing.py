@@ -13,6 +13,8 @@ from spa_nmt.segments.masking import has_words
 if TYPE_CHECKING:
     from spa_nmt.review.meaning.passages import Passage
 
+MEANING_CODES = frozenset({"words_changed", "words_left_out", "words_added", "meaning_differs"})
+
 LEAST_PROBABILITY = 0.25  # of a token's lacking a counterpart, for its word to be named
 MOST_PHRASES = 3  # that are named on each side of a passage
 MOSTLY = 0.6  # where this share of the tokens lacks a counterpart, no words are singled out
