@@ -4,6 +4,7 @@ import openpyxl
 import pytest
 
 from spa_nmt import SpaError
+from spa_nmt.common.progress import log
 from spa_nmt.review.glossary import Glossary
 from spa_nmt.segments.segment import Segment
 
@@ -168,3 +169,72 @@ def test_a_workbook_is_a_table(tmp_path):
 def test_a_glossary_that_cannot_be_used_says_why(tmp_path, name, content, message):
     with pytest.raises(SpaError, match=message):
         findings(loaded(tmp_path / name, content), "A folder", "Ein Ordner")
+
+
+@pytest.fixture
+def said(caplog, monkeypatch):
+    """A command that ran in an earlier test leaves the log to itself."""
+    monkeypatch.setattr(log, "propagate", True)
+    return caplog
+
+
+def workbook_of(path, sheets):
+    workbook = openpyxl.Workbook()
+    for title, rows in sheets.items():
+        sheet = workbook.create_sheet(title)
+        sheet.sheet_state = "hidden" if title == "Old" else "visible"
+        for row in rows:
+            sheet.append(row)
+    workbook.save(path)
+    return Glossary.load(path)
+
+
+def test_every_sheet_is_read_however_it_titles_the_languages_or_is_named(tmp_path, said):
+    sheets = {
+        "Nouns": [["en", "de"], ["folder", "Ordner"]],
+        "Banned": [["English", "de-DE", "Not allowed"], ["folder", None, "Mappe"]],
+        "Names": [["source", "target"], ["Word", "Word"]],
+        "Loose": [["book", "Buch"]],
+        "Old": [["en", "de"], ["folder", "Fach"]],
+    }
+    assert_has_the_three_rules(workbook_of(tmp_path / "terms.xlsx", sheets))
+    assert "the hidden sheet 'Old'; the sheet 'Loose', which has no header" in said.text
+
+
+def test_each_line_of_a_cell_is_a_term(tmp_path):
+    rows = [["en", "de"], ["folder", "Ordner\nVerzeichnis"]]
+    for glossary in (
+        workbook_of(tmp_path / "terms.xlsx", {"Terms": rows}),
+        loaded(tmp_path / "terms.csv", 'en,de\r\nfolder,"Ordner\r\nVerzeichnis"\r\n'),
+    ):
+        assert codes(glossary, "A folder", "Ein Verzeichnis") == []
+        assert codes(glossary, "A folder", "Ein Fach") == ["term_missing"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "unread"),
+    [
+        ("a.csv", "en,de,Tabu,Comment\nfolder,Ordner,Mappe,ok\n", "a.csv: column 3 ('Tabu')."),
+        ("a.csv", "en,de,\nfolder,Ordner,Mappe\n", "a.csv: column 3 (with no title)."),
+        ("a.csv", "Terms,\nbook,Buch\nen,de\nfolder,Ordner\n", "a.csv: line 2, which is above"),
+        ("a.tbx", TBX_2.replace(' xml:lang="de-DE"', ""), "2 term(s) with no entry or no language"),
+    ],
+)
+def test_a_glossary_names_what_it_left(tmp_path, said, name, content, unread):
+    loaded(tmp_path / name, content)
+    assert unread in said.text
+
+
+def test_id_is_indonesian_unless_it_heads_numbers(tmp_path, said):
+    glossary = loaded(tmp_path / "a.csv", "en,id,no,Avoid,Note\nbook,buku,1,kitab,Checked\n")
+    found = glossary.findings(Segment("A book"), Segment("Sebuah kitab"), ("en", "id"))
+    assert [finding.code for finding in found] == ["term_forbidden"]
+    assert not said.text
+
+
+def test_another_regions_terms_do_not_fill_the_gaps_in_a_column(tmp_path):
+    glossary = loaded(tmp_path / "a.csv", "en,pt-PT,pt-BR\nfile,ficheiro,\nscreen,ecrã,tela\n")
+    found = glossary.findings(
+        Segment("File and screen"), Segment("Arquivo e ecrã"), ("en", "pt-BR")
+    )
+    assert len(found) == 1 and "tela" in found[0].message

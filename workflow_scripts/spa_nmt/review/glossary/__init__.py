@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.languages import best_match, english_name
+from spa_nmt.common.progress import log
 from spa_nmt.data.reader import TextFile
 from spa_nmt.review.checks.pair import Pair, Side, quoted
 from spa_nmt.review.findings import Finding, Languages
@@ -16,6 +17,11 @@ from spa_nmt.review.glossary.table import read_table
 from spa_nmt.review.glossary.tbx import read_tbx
 from spa_nmt.review.glossary.terms import SOURCE, TARGET, Concept
 from spa_nmt.segments.segment import Segment
+
+_TITLES_THAT_ARE_READ = (
+    "A column is read if its title is a language, source, target, forbidden, status or "
+    "do not translate."
+)
 
 
 class _Rule(NamedTuple):
@@ -116,13 +122,19 @@ class Glossary:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Glossary":
-        """Reads TBX if the file's name ends in .tbx or .xml, and otherwise a table."""
+        """Reads TBX if the file's name ends in .tbx or .xml, and otherwise a table.
+
+        A warning names every part of the file that may hold terms and is not read.
+        """
         file = TextFile(Path(path))
         is_tbx = file.path.suffix.lower() in (".tbx", ".xml")
-        concepts = read_tbx(file) if is_tbx else read_table(file)
-        if not any(concept.terms for concept in concepts):
+        contents = read_tbx(file) if is_tbx else read_table(file)
+        if contents.unread:
+            advice = "" if is_tbx else f" {_TITLES_THAT_ARE_READ}"
+            log.warning(f"Warning: not read in {file}: {'; '.join(contents.unread)}.{advice}")
+        if not any(concept.terms for concept in contents.concepts):
             raise SpaError(f"{file} has no terms. Check that it is the glossary that you meant.")
-        return cls(concepts, str(file))
+        return cls(contents.concepts, str(file))
 
     def findings(
         self, source: Segment, translation: Segment, languages: Languages
@@ -147,26 +159,33 @@ class Glossary:
             findings += _forbidden_terms(rules[-1], pair.translation, allowed)
         return list(dict.fromkeys(findings))
 
-    def _column(self, language: str, role: str) -> str | None:
+    def _columns(self, language: str, role: str) -> list[str]:
+        """Returns the keys that serve a language, the best first. Sheets may spell it differently.
+
+        Another region's terms serve only if the glossary has no better ones.
+        """
         tags = [tag for tag in self._languages if tag not in (SOURCE, TARGET)]
-        tag = best_match(language, tags, any_region=True) if language else None
-        return tag or (role if role in self._languages else None)
+        columns: list[str] = []
+        while language and (tag := best_match(language, tags, any_region=not columns)):
+            columns.append(tag)
+            tags.remove(tag)
+        return [*columns, role]
 
     def _rules_for(self, languages: Languages) -> list[_Rule]:
         """Returns a rule for each source term, and last any rule that has no term."""
-        source_column = self._column(languages[0], SOURCE)
-        target_column = self._column(languages[1], TARGET)
+        source_columns = self._columns(languages[0], SOURCE)
+        target_columns = self._columns(languages[1], TARGET)
         rules: dict[str, _Rule] = {}
         for concept in self._concepts:
-            source_terms = [term.text for term in concept.terms.get(source_column or "", [])]
-            if not source_terms and concept.terms.keys() - {target_column}:
+            source_terms = [term.text for term in concept.terms_in(source_columns)]
+            if not source_terms and concept.terms.keys() - set(target_columns):
                 continue
             for text in source_terms or [""]:
                 key = text if concept.untranslatable or text.isupper() else text.casefold()
                 rule = rules.setdefault(key, _Rule(text, matching.anchor(text), [], [], []))
                 if concept.untranslatable:
                     rule.kept.append(text)
-                for term in concept.terms.get(target_column or "", []):
+                for term in concept.terms_in(target_columns):
                     if term.forbidden:
                         rule.forbidden.append(term.text)
                     elif term.text == text and text != text.lower():  # a name that stays

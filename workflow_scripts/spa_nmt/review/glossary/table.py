@@ -1,15 +1,16 @@
 """Reads a glossary from CSV, TSV or a workbook. docs/checks.md describes its columns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 
 import regex
 
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.languages import named_in
 from spa_nmt.data.reader import TextFile
-from spa_nmt.data.sheets import table_rows
-from spa_nmt.review.glossary.terms import SOURCE, TARGET, Concept
+from spa_nmt.data.sheets import Row, is_workbook, table_rows
+from spa_nmt.data.workbooks import read_sheets
+from spa_nmt.review.glossary.terms import SOURCE, TARGET, Concept, Contents
 
 MOST_TITLE_ROWS = 20  # above the header
 
@@ -19,9 +20,14 @@ _ROLES = {
 }
 _TITLE_LANGUAGES = "de fr es it pt nl pl ru uk tr ja zh ko ar hi".split()  # besides English
 _STATUS_TITLES = ("status", "flags", "rule", "usage")
-_OTHER_TITLES = ("id", "pos", "no", "key", "ref", "tag")  # some are language codes too
-_FORBIDDEN = r"forbidden|deprecated|obsolete|banned|avoid|do not use|don't use"
-_FORBIDDEN_TITLE = regex.compile(rf"\W*\b(?:{_FORBIDDEN})(?: terms?| translations?)?\b\W*")
+_CODES_OR_COUNTERS = ("id", "no")  # Indonesian and Norwegian, unless they head numbers
+# These columns hold no terms and no rules, so nothing is lost with them.
+_REMARK_TITLE = regex.compile(
+    r"(?:(?:source|target) )?(?:id|no|#|key|ref|tag|pos|part of speech|comment|note|remark|"
+    r"definition|description|explanation|context|example)s?"
+)
+_FORBIDDEN = r"forbidden|deprecated|obsolete|banned|avoid|do not use|don't use|not allowed"
+_FORBIDDEN_TITLE = regex.compile(rf"\W*\b(?:{_FORBIDDEN})(?: (?:term|translation|word)s?)?\b\W*")
 _FORBIDDEN_STATUS = regex.compile(_FORBIDDEN)
 _KEEP_STATUS = regex.compile(r"keep|dnt|do not translate|don't translate|untranslatable|read only")
 _ORDINARY_STATUS = regex.compile(r"|required|preferred|approved|admitted|allowed|terminology")
@@ -40,38 +46,59 @@ class _Columns:
 
     terms: dict[int, str] = field(default_factory=dict)  # the language of each
     forbidden: dict[int, str] = field(default_factory=dict)  # empty for the last language
-    keep: int | None = None
-    status: int | None = None
+    keep: list[int] = field(default_factory=list)
+    status: list[int] = field(default_factory=list)
+    remarks: list[int] = field(default_factory=list)
 
     @classmethod
-    def titled(cls, header: list[str]) -> "_Columns":
+    def titled(cls, header: list[str], rows: list[Row]) -> "_Columns":
         columns = cls()
         for place, cell in enumerate(header):
             title = _simplified(cell)
             if title in _ROLES:
                 columns.terms[place] = _ROLES[title]
             elif title in _STATUS_TITLES:
-                columns.status = place
+                columns.status.append(place)
             elif _KEEP_STATUS.fullmatch(title):
-                columns.keep = place
+                columns.keep.append(place)
             elif _FORBIDDEN_TITLE.search(title):
-                language = _FORBIDDEN_TITLE.sub("", cell.casefold().replace("_", " ")).strip()
-                columns.forbidden[place] = (
-                    named_in(language.replace(" ", "-"), _TITLE_LANGUAGES) or ""
-                )
-            elif title not in _OTHER_TITLES and (tag := named_in(cell.strip(), _TITLE_LANGUAGES)):
+                language = _FORBIDDEN_TITLE.sub("", cell.casefold().replace("_", " ")).strip(" )]")
+                tag = _language_in(language) or _language_in(language.replace(" ", "-"))
+                columns.forbidden[place] = tag or ""
+            elif title in _CODES_OR_COUNTERS and columns.terms and not _is_numbered(place, rows):
+                columns.terms[place] = title
+            elif _REMARK_TITLE.fullmatch(title):
+                columns.remarks.append(place)
+            elif tag := _language_in(cell):
                 columns.terms[place] = tag
         return columns
 
     @property
     def is_header(self) -> bool:
-        has_rule = bool(self.forbidden) or self.keep is not None or self.status is not None
+        has_rule = bool(self.forbidden or self.keep or self.status)
         return len(self.terms) > 1 or (len(self.terms) == 1 and has_rule)
+
+    @property
+    def known(self) -> set[int]:
+        return {*self.terms, *self.forbidden, *self.keep, *self.status, *self.remarks}
+
+
+def _language_in(title: str) -> str | None:
+    return named_in(title, _TITLE_LANGUAGES)
+
+
+def _is_numbered(place: int, rows: list[Row]) -> bool:
+    cells = [cells[place] for _, cells in rows if place in _filled(cells)]
+    return all(regex.search(r"\d", cell) for cell in cells)
+
+
+def _filled(cells: list[str]) -> list[int]:
+    return [place for place, cell in enumerate(cells) if cell.strip()]
 
 
 def _concept(cells: dict[int, str], columns: _Columns, place: str) -> Concept:
     """Reads one row. `place` names it in messages."""
-    status = _simplified(cells.get(columns.status, "")) if columns.status is not None else ""
+    status = ", ".join(filter(None, (_simplified(cells.get(at, "")) for at in columns.status)))
     statuses = [part.strip() for part in status.split(",")]
     is_forbidden = any(map(_FORBIDDEN_STATUS.fullmatch, statuses))
     is_kept = any(map(_KEEP_STATUS.fullmatch, statuses))
@@ -80,7 +107,7 @@ def _concept(cells: dict[int, str], columns: _Columns, place: str) -> Concept:
             f"{place}: the status {status!r} is not known. "
             "Use required, forbidden or keep, or leave it empty."
         )
-    if columns.keep is not None and _simplified(cells.get(columns.keep, "")) not in _NO:
+    if any(_simplified(cells.get(column, "")) not in _NO for column in columns.keep):
         is_kept = True
     concept = Concept(untranslatable=is_kept)
     first_language, *translated = columns.terms.values()
@@ -109,16 +136,54 @@ def _only_target(columns: _Columns, place: str) -> str:
     return TARGET if TARGET in languages or len(languages) == 1 else languages[-1]
 
 
-def read_table(file: TextFile) -> list[Concept]:
-    rows = (row for row in table_rows(file, {}) if any(cell.strip() for cell in row[1]))
-    for _, header in islice(rows, MOST_TITLE_ROWS + 1):
-        columns = _Columns.titled(header)
+def read_table(file: TextFile) -> Contents:
+    """Reads a text table, or every sheet of a workbook that is not hidden."""
+    contents = Contents()
+    has_header = False
+    for sheet in _visible_sheets(file, contents) if is_workbook(file, {}) else [None]:
+        rows = table_rows(file, {"sheet": sheet, "line_breaks": True})
+        filled_rows = [row for row in rows if _filled(row[1])]
+        if _read_rows(filled_rows, file, sheet, contents):
+            has_header = True
+        elif filled_rows:
+            contents.unread.append(f"the sheet {sheet!r}, which has no header of languages")
+    if not has_header:
+        raise SpaError(
+            f"{file} has no header that a glossary needs. Title its columns by their languages, "
+            "such as en and de, or source and target."
+        )
+    return contents
+
+
+def _visible_sheets(file: TextFile, contents: Contents) -> Sequence[str | None]:
+    sheets = read_sheets(str(file), file.path.read_bytes())
+    contents.unread += [
+        f"the hidden sheet {sheet.title!r}" for sheet in sheets if not sheet.is_visible
+    ]
+    return [sheet.title for sheet in sheets if sheet.is_visible]
+
+
+def _read_rows(rows: list[Row], file: TextFile, sheet: str | None, contents: Contents) -> bool:
+    """Adds the rows under the header to `contents`, and returns whether there is a header."""
+    for index, (_, header) in enumerate(rows[: MOST_TITLE_ROWS + 1]):
+        above, below = rows[:index], rows[index + 1 :]
+        columns = _Columns.titled(header, below)
         if columns.is_header:
-            return [
-                _concept(dict(enumerate(cells)), columns, f"{file}, line {line}")
-                for line, cells in rows
-            ]
-    raise SpaError(
-        f"{file} has no header that a glossary needs. Title its columns by their languages, "
-        "such as en and de, or source and target."
-    )
+            break
+    else:
+        return False
+
+    of_sheet = f" of the sheet {sheet!r}" if sheet else ""
+    for line, cells in below:
+        place = f"{file}, line {line}{of_sheet}"
+        contents.concepts.append(_concept(dict(enumerate(cells)), columns, place))
+    contents.unread += [
+        f"line {line}{of_sheet}, which is above the header"
+        for line, cells in above
+        if len(_filled(cells)) > 1  # and so more than a title
+    ]
+    filled_columns = {column for _, cells in below for column in _filled(cells)}
+    for column in sorted(filled_columns - columns.known):
+        title = repr(header[column].strip()) if column in _filled(header) else "with no title"
+        contents.unread.append(f"column {column + 1}{of_sheet} ({title})")
+    return True

@@ -1,5 +1,6 @@
 """Reads a glossary in TBX, of version 2 (`martif`) or 3 (`tbx`)."""
 
+from collections import Counter
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, ParseError
 
@@ -7,8 +8,9 @@ from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import parse
 
 from spa_nmt.common.errors import SpaError
+from spa_nmt.common.languages import code_of, find, is_code
 from spa_nmt.data.reader import TextFile, open_bytes
-from spa_nmt.review.glossary.terms import Concept
+from spa_nmt.review.glossary.terms import Concept, Contents
 
 _LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 _STATUS_TYPES = ("administrativestatus", "normativeauthorization", "status", "usagestatus")
@@ -36,8 +38,11 @@ def _concept(entry: Element) -> Concept:
     untranslatable = "read-only" in flags or "no" in _notes(entry, _NEED_TYPES)
     concept = Concept(untranslatable=untranslatable)
     for index, section in enumerate(_named(entry, "langSet", "langSec")):
-        language = section.get(_LANGUAGE) or section.get("lang") or ""
-        for group in _named(section, "tig", "ntig", "termSec"):
+        written = section.get(_LANGUAGE) or section.get("lang") or ""
+        language = code_of(find(written) or written)
+        if not is_code(language):
+            continue
+        for group in list(_named(section, "tig", "ntig", "termSec")) or [section]:
             statuses = _notes(group, _STATUS_TYPES)
             forbidden = any(status.startswith(_FORBIDDING_STATUSES) for status in statuses)
             if "forbidden" in flags and index > 0:  # Weblate writes the source first
@@ -47,7 +52,7 @@ def _concept(entry: Element) -> Concept:
     return concept
 
 
-def read_tbx(file: TextFile) -> list[Concept]:
+def read_tbx(file: TextFile) -> Contents:
     try:
         with open_bytes(file) as stream:
             root = parse(stream).getroot()
@@ -55,4 +60,14 @@ def read_tbx(file: TextFile) -> list[Concept]:
         raise SpaError(
             f"{file} is not XML that can be read ({error}). Repair it or export it again."
         ) from None
-    return [_concept(entry) for entry in _named(root, "termEntry", "conceptEntry")]
+    concepts = [_concept(entry) for entry in _named(root, "termEntry", "conceptEntry")]
+    written = Counter(" ".join("".join(term.itertext()).split()) for term in _named(root, "term"))
+    read = Counter(
+        term.text for concept in concepts for terms in concept.terms.values() for term in terms
+    )
+    left = [text for text in written - read if text]
+    if not left:
+        return Contents(concepts)
+    return Contents(
+        concepts, [f"{len(left):,} term(s) with no entry or no language, such as {left[0]!r}"]
+    )

@@ -22,7 +22,23 @@ class Concept:
     terms: dict[str, list[Term]] = field(default_factory=dict)  # by language tag, or by role
     untranslatable: bool = False
 
+    def terms_in(self, keys: list[str]) -> list[Term]:
+        """Returns the terms that any of the keys forbids, and those of the first to allow some."""
+        terms: list[Term] = []
+        for key in keys:
+            has_allowed = any(not term.forbidden for term in terms)
+            terms += [term for term in self.terms.get(key, []) if term.forbidden or not has_allowed]
+        return terms
+
     def add(self, language: str, text: str, forbidden: bool = False) -> None:
         """Adds a term, unless it is blank."""
         if text.strip():
             self.terms.setdefault(language, []).append(Term(" ".join(text.split()), forbidden))
+
+
+@dataclass
+class Contents:
+    """What was read of a file, and a phrase for each part of it that was not."""
+
+    concepts: list[Concept] = field(default_factory=list)
+    unread: list[str] = field(default_factory=list)
