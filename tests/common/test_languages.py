@@ -3,7 +3,7 @@ from babel import Locale
 
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.languages import best_match, named_in, parse, resolve
-from spa_nmt.documents.languages import declared_language, language_in_path
+from spa_nmt.documents.languages import declared_language, is_other_language, language_in_path
 
 pytestmark = pytest.mark.driver
 
@@ -61,10 +61,21 @@ def test_a_models_own_codes_stand_as_they_are():
 
 @pytest.mark.parametrize(
     ("header", "tag"),
-    [("pt_br", "pt-BR"), ("Japanese", "ja"), ("LANGUAGE", None), ("", None), ("zz", "zz")],
+    [
+        ("pt_br", "pt-BR"),
+        ("Japanese", "ja"),
+        ("German (du)", "de"),
+        ("LANGUAGE", None),
+        ("", None),
+        ("zz", "zz"),
+    ],
 )
 def test_a_header_names_its_language(header, tag):
     assert declared_language(header) == tag
+
+
+def test_a_header_that_names_no_language_is_not_taken_for_the_one_at_hand():
+    assert is_other_language(declared_language("Elvish"), "de")
 
 
 @pytest.mark.parametrize(

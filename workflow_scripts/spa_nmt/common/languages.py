@@ -17,7 +17,7 @@ from spa_nmt.common.errors import SpaError
 
 _TAG = re.compile(r"[a-z]{2,3}(-[a-z0-9]{1,8})*")
 _POSIX_LOCALE = re.compile(
-    r"(?P<tag>[a-z0-9-]+)(\.(utf|iso|euc|cp|koi|gb|big)[\w-]*)?(@(?P<modifier>\w+))?"
+    r"(?P<tag>[a-z0-9-]+)(\.(utf|iso|euc|cp|koi|gb|big|sjis|windows)[\w-]*)?(@(?P<modifier>\w+))?"
 )
 _ANDROID_REGION = re.compile(r"-r([a-z]{2}|\d{3})$")
 _ROLE_OF_COLUMN = re.compile(r"^(source|target|src|tgt|text|translation)[ :_-]+")

@@ -6,7 +6,7 @@ from pathlib import PurePath
 
 from babel import Locale, localedata
 
-from spa_nmt.common.languages import best_match, code_of, find, is_code, parse, tag_in
+from spa_nmt.common.languages import best_match, code_of, find, named_in, parse, tag_in
 
 _UNDECIDED = ("ll", "ll_cc", "und", "language")  # as templates leave it
 _SEPARATOR = re.compile(r"[._-]")
@@ -26,7 +26,7 @@ def declared_language(written: str | None) -> str | None:
     written = (written or "").strip()
     if not written or written.lower() in _UNDECIDED:
         return None
-    tag = find(written)
+    tag = find(written) or named_in(written)
     return code_of(tag) if tag else written
 
 
@@ -125,7 +125,7 @@ def _sure_locale_in(word: str) -> str | None:
 
 
 def is_other_language(declared: str | None, language: str) -> bool:
-    """Returns whether both languages are known, and differ by more than their region."""
-    if not declared or not language or not is_code(declared):
+    """Returns whether both languages are stated, and differ by more than their region."""
+    if not declared or not language:
         return False
     return not best_match(language, [declared], any_region=True)
