@@ -117,7 +117,8 @@ def test_a_locales_folder_counts_when_one_works_inside_it(tmp_path, monkeypatch)
         ("en_XX", ("en", "latn", "")),
         ("zh-TW", ("zh", "hant", "tw")),
         ("es-419", ("es", "latn", "419")),
-        ("sh", ("sr", "latn", "")),
+        ("prs", ("fa", "arab", "af")),
+        ("hbs", ("sh", "", "")),
         ("", ("", "", "")),
     ],
 )

@@ -25,6 +25,8 @@ _NAME_AND_DETAILS = re.compile(r"(?P<name>[^(\[,]*)[(\[,](?P<details>[^)\]]*)[)\
 _NO_REGION = "xx"  # as in mBART's en_XX
 _NO_LANGUAGE = "und"
 _SCRIPTS_BY_MODIFIER = {"latin": "latn", "latn": "latn", "cyrillic": "cyrl", "cyrl": "cyrl"}
+# CLDR takes Serbo-Croatian for Serbian, but models mean Bosnian and Croatian by it too.
+_OWN_ALIASES = {"no": "nb", "sh": "sh", "hbs": "sh"}
 # Android and Java still write these.
 _WITHDRAWN_CODES = {"iw": "he", "in": "id", "ji": "yi", "jw": "jv", "mo": "ro"}
 _IRREGULAR_TAGS = {
@@ -196,8 +198,8 @@ def _subtags_by_name() -> dict[str, str]:
 def parse(tag: str) -> Tag:
     """Returns a tag's parts, with the language's shortest code: `deu_Latn` has `de`."""
     language, *subtags = normalised(tag).split("-")
-    aliases = {**get_global("language_aliases"), "no": "nb"}
-    language, *implied = normalised(aliases.get(language, language)).split("-")  # sh is sr-Latn
+    aliases = {**get_global("language_aliases"), **_OWN_ALIASES}
+    language, *implied = normalised(aliases.get(language, language)).split("-")  # prs is fa-AF
     subtags += implied
     script = next((subtag for subtag in subtags if _is_script(subtag)), "")
     region = next((subtag for subtag in subtags if _is_region(subtag)), "")
