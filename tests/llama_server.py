@@ -140,3 +140,4 @@ def add_vocabulary(writer, folder, config):
 
 if __name__ == "__main__":
     asyncio.run(install(sys.argv[1]))
+    os._exit(0)  # rattler's threads may crash the interpreter as it shuts down.

@@ -127,8 +127,12 @@ class Backend(ABC):
         try:
             with unfinished_work(output, [model, self.identity]) as self._unfinished:
                 yield
+                self.refuse_if_all_rejected()
         finally:
             self._unfinished = None
+
+    def refuse_if_all_rejected(self) -> None:  # noqa: B027, since only a server rejects a pair
+        """Raises if no pair could be scored, which the rows do not show."""
 
     def encoder_means(self, sources: list[Ids]) -> np.ndarray:
         """Returns each source's mean state, [sentences, d]."""

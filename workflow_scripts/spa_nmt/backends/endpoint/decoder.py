@@ -1,10 +1,9 @@
 """Turns sentences into concurrent requests, and the replies into decode records."""
 
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from functools import cached_property, partial
 from multiprocessing.pool import ThreadPool
-from pathlib import Path
 from threading import Event
 from typing import Any, NamedTuple
 
@@ -145,13 +144,9 @@ class EndpointDecoder(Backend):
     def identity(self) -> dict[str, Any]:
         return super().identity | self._endpoint
 
-    @contextmanager
-    def keeping_work(self, output: Path | None, model: Any = None) -> Iterator[None]:
-        """A run also fails if the server has rejected every pair, which its rows do not show."""
-        with super().keeping_work(output, model):
-            yield
-            if _SOME_UNSCORED in self._warnings and not self._took_a_pair:
-                raise RemoteError("The server rejected every pair, for the reason given above.")
+    def refuse_if_all_rejected(self) -> None:
+        if _SOME_UNSCORED in self._warnings and not self._took_a_pair:
+            raise RemoteError("The server rejected every pair, for the reason given above.")
 
     def _draw(self, source: Ids, temperature: float = 0.0, seed: int = 0) -> Draw:
         most_tokens = self.length_limit(source) + 1  # a server counts the end too
