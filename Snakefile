@@ -7,11 +7,14 @@ from snakemake.utils import min_version
 
 min_version("9.27")
 
-# A job on a cluster uses the copy of the package that was made when its run started.
+# A job on a cluster uses the copy of the package that was made when its run started, even if a
+# Snakefile that includes this one has imported another.
 if workflow.remote_exec:
     sys.path.insert(0, os.path.join(os.environ["SPA_RUN"], "code"))
+    for module in [name for name in sys.modules if name.partition(".")[0] == "spa_nmt"]:
+        del sys.modules[module]
 else:
-    sys.path.insert(0, os.path.join(workflow.basedir, "workflow_scripts"))
+    sys.path.insert(0, os.path.join(str(workflow.current_basedir), "workflow_scripts"))
 
 from spa_nmt.pipeline.run.declarations import made_by, stage
 from spa_nmt.pipeline.run.flow import Flow

@@ -17,7 +17,7 @@ rule self_translate:
     output: flow.folder("self_translate", leaves=["source.txt", "target.txt", "set.json"])
     log: flow.log()
     benchmark: flow.benchmark()
-    threads: flow.threads
+    threads: flow.threads("self_translate")
     resources: mem_mb=16000, runtime=240, gpu=flow.gpus("self_translate"), nodes=1
     shell: stage("self_translation:self_translate")
 

@@ -1,4 +1,6 @@
 BUNDLE = "bundles/{system}/seed{seed}/bundle.json"
+# On SLURM the driver submits these short jobs in batches, and a batch gets the resources of one.
+# Snakemake's own `group` would ask for a GPU for each member.
 
 
 rule fit_encoder:
@@ -10,12 +12,11 @@ rule fit_encoder:
     output: flow.folder("fit_encoder", leaves=["encoder.safetensors"])
     log: flow.log()
     benchmark: flow.benchmark()
-    threads: flow.threads
+    threads: flow.threads("fit_encoder")
     resources: mem_mb=16000, runtime=30, gpu=flow.gpus("fit_encoder"), nodes=1
     shell: stage("models:fit_encoder")
 
 
-# These jobs are short but not in a `group`, since the SLURM plug-in asks for a GPU for each member.
 rule decode:
     """Translate one set with one model, and record its uncertainty."""
     input:
@@ -26,7 +27,7 @@ rule decode:
     output: flow.folder("decode", leaves=["records.npz"])
     log: flow.log()
     benchmark: flow.benchmark()
-    threads: flow.threads
+    threads: flow.threads("decode")
     resources: mem_mb=16000, runtime=30, gpu=flow.gpus("decode"), nodes=1
     shell: stage("models:decode")
 
@@ -41,7 +42,7 @@ rule score:
     output: flow.folder("score", leaves=["records.npz"])
     log: flow.log()
     benchmark: flow.benchmark()
-    threads: flow.threads
+    threads: flow.threads("score")
     resources: mem_mb=16000, runtime=30, gpu=flow.gpus("score"), nodes=1
     shell: stage("models:score")
 
@@ -57,7 +58,7 @@ rule calibrate:
     output: flow.folder("calibrate", leaves=["training.safetensors", "calibration.json"])
     log: flow.log()
     benchmark: flow.benchmark()
-    threads: flow.threads
+    threads: flow.threads("calibrate")
     resources: mem_mb=16000, runtime=30, gpu=flow.gpus("calibrate"), nodes=1
     shell: stage("models:calibrate")
 

@@ -30,7 +30,7 @@ rule train_standard:
     output: flow.folder("train_standard", leaves=TRAINED_FILES)
     log: flow.log()
     benchmark: flow.benchmark()
-    threads: flow.threads
+    threads: flow.threads("train_standard")
     priority: 10
     resources: mem_mb=32000, runtime=1440, gpu=flow.gpus("train_standard"), nodes=1
     shell: stage("training:train")
@@ -45,7 +45,7 @@ rule train_cycle:
     output: flow.folder("train_cycle", leaves=["last.pt", "state.pt", "curves.json"])
     log: flow.log()
     benchmark: flow.benchmark()
-    threads: flow.threads
+    threads: flow.threads("train_cycle")
     priority: 10
     resources: mem_mb=32000, runtime=720, gpu=flow.gpus("train_cycle"), nodes=1
     shell: stage("training:train")
@@ -59,7 +59,7 @@ rule store:
     output: flow.folder("store", leaves=["predictions.h5"])
     log: flow.log()
     benchmark: flow.benchmark()
-    threads: flow.threads
+    threads: flow.threads("store")
     priority: 10
     resources: mem_mb=16000, runtime=120, gpu=flow.gpus("store"), nodes=1
     shell: stage("storing:store")
@@ -76,7 +76,7 @@ rule train_student:
     output: flow.folder("train_student", leaves=TRAINED_FILES)
     log: flow.log()
     benchmark: flow.benchmark()
-    threads: flow.threads
+    threads: flow.threads("train_student")
     priority: 10
     resources: mem_mb=32000, runtime=1440, gpu=flow.gpus("train_student"), nodes=1
     shell: stage("training:train")
@@ -92,7 +92,7 @@ rule train_refit:
     output: flow.folder("train_refit", leaves=TRAINED_FILES)
     log: flow.log()
     benchmark: flow.benchmark()
-    threads: flow.threads
+    threads: flow.threads("train_refit")
     priority: 10
     resources: mem_mb=24000, runtime=480, gpu=flow.gpus("train_refit"), nodes=1
     shell: stage("training:train")

@@ -6,6 +6,7 @@ network namespace that has only a loopback interface. Its jobs therefore have no
 """
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -21,11 +22,12 @@ NODES = ("cpu1", "gpu1", "gpu2")
 SYSTEM_PATH = f"{os.environ['PATH']}:/usr/sbin:/sbin"
 # getaddrinfo does not count 127.0.0.1 as an address, so the interface gets a second one.
 WITH_LOOPBACK = 'ip link set lo up && ip addr add 127.0.0.2/8 dev lo && exec "$@"'
+REQUEUE_SECONDS = 15  # for which a requeued job is held back. SLURM's default is 120
 CONFIG = """
 ClusterName=test
 SlurmctldHost={host}(127.0.0.1)
 SlurmUser=root
-AuthInfo=socket={home}/munge.socket
+AuthInfo=socket={home}/munge.socket,cred_expire={requeue_seconds}
 StateSaveLocation={home}/state
 SlurmdSpoolDir={home}/spool-%n
 SlurmctldPidFile={home}/controller.pid
@@ -40,7 +42,8 @@ DefMemPerCPU=500
 SchedulerParameters=sched_interval=1,batch_sched_delay=0,bf_interval=1
 SlurmdParameters=config_overrides
 ReturnToService=2
-MinJobAge=3600
+MinJobAge={remembered_seconds}
+MessageTimeout=5
 KillWait=5
 GresTypes=gpu
 NodeName=DEFAULT CPUs=16 RealMemory=128000
@@ -80,6 +83,8 @@ class Cluster:
         self.variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
         self.variables["PATH"] = f"{home}/bin:{SYSTEM_PATH}"
         self.variables["SLURM_CONF"] = f"{home}/slurm.conf"
+        self.controller = None
+        self.start_controller = None
 
     def call(self, *command, check=True, cwd=None):
         options = {"env": self.variables, "cwd": cwd or self.home, "check": check}
@@ -97,9 +102,23 @@ class Cluster:
         """Returns a line on the job, or on each job that the cluster has seen."""
         return self.call("scontrol", "--oneliner", "show", "job", *job)
 
+    def restarts(self, job):
+        return int(re.search(r"Restarts=(\d+)", self.describe(job))[1])
+
+    @contextmanager
+    def down(self):
+        """Stops the controller for a while. The jobs that run go on."""
+        self.controller.terminate()
+        self.controller.wait()
+        try:
+            yield
+        finally:
+            self.start_controller()
+
 
 @contextmanager
-def local_cluster():
+def local_cluster(remembered_seconds=3600):
+    """SLURM lists a job for so long after its end. Its own default is 300."""
     with ExitStack() as stack:
         home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="slurm")))
         cluster = Cluster(home)
@@ -112,7 +131,7 @@ def local_cluster():
             stack.callback(process.terminate)
             return process
 
-        _write_settings(cluster)
+        _write_settings(cluster, remembered_seconds)
         munge = start_daemon(
             *("unshare", "--net", "sh", "-c", WITH_LOOPBACK, "sh"),
             *("munged", "--foreground", "--force"),
@@ -124,8 +143,13 @@ def local_cluster():
         wait_for((home / "munge.socket").exists)
         in_namespace = ["nsenter", f"--net=/proc/{munge.pid}/ns/net"]
         _wrap_clients(home, in_namespace)
-        start_daemon(*in_namespace, "slurmctld", "-D", "-c")
-        wait_for(lambda: "UP" in cluster.call("scontrol", "ping", check=False).split())
+
+        def start_controller(*options):
+            cluster.controller = start_daemon(*in_namespace, "slurmctld", "-D", *options)
+            wait_for(lambda: "UP" in cluster.call("scontrol", "ping", check=False).split())
+
+        cluster.start_controller = start_controller
+        start_controller("-c")
         for node in NODES:
             start_daemon(*in_namespace, "slurmd", "-D", "-c", "-N", node)
         wait_for(lambda: cluster.call("sinfo", "-h", "-o", "%T:%D", check=False) == "idle:3")
@@ -137,13 +161,14 @@ def local_cluster():
                 wait_for(lambda: not cluster.queue())
 
 
-def _write_settings(cluster):
+def _write_settings(cluster, remembered_seconds):
     home = cluster.home
     home.chmod(0o755)
     for name in ("bin", "state", *(f"spool-{node}" for node in NODES)):
         (home / name).mkdir()
     host = socket.gethostname().split(".")[0]
-    (home / "slurm.conf").write_text(CONFIG.format(home=home, host=host))
+    times = {"requeue_seconds": REQUEUE_SECONDS, "remembered_seconds": remembered_seconds}
+    (home / "slurm.conf").write_text(CONFIG.format(home=home, host=host, **times))
     (home / "gres.conf").write_text(
         f"AutoDetect=off\nNodeName=gpu[1-2] Name=gpu Type=pretend File={home}/gpu[0-1]\n"
     )
@@ -153,9 +178,9 @@ def _write_settings(cluster):
 
 
 def _wrap_clients(home, in_namespace):
-    """Snakemake drops the SLURM_* variables before it calls a client, so each sets its own."""
+    """As on some real sites, a client finds the cluster only if SLURM_CONF has been kept."""
     for client in CLIENTS:
         command = " ".join([*in_namespace, shutil.which(client, path=SYSTEM_PATH)])
         wrapper = home / "bin" / client
-        wrapper.write_text(f'#!/bin/sh\nSLURM_CONF={home}/slurm.conf exec {command} "$@"\n')
+        wrapper.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
         wrapper.chmod(0o755)

@@ -2,7 +2,7 @@
 
 A toy job spends four fifths of its time on those imports. The tests name this engine as their
 `engine.python`. Snakemake still starts every job, and every job still runs the run's own copy of
-the package in a process of its own, which gets the job's signals and dies with it.
+the package in a process of its own, which gets none of the job's signals and dies with it.
 
 The tests import this file, and start it as the server and as each job's client.
 """
@@ -112,7 +112,6 @@ def run_job(connection):
     sys.dont_write_bytecode = False
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     gc.enable()
-    connection.send(str(os.getpid()).encode())
     threading.Thread(target=die_with_client, daemon=True).start()
     status = 1
     try:
@@ -132,8 +131,6 @@ def ask(address, arguments):
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as connection:
         connection.connect(address)
         socket.send_fds(connection, [json.dumps(request).encode()], STANDARD_STREAMS)
-        worker = int(connection.recv(16))
-        signal.signal(signal.SIGURG, lambda number, _: os.kill(worker, number))
         return int(connection.recv(16) or 1)
 
 

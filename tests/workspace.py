@@ -17,6 +17,7 @@ import yaml
 
 import toy
 from cluster import wait_for
+from spa_nmt.pipeline.run.commands import SNAKEFILE
 from spa_nmt.pipeline.run.launch import plan_for
 
 ROOT = Path(__file__).parents[1]
@@ -120,16 +121,13 @@ class Workspace:
         )
 
     def use_slurm_profile(self, **changes):
-        """Writes the profile that `spa init` does, with quick polls and one thread a job."""
+        """Writes the profile and the Snakefile that `spa init` does, with quick polls."""
         profile = shutil.copytree(ROOT / "slurm", self.folder / "slurm") / "config.yaml"
-        settings = yaml.safe_load(profile.read_text()) | {
-            "slurm-init-seconds-before-status-checks": 1,
-            "seconds-between-status-checks": 1,
-            "set-threads": {"train": 1},
-            "scheduler": "greedy",
-            **changes,
-        }
-        profile.write_text(yaml.safe_dump(settings))
+        quick_polls = {"seconds-between-status-checks": 1}
+        profile.write_text(
+            yaml.safe_dump(yaml.safe_load(profile.read_text()) | quick_polls | changes)
+        )
+        (self.folder / "Snakefile").write_text(SNAKEFILE)
 
     def states(self):
         """Returns what `spa status` says of each system."""

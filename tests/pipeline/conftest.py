@@ -91,9 +91,10 @@ def adapter_config(hub_config):
 
 
 @pytest.fixture
-def cluster():
+def cluster(request):
+    """A test may give, as an indirect parameter, the seconds for which ended jobs are listed."""
     if reason := why_not():
         pytest.skip(reason)
-    with local_cluster() as running:
+    with local_cluster(getattr(request, "param", 3600)) as running:
         running.variables["PATH"] = f"{BIN}{os.pathsep}{running.variables['PATH']}"  # for `spa`
         yield running

@@ -60,6 +60,16 @@ def test_one_override_changes_one_thing(resources):
     assert changed == expected and usual["train_cycle"]["threads"]
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "threads"),
+    [("", "", "4"), ("# gpu: 4", "gpu: 4", "16"), ("    gpu: 1 ", "    gres: gpu:2 ", "8")],
+)
+def test_a_trainings_cores_follow_its_gpus(resources, old, new, threads):
+    by_rule = resources("--cores=64", old=old, new=new)
+    assert {by_rule[rule]["threads"][0] for rule in TRAINING_RULES} == {threads}
+    assert not by_rule["decode"]["threads"]  # one thread is not shown
+
+
 def test_gres_selects_the_cuda_engine_and_is_not_asked_for_twice(resources, tmp_path):
     by_rule = resources(old="    gpu: 1 ", new="    gres: gpu:a100:2 ")
     for rule in TOY_GPU_RULES:

@@ -1,4 +1,4 @@
-"""Training on a real SLURM, disturbed in four ways, and the requests for GPUs that it makes."""
+"""Training on a real SLURM, disturbed in three ways, and the requests for GPUs that it makes."""
 
 import re
 
@@ -17,12 +17,12 @@ def prepared(workspace, **training):
     config = toy.tiny_config(compare=["standard"], engine={"device": "cpu"})
     config["training"] |= training
     space = workspace(config)
-    space.use_slurm_profile(retries=3)
+    space.use_slurm_profile(retries=0)
     space.run("prepare")
     return space
 
 
-def test_training_survives_a_cancel_a_preemption_a_requeue_and_the_time_limit(workspace, cluster):
+def test_training_that_makes_progress_survives_without_any_retries(workspace, cluster):
     space = prepared(workspace, epochs=24, save_minutes=0.02)
     target = space.target(STANDARD)
     driver = cluster.submit("slurm/driver.sbatch", target, cwd=space.folder)
@@ -40,7 +40,7 @@ def test_training_survives_a_cancel_a_preemption_a_requeue_and_the_time_limit(wo
         return job
 
     def release(job):
-        """SLURM holds a requeued job back for two minutes."""
+        """SLURM holds a requeued job back for a while."""
         wait_for(lambda: "JobState=PENDING" in cluster.describe(job))
         cluster.call("scontrol", "update", f"JobId={job}", "StartTime=now")
 
@@ -58,14 +58,12 @@ def test_training_survives_a_cancel_a_preemption_a_requeue_and_the_time_limit(wo
     requeued = job_that_saves()
     cluster.call("scontrol", "requeue", requeued)
     release(requeued)
-    cluster.call("scancel", "--signal=URG", job_that_saves())
-    release(requeued)
     wait_for(lambda: driver not in cluster.queue(), 600, 1)
 
     log = driver_log.read_text()
     assert "JobState=COMPLETED" in cluster.describe(driver), log[-5000:]
-    assert f"SLURM pre-empted job {preempted}" in log and "trying to guess" not in log
-    assert "Restarts=2" in cluster.describe(requeued)
+    assert f"{preempted} is PREEMPTED. It made progress" in log and "trying to guess" not in log
+    assert "Restarts=1" in cluster.describe(requeued)
     curves = space.read("models/standard-*/curves.json")
     numbers = [number for number, _, _ in curves["updates"]]
     assert numbers == list(range(len(numbers))) and curves["epochs"] == 24

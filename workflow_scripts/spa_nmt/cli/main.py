@@ -20,6 +20,7 @@ from spa_nmt.cli.parsers import (
 from spa_nmt.cli.stopping import unwinding_on_termination
 from spa_nmt.common.errors import SpaError, explain
 from spa_nmt.common.progress import show_on_terminal
+from spa_nmt.common.screens import for_screen
 
 _COMMANDS = (
     workflow_commands,
@@ -64,7 +65,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _INTERRUPTED
     except (SpaError, OSError) as error:
-        print(f"Error: {explain(error)}", file=sys.stderr)
+        print(for_screen(f"Error: {explain(error)}"), file=sys.stderr)
         return 1
     except MemoryError:
         print(f"Error: {_OUT_OF_MEMORY}", file=sys.stderr)

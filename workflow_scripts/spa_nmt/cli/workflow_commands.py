@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from spa_nmt.cli.parsers.values import positive
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.locations import workflow_root
 from spa_nmt.pipeline.plan.rules import ALIASES
@@ -38,7 +39,7 @@ def add_to(commands: Any) -> None:
     commands.add_parser("run", help=summary, description=summary)
 
     init = commands.add_parser(
-        "init", help="write a commented config.yaml and a slurm/ profile to edit"
+        "init", help="write a commented config.yaml and a slurm/ profile to edit, and a Snakefile"
     )
     init.add_argument("folder", type=Path, metavar="DIR")
     presets = [*_stems("presets", "*.yaml"), "demo"]
@@ -52,9 +53,15 @@ def add_to(commands: Any) -> None:
     summary = "build the engine and download the data, so that the rest needs no network"
     _add_profile_option(_add_planning_command(commands, "fetch", _fetch, summary))
 
-    summary = "show the jobs, disk space and rough device-hours that are left"
+    summary = "show the jobs, disk space and time that are left, and what each system costs"
     plan = _add_planning_command(commands, "plan", _plan, summary)
     _add_profile_option(plan)
+    plan.add_argument(
+        "--gpus",
+        type=positive,
+        metavar="N",
+        help="give the time by the clock on so many GPUs; default: the profile's cap",
+    )
     plan.add_argument("targets", nargs="*", metavar="TARGET", help="default: all")
 
     summary = "list each system's state, checkpoint, log and bundle"
@@ -84,7 +91,7 @@ def _add_planning_command(
         metavar="KEY=VALUE",
         help="changes to it, as for `spa run`",
     )
-    parser.set_defaults(command=handler, profile=None, targets=[])
+    parser.set_defaults(command=handler, profile=None, targets=[], gpus=None)
     return parser
 
 
@@ -168,7 +175,7 @@ def _with_rule_options_split(arguments: list[str]) -> Iterator[str]:
 def _plan_and_targets(options: argparse.Namespace) -> tuple["Plan", list[str]]:
     """argparse gives --configfile and --config every word after them, so this sorts those out."""
     _check_workflow_is_installed()
-    from spa_nmt.pipeline.run.commands import plan_with_profile
+    from spa_nmt.pipeline.run.commands import plan_with_settings, profile_overrides
 
     settings = [word for word in options.config if _is_setting(word)]
     other_words = [str(path) for path in options.configfile[1:]]
@@ -183,7 +190,8 @@ def _plan_and_targets(options: argparse.Namespace) -> tuple["Plan", list[str]]:
     if targets and options.command is not _plan:
         raise SpaError(f"'{targets[0]}' is neither a config file nor KEY=VALUE. Check it.")
     only_to_size = options.command is _plan
-    return plan_with_profile(files, settings, options.profile, only_to_size), targets
+    device = "cuda" if options.gpus else profile_overrides(options.profile).device
+    return plan_with_settings(files, settings, device, only_to_size), targets
 
 
 def _init(options: argparse.Namespace) -> None:
@@ -206,9 +214,9 @@ def _fetch(options: argparse.Namespace) -> None:
 
 def _plan(options: argparse.Namespace) -> None:
     plan, targets = _plan_and_targets(options)
-    from spa_nmt.pipeline.run.commands import show_plan
+    from spa_nmt.pipeline.run.commands import profile_overrides, show_plan
 
-    show_plan(plan, targets or ["all"])
+    show_plan(plan, targets or ["all"], profile_overrides(options.profile), options.gpus)
 
 
 def _clean(options: argparse.Namespace) -> None:

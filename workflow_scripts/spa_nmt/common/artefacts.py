@@ -17,7 +17,7 @@ LABELS = "labels.json"
 TRAINING_TEXT = "training.safetensors"
 HEADLINE = "headline.md"
 FAILURE = "FAILED: "  # starts the last line of a failed job's log
-INTERRUPTED = "Interrupted."  # the last line after Ctrl-C
+INTERRUPTED = "Interrupted."  # the last line after Ctrl-C, or after saving before the time limit
 
 
 def averaged(count: int) -> str:

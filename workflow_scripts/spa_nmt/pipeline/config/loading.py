@@ -5,6 +5,7 @@ from pathlib import Path
 
 from spa_nmt.common.errors import SpaError, nearest
 from spa_nmt.common.plugins import registered_names, student_abilities
+from spa_nmt.common.progress import log
 from spa_nmt.evaluation.metrics import BUILT_IN as BUILT_IN_METRICS
 from spa_nmt.pipeline.config.adapters import check_trainer_settings
 from spa_nmt.pipeline.config.basics import Config, as_list, hub_model_of, languages, merged
@@ -47,10 +48,12 @@ def load_config(
     config = with_defaults(config, _training_pairs(config, localise))
     config["plugins"] = _checked_plugins(as_list(config["plugins"]), folder)
     variants = [name for name, system in config["systems"].items() if "like" in system]
+    originals = {config["systems"][name]["like"] for name in variants}
     config["systems"] = systems_table(config, abilities_of_students(config))
     config.setdefault("compare", usual_comparison(config, variants))
 
     _check_system_names(config)
+    _warn_of_unused(variants, config, originals)
     check_trainer_settings(config)
     _check_combinations(config)
     training = config["training"]
@@ -98,15 +101,36 @@ def _checked_plugins(paths: list[str], config_folder: Path) -> list[Config]:
     return plugins
 
 
-def _check_system_names(config: Config) -> None:
+def _names_by_key(config: Config) -> dict[str, list[str]]:
+    """Returns the systems that `compare` names, and those that each table's settings name."""
     names_by_key = {"compare": config["compare"]}
     for table in TABLES:
         names_by_key[table] = config.get(table, {}).get("systems", [])
+    return names_by_key
+
+
+def _check_system_names(config: Config) -> None:
     systems = config["systems"]
-    for key, names in names_by_key.items():
+    for key, names in _names_by_key(config).items():
         for name in names:
             if name not in systems:
                 raise SpaError(f"{key}: there is no system '{name}'. {nearest(name, systems)}")
+
+
+def _warn_of_unused(variants: list[str], config: Config, originals: set[str]) -> None:
+    """Spares a variant that others are `like`, or that starts or teaches a system in use."""
+    pending = [name for names in _names_by_key(config).values() for name in names]
+    used = set(originals)
+    while pending:
+        system = config["systems"][pending[-1]]
+        used.add(pending.pop())
+        pending += [system[key] for key in ("start", "teacher") if key in system]
+    for name in variants:
+        if name not in used:
+            log.warning(
+                f"Warning: systems.{name} is not in `compare`, so it is not trained and is in no "
+                "table. Add it there."
+            )
 
 
 def _check_combinations(config: Config) -> None:

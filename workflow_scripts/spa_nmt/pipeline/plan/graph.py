@@ -161,6 +161,17 @@ class Plan:
     def jobs_for(self, *targets: str) -> list[Job]:
         return self.graph.behind(name for target in targets for name in self.target(target))
 
+    def systems_by_job(self) -> dict[str, list[str]]:
+        """Returns the systems that have asked for each job, by its name, in their order."""
+        systems: dict[str, list[str]] = {}
+        for link, ref in self.graph.links.items():
+            folder, system, *_ = link.split("/")
+            if folder == "systems":
+                askers = systems.setdefault(self.graph.job_of(ref).name, [])
+                if system not in askers:
+                    askers.append(system)
+        return systems
+
     def is_done(self, job: Job) -> bool:
         return (self.root / job.output).exists()
 

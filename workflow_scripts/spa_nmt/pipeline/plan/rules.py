@@ -21,6 +21,9 @@ GPU_RULES = (
     "score",
     "calibrate",
 )
+# On a cluster, several jobs of one of these rules share a submission.
+SHORT_RULES = ("fit_encoder", "decode", "score", "calibrate", "bundle")
+THREADED_LIBRARIES = ("OMP", "MKL", "OPENBLAS")  # each is told a rule's threads by a variable
 # Other names for rules, in profiles and in Snakemake's options. The more general come first.
 ALIASES = {"gpu_jobs": GPU_RULES, "train": TRAINING_RULES, "adopt": ("import_model",)}
 

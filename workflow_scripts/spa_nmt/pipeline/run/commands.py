@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from spa_nmt.common.errors import SpaError, nearest
 from spa_nmt.common.files import human_size, write_text
@@ -13,43 +14,58 @@ from spa_nmt.pipeline.plan.rules import FOLDER_RULES
 from spa_nmt.pipeline.plan.targets import PREFLIGHT, make_preflight_plan
 from spa_nmt.pipeline.run import launch
 from spa_nmt.pipeline.run.estimate import free_space, warn_if_disk_is_short
-from spa_nmt.pipeline.run.overview import plan_overview
+from spa_nmt.pipeline.run.overview import plan_overview, schedule_overview, systems_overview
+
+if TYPE_CHECKING:
+    from spa_nmt.pipeline.run.overrides import Overrides
+
+# It names no path, so that the folder outlives the environment that `spa` is installed in.
+SNAKEFILE = """\
+# With this file, `snakemake --profile slurm` and `snakemake --cores N` work in this folder.
+from spa_nmt.common.locations import workflow_root
+
+include: workflow_root() / "Snakefile"
+
+workflow.default_target = "all"
+"""
 
 
 def init(folder: Path, preset: str) -> None:
-    """Copies a preset and the SLURM profile into a folder, for the user to edit."""
+    """Writes a preset, the SLURM profile and a Snakefile into a folder."""
     root = workflow_root()
     config = root / "config.yaml" if preset == "demo" else root / "presets" / f"{preset}.yaml"
-    originals = {folder / "config.yaml": config}
+    texts = {folder / "config.yaml": config.read_text("utf-8"), folder / "Snakefile": SNAKEFILE}
     for path in (root / "slurm").iterdir():
         if path.is_file():
-            originals[folder / "slurm" / path.name] = path
-    for copy in originals:
-        if copy.exists():
+            texts[folder / "slurm" / path.name] = path.read_text("utf-8")
+    for path in texts:
+        if path.exists():
             raise SpaError(
-                f"{copy} exists already, so nothing was written. "
+                f"{path} exists already, so nothing was written. "
                 "Choose another folder, or move that file."
             )
-    for copy, original in originals.items():
-        write_text(copy, original.read_text(encoding="utf-8"))
+    for path, text in texts.items():
+        write_text(path, text)
     print(
-        f"Wrote {folder / 'config.yaml'} and {folder / 'slurm'}. "
-        f"Edit them; then, in {folder}: spa plan, spa run preflight, spa run"
+        f"Wrote config.yaml, slurm/ and a Snakefile into {folder}. "
+        f"Edit the first two; then, in {folder}: spa plan, spa run preflight, spa run"
     )
 
 
-def plan_with_profile(
-    files: Sequence[Path], settings: list[str], profile: Path | None, only_to_size: bool = False
-) -> Plan:
-    """Plans as `spa run` would with the same options. `settings` are words such as `seeds=2`."""
-    # These take a second to import, which `spa init` need not wait for.
-    from snakemake.cli import parse_config
-
-    from spa_nmt.pipeline.run.overrides import Overrides
+def profile_overrides(profile: Path | None) -> "Overrides":
+    from spa_nmt.pipeline.run.overrides import Overrides  # Snakemake takes a second to import
 
     if profile and profile.is_dir():
         read_yaml(profile / "config.yaml")  # our message for broken YAML names the line
-    device = Overrides.of_profiles([str(profile)]).device if profile else "cpu"
+    return Overrides.of_profiles([str(profile)] if profile else [])
+
+
+def plan_with_settings(
+    files: Sequence[Path], settings: list[str], device: str, only_to_size: bool = False
+) -> Plan:
+    """Plans as `spa run` would with the same options. `settings` are words such as `seeds=2`."""
+    from snakemake.cli import parse_config
+
     try:
         changes = dict(parse_config(settings))
     except ValueError as error:
@@ -64,7 +80,10 @@ def fetch_all(plan: Plan) -> None:
     print(f"The data of '{name}' and the {device} engine ({python}) are ready.")
 
 
-def show_plan(plan: Plan, targets: Sequence[str]) -> None:
+def show_plan(
+    plan: Plan, targets: Sequence[str], overrides: "Overrides", gpu_count: int | None
+) -> None:
+    """Without a `gpu_count`, the time by the clock is for the profile's cap, if it has one."""
     for name in targets:
         if name not in plan.targets and name not in plan.unavailable:
             raise SpaError(
@@ -74,6 +93,16 @@ def show_plan(plan: Plan, targets: Sequence[str]) -> None:
         plan = make_preflight_plan(plan)
     jobs = plan.jobs_for(*targets)
     print(plan_overview(plan, jobs), end="")
+    print(f"\n{systems_overview(plan, jobs)}")
+    device = plan.config["engine"]["device"]
+    if device == "cuda":
+        gpu_count = gpu_count or overrides.gpu_cap
+        rules = dict.fromkeys(job.rule for job in jobs)
+        overrides.check_gpus_fit(rules, device, gpu_count)
+        gpus_by_rule = {rule: overrides.gpus(rule, device) for rule in rules}
+        print(schedule_overview(plan, jobs, gpus_by_rule, gpu_count))
+    elif gpu_count:
+        raise SpaError("--gpus does not apply, since the config has `engine.device: cpu`.")
     print(f"{human_size(free_space(plan.root))} are free.")
     if any(job.rule == "store" for job in jobs):
         print("`spa run prepare` counts the tokens, which size the store.")

@@ -1,26 +1,35 @@
 """Joins the plan to Snakemake. The Snakefile and its rules know of nothing but this class."""
 
+import math
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from snakemake.exceptions import WorkflowError
 
-from spa_nmt.common.progress import show_on_terminal
+from spa_nmt.common.progress import log, show_on_terminal
 from spa_nmt.pipeline.plan.folders import DONE
 from spa_nmt.pipeline.plan.graph import Job, Plan, job_name_of
 from spa_nmt.pipeline.plan.rules import FOLDER_RULES, TRAINING_RULES
 from spa_nmt.pipeline.plan.targets import PREFLIGHT, make_preflight_plan
 from spa_nmt.pipeline.run import declarations, launch, status
+from spa_nmt.pipeline.run.batches import batches_of, share_processes
+from spa_nmt.pipeline.run.cluster.dispatcher import Dispatcher
+from spa_nmt.pipeline.run.cluster.driver_job import DriverJob
+from spa_nmt.pipeline.run.cluster.executor import replace_plugins_executor
+from spa_nmt.pipeline.run.estimate import Estimator
+from spa_nmt.pipeline.run.forcing import adjust_forcing, is_forced
 from spa_nmt.pipeline.run.launch import exit_on_user_error
 from spa_nmt.pipeline.run.overrides import apply_overrides, command_line_of
 from spa_nmt.pipeline.run.preflight import Allowance, finish_preflight
-from spa_nmt.pipeline.run.slurm import repair_plugin
+from spa_nmt.pipeline.run.speeds import load_speeds
 
 NO_JOB = "-"  # a pattern that no folder's name matches
+CORES_PER_GPU = 4  # in training: one for the trainer, and three that load its batches
+LEAST_CORES_PER_GPU = 2
 
 
 class Flow:
@@ -31,23 +40,33 @@ class Flow:
         command_line = command_line_of(workflow)
         self._overrides = apply_overrides(workflow, command_line.profiles)
         self._is_preflight = set(command_line.targets) == {PREFLIGHT}
-        repair_plugin(jobs_are_short=self._is_preflight)
+        replace_plugins_executor()
+        self._driver_job = DriverJob.of_this_process()
+        # A driver that has been requeued goes on with the plan and the code that it began with.
+        self._earlier_run = self._driver_job.earlier_run() if self._driver_job else None
         with exit_on_user_error():
-            self._real_plan = self._read_plan()
-            self.plan = self._real_plan
-            if self._is_preflight:
-                self.plan = make_preflight_plan(self._real_plan)
+            self._real_plan, self.plan = self._read_plans()
         self.root = self.plan.root.as_posix()
-        self.threads = self.plan.config["engine"]["threads"]
+        self._device = self.plan.config["engine"]["device"]
         self._files_by_rule: dict[str, Sequence[str]] = {}
         self._started: list[Job] = []
+        adjust_forcing(workflow, self._last_outputs, is_continued=self._earlier_run is not None)
 
-    def _read_plan(self) -> Plan:
-        if self._workflow.remote_exec:
-            return Plan.load(Path(os.environ["SPA_RUN"]) / "plan.json")
+    def _read_plans(self) -> tuple[Plan, Plan]:
+        """Returns the config's own plan and the one to carry out, which differ in a preflight."""
+        run_folder = os.environ["SPA_RUN"] if self._workflow.remote_exec else self._earlier_run
+        frozen_plan = Plan.load(Path(run_folder) / "plan.json") if run_folder else None
+        if frozen_plan and not self._is_preflight:
+            return frozen_plan, frozen_plan
         settings = self._workflow.config_settings
         files = [Path(file) for file in settings.configfiles]
-        return launch.plan_for(files, dict(settings.config), self._overrides.device)
+        plan = launch.plan_for(files, dict(settings.config), self._overrides.device)
+        if self._is_preflight:
+            return plan, frozen_plan or make_preflight_plan(plan)
+        return plan, plan
+
+    def _last_outputs(self, target: str) -> list[str]:
+        return [self._output_path(name) for name in self.plan.targets.get(target, [])]
 
     # What the rules are written with.
 
@@ -67,8 +86,19 @@ class Flow:
 
     def gpus(self, rule: str) -> int:
         """Returns the rule's `gpu`. That is 0 where the profile uses `gres`, as the two clash."""
-        uses_gpu = self.plan.config["engine"]["device"] == "cuda"
-        return 1 if uses_gpu and not self._overrides.gres_gpus(rule) else 0
+        return 1 if self._device == "cuda" and not self._overrides.gres_gpus(rule) else 0
+
+    def threads(self, rule: str) -> int:
+        """Those of training follow its GPUs, or on a CPU its ranks."""
+        engine = self.plan.config["engine"]
+        if rule not in TRAINING_RULES:
+            return engine["threads"]
+        if self._device == "cuda":
+            return max(engine["threads"], CORES_PER_GPU * self._gpus_granted(rule))
+        return max(engine["threads"], engine["cpu_ranks"])
+
+    def _gpus_granted(self, rule: str) -> int:
+        return self._overrides.gpus(rule, self._device)
 
     def log(self, job: str = "{job}") -> str:
         return f"{self.root}/logs/{job}.log"
@@ -127,27 +157,71 @@ class Flow:
 
     def start(self) -> None:
         job_of_output = {self._output_path(name): job for name, job in self.plan.graph.jobs.items()}
-        pending = self._workflow.dag.needrun_jobs()
-        self._started = [job_of_output[job.output[0]] for job in pending if job.output]
-        if self._workflow.local_exec:  # on a cluster each job has a time limit of its own
-            launch.group_small_jobs(self._started)
+        pending = {
+            job_of_output[job.output[0]].name: job
+            for job in self._workflow.dag.needrun_jobs()
+            if job.output and job.output[0] in job_of_output
+        }
+        self._started = [job for name, job in self.plan.graph.jobs.items() if name in pending]
         with exit_on_user_error():
-            run_folder = launch.start(self.plan, self._started, self._forced_jobs())
+            rules = dict.fromkeys(job.rule for job in self._started)
+            self._overrides.check_gpus_fit(rules, self._device, self._overrides.gpu_cap)
+            if self._workflow.executor_plugin.name == "slurm":
+                self._start_on_slurm(pending)
+                return
+            if self._workflow.local_exec:  # elsewhere each job has a time limit of its own
+                share_processes(self._started)
+            self._launch()
+
+    def _launch(self) -> Path:
+        if self._earlier_run:
+            launch.hold_experiment(self.plan)
+        run_folder = self._earlier_run or launch.start(
+            self.plan, self._started, self._forced_jobs()
+        )
         os.environ["SPA_RUN"] = str(run_folder)
+        return run_folder
+
+    def _start_on_slurm(self, pending: Mapping[str, Any]) -> None:
+        """`pending` has Snakemake's job for the name of each of ours."""
+        self._warn_of_few_cores(pending.values())
+        estimator = Estimator(self.plan, load_speeds(self.plan))
+        batches = batches_of(self.plan, self._started, estimator)
+        for batch in batches:
+            share_processes(batch)
+        for job in self._started:
+            job.context["is_submitted"] = not pending[job.name].is_local
+        run_folder = self._launch()
+
+        dispatcher = Dispatcher(
+            self._workflow,
+            self.plan.root,
+            [[pending[job.name] for job in batch] for batch in batches],
+            self._gpus_granted,
+            jobs_are_short=self._is_preflight,
+        )
+        forced = self._forced_jobs()
+        forced_outputs = {self._output_path(job.name) for job in forced}
+        dispatcher.adopt(forced_outputs, is_continued=self._earlier_run is not None)
+        if self._driver_job:
+            for job in forced:
+                pending[job.name].register()  # which marks its outputs as incomplete
+            self._driver_job.begin(run_folder, dispatcher)
+
+    def _warn_of_few_cores(self, snakemake_jobs: Iterable[Any]) -> None:
+        threads_by_rule = {job.rule.name: job.threads for job in snakemake_jobs}
+        for rule in TRAINING_RULES if self._device == "cuda" else ():
+            gpus = self._gpus_granted(rule)
+            if threads_by_rule.get(rule, math.inf) < LEAST_CORES_PER_GPU * gpus:
+                log.warning(
+                    f"Warning: {rule} has {threads_by_rule[rule]} core(s) for {gpus} GPU(s), too "
+                    "few to keep them busy. Without `set-threads`, its cores follow its GPUs."
+                )
 
     def _forced_jobs(self) -> list[Job]:
-        """Returns the jobs that --force, --forcerun or --forceall names."""
-        options = self._workflow.dag_settings
-        if options.forceall:
-            return self._started
-        names = set(options.forcerun)
-        if options.forcetargets:
-            names |= set(options.targets)
-        rules_and_paths = {os.path.relpath(name) for name in names}
+        outputs = {job.name: self._output_path(job.name) for job in self._started}
         return [
-            job
-            for job in self._started
-            if job.rule in rules_and_paths or self._output_path(job.name) in rules_and_paths
+            job for job in self._started if is_forced(self._workflow, job.rule, outputs[job.name])
         ]
 
     def failed(self) -> None:
@@ -164,8 +238,8 @@ class Flow:
 
     def _allowance(self, snakemake_job: Any) -> Allowance:
         resources = snakemake_job.resources
-        gpus = int(resources.get("gpu") or 0) or self._overrides.gres_gpus(snakemake_job.rule.name)
-        uses_gpus = gpus and self.plan.config["engine"]["device"] == "cuda"
+        gpus = self._gpus_granted(snakemake_job.rule.name)
+        uses_gpus = gpus and self._device == "cuda"
         megabytes = resources.get("mem_mb")
         return Allowance(
             memory_bytes=megabytes * 1_000_000 if isinstance(megabytes, int) else None,

@@ -3,7 +3,6 @@
 import shlex
 import shutil
 import sys
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,16 +16,18 @@ from spa_nmt.common.progress import log
 from spa_nmt.data.fetch import downloader_for, localise
 from spa_nmt.data.hub import HubModel
 from spa_nmt.data.sources import read_rated, read_set
-from spa_nmt.pipeline.config.basics import Config, languages, without
+from spa_nmt.pipeline.config.basics import Config, languages
 from spa_nmt.pipeline.config.inputs import has_references
 from spa_nmt.pipeline.config.loading import load_config
 from spa_nmt.pipeline.plan.folders import FORCED, LOCK, RESULT
 from spa_nmt.pipeline.plan.graph import Job, Plan
+from spa_nmt.pipeline.plan.rules import THREADED_LIBRARIES
 from spa_nmt.pipeline.plan.targets import make_plan
 from spa_nmt.pipeline.run.engine import engine_of, engine_python, engine_variables, package_copy
 from spa_nmt.pipeline.run.estimate import warn_if_disk_is_short
 from spa_nmt.pipeline.run.status import link_names
 
+RUNS = ".runs"  # among the results; it holds what each run froze as it began
 SET_SIZE_TOLERANCE = 0.05
 _KINDS_ONCE_MISREAD = {"tsv", "tmx", "gettext", "wmt_xml"}
 _held_locks: list[FileLock] = []  # a lock is released when nothing refers to it any more
@@ -114,17 +115,6 @@ def hold_experiment(plan: Plan) -> None:
     _held_locks.append(lock)
 
 
-def group_small_jobs(jobs: Sequence[Job]) -> None:
-    """Tells each decoding job of those that differ from it only in their set."""
-    jobs_by_model: dict[str, list[Job]] = defaultdict(list)
-    for job in jobs:
-        if job.rule == "decode":
-            jobs_by_model[value_hash(without(job.settings, ["set"]))].append(job)
-    for group in jobs_by_model.values():
-        for job in group:
-            job.context["alongside"] = [other.name for other in group if other is not job]
-
-
 def start(plan: Plan, jobs: Sequence[Job], forced: Sequence[Job]) -> Path:
     """Prepares for these jobs, and returns the folder from which they run."""
     hold_experiment(plan)
@@ -146,7 +136,7 @@ def start(plan: Plan, jobs: Sequence[Job], forced: Sequence[Job]) -> Path:
 
 def _freeze(plan: Plan, python: Path) -> Path:
     """Copies the plan, the plug-ins and the code, so that later edits cannot reach queued jobs."""
-    runs = plan.root / ".runs"
+    runs = plan.root / RUNS
     code = package_copy(runs / "code")
     run_folder = (runs / value_hash([repr(plan), str(code), str(python)])[:12]).absolute()
     if run_folder.exists():
@@ -164,7 +154,7 @@ def _freeze(plan: Plan, python: Path) -> Path:
 def _job_script(python: Path, code: Path, run_folder: Path) -> str:
     """Returns the script that every rule calls with its output, log, threads and GPUs."""
     variables = [f"{name}={shlex.quote(value)}" for name, value in engine_variables(code).items()]
-    variables += [f'{library}_NUM_THREADS="$3"' for library in ("OMP", "MKL", "OPENBLAS")]
+    variables += [f'{library}_NUM_THREADS="$3"' for library in THREADED_LIBRARIES]
     variables.append("THP_MEM_ALLOC_ENABLE=1")  # huge pages spare large tensors most page faults
     command = shlex.join([str(python), "-m", "spa_nmt.pipeline.stages", str(run_folder)])
     return (

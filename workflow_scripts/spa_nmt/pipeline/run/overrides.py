@@ -6,13 +6,14 @@ rules. Here one override changes one thing.
 
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from snakemake.cli import get_argument_parser
 from snakemake.resources import Resources
 
+from spa_nmt.common.errors import SpaError
 from spa_nmt.pipeline.plan.rules import ALIASES, GPU_RULES
 
 # Matches `--gres=gpu`, `--gres=gpu:a100:2`, `--gpus=2` and `--gpus-per-node a100:2`.
@@ -59,6 +60,7 @@ class Overrides:
     resources: dict[str, Any] = field(default_factory=dict)  # by rule
     threads: dict[str, Any] = field(default_factory=dict)  # by rule
     defaults: Any = field(default_factory=Resources)
+    gpu_cap: int | None = None  # the most GPUs that a run holds or waits for at once
 
     @classmethod
     def of_profiles(cls, profiles: list[str]) -> "Overrides":
@@ -66,6 +68,7 @@ class Overrides:
         if profiles:
             options = get_argument_parser(profiles=profiles).parse_args([])
             overrides.update(options.set_resources, options.set_threads, options.default_resources)
+            overrides.cap(options.resources)
         return overrides
 
     def update(self, resources: Any, threads: Any, defaults: Any) -> None:
@@ -73,6 +76,11 @@ class Overrides:
             self.resources.setdefault(rule, Resources()).update(Resources.from_mapping(values))
         self.threads.update(_by_rule(threads))
         self.defaults.update(Resources.from_mapping(defaults or {}))
+
+    def cap(self, global_resources: Any) -> None:
+        caps = dict(Resources.from_mapping(global_resources or {}).items())
+        if "gpu" in caps:
+            self.gpu_cap = int(caps["gpu"].value)
 
     def _text_of(self, rule: str, resource: str) -> str:
         """Returns a resource as the user wrote it, or nothing if it is not set."""
@@ -87,6 +95,22 @@ class Overrides:
             return 0
         count = request["type_and_count"].split(":")[-1]
         return int(count) if count.isdecimal() else 1
+
+    def gpus(self, rule: str, device: str) -> int:
+        """Returns how many GPUs each of the rule's jobs gets, however it asks for them."""
+        count = self._text_of(rule, "gpu")
+        if count.isdecimal() and int(count):
+            return int(count)
+        return self.gres_gpus(rule) or int(device == "cuda" and rule in GPU_RULES)
+
+    def check_gpus_fit(self, rules: Iterable[str], device: str, gpu_count: int | None) -> None:
+        """Snakemake would give such a job fewer GPUs than it asks for, or would never start it."""
+        for rule in rules:
+            if gpu_count is not None and self.gpus(rule, device) > gpu_count:
+                raise SpaError(
+                    f"A job of {rule} asks for {self.gpus(rule, device)} GPU(s), and the whole run "
+                    f"may use {gpu_count}. Lower the one or raise the other."
+                )
 
     @property
     def device(self) -> str:
@@ -104,6 +128,7 @@ def apply_overrides(workflow: Any, profiles: list[str]) -> Overrides:
     overrides.update(
         settings.overwrite_resources, settings.overwrite_threads, settings.default_resources
     )
+    overrides.cap(settings.resources)
     settings.overwrite_resources = overrides.resources
     settings.overwrite_threads = overrides.threads
     if profiles and len(overrides.defaults):

@@ -1,14 +1,17 @@
-"""The table that `spa plan` prints: each rule's jobs, disk space and time."""
+"""What `spa plan` prints: the cost of each rule and each system, and the time by the clock."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 
 from spa_nmt.common.files import human_size
 from spa_nmt.pipeline.config.basics import hub_model_of
 from spa_nmt.pipeline.plan.graph import Job, Plan
-from spa_nmt.pipeline.plan.rules import GPU_RULES, TRAINING_RULES, rule_group
+from spa_nmt.pipeline.plan.rules import GPU_RULES, SHORT_RULES, TRAINING_RULES, rule_group
 from spa_nmt.pipeline.run.adapter_costs import AdapterCosts
+from spa_nmt.pipeline.run.batches import batches_of
+from spa_nmt.pipeline.run.clock import clock_seconds
 from spa_nmt.pipeline.run.estimate import Estimator
-from spa_nmt.pipeline.run.speeds import load_speeds, speeds_path
+from spa_nmt.pipeline.run.speeds import Speeds, load_speeds, speeds_path
 from spa_nmt.tables.grids import Grid
 
 
@@ -26,11 +29,8 @@ def plan_overview(plan: Plan, jobs: Sequence[Job]) -> str:
     estimator = Estimator(plan, speeds)
     groups = {**by_rule(jobs), "total": list(jobs)}
     rows = [_row(plan, estimator, name, group) for name, group in groups.items()]
-    if plan.config["engine"]["device"] == "cpu":
-        unit = "Core-hours"
-    else:
-        unit = "GPU-hours" if speeds else "A100-hours"
-    grid = Grid(_title(plan, estimator), ["Rule", "Jobs", "Left", "Disk", f"{unit} left"], rows)
+    header = ["Rule", "Jobs", "Left", "Disk", f"{_unit(plan, speeds)} left"]
+    grid = Grid(_title(plan, estimator), header, rows)
 
     if speeds:
         basis = "The hours follow the speeds that the preflight measured."
@@ -42,6 +42,70 @@ def plan_overview(plan: Plan, jobs: Sequence[Job]) -> str:
     if estimator.adapters and any(job.rule in TRAINING_RULES for job in jobs):
         overview += _adapter_sizes(plan, estimator.adapters)
     return overview
+
+
+def systems_overview(plan: Plan, jobs: Sequence[Job]) -> str:
+    """Returns a table of what each system has left to do, with and without the work it shares."""
+    speeds = load_speeds(plan)
+    estimator = Estimator(plan, speeds)
+    asked_by_system: dict[str, list[str]] = {}
+    systems_by_job = plan.systems_by_job()
+    for job in jobs:
+        for system in systems_by_job.get(job.name, []):
+            asked_by_system.setdefault(system, []).append(job.name)
+    needed_by_system = {
+        system: plan.graph.behind(asked_by_system[system])
+        for system in plan.config["compare"]
+        if system in asked_by_system
+    }
+    if not needed_by_system:
+        return ""
+    users = Counter(job.name for needed in needed_by_system.values() for job in needed)
+    rows = []
+    for system, needed in needed_by_system.items():
+        unshared = [job for job in needed if users[job.name] == 1]
+        rows.append(
+            [system, *(f"{_hours_left(plan, estimator, part):.2f}" for part in (needed, unshared))]
+        )
+    header = ["System", "By itself", "Saved by leaving it out"]
+    return Grid(f"{_unit(plan, speeds)} left for each system", header, rows).markdown()
+
+
+def schedule_overview(
+    plan: Plan, jobs: Sequence[Job], gpus_by_rule: Mapping[str, int], gpu_count: int | None
+) -> str:
+    """Says how long the jobs take on so many GPUs, or else on all that they can use."""
+    estimator = Estimator(plan, load_speeds(plan))
+    pending = [job for job in jobs if not plan.is_done(job)]
+    gpu_jobs = [job for job in pending if gpus_by_rule[job.rule]]
+    seconds = clock_seconds(
+        pending,
+        lambda job: estimator.cost(job).seconds,
+        lambda job: gpus_by_rule[job.rule],
+        gpu_count or sum(gpus_by_rule[job.rule] for job in gpu_jobs),
+    )
+    hours = seconds / 3600
+    duration = f"{hours / 24:.1f} days" if hours >= 48 else f"{hours:.1f} hours"
+    gpus = f"{gpu_count} GPU(s)" if gpu_count else "all the GPUs that it can use (see --gpus)"
+    short_jobs = [job for job in gpu_jobs if job.rule in SHORT_RULES]
+    batches = batches_of(plan, short_jobs, estimator)
+    return (
+        f"With {gpus}, this takes {duration} by the clock, besides the queue and the preparation "
+        f"of text.\nOn SLURM, its {len(short_jobs)} short GPU jobs are submitted as {len(batches)}."
+    )
+
+
+def _unit(plan: Plan, speeds: Speeds) -> str:
+    if plan.config["engine"]["device"] == "cpu":
+        return "Core-hours"
+    return "GPU-hours" if speeds else "A100-hours"
+
+
+def _hours_left(plan: Plan, estimator: Estimator, jobs: Sequence[Job]) -> float:
+    timed = [job for job in jobs if not plan.is_done(job)]
+    if plan.config["engine"]["device"] == "cuda":
+        timed = [job for job in timed if job.rule in GPU_RULES]
+    return sum(estimator.cost(job).seconds for job in timed) / 3600
 
 
 def _adapter_sizes(plan: Plan, costs: AdapterCosts) -> str:
@@ -60,11 +124,8 @@ def _adapter_sizes(plan: Plan, costs: AdapterCosts) -> str:
 
 def _row(plan: Plan, estimator: Estimator, name: str, jobs: Sequence[Job]) -> list[str]:
     pending = [job for job in jobs if not plan.is_done(job)]
-    timed = pending
-    if plan.config["engine"]["device"] == "cuda":
-        timed = [job for job in pending if job.rule in GPU_RULES]
     disk = sum(estimator.cost(job).disk for job in jobs)
-    hours = sum(estimator.cost(job).seconds for job in timed) / 3600
+    hours = _hours_left(plan, estimator, jobs)
     return [
         name,
         str(len(jobs)),

@@ -16,6 +16,7 @@ from spa_nmt.common.progress import log, show_on_terminal
 from spa_nmt.pipeline.plan.graph import Plan
 from spa_nmt.pipeline.stages.grouping import run_with_others
 from spa_nmt.pipeline.stages.task import Task
+from spa_nmt.training.run import Interrupted
 
 STDOUT = 1
 STDERR = 2
@@ -51,6 +52,8 @@ def main(run_folder: str, output: str, log_path: str, threads: str, gpus: str) -
         run_with_others(task, plan.graph.jobs)
     except KeyboardInterrupt:
         print(INTERRUPTED, flush=True)
+        return INTERRUPTED_STATUS
+    except Interrupted:  # by the time limit, and it has said so
         return INTERRUPTED_STATUS
     except Exception as error:
         cause = f"{FAILURE}{job.label}: {explain(error)}"

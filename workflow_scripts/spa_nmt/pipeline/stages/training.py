@@ -1,28 +1,28 @@
 """Runs a training job, in this process or as several ranks under torchrun."""
 
 import os
-import signal
 import subprocess
 import sys
-import time
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from spa_nmt import training
-from spa_nmt.common.artefacts import CURVES, STATE, STOP
+from spa_nmt.common import slurm
+from spa_nmt.common.artefacts import CURVES, INTERRUPTED, STATE, STOP
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.files import read_json, write_json
 from spa_nmt.common.progress import log
 from spa_nmt.models.linear import is_emulated
 from spa_nmt.pipeline.config.basics import without
+from spa_nmt.pipeline.plan.folders import modification_time
+from spa_nmt.pipeline.plan.rules import THREADED_LIBRARIES
 from spa_nmt.pipeline.stages.devices import device_name, job_device
 from spa_nmt.pipeline.stages.storing import store_identity
 from spa_nmt.pipeline.stages.task import Result, Task
 from spa_nmt.students.store.layout import FILE
 from spa_nmt.training.run import Interrupted, Run
 
-REQUEUE_SECONDS = 60  # for SLURM to end a job that it has agreed to requeue
 # The ranks are on one node, so they meet on the loopback interface, at any free port.
 _RENDEZVOUS = ("--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1")
 
@@ -30,8 +30,11 @@ _RENDEZVOUS = ("--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-ad
 def train(task: Task) -> Result:
     (task.folder / STOP).unlink(missing_ok=True)
     (task.folder / CURVES).unlink(missing_ok=True)
-    # SLURM sends this signal before the time limit. Every rank looks for the file.
-    signal.signal(signal.SIGURG, lambda *_: (task.folder / STOP).touch())
+    if slurm_id := os.environ.get("SLURM_JOB_ID"):
+        slurm.call_before_time_limit(
+            slurm_id, (task.folder / STOP).touch
+        )  # every rank looks for it
+    last_save = modification_time(task.folder / STATE)
 
     device = job_device(task)
     if task["optimiser"]["precision"] == "bf16" and is_emulated("bf16", device):
@@ -47,7 +50,8 @@ def train(task: Task) -> Result:
         else:
             training.train(run)
     except Interrupted:
-        _requeue(task)
+        _go_on_later(task, has_saved=modification_time(task.folder / STATE) != last_save)
+        raise
 
     curves = read_json(task.folder / CURVES)
     _meter_training(task, run, curves)
@@ -111,7 +115,8 @@ def _train_under_torchrun(run: Run, ranks: int) -> None:
     write_json(run_file, asdict(run))
     torchrun = [sys.executable, "-m", "torch.distributed.run", *_RENDEZVOUS]
     command = [*torchrun, f"--nproc-per-node={ranks}", "-m", "spa_nmt.training", str(run_file)]
-    status = subprocess.run(command).returncode
+    threads = {f"{library}_NUM_THREADS": str(run.threads) for library in THREADED_LIBRARIES}
+    status = subprocess.run(command, env=os.environ | threads).returncode
     run_file.unlink()
     if error_file.exists():
         message = error_file.read_text()
@@ -123,14 +128,16 @@ def _train_under_torchrun(run: Run, ranks: int) -> None:
         raise Interrupted
 
 
-def _requeue(task: Task) -> NoReturn:
-    if job_id := os.environ.get("SLURM_JOB_ID"):
-        log.info(
-            f"{task.job.label}: saved before the time limit; asking SLURM to requeue job {job_id}"
-        )
-        if subprocess.run(["scontrol", "requeue", job_id]).returncode == 0:
-            time.sleep(REQUEUE_SECONDS)
-    raise SpaError("Stopped by the time-limit signal after saving. Run again to continue.")
+def _go_on_later(task: Task, has_saved: bool) -> None:
+    """Requeues a job that the driver submitted. If SLURM refuses, the driver submits another."""
+    if not has_saved:
+        raise SpaError("The time limit came before the first update. Raise the rule's `runtime`.")
+    if not task.job.context.get("is_submitted"):  # the allocation is the user's own
+        raise SpaError("Saved before the time limit. Run again to continue.")
+    slurm_id = os.environ["SLURM_JOB_ID"]
+    log.info(f"{task.job.label}: saved before the time limit; requeueing SLURM job {slurm_id}")
+    print(INTERRUPTED, flush=True)  # now, since SLURM ends a job as it requeues it
+    slurm.requeue(slurm_id)
 
 
 def _meter_training(task: Task, run: Run, curves: dict[str, Any]) -> None:
