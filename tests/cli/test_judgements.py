@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -60,10 +61,13 @@ def test_ratings_give_quality_and_acceptance_beside_the_source_calibration(spa, 
             (row["measure"], row["metric"]): row for row in csv.DictReader(stream, delimiter="\t")
         }
     estimate = table["quality", "pearson"]
+    seen = {line.split("\t")[0] for line in Path("train.tsv").read_text().splitlines()}
+    is_new = np.array([row[0] not in seen for row in judged])
+    assert not is_new.all()
     assert (
         float(estimate["ci_low"])
         < float(estimate["value"])
-        == pytest.approx(pearsonr(ratings, quality)[0], abs=1e-4)
+        == pytest.approx(pearsonr(ratings[is_new], quality[is_new])[0], abs=1e-4)
     )
     assert {
         ("length", "spearman"),
@@ -72,9 +76,18 @@ def test_ratings_give_quality_and_acceptance_beside_the_source_calibration(spa, 
     } <= set(table)
     assert (
         not status
-        and "flatters" in messages
+        and "so they are left out" in messages
         and (bundle.parent / "out" / "agreement.png").stat().st_size
     )
+    assert "on other labels" in spa("evaluate", "-m", bundle, *labels, "-o", "out")[2]
+
+
+def test_a_head_replaces_no_file_of_another_kind(spa, bundle):
+    Path("notes.txt").write_text("Ask Mei\n")
+    labels = ("--labels", "train.tsv", "--columns", "source,mt,rating")
+    status, _, messages = spa("calibrate", "-m", bundle, *labels, "-o", "notes.txt")
+    assert status == 1 and "is no head" in messages
+    assert Path("notes.txt").read_text() == "Ask Mei\n"
 
 
 def test_a_translation_has_the_same_quality_when_searched_for_and_when_scored(spa, bundle):

@@ -13,6 +13,7 @@ from spa_nmt.common.errors import SpaError
 from spa_nmt.common.progress import log
 from spa_nmt.data.labels import Labels
 from spa_nmt.review.findings import Languages
+from spa_nmt.review.head import Head
 from spa_nmt.review.quality.acceptance import CONFIDENCE
 from spa_nmt.review.quality.head import QualityHead
 from spa_nmt.review.reviewer import Reviewer
@@ -73,6 +74,16 @@ def _check_options(options: Namespace) -> None:
         if str(options.output) == "-":
             raise SpaError("A head cannot be shown. Name a file with -o.")
         check_output(options.output, [path for path in (options.labels, options.input) if path])
+        _refuse_to_replace_other_files(options.output)
+
+
+def _refuse_to_replace_other_files(path: Path) -> None:
+    if not path.is_file() or not path.stat().st_size:
+        return
+    try:
+        Head.load(path)
+    except SpaError:
+        raise SpaError(f"{path} is there already, and is no head. Name another file.") from None
 
 
 def _reviewer(options: Namespace, meaning: bool, head: Path | None) -> Reviewer:

@@ -3,7 +3,7 @@
 import csv
 from argparse import Namespace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -20,9 +20,12 @@ from spa_nmt.tables import agreement as table
 from spa_nmt.tables.figures import save
 from spa_nmt.tables.grids import bracketed, pivot
 from spa_nmt.tables.risk import rankable, risks
-from spa_nmt.translate.learning import labelled_scores
+from spa_nmt.translate.learning import labelled_scores, unseen_labels
 from spa_nmt.uncertainty.scores import Scores
 from spa_nmt.uncertainty.sequences import Context
+
+if TYPE_CHECKING:
+    from spa_nmt.translate.translator import Translator
 
 RESAMPLES = 1000
 _METRICS_NOT_PRINTED = ("caught_5", "caught_20")  # so that the table fits a terminal
@@ -48,7 +51,12 @@ def evaluate(options: Namespace) -> None:
         )
     labels = labels_of(options)
     if options.model:
-        scores, word_confusions = _scores_with_bundle(labels, options)
+        from spa_nmt.cli.loading import load_translator  # only a bundle may need torch
+
+        translator = load_translator(options)
+        if translator.quality_head:
+            labels = unseen_labels(translator.quality_head, labels)
+        scores, word_confusions = _scores_with_bundle(labels, translator)
     else:
         scores = _scores_without_bundle(labels, options)
         word_confusions = np.empty(0)
@@ -71,11 +79,8 @@ def evaluate(options: Namespace) -> None:
     log.info(f"Wrote {path}, and its figure beside it.")
 
 
-def _scores_with_bundle(labels: Labels, options: Namespace) -> tuple[Scores, np.ndarray]:
+def _scores_with_bundle(labels: Labels, translator: "Translator") -> tuple[Scores, np.ndarray]:
     """Returns each measure's doubts, and each row's confusion of words if there is a word head."""
-    from spa_nmt.cli.loading import load_translator  # only a bundle may need torch
-
-    translator = load_translator(options)
     say_what_is_off(translator.reviewer)
     records, quality, word_confusions = labelled_scores(translator, labels)
     calibration = translator.calibration

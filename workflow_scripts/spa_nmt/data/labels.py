@@ -5,6 +5,7 @@ import re
 import unicodedata
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,17 @@ class Labels:
 
     def __len__(self) -> int:
         return len(self.quality)
+
+    def only(self, kept: np.ndarray) -> "Labels":
+        """Returns the rows for which `kept` is true."""
+        return Labels(
+            list(compress(self.sources, kept)),
+            list(compress(self.translations, kept)),
+            list(compress(self.quality, kept)),
+            self.sign,
+            list(compress(self.bad_words, kept)) if self.bad_words else None,
+            {name: list(compress(values, kept)) for name, values in self.scores.items()},
+        )
 
     def groups(self) -> np.ndarray:
         """Returns a number for each row, the same for rows with the same source.

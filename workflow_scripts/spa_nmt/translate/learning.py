@@ -8,7 +8,7 @@ import numpy as np
 from spa_nmt.backends.interface import NO_STATES
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.progress import Ticker, log
-from spa_nmt.data.labels import Labels
+from spa_nmt.data.labels import LEAST, Labels
 from spa_nmt.evaluation.agreement import confusion
 from spa_nmt.records import Record
 from spa_nmt.review.quality.features import Features, features
@@ -81,8 +81,6 @@ def add_quality(row: Row, record: Record, tokenizer: Tokenizer, head: QualityHea
 def labelled_scores(translator: "Translator", labels: Labels) -> LabelledScores:
     """Scores the labelled translations, with the bundle's quality head if it has one."""
     head = translator.quality_head
-    if head:
-        _warn_of_seen_sources(head, labels)
     records = []
     quality = []
     confusions = []
@@ -99,10 +97,14 @@ def labelled_scores(translator: "Translator", labels: Labels) -> LabelledScores:
     return LabelledScores(records, quality, np.array(confusions))
 
 
-def _warn_of_seen_sources(head: QualityHead, labels: Labels) -> None:
-    seen_count = np.isin(source_hashes(labels.sources), head.sources).sum()
-    if seen_count:
-        log.warning(
-            f"Warning: the head has seen the sources of {seen_count:,} of these rows, "
-            "which flatters `quality`."
-        )
+def unseen_labels(head: QualityHead, labels: Labels) -> Labels:
+    """Leaves out the rows whose sources the head was fitted to, which would flatter it."""
+    is_seen = np.isin(source_hashes(labels.sources), head.sources)
+    if not is_seen.any():
+        return labels
+    seen = f"The quality head was fitted to the sources of {is_seen.sum():,} of these rows"
+    unseen = labels.only(~is_seen)
+    if len(unseen) < LEAST or len(set(unseen.quality)) < 2:
+        raise SpaError(f"{seen}, and too few others are left. Evaluate it on other labels.")
+    log.info(f"{seen}, so they are left out.")
+    return unseen

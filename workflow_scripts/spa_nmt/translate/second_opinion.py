@@ -5,11 +5,13 @@ from dataclasses import replace
 from spa_nmt.common.languages import parse
 from spa_nmt.review.findings import Languages
 from spa_nmt.review.language import detect_language
+from spa_nmt.review.lengths import letter_count
 from spa_nmt.review.reviewer import Reviewer
 from spa_nmt.segments.segment import Segment
 from spa_nmt.translate.rows import Row
 
 _LANGUAGE_CODES = frozenset({"untranslated", "wrong_language", "wrong_script"})
+_LEAST_LETTERS = 16  # the identifier often misreads a shorter string
 
 
 def is_better(
@@ -25,7 +27,12 @@ def is_better(
     if repair_risk is None:
         return None
     if any(finding.code in _LANGUAGE_CODES for finding in original.findings):
-        likeliest = [language for language, _ in detect_language(repair.translation)[:1]]
-        # A short string is often misread, so another answer proves nothing.
-        return True if likeliest == [parse(languages[1]).language] else None
+        return True if _is_surely_in(languages[1], repair.translation) else None
     return original_risk is None or repair_risk < original_risk
+
+
+def _is_surely_in(language_tag: str, text: str) -> bool:
+    if letter_count(text) < _LEAST_LETTERS:
+        return False
+    likeliest = [language for language, _ in detect_language(text)[:1]]
+    return likeliest == [parse(language_tag).language]
