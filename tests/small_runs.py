@@ -10,7 +10,9 @@ import torch
 from random_checkpoints import random_sentences
 from spa_nmt.common.artefacts import CURVES, averaged, split_prefix
 from spa_nmt.data.binarised import Binarised, write_binarised
+from spa_nmt.models.architecture import Architecture, for_both_stacks
 from spa_nmt.models.checkpoint import load_checkpoint, save_checkpoint
+from spa_nmt.models.weights import Checkpoint
 from spa_nmt.students.store.layout import Identity, record_type
 from spa_nmt.students.store.writer import top_predictions, write_shard
 from spa_nmt.training import train
@@ -66,6 +68,18 @@ def results_in(folder):
 def trained(start, folder, *arguments, **settings):
     train(run_from(start, folder, *arguments, **settings))
     return results_in(folder)
+
+
+def narrow_checkpoint():
+    """Returns a network so small that a saved state of it can be kept among the tests' files."""
+    sizes = for_both_stacks(layers=1, embed_dim=8, ffn_embed_dim=8, attention_heads=1)
+    architecture = Architecture(**sizes, share_all_embeddings=True, dropout=0.0)
+    generator = np.random.RandomState(0)  # whose draws are the same in every release of numpy
+    weights = {
+        name: torch.tensor(generator.normal(0, 0.3, shape), dtype=torch.float32)
+        for name, shape in sorted(architecture.shapes(VOCABULARY, VOCABULARY).items())
+    }
+    return Checkpoint(architecture, weights)
 
 
 def with_dropout(checkpoint):

@@ -79,7 +79,6 @@ def _flags(run: Run, architecture: Architecture) -> dict[str, Any]:
         "num_workers": 0 if on_cpu else max(1, run.threads - 1),
         "data_buffer_size": 0 if on_cpu else 10,
         "seed": run.seed,
-        "save_dir": run.folder,
         "cpu": on_cpu,
         "bf16": optimiser["precision"] == "bf16",
         "fp16": optimiser["precision"] == "fp16",
@@ -141,8 +140,8 @@ def _load_task(run: Run, cfg: Any, special: SpecialIds) -> Any:
     task.load_dataset("valid")
 
     pairs = task.datasets["train"]
-    longest = int(max(pairs.src_sizes.max(), pairs.tgt_sizes.max()))
-    check_batch_size(cfg.dataset.max_tokens, longest)
+    check_batch_size(cfg.dataset.max_tokens, int(pairs.sizes.max()))
+    check_batch_size(cfg.dataset.max_tokens_valid, int(task.datasets["valid"].sizes.max()))
     if store := open_store(run, len(pairs)):
         task.datasets["train"] = WithPredictions(pairs, store)
     return task
