@@ -4,15 +4,27 @@ import math
 import os
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
 from random_checkpoints import nearby_checkpoint, random_checkpoint
-from small_runs import LAPLACE, VOCABULARY, results_in, run_from, trained, with_dropout
-from spa_nmt.common.artefacts import CURVES, STATE, STOP
+from small_runs import (
+    LAPLACE,
+    VOCABULARY,
+    narrow_checkpoint,
+    results_in,
+    run_from,
+    trained,
+    with_dropout,
+)
+from spa_nmt.common.artefacts import CURVES, STATE, STOP, split_prefix
 from spa_nmt.common.errors import SpaError
+from spa_nmt.data.binarised import write_binarised
 from spa_nmt.models.architecture import OUTPUT_BIAS, SOURCE_EMBEDDING
 from spa_nmt.training import train
+from spa_nmt.training.loop import Loop
+from spa_nmt.training.progress import Progress
 from spa_nmt.training.run import Interrupted
 
 # fairseq uses much of torch that is deprecated.
@@ -102,3 +114,39 @@ def test_a_diverged_run_stops_with_the_remedy(tmp_path, epoch_share, message):
         trained(random_checkpoint("marian", VOCABULARY), tmp_path / "run", schedule=schedule)
     assert not (tmp_path / "run" / "crash.pt").exists()
     assert not (tmp_path / "run" / CURVES).exists()
+
+
+def test_a_validation_sentence_too_long_for_a_batch_is_refused_before_training(tmp_path):
+    start = random_checkpoint("fairseq", VOCABULARY)
+    run = run_from(start, tmp_path / "run")
+    np.full(61, 5, "<u2").tofile(tmp_path / "ids")
+    for side in ("source", "target"):
+        prefix = tmp_path / "run" / split_prefix("valid", side)
+        write_binarised(prefix, [tmp_path / "ids"], np.array([61]), VOCABULARY)
+    with pytest.raises(SpaError, match=r"60 tokens cannot hold the longest sentence \(61\)"):
+        train(run)
+
+
+class IdleLoop(Loop):
+    """Its epochs have no updates, and its validation loss falls after each."""
+
+    def updates_done(self):
+        return 0
+
+    def _rest_of_epoch(self):
+        return iter(())
+
+    def _validation_loss(self):
+        return -self.progress.epochs
+
+    _step = _state = _checkpoint = _gpu_bytes = lambda *_: None
+
+
+def test_only_the_leader_deletes_epochs_since_only_it_knows_that_the_state_is_saved(tmp_path):
+    run = run_from(narrow_checkpoint(), tmp_path / "run", schedule={"epochs": 3, "patience": 2})
+    best_in_saved_state = tmp_path / "run" / "epoch1.pt"
+    best_in_saved_state.touch()
+    follower = IdleLoop(run, torch.device("cpu"), False, Progress(ranks=1), updates_per_epoch=1)
+    follower.train()
+    assert follower.progress.kept_epoch(run.schedule) == 3
+    assert best_in_saved_state.exists()

@@ -15,7 +15,14 @@ from random_checkpoints import nearby_checkpoint, random_checkpoint
 from small_runs import LAPLACE, VOCABULARY, run_from, with_dropout, with_store
 from spa_nmt.common.artefacts import LAST, STATE
 from spa_nmt.training import train
-from two_ranks import assert_same_results, curves_of, train_on_two_ranks, twin_of
+from two_ranks import (
+    assert_same_results,
+    copies_of,
+    curves_of,
+    saves_of,
+    train_on_two_ranks,
+    twin_of,
+)
 
 pytestmark = [
     pytest.mark.engine,
@@ -41,6 +48,8 @@ KINDS = [
     "marian, stored",
     "t5, live",
     "loader workers",
+    "bf16",
+    "fp16",
 ]
 
 
@@ -91,6 +100,8 @@ def every_kind(folder):
     runs["loader workers"] = with_store(
         three_epochs(folder / "workers", LAPLACE, fairseq_args=as_on_a_gpu)
     )
+    for precision in ("bf16", "fp16"):
+        runs[precision] = with_store(three_epochs(folder / precision, LAPLACE, precision=precision))
     return runs
 
 
@@ -104,6 +115,11 @@ def trained(tmp_path_factory):
     runs["accumulated"] = with_store(
         three_epochs(folder / "accumulated", LAPLACE, dropout=False, batch_tokens=6 * BATCH)
     )
+    runs["saving often"] = twin_of(runs["standard"], "saving often", save_seconds=0)
+    runs["overflowing"] = three_epochs(
+        folder / "overflowing", precision="fp16", fairseq_args=["--fp16-init-scale", "65536"]
+    )
+    stopped["overflowing, stopped"] = twin_of(runs["overflowing"])
     unbroken = [(run, 0) for run in runs.values()]
     train_on_two_ranks(folder, unbroken + [(run, STOPS) for run in stopped.values()])
     return runs | stopped
@@ -120,6 +136,27 @@ def test_a_stopped_run_ends_as_an_unbroken_one_does(trained, kind):
     curves = curves_of(trained[kind])
     assert (curves["ranks"], curves["epochs"], len(curves["updates"])) == (2, 3, 9)
     assert_same_results(trained[f"{kind}, stopped"], trained[kind])
+
+
+def test_a_stop_saves_once_even_at_the_end_of_an_epoch(trained):
+    assert saves_of(trained["standard"], rank=0) == [3, 6, 9]
+    assert saves_of(trained["standard, stopped"], rank=0) == [1, 2, 3, 6, 9]
+
+
+def test_the_ranks_save_together_when_only_one_finds_that_a_save_is_due(trained):
+    run = trained["saving often"]
+    assert saves_of(run, rank=0) == saves_of(run, rank=1) == list(range(1, 10))
+    assert_same_results(run, trained["standard"])
+
+
+def test_the_ranks_leave_out_the_same_updates_when_fp16_overflows(trained):
+    assert 0 < len(curves_of(trained["overflowing"])["updates"]) < 9
+    assert_same_results(trained["overflowing, stopped"], trained["overflowing"])
+
+
+def test_the_ranks_share_one_copy_of_the_store(trained):
+    first, second = copies_of(trained["laplace, stored, stopped"])
+    assert first == second
 
 
 def test_a_filler_takes_nothing_from_the_real_batches_of_its_rank(trained):

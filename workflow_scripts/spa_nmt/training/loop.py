@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from tensorboardX import SummaryWriter
@@ -20,6 +20,8 @@ from spa_nmt.kernels import cuda
 from spa_nmt.kernels.tensors import device_clock
 from spa_nmt.models.checkpoint import average_checkpoints, save_checkpoint
 from spa_nmt.models.weights import Checkpoint
+from spa_nmt.students.store.reader import Store
+from spa_nmt.training.local_store import store_on_local_disk
 from spa_nmt.training.progress import STATE_VERSION, Progress
 from spa_nmt.training.run import Interrupted, Run
 from spa_nmt.training.schedule import Schedule
@@ -74,6 +76,7 @@ class Loop(ABC):
         is_leader: bool,
         progress: Progress,
         updates_per_epoch: int,
+        store: Store | None = None,
     ) -> None:
         self.run = run
         self.folder = Path(run.folder)
@@ -82,6 +85,7 @@ class Loop(ABC):
         self.progress = progress
         self.updates_per_epoch = updates_per_epoch
         self.schedule = Schedule.of(run.schedule, run.schedule["epochs"] * updates_per_epoch)
+        self._store = store
         self._last_save = time.monotonic()
         self._tick = Ticker()
         self._events = None
@@ -128,15 +132,10 @@ class Loop(ABC):
 
     def train(self) -> None:
         """Runs the remaining epochs, and then writes the averaged checkpoints and the curves."""
-        while not self.progress.is_finished(self.run.schedule):
-            self._train_epoch()
-            self._validate()
-            if self.is_leader and self._may_be_averaged(self.progress.epochs):
-                save_checkpoint(self._epoch_file(self.progress.epochs), self._checkpoint())
-            self._save_state()
-            self._delete_unneeded_epochs()
-            if not self.progress.is_finished(self.run.schedule):
-                self._save_if_due()
+        with store_on_local_disk(self._store, self.is_leader, self.progress.ranks):
+            while not self.progress.is_finished(self.run.schedule):
+                self._train_epoch()
+                self._end_epoch()
         if self.is_leader:
             self._write_results()
 
@@ -153,21 +152,27 @@ class Loop(ABC):
                 torch.save(state, out)
         self._last_save = time.monotonic()
 
-    def _is_told_to_stop(self) -> bool:
-        """All the ranks get one answer, although they may see the file at different times."""
-        votes = torch.tensor(float((self.folder / STOP).exists()), device=self.device)
+    def _on_any_rank(self, is_true_here: bool) -> bool:
+        """Gives all the ranks one answer, since each has its own clock and view of the files."""
+        votes = torch.tensor(float(is_true_here), device=self.device)
         if self.progress.ranks > 1:
             torch.distributed.all_reduce(votes)
         return bool(votes)
 
+    def _is_told_to_stop(self) -> bool:
+        return self._on_any_rank((self.folder / STOP).exists())
+
     def _save_if_due(self) -> None:
         if self._is_told_to_stop():
             self._save_state()
-            if self.progress.ranks > 1:
-                torch.distributed.barrier()  # so that no rank ends the job while the leader writes
-            raise Interrupted
-        if time.monotonic() - self._last_save >= self.run.save_seconds:
+            self._stop()
+        if self._on_any_rank(time.monotonic() - self._last_save >= self.run.save_seconds):
             self._save_state()
+
+    def _stop(self) -> NoReturn:
+        if self.progress.ranks > 1:
+            torch.distributed.barrier()  # so that no rank ends the job while the leader writes
+        raise Interrupted
 
     # Epochs and updates
 
@@ -185,6 +190,16 @@ class Loop(ABC):
                 self._save_if_due()
             started = device_clock(self.device)
         self.progress.epochs += 1
+
+    def _end_epoch(self) -> None:
+        self._validate()
+        if self.is_leader and self._may_be_averaged(self.progress.epochs):
+            save_checkpoint(self._epoch_file(self.progress.epochs), self._checkpoint())
+        self._save_state()
+        if self.is_leader:
+            self._delete_unneeded_epochs()
+        if not self.progress.is_finished(self.run.schedule) and self._is_told_to_stop():
+            self._stop()
 
     def _update(self, batches: Any) -> None:
         number = self.updates_done()

@@ -74,7 +74,7 @@ class AdapterLoop(Loop):
         self._updates = 0
         progress = self._restore(run, ranks)
         is_leader = self._accelerator.is_main_process
-        super().__init__(run, device, is_leader, progress, updates_per_epoch)
+        super().__init__(run, device, is_leader, progress, updates_per_epoch, self._train.store)
 
     # Saving and resuming
 

@@ -34,7 +34,8 @@ class FairseqLoop(Loop):
         batches_per_epoch = len(self.batches) * run.schedule.get("epoch_share", 1)
         updates_per_epoch = math.ceil(batches_per_epoch / self.batches_per_update)
         is_leader = self.trainer.data_parallel_rank == 0
-        super().__init__(run, self.trainer.device, is_leader, progress, updates_per_epoch)
+        store = self.trainer.task.dataset("train").store if run.store else None
+        super().__init__(run, self.trainer.device, is_leader, progress, updates_per_epoch, store)
         self.trainer.lr_scheduler.rate = self.rate
         self.trainer.lr_step_update()
 

@@ -1,6 +1,6 @@
 """What we add to fairseq: a scheduler, a dataset with stored predictions, and a criterion."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from fairseq import metrics
@@ -35,13 +35,18 @@ class WithPredictions(BaseWrapperDataset):
 
     def __init__(self, dataset: Any, store: Store) -> None:
         super().__init__(dataset)
-        self._store = store
+        self.store = store
+
+    def __getitems__(self, sentences: Sequence[int]) -> list[Any]:
+        """torch's loader calls this for each batch, whose records then arrive as it is collated."""
+        self.store.read_ahead(sentences)
+        return [self.dataset[sentence] for sentence in sentences]
 
     def collater(self, samples: list[Any]) -> Sample:
         batch = self.dataset.collater(samples)
         if not batch:  # a rank gets an empty one when the others have an epoch's last batches
             return batch
-        return {**batch, "stored": self._store.read(batch["id"].numpy())}
+        return {**batch, "stored": self.store.read(batch["id"].numpy())}
 
 
 class SpaCriterion(FairseqCriterion):
