@@ -13,7 +13,7 @@ from spa_nmt.pipeline.config.basics import merged
 from spa_nmt.pipeline.plan.rules import TRAINING_RULES, rule_group
 from spa_nmt.pipeline.plan.targets import make_preflight_plan
 from spa_nmt.pipeline.plan.usage import Usage
-from spa_nmt.pipeline.run.commands import show_plan
+from spa_nmt.pipeline.run.commands import profile_overrides, show_plan
 from spa_nmt.pipeline.run.estimate import Estimator
 from spa_nmt.pipeline.run.preflight import Allowance, finish_preflight
 from spa_nmt.pipeline.run.speeds import load_speeds
@@ -27,6 +27,10 @@ PRESETS = ["wmt16_en_de", "wmt20_en_ru", "wmt13_de_en", "multi30k", "t5_news"]
 
 def jobs_of(plan, *rules):
     return [job for job in plan.jobs_for("all") if job.rule in rules]
+
+
+def show(plan, *targets):
+    show_plan(plan, targets, profile_overrides(None), gpu_count=None)
 
 
 def rules_of(plan):
@@ -51,9 +55,17 @@ def test_a_preset_keeps_every_kind_of_job_and_what_decides_its_memory(plan, pres
 
     assert rules_of(small) == rules_of(real)
     assert memory_settings(small) == memory_settings(real)
-    assert max(job.settings["schedule"]["epochs"] for job in jobs_of(small, *TRAINING_RULES)) <= 2
     assert len(jobs_of(small, "train_standard")) <= 3  # two members, and S2D
     assert real.root not in (small.root, *small.root.parents)
+
+
+def test_every_kind_of_training_goes_on_past_the_end_of_an_epoch(plan):
+    compare = ["standard", "s2d", "distillation", "spa_laplace_refit", "spa_head"]
+    config = toy.tiny_config(compare=compare)
+    config["training"] |= {"epochs": 1, "average": 1}
+    jobs = jobs_of(make_preflight_plan(plan(config)), *TRAINING_RULES)
+    assert {job.rule for job in jobs} == set(TRAINING_RULES)
+    assert {job.settings["schedule"]["epochs"] for job in jobs} == {2}
 
 
 def test_choices_are_still_made_but_among_two_values(plan):
@@ -71,7 +83,7 @@ def test_choices_are_still_made_but_among_two_values(plan):
 
 def test_a_preflight_cannot_be_asked_for_beside_a_real_target(plan):
     with pytest.raises(SpaError, match="A preflight runs by itself"):
-        show_plan(plan(toy.tiny_config()), ["preflight", "quality"])
+        show(plan(toy.tiny_config()), "preflight", "quality")
 
 
 def finish_with(real, usage_of_rule, allowance):
@@ -99,11 +111,11 @@ def test_the_plan_follows_the_measured_speed_until_the_model_or_the_batch_change
     )
 
     longer = plan(merged(config, {"training": {"epochs": 16}}))
-    show_plan(longer, ["all"])
+    show(longer, "all")
     output = capsys.readouterr().out
     assert markdown_rows(output)[-1][-1] == "40.01" and "the preflight measured" in output
     for changes in ({"training": {"batch_tokens": 600}}, {"model": {"dim": 64}}):
-        show_plan(plan(merged(config, changes)), ["all"])
+        show(plan(merged(config, changes)), "all")
         assert "the last preflight had another model" in capsys.readouterr().out
 
 

@@ -13,7 +13,8 @@ from spa_nmt.pipeline.config.defaults import expected_vocabulary_size
 from spa_nmt.pipeline.config.inputs import has_references
 
 NAME_SUFFIX = "+preflight"  # no experiment's name has a "+", so no real results can be in the way
-UPDATES_BY_DEVICE = {"cpu": 4, "cuda": 10}
+EPOCHS = 2  # some faults show only when training goes on after a validation
+UPDATES_BY_DEVICE = {"cpu": 4, "cuda": 10}  # in an epoch
 TEST_SENTENCES_BY_DEVICE = {"cpu": 20, "cuda": 300}
 LEAST_VALID_SENTENCES = 50  # enough to calibrate at LEAST_FALSE_ALARM_RATE
 LEAST_FALSE_ALARM_RATE = 0.05
@@ -81,14 +82,14 @@ def _shrink_data(data: Config, preflight: Preflight) -> None:
 
 
 def _shorten_training(system: Config) -> None:
-    """Leaves one epoch, or two where the weights of several epochs are averaged."""
+    """Keeps any averaging of epochs, and any choice of how many to average."""
     system.pop("epoch_share", None)
     if "cycle_epochs" in system:
-        system["cycle_epochs"] = 1
+        system["cycle_epochs"] = EPOCHS
     if "epochs" in system:
         counts = {min(count, system["epochs"]) for count in as_list(system["average"])}
-        system["epochs"] = min(2, max(counts))
-        system["average"] = [1, 2] if len(counts) > 1 else system["epochs"]
+        system["epochs"] = EPOCHS
+        system["average"] = [1, EPOCHS] if len(counts) > 1 else min(EPOCHS, *counts)
     for key in ("lambda", "mu"):
         if isinstance(system.get(key), list):
             system[key] = system[key][:MOST_CHOICES]
