@@ -31,7 +31,7 @@ LONGEST_CONNECT_SECONDS = 10.0
 _REFUSING = (400, 413, 422, 501)
 _PASSING = (408, 429)  # and so are the server's own errors, from 500 on
 _CHUNK_BYTES = 1 << 16
-_MOST_QUOTED = 300  # characters of a server's message
+MOST_QUOTED = 300  # characters of a server's message
 
 Json = dict[str, Any]
 
@@ -153,7 +153,7 @@ class Client:
     def _unsuccessful(
         self, route: str, status: int, content: bytes, pause: float | None
     ) -> Exception:
-        words = self.access.without_key(_message_in(content))[:_MOST_QUOTED].rstrip(".")
+        words = self.access.without_key(_message_in(content))[:MOST_QUOTED].rstrip(".")
         reason = f"{status}: {words}" if words else str(status)
         answered = f"The server at {self.access.url} answered {reason}."
         if status in _REFUSING or "logprob" in words.lower():

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import accumulate, dropwhile
 from typing import NamedTuple
 
-from spa_nmt.backends.endpoint.client import Json
+from spa_nmt.backends.endpoint.client import MOST_QUOTED, Json
 from spa_nmt.backends.endpoint.control_tokens import CONTROL_TOKEN, unguarded
 from spa_nmt.backends.endpoint.entropy import least_entropy
 from spa_nmt.text.prompts import END_TOKENS
@@ -71,7 +71,7 @@ def translation_in(answer: Json, asked: int, source: str = "") -> Reply:
         return Reply("", rejection=ending)
     written = _written_in(message)
     if message.get("refusal") and not written:
-        return Reply("", rejection=_one_line(message["refusal"]))
+        return Reply("", rejection=_one_line(message["refusal"])[:MOST_QUOTED])
 
     start, stop = _answer_span(written, source)
     translation = written[start:stop].strip()
