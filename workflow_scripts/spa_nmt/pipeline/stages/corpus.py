@@ -16,7 +16,7 @@ from spa_nmt.pipeline.stages.task import Result, Task
 from spa_nmt.segments.words import count_words
 from spa_nmt.text.moses import Moses, TextSettings
 
-PAIRS_BETWEEN_TICKS = 100_000
+PAIRS_BETWEEN_BOOKMARKS = 100_000
 # A preflight keeps fewer pairs than this, but among so few a couple of faults would stop it.
 PAIRS_CHECKED_IN_PREFLIGHT = 5000
 
@@ -24,6 +24,7 @@ PAIRS_CHECKED_IN_PREFLIGHT = 5000
 def collect(task: Task) -> Result:
     """Joins the usable pairs of all sources. Text without a target gets empty lines for one."""
     kept = 0
+    bookmarks = []  # from which a shard can start reading
     dropped: Counter[str] = Counter()
     tick = Ticker()
     with side_writers(task.folder, "txt") as (source_file, target_file):
@@ -35,9 +36,10 @@ def collect(task: Task) -> Result:
                 source_file.write(f"{source_text}\n".encode())
                 target_file.write(f"{target_text}\n".encode())
                 kept += 1
-                if kept % PAIRS_BETWEEN_TICKS == 0:
+                if kept % PAIRS_BETWEEN_BOOKMARKS == 0:
+                    bookmarks.append([kept, source_file.tell(), target_file.tell()])
                     tick(f"read {kept:,} pairs")
-    return {"pairs": kept, "dropped": dropped, "reader": READER_VERSION}
+    return {"pairs": kept, "dropped": dropped, "reader": READER_VERSION, "bookmarks": bookmarks}
 
 
 def _usable_pairs(
@@ -72,12 +74,14 @@ def inherited_drops(task: Task) -> dict[str, int]:
 def tokenise(task: Task) -> Result:
     """Splits one shard into words, applies the length filters, and counts each side's words."""
     splitters = _word_splitters(task)
-    shard = task.shard_range(task.result(task["corpus"])["pairs"])
+    collected = task.result(task["corpus"])
+    shard = task.shard_range(collected["pairs"])
+    pairs = read_pairs(task.path(task["corpus"]), shard, collected.get("bookmarks", []))
     dropped = Counter(inherited_drops(task))
     word_counts: list[Counter[str]] = [Counter(), Counter()]
     tick = Ticker()
     with side_writers(task.folder, "txt") as files:
-        for done, pair in enumerate(read_pairs(task.path(task["corpus"]), shard)):
+        for done, pair in enumerate(pairs):
             tick(f"{task.job.label}: {done:,} of {len(shard):,} pairs")
             sides = [splitter.words(text) for splitter, text in zip(splitters, pair, strict=True)]
             source_words, target_words = (_length(task, words) for words in sides)

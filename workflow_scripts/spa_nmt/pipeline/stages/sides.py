@@ -1,6 +1,6 @@
 """Reads and writes the pairs of files in which the corpus goes from one job to the next."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import islice
 from pathlib import Path
@@ -18,12 +18,22 @@ def side_writers(folder: Path, suffix: str) -> Iterator[list[BinaryIO]]:
         yield [stack.enter_context(path.open("wb")) for path in paths]
 
 
-def read_pairs(folder: Path, shard: range | None = None) -> Iterator[list[str]]:
-    """Yields each source with its target, for all lines or for those of a shard."""
+def read_pairs(
+    folder: Path, shard: range | None = None, bookmarks: Sequence[Sequence[int]] = ()
+) -> Iterator[list[str]]:
+    """Yields each source with its target, for all lines or for those of a shard.
+
+    A bookmark is a line's index and where it starts in each file. It spares reading what is before.
+    """
+    start, stop = (0, None) if shard is None else (shard.start, shard.stop)
+    earlier_bookmarks = [bookmark for bookmark in bookmarks if bookmark[0] <= start]
+    skipped, source_start, target_start = earlier_bookmarks[-1] if earlier_bookmarks else (0, 0, 0)
     with (
         (folder / "source.txt").open("rb") as sources,
         (folder / "target.txt").open("rb") as targets,
     ):
+        sources.seek(source_start)
+        targets.seek(target_start)
         pairs = zip(sources, targets, strict=True)
-        for pair in pairs if shard is None else islice(pairs, shard.start, shard.stop):
+        for pair in islice(pairs, start - skipped, None if stop is None else stop - skipped):
             yield [line[:-1].decode() for line in pair]
