@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from threading import Thread
 from urllib.error import HTTPError
@@ -24,8 +25,14 @@ TINY_BUNDLE = Path(__file__).parents[1] / "formats" / "v2" / "marian_bundle"  # 
 PAIR = {"source": "en", "target": "de"}
 
 
-def service_with(*translators, characters=2000, queue=16, **options):
-    return Service(translators, Reviewer(meaning=False), Limits(characters, queue), **options)
+@cache
+def _reviewer_with_encoder():
+    return Reviewer(threads=1)
+
+
+def service_with(*translators, characters=2000, queue=16, meaning=False, **options):
+    reviewer = _reviewer_with_encoder() if meaning else Reviewer(meaning=False)
+    return Service(translators, reviewer, Limits(characters, queue), **options)
 
 
 @contextmanager

@@ -75,15 +75,14 @@ def firefox(tmp_path_factory):
 
 
 def test_no_work_is_lost_over_two_sittings(firefox):
-    with running(service_with()) as address:
+    with running(service_with(meaning=True)) as address:
         firefox.open(address, "de.po", PO, left=3)
         firefox.replace(1, "Öffnen", webdriver.Keys.ENTER)
         firefox.wait_for('[data-line="1"] .hint', "Confirm anyway")
-        firefox.replace(1, "%s öffnen", webdriver.Keys.ENTER)
+        firefox.replace(1, "%s jetzt öffnen", webdriver.Keys.ENTER)
         firefox.wait_for("#left", "2 left")
         firefox.replace(2, "Warte 5 Minuten")
-        firefox.wait_for('[data-line="2"] .status', "Corrected")
-        firefox.find('[data-line="2"] .decide').click()
+        firefox.wait_for('[data-line="2"] .status', "Edited, not confirmed")
 
         firefox.driver.refresh()
         firefox.wait_for("#left", "2 left")
@@ -92,7 +91,7 @@ def test_no_work_is_lost_over_two_sittings(firefox):
         firefox.find("#kept a").click()
         firefox.wait_for("#left", "2 left")
         yesterday = firefox.download("de.po")
-        assert entries_of(yesterday)["Open %s now"] == ("%s öffnen", False)
+        assert entries_of(yesterday)["Open %s now"] == ("%s jetzt öffnen", False)
         assert entries_of(yesterday)["Wait 5 minutes"] == ("Warte 5 Minuten", True)
 
         firefox.open(address, "again.po", yesterday, left=2)

@@ -8,129 +8,15 @@ from urllib.parse import urlsplit
 
 import pytest
 from openpyxl import Workbook
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from server.catalogues import PO, XLIFF, catalogue, entries_of
+from server.browsing import PHONE, Reviewing
+from server.catalogues import XLIFF, catalogue, entries_of
 from server.serving import TINY_BUNDLE, running, service_with, spa_serve
-from spa_nmt import Translator
 from spa_nmt.data.labels import read_labels
 from spa_nmt.data.reader import TextFile
 
 pytestmark = [pytest.mark.deployed, pytest.mark.slow]
-
-WAIT = 30_000  # milliseconds; it only ends a test that would hang
-expect.set_options(timeout=WAIT)
-PHONE = {"viewport": {"width": 375, "height": 700}, "has_touch": True, "is_mobile": True}
-
-
-class Reviewing:
-    """A tab with the page in it."""
-
-    def __init__(self, context, address):
-        self.page = context.new_page()
-        self.page.set_default_timeout(WAIT)
-        self.page.goto(address)
-        self.message = self.page.locator("#message-text")
-        self.left = self.page.locator("#left")
-        self.rows = self.page.locator(".row")
-
-    def choose(self, name, content):
-        expect(self.page.locator("#abilities")).not_to_be_empty()
-        content = content.encode() if isinstance(content, str) else content
-        file = {"name": name, "mimeType": "application/octet-stream", "buffer": content}
-        self.page.set_input_files("#file", file)
-
-    def start(self):
-        self.page.click("#go")
-        expect(self.page.locator("#bar")).to_be_visible()
-        expect(self.page.locator("#progress")).to_be_hidden()
-
-    def open(self, name="de.po", content=PO):
-        self.choose(name, content)
-        self.start()
-
-    def show(self, rows):
-        self.page.check(f"#filter [value={rows}]")
-
-    def row(self, line):
-        return self.page.locator(f'.row[data-line="{line}"]')
-
-    def box(self, line):
-        return self.row(line).locator("textarea")
-
-    def button(self, line, name):
-        return self.row(line).get_by_role("button", name=name, exact=True)
-
-    def expect_status(self, line, status):
-        expect(self.row(line)).to_have_attribute("data-status", status)
-
-    def correct(self, line, text, status="corrected"):
-        self.box(line).fill(text)
-        self.expect_status(line, status)
-
-    def download(self, button="#download"):
-        """Returns the downloaded file's text."""
-        with self.page.expect_download() as download:
-            self.page.click(button)
-        self.downloaded = download.value
-        return Path(download.value.path()).read_bytes().decode(errors="replace")
-
-    def hold(self, route):
-        """Keeps the next request to a route from the server, and returns what will hold it."""
-        held = []
-        self.page.route(f"**/page/{route}", lambda request: held.append(request), times=1)
-        return held
-
-    def wait_for(self, held):
-        for _ in range(3000):
-            if held:
-                return held[0]
-            self.page.wait_for_timeout(20)
-        raise AssertionError("The page sent no such request.")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=shutil.which("chromium"))
-
-
-@pytest.fixture(scope="module")
-def reviewing_server():
-    with running(service_with(characters=100_000)) as address:
-        yield address
-
-
-@pytest.fixture(scope="module")
-def translating_server():
-    with running(service_with(Translator.load(TINY_BUNDLE, threads=1))) as address:
-        yield address
-
-
-@pytest.fixture
-def new_context(browser):
-    """Gives browsers with empty storage. No script may fail, and none may call another host."""
-    contexts, faults = [], []
-
-    def check_request(request):
-        if not request.url.startswith(("http://127.0.0.1:", "blob:", "data:")):
-            faults.append(request.url)
-
-    def make(**options):
-        contexts.append(browser.new_context(**options))
-        contexts[-1].on("weberror", lambda error: faults.append(error.error))
-        contexts[-1].on("request", check_request)
-        return contexts[-1]
-
-    yield make
-    for context in contexts:
-        context.close()
-    assert not faults
-
-
-@pytest.fixture
-def tab(new_context, reviewing_server):
-    return Reviewing(new_context(), reviewing_server)
 
 
 def test_a_file_is_reviewed_over_two_sittings_by_keyboard(tab, new_context, reviewing_server):
@@ -168,10 +54,12 @@ def test_a_file_is_reviewed_over_two_sittings_by_keyboard(tab, new_context, revi
 
 def test_work_outlasts_reload_back_and_a_closed_tab_until_it_is_forgotten(tab, reviewing_server):
     tab.open()
-    tab.box(1).fill("%s öffnen")
+    tab.box(1).fill("%s jetzt öffnen")
     tab.page.reload()
     tab.show("all")
-    expect(tab.box(1)).to_have_value("%s öffnen")
+    expect(tab.box(1)).to_have_value("%s jetzt öffnen")
+    tab.expect_status(1, "edited")
+    tab.button(1, "Confirm").click()
     tab.expect_status(1, "corrected")
     tab.page.go_back()
     expect(tab.page.locator("#kept")).to_contain_text("2 left of 6 rows")
@@ -231,7 +119,7 @@ def test_an_edit_during_the_download_is_in_it_and_a_later_one_is_not_counted(tab
         tab.box(2).fill("Warte 5 Minuten")
         request.continue_()
     entries = entries_of(Path(download.value.path()).read_text())
-    assert entries["Wait 5 minutes"] == ("Warte 5 Minuten", False)
+    assert entries["Wait 5 minutes"] == ("Warte 5 Minuten", True)
     expect(tab.page.locator("#downloaded")).to_have_text("Downloaded")
     tab.box(3).fill("Das Haus ist winzig")
     expect(tab.page.locator("#downloaded")).to_have_text("Changed since the download")
@@ -240,7 +128,7 @@ def test_an_edit_during_the_download_is_in_it_and_a_later_one_is_not_counted(tab
 def test_a_correction_that_drops_a_placeholder_stays_marked_until_it_is_overruled(tab):
     tab.open()
     tab.show("all")
-    tab.correct(4, "Schließen", "pending")
+    tab.edit(4, "Schließen", "pending")
     expect(tab.row(4).locator(".findings")).to_contain_text("%s")
     for line in (4, 1):  # Enter passes neither the person's slip nor the file's
         tab.box(line).press("Enter")
@@ -258,12 +146,12 @@ def test_an_ampersand_is_text_and_what_cannot_be_written_leads_to_its_row(tab):
     expect(tab.box(1)).to_have_value('Lies <g id="1">4 Regeln</g> & Bedingungen')
     expect(tab.page.locator("#notices")).to_contain_text("findings on 1 approved row")
     for text, message in (("", "is empty"), ('Lies <g id="1">3 Regeln', "tags")):
-        tab.correct(1, text, "pending")
+        tab.edit(1, text, "pending")
         tab.page.fill("#search", "Minuten")
         tab.page.click("#download")
         expect(tab.message).to_contain_text(message)
         expect(tab.box(1)).to_be_focused()
-    tab.correct(1, 'Lies <g id="1">3 Regeln</g> & Q&A')
+    tab.box(1).fill('Lies <g id="1">3 Regeln</g> & Q&A')
     written = tab.download()
     assert '<g id="1">3 Regeln</g> &amp; Q&amp;A</target>' in written
     assert 'approved="yes"' in written
@@ -292,7 +180,7 @@ def test_a_stopped_server_a_proxy_and_a_new_key_are_explained(new_context):
         tab.page.click("#download")
         expect(tab.message).to_contain_text("needs an API key")
         tab.page.fill("#key", "sesame")
-        assert entries_of(tab.download())["Wait 5 minutes"] == ("Warte 5 Minuten", False)
+        assert entries_of(tab.download())["Wait 5 minutes"] == ("Warte 5 Minuten", True)
         expect(tab.message).to_contain_text("Downloaded de.po")
 
 
@@ -380,6 +268,7 @@ def test_the_encoding_the_header_the_sheet_and_the_columns_can_be_chosen(tab):
     tab.page.select_option("#sheet", "Texte")
     tab.page.select_option("#source-column", "Alt")
     tab.page.select_option("#target-column", "Neu")
+    tab.page.select_option("#source", label="English")
     tab.page.select_option("#target", label="Japanese")
     tab.start()
     expect(tab.box(1)).to_have_value("17分待つ")
@@ -427,8 +316,10 @@ def test_corrections_are_downloaded_as_labels(tab, tmp_path, spa):
     ]
     tab.open(content=catalogue(pairs))
     tab.page.select_option("#order", "file")
-    tab.correct(1, '- Warte "10"; dann')
-    for _ in range(50):
+    tab.box(1).fill('- Warte "10"; dann')
+    tab.page.keyboard.press("Enter")
+    expect(tab.box(2)).to_be_focused()
+    for _ in range(49):
         tab.page.keyboard.press("Enter")
     expect(tab.left).to_have_text("1 left")
     tab.download("#labels")

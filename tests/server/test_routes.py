@@ -29,12 +29,14 @@ from spa_nmt import SpaError, Translator
 from spa_nmt.common.files import file_hash
 from spa_nmt.segments.segment import Segment
 from spa_nmt.server.handover import Handover
+from stand_in_server import copied, error
 
 pytestmark = pytest.mark.deployed
 
 ORIGIN = "https://app.example"
 ENGLISH = "The farmer greets the tired horse every morning."
 JAPANESE = "農家は毎朝、疲れた馬に挨拶します。"
+LONG_TRANSLATION = file_fields("a.po", catalogue([("Open", "auf " * 5000)]))
 
 
 @pytest.fixture(scope="module")
@@ -119,7 +121,7 @@ def test_a_form_with_one_long_text_is_read(address):
     body = urlencode({**PAIR, "q": "the dog.", "alternatives": "", "extra": "x" * 2_000_000})
     status, _, reply = send(Request(f"{address}/translate", body.encode()))
     assert status == 200
-    assert list(json.loads(reply)) == ["translatedText", "rows", "needsReview"]
+    assert list(json.loads(reply)) == ["translatedText", "rows", "needsReview", "unjudged"]
 
 
 def test_scores_have_a_risk_and_findings(address):
@@ -153,6 +155,21 @@ def test_scores_have_a_risk_and_findings(address):
         ("files/review", {**PAIR, **file_fields("a.txt", "a" * 20_001)}, 413, "limit is 20,000"),
         ("files/review", {**PAIR, **file_fields("a.po", PO), "task": "x"}, 400, "task must be"),
         ("page/open-text", {**PAIR, "text": "a" * 2001}, 413, "limit is 2,000"),
+        ("page/open", {**PAIR, **LONG_TRANSLATION}, 413, "limit is 20,000"),
+        ("files/review", {**PAIR, **LONG_TRANSLATION, "task": "score"}, 413, "limit is 20,000"),
+        ("files/review", {**PAIR, **LONG_TRANSLATION, "task": "overwrite"}, 413, "limit is 20,000"),
+        (
+            "files/correct",
+            {**PAIR, **file_fields("a.po", PO), "corrections": {"1": "a" * 20_001}},
+            413,
+            "limit is 20,000",
+        ),
+        (
+            "files/review",
+            {**PAIR, **file_fields("a.po", catalogue([("Open", "")])), "task": "score"},
+            400,
+            "no translation into de to review",
+        ),
     ],
 )
 def test_a_bad_request_is_told_why(address, route, fields, status, message):
@@ -282,6 +299,67 @@ def test_only_the_named_origins_may_call_from_a_browser(address):
     assert allowed_origin("https://other.example") is None
     status, headers, _ = send(Request(f"{address}/translate", b"", {"Origin": ORIGIN}))
     assert (status, headers["Access-Control-Allow-Origin"]) == (400, ORIGIN)
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({}, 200),
+        ({"Origin": ORIGIN, "Sec-Fetch-Site": "cross-site"}, 200),
+        ({"Origin": "https://other.example"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Origin": "http://127.0.0.1:1", "Sec-Fetch-Site": "same-site"}, 403),
+        ({"Origin": "http://mt.example:5000", "Host": "mt.example:5000"}, 200),
+        ({"Origin": "https://proxy.example", "Sec-Fetch-Site": "same-origin"}, 200),
+        ({"Origin": "http://proxy.example", "X-Spa-Page": "1"}, 200),
+    ],
+)
+def test_a_form_from_another_origin_is_refused(address, headers, status):
+    form = urlencode({**PAIR, "q": "the dog."}).encode()
+    given_status, _, reply = send(Request(f"{address}/translate", form, headers))
+    assert given_status == status
+    assert (b"--allow-origin" in reply) == (status == 403)
+
+
+def test_a_language_may_be_named_and_an_unknown_one_is_refused(address):
+    fields = {"q": "the dog sees 3 cats.", "translation": "die Hund sieht 4 Katze."}
+    by_name = answer(f"{address}/score", {**fields, "source": "english", "target": "German"})
+    assert by_name == answer(f"{address}/score", {**fields, **PAIR})
+    with running(service_with()) as url:
+        for field, language in [("target", "Elvish"), ("target", "auto"), ("source", "Elvish")]:
+            status, reply = post(f"{url}/score", {**fields, **PAIR, field: language})
+            assert (status, reply["option"]) == (400, field)
+
+
+def test_rows_that_were_not_judged_are_counted_and_ranked_before_those_that_passed():
+    pairs = [("%s", "%s"), ("Open the door", "Öffne die Tür"), ("Wait 5 days", "Warte 6 Tage")]
+    sources, translations = zip(*pairs, strict=True)
+    with running(service_with()) as url:
+        scored = answer(f"{url}/score", {**PAIR, "q": sources, "translation": translations})
+        fields = {**PAIR, **file_fields("de.po", catalogue(pairs)), "task": "score"}
+        reviewed = answer(f"{url}/files/review", fields)
+    assert [row["risk"] for row in scored["rows"]] == [0, None, 1]
+    assert scored["unjudged"] == reviewed["unjudged"] == 1
+    assert [row["line"] for row in reviewed["rows"]] == [3, 2, 1]
+
+
+def test_a_models_server_that_rejects_a_sentence_erases_nothing(endpoint):
+    server, bundle = endpoint
+    pair = {"source": "de", "target": "en"}
+    file = file_fields("en.po", catalogue([("Hund", "Dog"), ("Katze", "Cat")], "en"))
+    fields = {**pair, **file, "task": "overwrite"}
+    with running(service_with(Translator.load(bundle))) as url:
+        server.answer = lambda request: (
+            error(400, "too long") if request.source == "Katze" else copied(request)
+        )
+        entries = entries_of(text_of(answer(f"{url}/files/review", fields)))
+        assert [text for text, _ in entries.values()] == ["HUND", "Cat"]
+        replies = [
+            post(f"{url}/translate", {**pair, "q": "Katze"}),
+            post(f"{url}/files/review", {**pair, **file_fields("a.txt", "Katze\n\n")}),
+            multipart(f"{url}/translate_file", "a.txt", "Katze", **pair),
+        ]
+    assert [status for status, _ in replies] == [502] * 3
 
 
 def test_settings_and_the_schema_are_published(address):

@@ -14,7 +14,8 @@ from server.serving import (
     text_of,
 )
 from spa_nmt import Reviewer, Translator
-from spa_nmt.server.languages import code_of, direction_of, name_of
+from spa_nmt.common.languages import code_of
+from spa_nmt.server.languages import direction_of, name_of
 from spa_nmt.server.workbench.messages import without_flags
 
 pytestmark = pytest.mark.deployed
@@ -131,7 +132,7 @@ def test_a_findings_place_is_in_the_text_as_it_was_typed(page):
     unit = answer(f"{page}/open", file_fields("a.xlf", XLIFF))["units"][0]
     typed = 'Q&A < <g id="1">17 Regeln</g>'
     reply = answer(f"{page}/check", {**PAIR, "units": [{**unit, "translation": typed}]})
-    spans = [finding["span"] for finding in reply["findings"][0] if finding["span"]]
+    spans = [finding["span"] for finding in reply["verdicts"][0]["findings"] if finding["span"]]
     assert [typed[span["start"] : span["stop"]] for span in spans] == ["17"]
 
 
@@ -142,7 +143,8 @@ def test_a_correction_is_checked_against_the_glossary(tmp_path):
     with running(service) as address:
         unit = answer(f"{address}/page/open", file_fields("de.po", PO))["units"][2]
         units = [{**unit, "translation": f"Das {word} ist klein"} for word in ("Heim", "Gebäude")]
-        wrong, right = answer(f"{address}/page/check", {**PAIR, "units": units})["findings"]
+        verdicts = answer(f"{address}/page/check", {**PAIR, "units": units})["verdicts"]
+    wrong, right = (verdict["findings"] for verdict in verdicts)
     assert ([finding["code"] for finding in wrong], right) == (["term_missing"], [])
 
 

@@ -27,6 +27,7 @@ def make_app(service: Service, origins: Sequence[str] = ()) -> FastAPI:
         redoc_url=None,
     )
     app.state.service = service
+    app.state.origins = origins
     for module in (libretranslate, review, page, assets):
         app.include_router(module.router)
 

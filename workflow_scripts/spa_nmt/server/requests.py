@@ -13,6 +13,7 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from spa_nmt.common.errors import SpaError
 
 MOST_BYTES = 10_000_000  # of a body
+AUTO = "auto"  # in the place of a source language
 FILE_SHARE = 10  # a file may have this many times the text of another request
 
 Schema = TypeVar("Schema", bound=BaseModel)
@@ -28,7 +29,7 @@ class FieldError(SpaError):
 
 @dataclass(frozen=True)
 class Limits:
-    characters: int  # of a request's text
+    characters: int  # of a request's sources and translations together
     queue: int  # requests in hand
 
     def check_text(self, texts: Iterable[str]) -> None:
@@ -42,7 +43,9 @@ def _check_size(texts: Iterable[str], most: int) -> None:
     size = sum(max(1, len(text)) for text in texts)  # an empty text is work too
     if size > most:
         raise HTTPException(
-            413, f"The text has {size:,} characters, and the limit is {most:,}. Send it in parts."
+            413,
+            f"The text has {size:,} characters, with any translations, and the limit is {most:,}. "
+            "Send it in parts.",
         )
 
 

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, Positive
 
 from spa_nmt.segments.segment import Segment
 from spa_nmt.server.languages import Language
-from spa_nmt.server.requests import FieldError, Upload
+from spa_nmt.server.requests import AUTO, FieldError, Upload
 
 
 def _decoded(content: Any) -> bytes:
@@ -39,7 +39,7 @@ def _listed_columns(columns: Any) -> Any:
 
 Text = Annotated[str, Field(title="a text")]
 Texts = Annotated[str | list[str], Field(title="a text, or a list of texts")]
-Code = Annotated[str, Field(title="a language's code", examples=["de", "pt-BR"])]
+Code = Annotated[str, Field(title="a language's code or name", examples=["de", "pt-BR"])]
 Base64 = Annotated[
     bytes,
     BeforeValidator(_decoded),
@@ -53,6 +53,9 @@ Rows = Annotated[
     list[dict[str, Any]],
     Field(description="Rows as `--format jsonl` writes them, with `risk` and `findings`."),
 ]
+Unjudged = Annotated[
+    int, Field(description="How many rows were not judged. Their `risk` is null: none has passed.")
+]
 
 
 class Keyed(BaseModel):
@@ -60,7 +63,7 @@ class Keyed(BaseModel):
 
 
 class Paired(Keyed):
-    source: Code = "auto"
+    source: Code = AUTO
     target: Code
 
 
@@ -160,6 +163,7 @@ class TranslateReply(BaseModel):
     translatedText: str | list[str]
     rows: Rows
     needsReview: bool | list[bool]
+    unjudged: Unjudged
     alternatives: list[str] | list[list[str]] | None = None
     detectedLanguage: Detection | list[Detection] | None = None
 
@@ -167,10 +171,14 @@ class TranslateReply(BaseModel):
 class ScoreReply(BaseModel):
     rows: Rows
     needsReview: bool | list[bool]
+    unjudged: Unjudged
 
 
 class TranslateFileReply(BaseModel):
     translatedFileUrl: str = Field(description="It can be fetched once, within two minutes.")
+    unjudged: Unjudged
+    summary: str
+    warnings: list[str]
 
 
 class FrontendSettings(BaseModel):
@@ -191,4 +199,5 @@ class FileReply(BaseModel):
 
 class ReviewFileReply(FileReply):
     rows: Rows
+    unjudged: Unjudged
     summary: str

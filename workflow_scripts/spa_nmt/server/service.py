@@ -5,7 +5,7 @@ from typing import cast
 
 from spa_nmt.backends.interface import Backend
 from spa_nmt.common.errors import SpaError
-from spa_nmt.common.languages import best_match
+from spa_nmt.common.languages import best_match, code_of, resolve
 from spa_nmt.review.findings import Languages
 from spa_nmt.review.language import is_available as can_detect
 from spa_nmt.review.reviewer import Reviewer
@@ -14,13 +14,11 @@ from spa_nmt.segments.segment import Segment
 from spa_nmt.server.batching import Batcher, SharedBackend
 from spa_nmt.server.handover import Handover
 from spa_nmt.server.jobs import Job, Jobs
-from spa_nmt.server.languages import code_of
-from spa_nmt.server.requests import FieldError, Limits
+from spa_nmt.server.requests import AUTO, FieldError, Limits
 from spa_nmt.text.tokenizer import NO_TOKEN
 from spa_nmt.translate.rows import Row
 from spa_nmt.translate.translator import Translator
 
-AUTO = "auto"
 # Segments that are taken apart and judged at a time. A job that was abandoned stops between them.
 _WINDOW = 128
 _REVIEW_WINDOW = 32
@@ -99,11 +97,19 @@ class Service:
         """Whether a request to score is answered even if no model has its languages."""
         return self.reviewer.meaning or not self.models
 
+    def language(self, written: str, field: str) -> str:
+        """Returns the code of a language however it is written, or refuses the field."""
+        own_codes = [code for model in self.models for code in model.languages]
+        try:
+            return code_of(resolve(written, own_codes))
+        except SpaError as error:
+            raise FieldError(str(error), field) from None
+
     def models_for(self, source: str, target: str) -> list[Model]:
         """Returns the models that fit the languages best. Any model fits `auto`."""
         models = self.models
         for side, wanted in enumerate((source, target)):
-            if wanted.lower() != AUTO:
+            if wanted != AUTO:
                 tags = [model.languages[side] for model in models]
                 closest = best_match(wanted or "und", tags, any_region=True)
                 models = [model for model in models if model.languages[side] == closest]
@@ -111,7 +117,7 @@ class Service:
 
     def model(self, source: str, target: str) -> Model:
         """Returns the one model for the languages, or refuses them."""
-        models = self.models_for(source, target) if target.lower() != AUTO else []
+        models = self.models_for(source, target)
         if len(models) == 1:
             return models[0]
         fault = "ambiguous" if models else "not supported"

@@ -46,7 +46,7 @@ def add_to(commands: Any) -> None:
         type=positive,
         default=100_000,
         metavar="N",
-        help="of a request's text; default: %(default)s",
+        help="of a request's sources and translations; default: %(default)s",
     )
     parser.add_argument(
         "--max-queue",

@@ -4,9 +4,17 @@ import {byId, counted, element, formatted} from "./dom.js";
 import * as store from "./store.js";
 
 /** Asks first. Returns whether the work was forgotten. */
-export async function forgetIfWanted({id, name, isDownloaded}, beforeForgetting = () => {}) {
-  const warning = isDownloaded ? "" : " It has changes that you have not downloaded.";
-  if (!confirm(`Forget ${name} in this browser?${warning}`)) return false;
+export async function forgetIfWanted(summary, beforeForgetting = () => {}) {
+  const {id, name, isDownloaded, unsavedLabels} = summary;
+  const sentences = [`Forget ${name} in this browser?`];
+  if (!isDownloaded) sentences.push("It has changes that you have not downloaded.");
+  if (unsavedLabels) {
+    sentences.push(
+      `${counted(unsavedLabels, "label")} would be lost, since the file does not hold the text ` +
+        "that you corrected. To keep them, first choose “Download corrections as labels”.",
+    );
+  }
+  if (!confirm(sentences.join(" "))) return false;
   beforeForgetting();
   await store.forget(id);
   return true;
@@ -25,7 +33,7 @@ function keptItem(summary) {
   });
   const facts = [
     summary.pair,
-    `${formatted(summary.pending)} left of ${counted(summary.total, "row")}`,
+    `${formatted(summary.left)} left of ${counted(summary.total, "row")}`,
     when,
   ];
   if (!summary.isDownloaded) facts.push("not downloaded");
@@ -38,7 +46,7 @@ function keptItem(summary) {
     element(
       "div",
       {},
-      element("strong", {}, summary.name),
+      element("strong", {}, element("bdi", {}, summary.name)),
       element("span", {className: "note"}, facts.join(" · ")),
     ),
     element("a", {className: "button primary", href: `#${summary.id}`}, "Continue"),

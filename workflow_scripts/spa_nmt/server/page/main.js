@@ -32,7 +32,7 @@ async function route() {
 async function workOf(id) {
   if (latest?.id !== id) return Work.load(id);
   if (!latest.isClosed) return latest;
-  if (hasFailed()) return new Work(id, latest.file, latest.rows, latest.downloadedRevision);
+  if (hasFailed()) return new Work(id, latest.file, latest.rows, latest.summary);
   return Work.load(id);
 }
 
@@ -40,10 +40,13 @@ function hasChanges() {
   return latest !== null && !latest.summary.isDownloaded;
 }
 
+/** Returns whether the work is shown. */
 function show(work) {
-  if (hasFailed() && hasChanges() && !confirm(`Discard your work on ${latest.file.name}?`)) return;
+  const wouldDiscard = hasFailed() && hasChanges();
+  if (wouldDiscard && !confirm(`Discard your work on ${latest.title}?`)) return false;
   latest = work;
   location.hash = work.id;
+  return true;
 }
 
 addEventListener("hashchange", route);
@@ -58,4 +61,5 @@ new ResizeObserver(([entry]) => {
 
 setUpStartScreen(show);
 await openStore();
+await Work.migrateAll();
 await route();

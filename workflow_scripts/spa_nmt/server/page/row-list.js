@@ -1,25 +1,32 @@
 // The rows that the filter lets through, a page at a time, so that a long file stays quick.
 //
 // The list is chosen anew only when the person asks. A row that they confirm stays in its place,
-// and rows that arrive join the end: nothing moves under their hands.
+// and rows that arrive join the end: nothing moves under their hands. If that spoils the order,
+// the bar says so, and offers to sort.
 
-import {byId, formatted} from "./dom.js";
+import {byId, counted, formatted} from "./dom.js";
 import {RowView} from "./row-view.js";
-import {isDone, isPending, matches, worstFirst} from "./rows.js";
+import {isDone, isEdited, isPending, matches, worstFirst} from "./rows.js";
 
 const PAGE_SIZE = 50;
 const FILTERS = {pending: isPending, done: isDone, all: () => true};
+const inFileOrder = (first, second) => first.line - second.line;
 
 export class RowList {
   #listed = [];
   #members = new Set();
   #views = new Map(); // by row, for this page
   #page = 0;
+  #order = "risk"; // the one that was asked for
 
   constructor(work) {
     this.work = work;
     byId("filter").onchange = () => this.refresh();
-    byId("order").onchange = () => this.refresh();
+    byId("order").onchange = () => {
+      this.#order = byId("order").value;
+      this.refresh();
+    };
+    byId("sort").onclick = () => this.refresh();
     byId("search").oninput = () => this.refresh();
     byId("previous").onclick = () => this.#turnTo(this.#page - 1);
     byId("next").onclick = () => this.#turnTo(this.#page + 1);
@@ -34,8 +41,9 @@ export class RowList {
   }
 
   refresh() {
+    this.#showOrder(this.#order);
     this.#listed = this.work.rows.filter(this.#wanted());
-    if (byId("order").value === "risk") this.#listed.sort(worstFirst);
+    if (this.#order === "risk") this.#listed.sort(worstFirst);
     this.#members = new Set(this.#listed);
     this.#turnTo(0);
   }
@@ -48,13 +56,28 @@ export class RowList {
     this.#fillPage();
   }
 
+  /** Rows that the person has dealt with stay where they are, and so do not count. */
+  noteArrivals() {
+    const untouched = this.#listed.filter(row => !row.decision && !isEdited(row));
+    const compare = this.#order === "risk" ? worstFirst : inFileOrder;
+    if (untouched.some((row, place) => place && compare(untouched[place - 1], row) > 0))
+      this.#showOrder("arrival");
+  }
+
+  #showOrder(order) {
+    byId("order").value = order;
+    byId("sort").hidden = order !== "arrival";
+  }
+
   /** Brings a row into view whatever the filter, with a remark on it. */
   reveal(line, hint) {
     const row = this.work.byLine.get(line);
     if (!row) return;
     if (!this.#members.has(row)) this.show("all");
     this.#focus(this.#listed.indexOf(row));
-    this.#views.get(row).showHint(hint);
+    const view = this.#views.get(row);
+    view.item.scrollIntoView({block: "center"}); // clear of the message
+    view.showHint(hint);
   }
 
   get #filter() {
@@ -95,13 +118,14 @@ export class RowList {
     byId("page-text").textContent =
       `${formatted(first + 1)} to ${formatted(stop)} of ${formatted(this.#listed.length)}`;
     byId("nothing").hidden = this.#listed.length > 0;
-    byId("nothing").textContent = this.#whyEmpty();
+    if (!this.#listed.length) byId("nothing").textContent = this.#whyEmpty();
   }
 
   #whyEmpty() {
     if (this.#query) return "No row here matches the search.";
     if (this.#filter !== "pending") return "No row is done yet.";
-    if (this.work.rows.some(row => row.task)) return "Nothing to review so far.";
+    const {left} = this.work.summary;
+    if (left) return `Nothing to review so far. Still to be worked on: ${counted(left, "row")}.`;
     return "Nothing is left to review. “All” shows every row.";
   }
 

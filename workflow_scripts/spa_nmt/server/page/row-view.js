@@ -1,12 +1,14 @@
 // One row on screen.
 
 import {byId, element} from "./dom.js";
-import {markedText, selectionOf} from "./marks.js";
+import {isAtCode, markedText, selectionOf} from "./marks.js";
 import {showError} from "./messages.js";
 import {
   findingsOf,
   isBlank,
   isEdited,
+  judgementOf,
+  needsCheck,
   objectionsTo,
   obstacleOf,
   riskLevel,
@@ -17,14 +19,21 @@ const STATUS_NAMES = {
   pending: "To review",
   untranslated: "Not translated",
   checking: "Not checked yet",
+  edited: "Edited, not confirmed",
+  unjudged: "Not judged",
   waiting: "Waiting",
   passed: "Not marked",
   corrected: "✓ Corrected",
   confirmed: "✓ Confirmed",
   approved: "✓ Approved",
 };
-const RISK_NAMES = {high: "High risk", medium: "Medium risk", low: "Low risk"};
-const ACTION_NAMES = {confirm: "Confirm", overrule: "Confirm anyway", reopen: "Reopen"};
+const RISK_NAMES = {
+  high: "High risk",
+  medium: "Medium risk",
+  low: "Low risk",
+  unknown: "Risk unknown",
+};
+const ONE_LINE = "Each row is one line of this download, so it cannot hold a line break.";
 const touchScreen = matchMedia("(pointer: coarse)");
 
 export class RowView {
@@ -37,14 +46,20 @@ export class RowView {
     this.item.dataset.line = row.line;
     this.box = this.#part("textarea");
     this.#drawFacts();
-    this.box.oninput = () => this.#edit(this.box.value);
+    this.box.oninput = () => this.#onInput();
     this.box.onkeydown = event => this.#onKey(event);
-    this.#part(".decide").onclick = event =>
-      this.#act(event.target.dataset.action, event.detail === 0);
+    // Each button has one meaning and a place of its own, so a click never lands on another.
+    for (const action of ["confirm", "overrule", "reopen"]) {
+      this.#part(`.${action}`).onclick = event => {
+        if (event.detail < 2) this.#act(action, event.detail === 0); // a double click is one
+      };
+    }
     // Marks in the source are pointed at or tapped. In the translation, the caret does that.
     this.#part(".source").onpointerover = event => this.#choose(event.target.dataset.findings);
     this.box.onclick = () => this.#chooseAtCaret();
     this.box.onkeyup = () => this.#chooseAtCaret();
+    for (const name of ["focus", "blur", "input", "keyup", "click", "selectionchange"])
+      this.box.addEventListener(name, () => this.#drawCode());
     this.update();
   }
 
@@ -57,9 +72,10 @@ export class RowView {
     this.#drawRisk();
     this.#drawFindings();
     this.#drawChoices();
-    const action = this.#action();
-    this.#part(".decide").dataset.action = action;
-    this.#part(".decide").textContent = ACTION_NAMES[action];
+    this.#drawCode();
+    this.#part(".confirm").ariaDisabled = this.#isConfirmed;
+    this.#part(".reopen").hidden = !this.#isConfirmed;
+    this.#part(".overrule").hidden = !this.#canOverrule;
   }
 
   focus() {
@@ -96,6 +112,11 @@ export class RowView {
       if (value)
         this.#part(".details").append(element("span", {}, `${name} `, element("bdi", {}, value)));
     }
+    if (row.previous_source) {
+      const earlier = markedText(row.previous_source, "source", []);
+      const text = element("bdi", {lang: source.code, dir: source.direction}, ...earlier);
+      this.#part(".comments").append(element("li", {}, "Translated when the source was: ", text));
+    }
     this.#part(".comments").append(...row.comments.map(text => element("li", {dir: "auto"}, text)));
   }
 
@@ -105,8 +126,20 @@ export class RowView {
     badge.hidden = !level;
     if (!level) return;
     badge.dataset.level = level;
-    badge.textContent = RISK_NAMES[level] + (this.row.verdict.repaired ? ", after a repair" : "");
-    badge.title = `risk ${this.row.verdict.risk.toFixed(2)}`;
+    const {repaired, risk, unjudged} = judgementOf(this.row);
+    badge.textContent =
+      RISK_NAMES[level] + (repaired ? ", after a repair" : "") + (unjudged ? `: ${unjudged}` : "");
+    badge.title = level === "unknown" ? "" : `risk ${risk.toFixed(2)}`;
+  }
+
+  /**
+   * In right-to-left text a textarea shows %s as s%, so the backdrop is shown in its place. Only
+   * while the caret is at such code does the textarea show, since the caret follows its layout.
+   */
+  #drawCode() {
+    const hasCode = Boolean(this.#part(".backdrop .code"));
+    const isEditingCode = document.activeElement === this.box && isAtCode(this.box);
+    this.#part(".editor").classList.toggle("isolating", hasCode && !isEditingCode);
   }
 
   #drawFindings() {
@@ -158,7 +191,7 @@ export class RowView {
           "button",
           {onclick},
           label,
-          element("bdi", {lang: code, dir: direction}, text),
+          element("bdi", {lang: code, dir: direction}, ...markedText(text, "translation", [])),
         );
       }),
     );
@@ -192,11 +225,27 @@ export class RowView {
 
   // Acting
 
-  #action() {
+  get #isConfirmed() {
+    return ["confirmed", "corrected"].includes(statusOf(this.row));
+  }
+
+  get #canOverrule() {
     const {row} = this;
-    if (["confirmed", "corrected"].includes(statusOf(row))) return "reopen";
-    const canOverrule = statusOf(row) !== "checking" && !isBlank(row) && !obstacleOf(row);
-    return canOverrule && objectionsTo(row).length ? "overrule" : "confirm";
+    if (this.#isConfirmed || needsCheck(row) || isBlank(row) || obstacleOf(row)) return false;
+    return objectionsTo(row).length > 0;
+  }
+
+  /** Where the file has no line breaks, one that is pasted turns into a space at once. */
+  #onInput() {
+    const {box} = this;
+    const hasForbiddenBreak = !this.work.file.holds_line_breaks && box.value.includes("\n");
+    if (hasForbiddenBreak) {
+      const caret = box.selectionStart;
+      box.value = box.value.replaceAll("\n", " ");
+      box.setSelectionRange(caret, caret);
+    }
+    this.#edit(box.value);
+    if (hasForbiddenBreak) this.showHint(ONE_LINE);
   }
 
   #edit(text) {
@@ -212,11 +261,17 @@ export class RowView {
       return;
     }
     // A touch keyboard has no Shift+Enter, so its Enter starts a line.
-    const confirms = event.ctrlKey || event.metaKey || !touchScreen.matches;
-    if (event.key !== "Enter" || event.shiftKey || !confirms) return;
+    if (event.key !== "Enter") return;
+    const startsLine = event.shiftKey || (touchScreen.matches && !event.ctrlKey && !event.metaKey);
+    if (startsLine) {
+      if (this.work.file.holds_line_breaks) return;
+      event.preventDefault();
+      this.showHint(ONE_LINE);
+      return;
+    }
     event.preventDefault();
     if (event.repeat) return; // a key that is held down must not confirm rows unread
-    const isSettled = ["confirmed", "approved"].includes(statusOf(this.row));
+    const isSettled = this.#isConfirmed || statusOf(this.row) === "approved";
     if (isSettled) this.moveOn(1, true);
     else this.#act("confirm", true);
   }
@@ -226,21 +281,23 @@ export class RowView {
     this.showHint("");
     if (action === "reopen") {
       work.reopen(row);
+      if (byKeyboard) this.box.focus();
       return;
     }
+    if (this.#isConfirmed) return;
     try {
+      if (byKeyboard && action === "overrule") this.box.focus(); // its button is about to go
       const isConfirmed = action === "overrule" ? work.overrule(row) : await work.confirm(row);
       if (!isConfirmed) this.showHint(this.#refusal());
       else if (byKeyboard && this.item.contains(document.activeElement)) this.moveOn(1, true);
     } catch (error) {
-      showError(error);
+      showError(error, {retry: () => this.#act(action, false), until: () => !needsCheck(row)});
     }
   }
 
   #refusal() {
     if (isBlank(this.row)) return "Type a translation first.";
     if (obstacleOf(this.row)) return "The file cannot hold this text. Mend it first.";
-    const isObjectedTo = this.#action() === "overrule";
-    return isObjectedTo ? "Mend it, or choose “Confirm anyway”." : "";
+    return this.#canOverrule ? "Mend it, or choose “Confirm anyway”." : "";
   }
 }

@@ -2,6 +2,7 @@
 // functions, so they cannot disagree.
 
 const HIGH_RISK = 0.6; // a single word that is surely wrong reaches this
+const UNKNOWN_RISK = HIGH_RISK; // for ranking alone
 const EMPTY = {
   code: "empty",
   message: "the translation is empty",
@@ -16,7 +17,7 @@ export function newRow(unit) {
     proposal: unit.translation, // the text before any edit: the file's, or else the model's
     verdict: null, // the server's judgement of the proposal
     text: unit.translation, // what is on screen
-    check: null, // the findings on the latest edit that was checked, with its text
+    check: null, // the server's judgement of the latest edit that it has seen, with that `text`
     decision: null, // the person's: "confirmed", "reopened" or null
     revision: 0,
   };
@@ -44,8 +45,14 @@ export function needsCheck(row) {
   return isEdited(row) && !isBlank(row) && row.check?.text !== row.text;
 }
 
+/** Returns the server's judgement of the text that is on screen, if there is one yet. */
+export function judgementOf(row) {
+  if (!isEdited(row)) return row.verdict;
+  return row.check?.text === row.text ? row.check : null;
+}
+
 export function statusOf(row) {
-  if (row.decision === "confirmed") return "confirmed";
+  if (row.decision === "confirmed") return isEdited(row) ? "corrected" : "confirmed";
   if (row.decision === "reopened") return "pending";
   if (isBlank(row)) {
     if (wasEmptied(row)) return "pending";
@@ -53,7 +60,7 @@ export function statusOf(row) {
   }
   if (isEdited(row)) {
     if (needsCheck(row)) return "checking";
-    return findingsOf(row).length ? "pending" : "corrected";
+    return findingsOf(row).length ? "pending" : "edited";
   }
   if (row.task === "translate") return "waiting";
   if (keepsEarlierMark(row)) return "pending";
@@ -62,20 +69,28 @@ export function statusOf(row) {
     if (row.confirmed) return "confirmed";
   }
   if (row.task) return "waiting";
-  return row.verdict?.needs_review ? "pending" : "passed";
+  if (row.verdict?.needs_review) return "pending";
+  return row.verdict && !row.verdict.unjudged ? "passed" : "unjudged";
 }
 
-export function isPending(row) {
-  return ["pending", "checking", "untranslated"].includes(statusOf(row));
-}
-
+/** Every row that is not done counts as left. */
 export function isDone(row) {
-  return !isPending(row) && statusOf(row) !== "waiting";
+  return ["passed", "confirmed", "corrected", "approved"].includes(statusOf(row));
 }
 
-/** Says whether the person vouched for this row's text during this work. */
+/** Says whether a row is left for the person, and not for the server. */
+export function isPending(row) {
+  return !isDone(row) && statusOf(row) !== "waiting";
+}
+
+/** Says whether the person confirmed this row's text during this work. */
 export function isVouchedFor(row) {
-  return row.decision === "confirmed" || statusOf(row) === "corrected";
+  return row.decision === "confirmed";
+}
+
+/** A label compares a text with what the person made of it. */
+export function isLabel(row) {
+  return isVouchedFor(row) && Boolean(row.proposal.trim());
 }
 
 /** Returns the findings on the text that is on screen. */
@@ -96,11 +111,13 @@ export function findingsOf(row) {
 }
 
 /**
- * Returns the findings that Enter does not pass over: any on a correction, and on other text those
- * that would break the program that shows it.
+ * Returns the findings that Enter does not pass over: on an edit, any that concern the translation,
+ * and on other text those that would break the program that shows it.
  */
 export function objectionsTo(row) {
-  return findingsOf(row).filter(finding => isEdited(row) || finding.severity !== "doubt");
+  return findingsOf(row).filter(
+    finding => finding.severity !== "doubt" || (isEdited(row) && !finding.about_source),
+  );
 }
 
 /** Returns the finding that makes a text impossible to write into the file, if there is one. */
@@ -108,18 +125,20 @@ export function obstacleOf(row) {
   return findingsOf(row).find(finding => finding.severity === "unwritable");
 }
 
-/** Returns "high", "medium" or "low", or null for a text that has not been judged. */
+/** Returns "high", "medium", "low" or "unknown", or null if the server has not seen the text. */
 export function riskLevel(row) {
-  if (isEdited(row) || (row.verdict?.risk ?? null) === null) return null;
-  if (!row.verdict.needs_review) return "low";
-  return row.verdict.risk >= HIGH_RISK ? "high" : "medium";
+  const judgement = judgementOf(row);
+  if (!judgement || isBlank(row)) return null;
+  if ((judgement.risk ?? null) === null) return "unknown";
+  if (!judgement.needs_review) return "low";
+  return judgement.risk >= HIGH_RISK ? "high" : "medium";
 }
 
+/** What nobody has judged comes after what is doubtful, and before what is done. */
 export function worstFirst(first, second) {
-  const risk = row => row.verdict?.risk ?? -1;
-  return (
-    isPending(second) - isPending(first) || risk(second) - risk(first) || first.line - second.line
-  );
+  const tier = row => (isDone(row) ? 2 : Number(["unjudged", "waiting"].includes(statusOf(row))));
+  const risk = row => judgementOf(row)?.risk ?? UNKNOWN_RISK;
+  return tier(first) - tier(second) || risk(second) - risk(first) || first.line - second.line;
 }
 
 export function matches(row, query) {

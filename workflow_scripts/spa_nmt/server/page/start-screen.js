@@ -3,7 +3,8 @@
 import {get, post, Problem} from "./api.js";
 import {byId, counted, formatted, readBase64} from "./dom.js";
 import {drawKeptWork} from "./kept-work.js";
-import {clearMessage, showError, whileBusy} from "./messages.js";
+import {clearIfOutdated, clearMessage, showError, whileBusy} from "./messages.js";
+import {loadDraft, storeDraft} from "./store.js";
 import {Work} from "./work.js";
 
 /** The field that mends an error, by the error's `option`. */
@@ -20,19 +21,29 @@ const FIELDS = {
 
 const NO_OUTLINE = {sheets: [], columns: []};
 const FEWEST_NUMBERED_COLUMNS = 10;
+const DRAFTED = ["text", "translation"]; // fields that outlast a reload
 
 let settings = null;
 let outline = NO_OUTLINE; // of the chosen table
+let hasHadFile = false; // whether the form's choices were made for a file
 
-/** `onOpened` is given the new work. */
+/** `onOpened` is given the new work, and returns whether it shows it. */
 export function setUpStartScreen(onOpened) {
   byId("form").onsubmit = event => {
     event.preventDefault();
-    whileBusy(byId("go"), async () => {
-      onOpened(await withFieldFocus(open));
-      byId("file").value = ""; // so that Start does not open it a second time
-    });
+    const start = async () => {
+      const work = await withFieldFocus(open);
+      if (onOpened(work)) clearForm(work.file.typed);
+    };
+    whileBusy(byId("go"), start, (error, options) =>
+      showError(error, {...options, until: () => error.status !== 403}),
+    );
   };
+  byId("form").oninput = clearIfOutdated;
+  for (const id of DRAFTED) {
+    byId(id).value = loadDraft(id);
+    byId(id).oninput = () => storeDraft(id, byId(id).value);
+  }
   byId("file").onchange = chooseFile;
   byId("no-file").onclick = () => {
     byId("file").value = "";
@@ -102,10 +113,27 @@ function drawFileFields() {
   byId("encoding-field").hidden = namesItsEncoding;
 }
 
-function chooseFile() {
-  for (const select of byId("file-fields").querySelectorAll("select")) select.value = "";
+/** Nothing that was chosen for one piece of work holds for the next. */
+function clearForm(wasTyped) {
+  byId("file").value = "";
+  resetChoices(byId("form"));
+  hasHadFile = false;
+  for (const id of wasTyped ? DRAFTED : []) {
+    byId(id).value = "";
+    storeDraft(id, "");
+  }
+}
+
+function resetChoices(fields) {
+  for (const select of fields.querySelectorAll("select")) select.selectedIndex = 0;
   outline = NO_OUTLINE;
   drawOutline();
+}
+
+/** Languages that were chosen before any file are meant for this one. */
+function chooseFile() {
+  resetChoices(byId(hasHadFile ? "form" : "file-fields"));
+  hasHadFile = Boolean(chosenFile());
   drawFileFields();
   return outlineTable();
 }
@@ -122,7 +150,7 @@ async function outlineTable() {
     outline = reply;
     drawOutline();
   } catch (error) {
-    showError(error);
+    showError(error, {retry: outlineTable});
   }
 }
 

@@ -3,12 +3,15 @@
 //   summaries  by id          what the list of kept work shows
 //   files      by id          the file as it was opened, and how to read it
 //   rows       by [id, line]
+//
+// The records have a version of their own, for which see migrations.js.
 
 import {byId} from "./dom.js";
 
 const DATABASE = "spa-nmt";
 const VERSION = 1;
 const STORES = ["summaries", "files", "rows"];
+const DRAFT = "spa-nmt/draft/v1/";
 
 let database = null;
 let writing = 0;
@@ -33,19 +36,26 @@ export function mayLoseWork() {
   return failed || writing > 0;
 }
 
-export function storeFile(id, file) {
-  return write(transaction => transaction.objectStore("files").put(file, id));
+export function storeWork(summary, file, rows) {
+  return write(transaction => {
+    transaction.objectStore("files").put(file, summary.id);
+    putRows(transaction, summary, rows);
+  });
 }
 
 export function storeRows(summary, rows) {
   return write(transaction => {
-    transaction.objectStore("summaries").put(summary, summary.id);
     transaction.objectStore("files").getKey(summary.id).onsuccess = event => {
       if (event.target.result === undefined) reportFailure(); // it was forgotten in another tab
     };
-    const store = transaction.objectStore("rows");
-    for (const row of rows) store.put(row, [summary.id, row.line]);
+    putRows(transaction, summary, rows);
   });
+}
+
+function putRows(transaction, summary, rows) {
+  transaction.objectStore("summaries").put(summary, summary.id);
+  const store = transaction.objectStore("rows");
+  for (const row of rows) store.put(row, [summary.id, row.line]);
 }
 
 export function forget(id) {
@@ -75,6 +85,24 @@ export async function load(id) {
     resultOf(transaction.objectStore("rows").getAll(rowsOf(id))),
   ]);
   return summary && file ? {summary, file, rows} : null;
+}
+
+/** Text that was typed before Start is in localStorage, which a reload reads at once. */
+export function loadDraft(field) {
+  try {
+    return localStorage.getItem(`${DRAFT}${field}`) ?? "";
+  } catch {
+    return ""; // the browser allows no storage
+  }
+}
+
+export function storeDraft(field, text) {
+  try {
+    if (text) localStorage.setItem(`${DRAFT}${field}`, text);
+    else localStorage.removeItem(`${DRAFT}${field}`);
+  } catch {
+    byId("unstored").hidden = false;
+  }
 }
 
 /** The write begins before this returns, so that it survives a tab that is closed at once. */

@@ -1,11 +1,12 @@
 // One file under review: its rows, and everything that changes them. Each change is stored at once.
 
 import {post} from "./api.js";
+import {migrated, WORK_VERSION} from "./migrations.js";
 import {
   isBlank,
   isDone,
   isEdited,
-  isPending,
+  isLabel,
   needsCheck,
   newRow,
   objectionsTo,
@@ -17,21 +18,27 @@ const CHECK_DELAY = 250; // milliseconds after the last keystroke
 const PIECE_TIME = 1500; // milliseconds that a request for verdicts should take
 const FIRST_PIECE = 8; // rows
 const LARGEST_PIECE = 256;
+const LONGEST_TITLE = 40; // characters
 
 /** Tells other tabs that show the same work, so that one does not overwrite another's rows. */
 const otherTabs = new BroadcastChannel("spa-nmt");
 
 export class Work {
   onChange = () => {}; // is given the rows that changed
+  onArrival = () => {}; // is called when waiting rows have got their verdicts
   onError = () => {}; // is given an error of what runs in the background
   onAnswer = () => {}; // is called whenever the server has answered
   isClosed = false;
   #judging = null;
   #checkTimer = null;
+  #checking = Promise.resolve();
 
-  /** `file` is the reply of /page/open without its units, with the file's content and options. */
-  constructor(id, file, rows, downloadedRevision = 0) {
-    Object.assign(this, {id, file, rows, downloadedRevision});
+  /**
+   * `file` is the reply of /page/open without its units, with the file's content and options.
+   * The two revisions are those that the latest downloads of the file and of the labels had.
+   */
+  constructor(id, file, rows, {downloadedRevision = 0, labelledRevision = 0} = {}) {
+    Object.assign(this, {id, file, rows, downloadedRevision, labelledRevision});
     this.byLine = new Map(rows.map(row => [row.line, row]));
     this.revision = rows.reduce((latest, row) => Math.max(latest, row.revision), 0);
     this.editCount = 0; // of the person's changes alone
@@ -40,15 +47,36 @@ export class Work {
 
   static create({units, ...file}) {
     const id = crypto.getRandomValues(new Uint32Array(2)).join("");
-    const work = new Work(id, file, units.map(newRow));
-    store.storeFile(id, file);
-    store.storeRows(work.summary, work.rows);
+    const work = new Work(id, {...file, version: WORK_VERSION}, units.map(newRow));
+    store.storeWork(work.summary, work.file, work.rows);
     return work;
   }
 
   static async load(id) {
     const kept = await store.load(id);
-    return kept && new Work(id, kept.file, kept.rows, kept.summary.downloadedRevision);
+    if (!kept) return null;
+    const {file, rows} = migrated(kept);
+    return new Work(id, file, rows, kept.summary);
+  }
+
+  /** Rewrites whatever an earlier version of the page kept. */
+  static async migrateAll() {
+    for (const {id, version} of await store.loadSummaries()) {
+      const kept = version >= WORK_VERSION ? null : await store.load(id);
+      if (!kept) continue;
+      const {file, rows} = migrated(kept);
+      const work = new Work(id, file, rows, kept.summary);
+      await store.storeWork({...work.summary, changedAt: kept.summary.changedAt}, file, rows);
+      work.close();
+    }
+  }
+
+  /** Typed text has no name of its own, so its first words stand for one. */
+  get title() {
+    if (!this.file.typed) return this.file.name;
+    const characters = Array.from(this.rows[0].source.trim());
+    const ellipsis = characters.length > LONGEST_TITLE ? "…" : "";
+    return characters.slice(0, LONGEST_TITLE).join("") + ellipsis;
   }
 
   get languages() {
@@ -56,15 +84,18 @@ export class Work {
   }
 
   get summary() {
+    const labels = this.rows.filter(isLabel);
     return {
       id: this.id,
-      name: this.file.name,
+      version: WORK_VERSION,
+      name: this.title,
       pair: `${this.file.source.name} → ${this.file.target.name}`,
       total: this.rows.length,
-      pending: this.rows.filter(isPending).length,
-      done: this.rows.filter(isDone).length,
+      left: this.rows.filter(row => !isDone(row)).length,
       waiting: this.rows.filter(row => row.task).length,
       downloadedRevision: this.downloadedRevision,
+      labelledRevision: this.labelledRevision,
+      unsavedLabels: labels.filter(row => row.revision > this.labelledRevision).length,
       isDownloaded: this.downloadedRevision >= this.revision,
       changedAt: Date.now(),
     };
@@ -78,6 +109,7 @@ export class Work {
   close() {
     this.isClosed = true;
     this.onChange = () => {};
+    this.onArrival = () => {};
     this.onError = () => {};
     this.onAnswer = () => {};
     this.cancel();
@@ -88,17 +120,18 @@ export class Work {
   // What the person does
 
   edit(row, text) {
-    Object.assign(row, {text, decision: null});
+    row.text = text;
+    if (row.decision === "confirmed") row.decision = null;
     this.editCount += 1;
     this.#changed([row]);
     clearTimeout(this.#checkTimer);
-    this.#checkTimer = setTimeout(() => this.checkEdits().catch(this.onError), CHECK_DELAY);
+    this.#checkTimer = setTimeout(() => this.checkInBackground(), CHECK_DELAY);
   }
 
   /** Confirms a row unless something speaks against its text. Returns whether it did. */
   async confirm(row) {
     const text = row.text;
-    if (needsCheck(row)) await this.checkEdits();
+    if (needsCheck(row)) await this.#check([row]);
     if (row.text !== text || objectionsTo(row).length) return false;
     return this.overrule(row);
   }
@@ -120,22 +153,38 @@ export class Work {
     this.#changed([]);
   }
 
+  noteLabels(revision) {
+    this.labelledRevision = revision;
+    this.#changed([]);
+  }
+
   // What the server does
 
-  /** Checks every edit that has not been checked as it now stands. */
+  /** Has every edit judged that has not been judged as it now stands. */
   async checkEdits() {
-    for (;;) {
-      const rows = this.#piece(this.rows.filter(needsCheck), LARGEST_PIECE);
+    while (!this.isClosed) {
+      const rows = this.#piece(this.rows.filter(needsCheck), FIRST_PIECE);
       if (!rows.length) return;
-      const units = rows.map(row => ({markup: row.markup, translation: row.text}));
-      const reply = await post("check", {...this.languages, units});
-      this.onAnswer();
-      rows.forEach((row, place) => {
-        const text = units[place].translation;
-        if (row.text === text) row.check = {text, findings: reply.findings[place]};
-      });
-      this.#changed(rows, {isRevision: false});
+      await this.#check(rows);
     }
+  }
+
+  /** One request at a time, so that typing does not pile them up on a slow model. */
+  checkInBackground() {
+    this.#checking = this.#checking
+      .then(() => this.checkEdits())
+      .catch(error => this.onError(error));
+  }
+
+  async #check(rows) {
+    const units = rows.map(row => ({markup: row.markup, translation: row.text}));
+    const reply = await post("check", {...this.languages, units});
+    this.onAnswer();
+    rows.forEach((row, place) => {
+      const text = units[place].translation;
+      if (row.text === text) row.check = {...reply.verdicts[place], text};
+    });
+    this.#changed(rows, {isRevision: false});
   }
 
   /** Has the waiting rows translated or judged, a piece at a time, unless it is cancelled. */
@@ -187,6 +236,7 @@ export class Work {
       Object.assign(row, {verdict, task: null});
     });
     this.#changed(rows);
+    this.onArrival();
   }
 
   /** Returns the first rows, as many as one request may hold. */
@@ -217,15 +267,16 @@ export class Work {
       for (const row of rows) row.revision = this.revision;
     }
     store.storeRows(this.summary, rows);
-    otherTabs.postMessage({id: this.id, rows, downloadedRevision: this.downloadedRevision});
+    const {id, downloadedRevision, labelledRevision} = this;
+    otherTabs.postMessage({id, rows, downloadedRevision, labelledRevision});
     this.onChange(rows);
   }
 
-  #adopt({id, rows, downloadedRevision}) {
+  #adopt({id, rows, downloadedRevision, labelledRevision = 0}) {
     if (id !== this.id) return;
     const changed = rows.map(row => Object.assign(this.byLine.get(row.line), row));
     this.revision = Math.max(this.revision, ...rows.map(row => row.revision));
-    this.downloadedRevision = downloadedRevision;
+    Object.assign(this, {downloadedRevision, labelledRevision});
     this.onChange(changed);
   }
 }

@@ -7,14 +7,17 @@ from fastapi import APIRouter, HTTPException, Request, Response
 
 from spa_nmt.documents.registry import suffixes
 from spa_nmt.review.findings import Finding
+from spa_nmt.review.summary import Summary
 from spa_nmt.segments.segment import Segment
 from spa_nmt.server import schemas
 from spa_nmt.server.detecting import detections, likeliest
-from spa_nmt.server.files import download_name, opened_for_model, translate_document
+from spa_nmt.server.files import download_name, opened_for_model, report_of, translate_document
 from spa_nmt.server.jobs import Job
 from spa_nmt.server.languages import Language, described, name_of
+from spa_nmt.server.requests import AUTO
 from spa_nmt.server.routes.posting import post, service_of
-from spa_nmt.server.service import AUTO, Model, Service, alternatives_of
+from spa_nmt.server.service import Model, Service, alternatives_of
+from spa_nmt.translate.rejections import unless_all_rejected
 from spa_nmt.translate.rows import Row
 
 router = APIRouter(tags=["LibreTranslate"])
@@ -82,7 +85,7 @@ def translate(
     sources = fields.segments(fields.q)
     service.limits.check_text(source.text for source in sources)
     detected = []
-    if fields.source.lower() == AUTO:
+    if fields.source == AUTO:
         candidates = service.sources_into(fields.target)
         detected = [likeliest([source], candidates) for source in job.while_wanted(sources)]
         models = [service.model(detection.language, fields.target) for detection in detected]
@@ -92,6 +95,7 @@ def translate(
     else:
         model = service.model(fields.source, fields.target)
         rows = model.translate(job, sources, fields.alternatives, fields.repair)
+    rows = list(unless_all_rejected(rows))
 
     by_text: dict[str, list] = {
         "translatedText": [row.translation for row in rows],
@@ -99,10 +103,12 @@ def translate(
     }
     if fields.alternatives:
         by_text["alternatives"] = [alternatives_of(row) for row in rows]
-    if fields.source.lower() == AUTO:
+    if fields.source == AUTO:
         by_text["detectedLanguage"] = detected
     shaped = {name: values[0] if fields.is_single else values for name, values in by_text.items()}
-    return schemas.TranslateReply(rows=[row.to_dict() for row in rows], **shaped)
+    return schemas.TranslateReply(
+        rows=[row.to_dict() for row in rows], unjudged=Summary.of(rows).unjudged_rows, **shaped
+    )
 
 
 @post(router, "/translate_file", media_types=("multipart/form-data",))
@@ -112,9 +118,13 @@ def translate_file(
     """Translates what a file lacks, marks what is doubtful, and gives the result's address."""
     name, content = fields.file.name, fields.file.content
     document, model = opened_for_model(service, name, content, {}, fields.source, fields.target)
-    translate_document(service, job, model, document)
+    rows, outcome = translate_document(service, job, model, document)
     ticket = service.handover.put(download_name(name), document.to_bytes())
-    return schemas.TranslateFileReply(translatedFileUrl=f"{job.base_url}download_file/{ticket}")
+    return schemas.TranslateFileReply(
+        translatedFileUrl=f"{job.base_url}download_file/{ticket}",
+        warnings=document.warnings,
+        **report_of(rows, outcome),
+    )
 
 
 @router.get("/download_file/{ticket}", response_class=Response)

@@ -7,7 +7,7 @@ from spa_nmt.server.jobs import Job
 from spa_nmt.server.languages import described, known_languages
 from spa_nmt.server.requests import MOST_BYTES
 from spa_nmt.server.routes.posting import post, service_of
-from spa_nmt.server.schemas import FileFields
+from spa_nmt.server.schemas import Keyed
 from spa_nmt.server.service import Service
 from spa_nmt.server.workbench import judging, opening, schemas, writing
 from spa_nmt.server.workbench.messages import in_the_pages_words
@@ -39,8 +39,14 @@ def settings(request: Request) -> schemas.Settings:
     )
 
 
+@post(router, "/key")
+def try_key(service: Service, job: Job, fields: Keyed) -> dict[str, str]:
+    """Like every route, it answers only if the key is right."""
+    return {}
+
+
 @post(router, "/outline")
-def outline(service: Service, job: Job, fields: FileFields) -> schemas.Outline:
+def outline(service: Service, job: Job, fields: schemas.PageFile) -> schemas.Outline:
     with in_the_pages_words(fields.name):
         return opening.outline_of(fields)
 
@@ -65,17 +71,17 @@ def judge(service: Service, job: Job, fields: schemas.UnitsRequest) -> schemas.V
 
 
 @post(router, "/check")
-def check(service: Service, job: Job, fields: schemas.UnitsRequest) -> schemas.Checked:
+def check(service: Service, job: Job, fields: schemas.UnitsRequest) -> schemas.Verdicts:
     _check_size(service, fields)
     units = job.while_wanted(fields.units)
-    return schemas.Checked(
-        findings=[judging.findings_on_edit(service, fields.languages, unit) for unit in units]
+    return schemas.Verdicts(
+        verdicts=[judging.verdict_on_edit(service, job, fields.languages, unit) for unit in units]
     )
 
 
 @post(router, "/write", most_bytes=_MOST_WRITE_BYTES)
 def write(service: Service, job: Job, fields: schemas.WriteRequest) -> schemas.Download:
-    return writing.written_file(fields)
+    return writing.written_file(job, fields)
 
 
 @post(router, "/labels")
@@ -85,10 +91,8 @@ def labels(service: Service, job: Job, fields: schemas.LabelsRequest) -> schemas
 
 def _check_size(service: Service, fields: schemas.UnitsRequest) -> None:
     """The page divides a file to fit the limit on text, but it cannot divide one unit."""
-    if len(fields.units) == 1:
-        service.limits.check_file([fields.units[0].markup.segment.text])
-        service.limits.check_file([fields.units[0].translation])
+    texts = [unit.markup.segment.text + unit.translation for unit in fields.units]
+    if len(texts) == 1:
+        service.limits.check_file(texts)
     else:
-        service.limits.check_text(
-            unit.markup.segment.text + unit.translation for unit in fields.units
-        )
+        service.limits.check_text(texts)

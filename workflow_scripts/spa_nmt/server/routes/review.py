@@ -6,14 +6,22 @@ from spa_nmt.common.errors import SpaError
 from spa_nmt.documents.base import Document, UnitError
 from spa_nmt.documents.registry import open_document
 from spa_nmt.documents.work import confirm_units
+from spa_nmt.review.budget import urgency
 from spa_nmt.review.findings import Languages
 from spa_nmt.review.summary import Summary
 from spa_nmt.server import schemas
 from spa_nmt.server.detecting import likeliest, sure_language
-from spa_nmt.server.files import opened_for_model, review_document, row_error, translate_document
+from spa_nmt.server.files import (
+    opened_for_model,
+    report_of,
+    review_document,
+    row_error,
+    translate_document,
+)
 from spa_nmt.server.jobs import Job
+from spa_nmt.server.requests import AUTO
 from spa_nmt.server.routes.posting import post
-from spa_nmt.server.service import AUTO, Service
+from spa_nmt.server.service import Service
 
 router = APIRouter(tags=["Reviewing"])
 
@@ -30,17 +38,19 @@ def score(service: Service, job: Job, fields: schemas.ScoreRequest) -> schemas.S
         )
     source = fields.source
     if _is_for_reviewer_alone(service, fields):
-        if source.lower() == AUTO:
+        if source == AUTO:
             source = sure_language(sources)
         languages = source, fields.target
     else:
-        if source.lower() == AUTO:
+        if source == AUTO:
             source = likeliest(sources, service.sources_into(fields.target)).language
         languages = service.model(source, fields.target).languages
     rows = service.judge(job, languages, sources, translations)
     marks = [row.needs_review for row in rows]
     return schemas.ScoreReply(
-        rows=[row.to_dict() for row in rows], needsReview=marks[0] if fields.is_single else marks
+        rows=[row.to_dict() for row in rows],
+        needsReview=marks[0] if fields.is_single else marks,
+        unjudged=Summary.of(rows).unjudged_rows,
     )
 
 
@@ -58,12 +68,12 @@ def review_file(
         )
         overwrite = fields.task == "overwrite"
         rows, outcome = translate_document(service, job, model, document, overwrite)
-    worst_first = sorted(rows, key=lambda row: (row.needs_review, row.doubt), reverse=True)
+    worst_first = sorted(rows, key=urgency, reverse=True)
     return schemas.ReviewFileReply(
         rows=[row.to_dict() for row in worst_first],
-        summary="\n".join([str(Summary.of(rows)), *outcome.lines()]),
         file=schemas.encoded(document.to_bytes()),
         warnings=document.warnings,
+        **report_of(rows, outcome),
     )
 
 
@@ -75,6 +85,7 @@ def correct_file(
 
     Lines that are `pending` keep or get a mark.
     """
+    service.limits.check_file(map(str, fields.corrections.values()))
     document, _ = _opened(service, fields)
     keys = {str(line): unit.key for line, unit in enumerate(document.units, 1)}
     for line in fields.corrections:
@@ -103,7 +114,9 @@ def _opened(
             service, fields.name, fields.file, options, fields.source, fields.target
         )
         return document, model.languages
-    source = "" if fields.source.lower() == AUTO else fields.source
+    source = "" if fields.source == AUTO else fields.source
     document = open_document(fields.name, fields.file, (source, fields.target), options)
+    if not source and document.declared[0]:
+        source = service.language(document.declared[0], "source")
     sources = (unit.source for unit in document.units)
-    return document, (source or document.declared[0] or sure_language(sources), fields.target)
+    return document, (source or sure_language(sources), fields.target)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from xml.parsers import expat
 
+from spa_nmt.backends.interface import RemoteError
 from spa_nmt.common.errors import SpaError
 from spa_nmt.documents.markup import ILLEGAL_CHARACTERS
 from spa_nmt.review.findings import Finding, Languages
@@ -20,10 +21,12 @@ from spa_nmt.server.workbench.schemas import (
     PageVerdict,
     UnitText,
 )
+from spa_nmt.translate.faults import SOURCE_CODES
+from spa_nmt.translate.rejections import rejection_of
 from spa_nmt.translate.rows import Row, Word
 
 _ALTERNATIVES = 2
-_BREAKING_CODES = ("placeholder_", "tag_", "protected_text_", "too_long")  # by how they start
+_ABOUT_THE_SOURCE = SOURCE_CODES | {"wrong_source_language"}
 _LEAST_DOUBT = 0.25  # a word with less is not shaded
 _FULL_DOUBT_NATS = 5  # a word that the model gave under 1 in 150 is shaded fully
 _ILL_FORMED = PageFinding(
@@ -50,13 +53,20 @@ def verdicts_on(
     return [verdicts[place] for place in range(len(units))]
 
 
-def findings_on_edit(service: Service, languages: Languages, unit: UnitText) -> list[PageFinding]:
-    """Returns what the plain checks and the glossary find in a person's text."""
-    typed = unit.markup.typed(unit.translation)
-    if unit.markup.segment.xml and not _is_well_formed(typed.stored):
-        return [_ILL_FORMED]
-    findings = service.reviewer.check(unit.markup.segment, _segment_of(unit), languages)
-    return _placed(findings, unit.markup, typed)
+def verdict_on_edit(
+    service: Service, job: Job, languages: Languages, unit: UnitText
+) -> PageVerdict:
+    """Judges a person's text as any other. A model's server that is down does not hold them up."""
+    edited = _segment_of(unit)
+    if edited.xml and not _is_well_formed(edited.text):
+        return _failure(unit, _ILL_FORMED)
+    to_score = UnitText(markup=unit.markup, translation=unit.translation)
+    try:
+        (verdict,) = _verdicts_or_excuses(service, job, languages, [to_score])
+    except RemoteError:
+        (result,) = service.reviewer.judge([(unit.markup.segment, edited)], languages)
+        verdict = _shown(unit, result, machine=False)
+    return verdict
 
 
 def _verdicts_or_excuses(
@@ -65,17 +75,24 @@ def _verdicts_or_excuses(
     """A unit that cannot be worked on is left to the person, so that it does not stop the rest."""
     try:
         return _verdicts(service, job, languages, units)
+    except RemoteError:
+        raise  # it is no unit's fault, so all go on waiting
     except SpaError as error:
         if len(units) > 1:
             singly = (_verdicts_or_excuses(service, job, languages, [unit]) for unit in units)
             return [verdict for (verdict,) in singly]
-        excuse = PageFinding(code="not_judged", message=str(error))
-        translation = units[0].translation
-        return [
-            PageVerdict(
-                translation=translation, machine=False, needs_review=True, findings=[excuse]
-            )
-        ]
+        return [_failure(units[0], PageFinding(code="not_judged", message=str(error)))]
+
+
+def _failure(unit: UnitText, finding: PageFinding) -> PageVerdict:
+    """The unit keeps the text that it has."""
+    return PageVerdict(
+        translation=unit.translation,
+        machine=False,
+        failed=True,
+        needs_review=True,
+        findings=[finding],
+    )
 
 
 def _verdicts(
@@ -91,6 +108,9 @@ def _verdicts(
     rows = model.translate(job, sources, _ALTERNATIVES, service.repairs_on_page)
     verdicts = []
     for unit, row in zip(units, rows, strict=True):
+        if rejection := rejection_of(row):
+            verdicts.append(_failure(unit, PageFinding(code="not_translated", message=rejection)))
+            continue
         verdict = _shown(unit, row, machine=True)
         # Letters that the model cannot spell are simply absent, which no later check would see.
         alternatives = alternatives_of(row, without_token=model.unknown_token)
@@ -117,6 +137,7 @@ def _shown(unit: UnitText, result: Row | Verdict, machine: bool) -> PageVerdict:
         needs_review=result.needs_review,
         findings=_placed(result.findings, markup, wording),
         risk=result.risk,
+        unjudged=result.unjudged,
     )
     if isinstance(result, Row):
         verdict.error_score = result.error_score
@@ -136,13 +157,13 @@ def _placed(findings: Sequence[Finding], markup: Markup, translation: Wording) -
             side, start, stop = finding.span
             place = wordings[side].shown_place
             span = PageSpan(side=side, start=place(start), stop=place(stop))
-        is_breaking = finding.code.startswith(_BREAKING_CODES)
         placed.append(
             PageFinding(
                 code=finding.code,
                 message=finding.message,
                 span=span,
-                severity="breaking" if is_breaking else "doubt",
+                severity="breaking" if finding.breaks_program else "doubt",
+                about_source=finding.code in _ABOUT_THE_SOURCE,
             )
         )
     return placed

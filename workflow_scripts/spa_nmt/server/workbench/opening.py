@@ -12,10 +12,11 @@ from spa_nmt.documents.registry import format_of, open_document
 from spa_nmt.documents.work import units_to_review, units_to_translate
 from spa_nmt.review.findings import Languages
 from spa_nmt.server.detecting import sure_language
-from spa_nmt.server.languages import code_of, direction_of, name_of
-from spa_nmt.server.requests import FieldError
-from spa_nmt.server.schemas import FileFields, encoded
-from spa_nmt.server.service import AUTO, Service
+from spa_nmt.server.files import line_of, texts_of
+from spa_nmt.server.languages import direction_of, name_of
+from spa_nmt.server.requests import AUTO, FieldError
+from spa_nmt.server.schemas import encoded
+from spa_nmt.server.service import Service
 from spa_nmt.server.workbench.editing import elements_in
 from spa_nmt.server.workbench.messages import without_flags
 from spa_nmt.server.workbench.schemas import (
@@ -24,6 +25,7 @@ from spa_nmt.server.workbench.schemas import (
     OpenRequest,
     OpenTextRequest,
     Outline,
+    PageFile,
     PageLanguage,
     PageUnit,
     UnitTask,
@@ -36,7 +38,7 @@ _MEANING_IS_OFF = (
 )
 
 
-def outline_of(fields: FileFields) -> Outline:
+def outline_of(fields: PageFile) -> Outline:
     """Returns a table's sheets and column titles, even if it is unclear which hold the texts."""
     try:
         document = open_document(fields.name, fields.file, ("", ""), fields.reading_options)
@@ -50,17 +52,20 @@ def outline_of(fields: FileFields) -> Outline:
 
 def open_file(service: Service, fields: OpenRequest) -> Opened:
     """Returns a file's units, with those that wait to be translated or judged saying so."""
-    languages = _languages_of(service, fields)
+    languages, is_source_guessed = _languages_of(service, fields)
     document = open_document(fields.name, fields.file, languages, fields.reading_options)
-    units = _units_to_show(document, languages[1])
+    units = units_to_show(document, languages[1])
     if not units:
         raise SpaError(f"{fields.name} has no text to review. Check that it is the right file.")
-    service.limits.check_file(unit.source.text for unit in units)
+    service.limits.check_file(texts_of(units))
 
     can_translate = bool(service.models_for(*languages))
     tasks = _tasks(document, languages, fields.task if can_translate else "score")
     warnings = [without_flags(warning) for warning in document.warnings]
     if not can_translate and fields.task != "score":
+        needs_model = not format_of(fields.name) or fields.task == "overwrite"
+        if is_source_guessed and needs_model and service.models_for(AUTO, languages[1]):
+            raise _unserved_source(service, languages[0])
         warnings += _what_cannot_be_translated(fields, languages, units)
     if not service.reviewer.meaning:
         warnings.append(_MEANING_IS_OFF)
@@ -69,6 +74,8 @@ def open_file(service: Service, fields: OpenRequest) -> Opened:
         target=_page_language(languages[1]),
         units=[_page_unit(document, unit, tasks.get(unit.key), fields.task) for unit in units],
         warnings=warnings,
+        columns_read=document.columns_read,
+        holds_line_breaks=document.holds_line_breaks,
         character_limit=service.limits.characters,
     )
 
@@ -85,6 +92,7 @@ def open_text(service: Service, fields: OpenTextRequest) -> Opened:
     file = encoded(content)
     request = {"name": name, "file": file, "source": fields.source, "target": fields.target}
     opened = open_file(service, OpenRequest.model_validate(request))
+    opened.columns_read = []
     opened.name = name
     opened.file = file
     return opened
@@ -108,17 +116,23 @@ def _as_table(text: str, translation: str) -> bytes:
             "translation",
         )
     table = io.StringIO()
-    rows = zip(sources, map(no_formula, translations), strict=True)
+    rows = zip(sources, map(no_formula, translations, sources), strict=True)
     csv.writer(table).writerows([("source", "translation"), *rows])
     return table.getvalue().encode("utf-8-sig")
 
 
-def _languages_of(service: Service, fields: OpenRequest) -> Languages:
-    """Takes each language from the person, the file's own word, its text or the only model."""
-    source, target = fields.languages
+def _languages_of(service: Service, fields: OpenRequest) -> tuple[Languages, bool]:
+    """Takes each language from the person, the file's own word, its text or the only model.
+
+    Also returns whether the source language is only a guess from the text.
+    """
+    source = fields.source and service.language(fields.source, "source")
+    target = fields.target and service.language(fields.target, "target")
+    is_source_guessed = False
     if not (source and target):
-        document = open_document(fields.name, fields.file, fields.languages, fields.reading_options)
+        document = open_document(fields.name, fields.file, (source, target), fields.reading_options)
         translations = (unit.given for unit in document.units if unit.translation)
+        is_source_guessed = not (source or document.declared[0] or _is_po(document))
         source = source or document.declared[0] or _source_language(document)
         target = target or document.declared[1] or sure_language(translations)
 
@@ -128,11 +142,24 @@ def _languages_of(service: Service, fields: OpenRequest) -> Languages:
         target = target or models[0].target
     if not source:
         raise FieldError("It is not clear which language this is from. Choose it below.", "source")
+    if not target and is_source_guessed and service.models and not models:
+        raise _unserved_source(service, source)
     if not target:
         raise FieldError(
             "It is not clear which language this goes into. Choose it below.", "target"
         )
-    return code_of(source), code_of(target)
+    languages = service.language(source, "source"), service.language(target, "target")
+    return languages, is_source_guessed
+
+
+def _unserved_source(service: Service, guess: str) -> FieldError:
+    """A few lines in another language can mislead the guess."""
+    pairs = (" into ".join(map(name_of, model.languages)) for model in service.models)
+    return FieldError(
+        f"This text seems to be in {name_of(guess)}, at least in part, and the server translates "
+        f"only {', '.join(pairs)}. Choose its language under “From”.",
+        "source",
+    )
 
 
 def _source_language(document: Document) -> str:
@@ -150,7 +177,7 @@ def _is_po(document: Document) -> bool:
     return known_format is not None and known_format.name == "PO"
 
 
-def _units_to_show(document: Document, target: str) -> list[Unit]:
+def units_to_show(document: Document, target: str) -> list[Unit]:
     """Leaves out blank lines, and parts for other languages if any part is for this one."""
     units = [unit for unit in document.units if unit.source.text.strip()]
     return [unit for unit in units if not is_other_language(unit.languages[1], target)] or units
@@ -193,13 +220,14 @@ def _page_unit(document: Document, unit: Unit, task: UnitTask | None, file_task:
     # A PO entry's id only repeats its context and its source.
     has_own_id = known_format is not None and not _is_po(document)
     page_unit = PageUnit(
-        line=(document.position_of(unit.key) or 0) + 1,
+        line=line_of(document, unit.key),
         file_line=unit.line if known_format and not known_format.is_table else None,
         id=unit.id if has_own_id else "",
         context=unit.context,
         comments=list(unit.comments),
         plural_form=unit.plural_form,
         source=markup.stored(unit.source.text).shown,
+        previous_source=unit.previous_source,
         translation=markup.stored(unit.translation).shown,
         markup=markup,
         marked=unit.marked,

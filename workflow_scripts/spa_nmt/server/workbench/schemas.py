@@ -1,6 +1,6 @@
 """What the page and the server send each other. Texts are as the page shows them."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -63,7 +63,15 @@ class Outline(BaseModel):
     columns: list[str]
 
 
-class OpenRequest(FileFields, PageRequest):
+class PageFile(FileFields):
+    interactive: bool = True  # whether unclear columns are asked about; not so in older kept work
+
+    @property
+    def reading_options(self) -> dict[str, Any]:
+        return {**super().reading_options, "interactive": self.interactive}
+
+
+class OpenRequest(PageFile, PageRequest):
     task: Task = "translate"
 
 
@@ -84,6 +92,7 @@ class PageUnit(BaseModel):
     comments: list[str]
     plural_form: str | None
     source: str
+    previous_source: str
     translation: str
     markup: Markup
     marked: bool
@@ -98,6 +107,8 @@ class Opened(BaseModel):
     target: PageLanguage
     units: list[PageUnit]
     warnings: list[str]
+    columns_read: list[str]
+    holds_line_breaks: bool
     character_limit: int
     name: str = ""  # this and `file` only for typed text, of which the server makes a file
     file: str = ""
@@ -129,6 +140,7 @@ class PageFinding(BaseModel):
     # A doubt is for the person to weigh. A breaking finding makes a program fail or misprint, and
     # an unwritable text cannot go into the file at all.
     severity: Literal["doubt", "breaking", "unwritable"] = "doubt"
+    about_source: bool = False  # so that no edit mends it
 
     def as_finding(self) -> Finding:
         return Finding(self.code, self.message)
@@ -146,6 +158,7 @@ class Figures(BaseModel):
     needs_review: bool = True
     findings: list[PageFinding] = []
     risk: float | None = None
+    unjudged: str | None = None  # why there is no risk
     error_score: float | None = None
     quality: float | None = None
 
@@ -153,6 +166,7 @@ class Figures(BaseModel):
 class PageVerdict(Figures):
     translation: str
     machine: bool  # whether the translation is the model's
+    failed: bool = False  # nothing could be done, so the download leaves the unit as it is
     repaired: bool = False
     alternatives: list[str] = []
     doubts: list[Doubt] = []
@@ -160,10 +174,6 @@ class PageVerdict(Figures):
 
 class Verdicts(BaseModel):
     verdicts: list[PageVerdict]
-
-
-class Checked(BaseModel):
-    findings: list[list[PageFinding]]
 
 
 # Downloading
@@ -196,7 +206,15 @@ class LabelsRequest(Keyed):
     rows: list[Label]
 
 
+class BrokenRow(BaseModel):
+    """A row whose translation would make a program fail or misprint."""
+
+    line: int
+    message: str
+
+
 class Download(BaseModel):
     name: str
     file: str
     notes: list[str]
+    broken_rows: list[BrokenRow]

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import PurePath
 
@@ -13,14 +14,18 @@ from spa_nmt.documents.base import Document, Policy, Unit, UnitError
 from spa_nmt.documents.languages import is_other_language
 from spa_nmt.documents.registry import open_document
 from spa_nmt.documents.work import confirm_units, leave_unfinished, record_results
+from spa_nmt.review.checks import run_checks
+from spa_nmt.review.findings import Languages
 from spa_nmt.review.quality.head import LEAST_SOURCES
 from spa_nmt.review.verdict import Verdict
-from spa_nmt.server.files import download_name, row_error
+from spa_nmt.server.files import download_name, line_of, row_error
+from spa_nmt.server.jobs import Job
 from spa_nmt.server.languages import name_of
 from spa_nmt.server.schemas import encoded
 from spa_nmt.server.workbench.messages import without_flags
-from spa_nmt.server.workbench.opening import markup_of
+from spa_nmt.server.workbench.opening import markup_of, units_to_show
 from spa_nmt.server.workbench.schemas import (
+    BrokenRow,
     Download,
     Label,
     LabelsRequest,
@@ -39,7 +44,7 @@ class _Result(Verdict):
     quality: float | None = None
 
 
-def written_file(fields: WriteRequest) -> Download:
+def written_file(job: Job, fields: WriteRequest) -> Download:
     """Returns the file with the rows' texts, marks and confirmations."""
     document = open_document(fields.name, fields.file, fields.languages, fields.reading_options)
     known_warnings = len(document.warnings)
@@ -53,6 +58,7 @@ def written_file(fields: WriteRequest) -> Download:
         name=download_name(fields.name),
         file=encoded(content),
         notes=[without_flags(note) for note in notes],
+        broken_rows=list(_broken_rows(job, document, fields.languages)),
     )
 
 
@@ -72,7 +78,17 @@ def label_file(fields: LabelsRequest) -> Download:
         notes.append(f"Collect {LEAST_SOURCES} or more first, with corrections among them.")
     if len(labels) < len(fields.rows):
         notes.append(f"Rows of over {MOST_WORDS} words are left out.")
-    return Download(name=name, file=encoded(table.getvalue().encode("utf-8-sig")), notes=notes)
+    content = table.getvalue().encode("utf-8-sig")
+    return Download(name=name, file=encoded(content), notes=notes, broken_rows=[])
+
+
+def _broken_rows(job: Job, document: Document, languages: Languages) -> Iterator[BrokenRow]:
+    """Checks all that the file now holds, even what was confirmed, approved or not yet judged."""
+    for unit in job.while_wanted(units_to_show(document, languages[1])):
+        findings = run_checks(unit.source, unit.given, languages) if unit.translation else []
+        faults = [finding.message for finding in findings if finding.breaks_program]
+        if faults:
+            yield BrokenRow(line=line_of(document, unit.key), message=faults[0])
 
 
 def _fits(label: Label) -> bool:
@@ -117,7 +133,8 @@ def _result_of(unit: Unit, row: WrittenRow) -> _Result:
         row.line,
         unit.source.text,
         text,
-        risk=row.risk or 0.0,
+        risk=row.risk,
+        unjudged=row.unjudged,
         needs_review=row.needs_review,
         findings=[finding.as_finding() for finding in row.findings],
         error_score=row.error_score,
