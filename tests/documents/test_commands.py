@@ -102,7 +102,6 @@ def test_a_table_without_a_header_is_lines_unless_it_has_columns(run):
     source = "the dog\nthe cat, the dog\n"
     content, messages = run("a.tsv", source, output="out.txt")
     assert len(content.splitlines()) == 2
-    assert "a.tsv has no column 'source' or 'en'" in messages
     assert "each line is translated whole" in messages
 
     content, messages = run("a.tsv", source, "--columns", "1,2")
@@ -130,6 +129,25 @@ def test_a_structured_file_is_refused_by_the_command_and_by_the_registry_alike(r
         opened(name, content)
 
 
+def test_a_table_of_unknown_columns_is_not_translated_as_lines(run):
+    messages = run("a.csv", "nr;Wording\n1;the dog\n", status=1)[1]
+    assert "--columns" in messages and "--lines" in messages
+
+
+@pytest.mark.parametrize(
+    ("command", "languages", "message"),
+    [
+        ("translate", 'source-language="hi"', "its sources are in hi"),
+        ("score", 'source-language="en" target-language="ar"', "its translations are in ar"),
+    ],
+)
+def test_a_file_in_languages_that_the_model_lacks_is_refused(run, command, languages, message):
+    units = "<trans-unit><source>a</source></trans-unit>"
+    units += "<trans-unit><source>b</source><target>c</target></trans-unit>"
+    source = f'<xliff version="1.2"><file {languages}><body>{units}</body></file></xliff>'
+    assert message in run("a.xlf", source, command=command, status=1)[1]
+
+
 def test_lines_overrides_a_suffix(run):
     assert len(run("a.md", "the dog\nthe cat\n", "--lines")[0].splitlines()) == 2
 
@@ -155,6 +173,7 @@ def test_a_report_may_still_be_json(run):
 
 
 def test_the_manual_lists_every_suffix():
-    manual = (Path(__file__).parents[2] / "docs" / "files.md").read_text()
+    docs = Path(__file__).parents[2] / "docs"
+    manual = (docs / "files.md").read_text() + (docs / "key-values.md").read_text()
     suffixes = [suffix for file_format in FORMATS for suffix in file_format.suffixes]
     assert [suffix for suffix in suffixes if f"`{suffix}`" not in manual] == []

@@ -12,7 +12,7 @@ from tqdm import tqdm
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.progress import log
 from spa_nmt.documents.base import Document, Policy, Unit
-from spa_nmt.documents.languages import is_locale, language_in_path
+from spa_nmt.documents.languages import is_locale, is_other_language, language_in_path
 from spa_nmt.documents.registry import (
     MOST_BYTES,
     format_names,
@@ -99,7 +99,7 @@ def document_options(path: Path, options: Namespace) -> dict[str, Any]:
 def open_input(options: Namespace, languages: tuple[str, str], scoring: bool) -> Document | None:
     """Opens the input, or returns None for plain lines, which can be translated but not scored.
 
-    A CSV or TSV without a header counts as plain lines.
+    A CSV or TSV of one column and without a header counts as plain lines.
     """
     path = options.input
     check_file_names(options)
@@ -116,7 +116,9 @@ def open_input(options: Namespace, languages: tuple[str, str], scoring: bool) ->
     except MissingColumnError as error:
         if scoring or _table_options(options) or error.sheets:
             raise
-        log.warning(f"Warning: {error} Meanwhile each line is translated whole, as with --lines.")
+        if len(error.choices) > 1:
+            raise SpaError(f"{error} If each line is one text, add --lines.") from None
+        log.info(f"{path} has one column and no header, so each line is translated whole.")
         return None
 
 
@@ -161,6 +163,7 @@ def work_on(
         units = units_to_translate(document, languages, policy_of(options))
         sources = [unit.source for unit in units]
         stream = translator.translate_stream(sources, options.nbest or 1, window)
+    _refuse_other_languages(document.name, units, languages, scoring)
     if translator.reviewer.meaning:
         refuse_overlong(document.name, units)
     log_warnings(document)
@@ -168,6 +171,7 @@ def work_on(
 
     stream = unless_all_rejected(stream)
     rows = list(tqdm(stream, total=len(units), unit=" segments", smoothing=0, disable=None))
+    translator.decoder.refuse_if_all_rejected()
     outcome = finish_review(document, units, rows, options, None if scoring else target.language)
     for line in outcome.lines(is_written=not wants_rows(options)):
         log.info(line)
@@ -203,6 +207,24 @@ def log_warnings(document: Document) -> None:
     for warning in document.warnings:
         log.warning(f"Warning: {warning}")
     document.warnings.clear()
+
+
+def _refuse_other_languages(
+    name: str, units: list[Unit], languages: tuple[str, str], scoring: bool
+) -> None:
+    """Refuses texts that the model would misread. A translation that is replaced is not read."""
+    for unit in units:
+        source, target = unit.languages
+        if is_other_language(source, languages[0]):
+            raise SpaError(
+                f"{name} says that its sources are in {source}, and the model reads "
+                f"{languages[0]}. Choose another model, or correct the file's source language."
+            )
+        if scoring and is_other_language(target, languages[1]):
+            raise SpaError(
+                f"{name} says that its translations are in {target}, and the model writes "
+                f"{languages[1]}. Choose another model, or use `spa review`, which needs none."
+            )
 
 
 def _log_units_left_out(document: Document, options: Namespace, scoring: bool) -> None:

@@ -20,7 +20,7 @@ _WRITE_PERMISSIONS = 0o222
 # How our reports start, and our tables of rows, which people may well edit in a spreadsheet.
 _REPORT = re.compile(
     rb'(\[\s*)?\{\s*"line": |\[\s*\]\s*\Z|\{"id": \d+, "uncertainty"|<!doctype html>'
-    rb"|::(warning|error) file=|[^\n]*:\d+: (risk \d|not judged)"
+    rb"|::(notice|warning|error) file=|[^\n]*:\d+: (risk \d|not judged)"
 )
 _TABLE_OF_ROWS = re.compile(rb"(\xef\xbb\xbf)?line[,\t]source[,\t]translation[,\t](tokens|risk)")
 _START_BYTES = 4096
@@ -177,11 +177,6 @@ def show(pieces: Iterable[str], prompt: bool = True) -> None:
         sys.stdout.buffer.write(for_stream(piece, sys.stdout).encode())
         if prompt:
             sys.stdout.buffer.flush()
-
-
-def write_pieces(pieces: Iterable[str], output: Path | None, prompt: bool = True) -> None:
-    """Writes text to a file, whole or not at all, or else to standard output."""
-    Output(output, overwrite=False).write(pieces, prompt)
 
 
 def terminal_has_colour() -> bool:

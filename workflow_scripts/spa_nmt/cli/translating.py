@@ -73,9 +73,16 @@ def score(options: Namespace) -> None:
     translator = load_translator(options)
     _refuse_overlong_lines(options, translator, *plain_paths)
     rows = translator.score_stream(sources, translations, options.buffer or WINDOW, options.tokens)
+    rows = _unless_all_unscored(rows, translator)
     format_name = _format_name(options, "jsonl")
     with keeping_work(translator, options, options.output):
         _write_line_rows(rows, options, translator, output, options.source, format_name)
+
+
+def _unless_all_unscored(rows: Iterator[Row], translator: Translator) -> Iterator[Row]:
+    """Fails after the last row, and so before the output is replaced, if a server took no pair."""
+    yield from rows
+    translator.decoder.refuse_if_all_rejected()
 
 
 def _output_of(options: Namespace) -> DocumentOutput:

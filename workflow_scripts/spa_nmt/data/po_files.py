@@ -101,11 +101,11 @@ class PoFile:
         """
         entries = self._store.units
         places = {}
-        for place, entry in enumerate(entries):
+        for index, entry in enumerate(entries):
             identity = self._identity_of(entry)
             if identity not in places or not entry.isobsolete():
-                places[identity] = place
-        added = []
+                places[identity] = index
+        added: list[Any] = []
         for _, entry in newer.entries:
             place = places.get(newer._identity_of(entry))
             if place is None:

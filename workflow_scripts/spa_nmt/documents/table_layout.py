@@ -83,7 +83,7 @@ def find_layout(name: str, rows: Rows, languages: Languages, options: dict[str, 
     marked = _marked_among(unknown, titles, in_languages)
     if not targets and not columns and (options.get("reviewing") or options.get("interactive")):
         targets = marked
-        if len(marked) != 1 and (unknown or options.get("reviewing")):
+        if unknown and len(marked) != 1:
             raise _missing_translations(name, titles, languages[1])
     target = _only_column(name, titles, targets, "translations") if targets else None
     if source == target:

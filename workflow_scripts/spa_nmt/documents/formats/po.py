@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from spa_nmt.common.errors import SpaError
-from spa_nmt.common.languages import is_code
 from spa_nmt.data.po_files import PoFile, flags_of
 from spa_nmt.documents.base import Document, InputFile, Policy, Unit
 from spa_nmt.documents.languages import declared_language, is_other_language
@@ -202,7 +201,7 @@ class Catalogue(Document):
     def declare(self, units: list[Unit], language: str) -> None:
         """Also fills in what msgfmt needs of a template's header."""
         fields = {}
-        if self._is_foreign or not is_code(self.declared[1] or ""):
+        if self._is_foreign or not self.declared[1]:
             fields["Language"] = _locale_name(language)
         if self._rule:
             fields["Plural-Forms"] = self._rule

@@ -6,7 +6,6 @@ from xml.sax.saxutils import quoteattr
 
 from lxml import etree
 
-from spa_nmt.common.languages import is_code
 from spa_nmt.documents.base import Document, InputFile, Unit, UnitError
 from spa_nmt.documents.languages import declared_language, is_other_language
 from spa_nmt.documents.markup import (
@@ -107,7 +106,7 @@ class Xliff(Document):
     def relabel(self, element: Any, attribute: str, language: str) -> None:
         """Names the target language on an element, and on targets in it that name another."""
         declared = declared_language(element.get(attribute))
-        if declared and is_code(declared) and not is_other_language(declared, language):
+        if declared and not is_other_language(declared, language):
             return
         element.set(attribute, language)
         for target in element.iter(f"{self.namespace}target"):
