@@ -17,6 +17,7 @@ from spa_nmt import Reviewer, Translator
 from spa_nmt.common.languages import code_of
 from spa_nmt.server.languages import direction_of, name_of
 from spa_nmt.server.workbench.messages import without_flags
+from stand_in_server import Answer, chat, error
 
 pytestmark = pytest.mark.deployed
 
@@ -172,6 +173,26 @@ def test_a_file_is_not_downloaded_half_in_another_language(page):
     assert status == 400
     assert "mix two languages" in reply["error"]
     assert '"Language: de\\n"' in text_of(answer(f"{page}/write", {**fields, "rows": rows}))
+
+
+def test_a_line_that_was_not_translated_is_downloaded_empty(page):
+    fields = {**PAIR, **file_fields("a.txt", "Open\nClose\n")}
+    written = answer(f"{page}/write", {**fields, "rows": [row(2, "Schließen", "confirmed")]})
+    assert text_of(written) == "\nSchließen\n"
+
+
+def test_an_empty_reply_replaces_nothing_and_a_model_that_is_down_holds_up_no_edit(endpoint):
+    server, bundle = endpoint
+    pair = {"source": "de", "target": "en"}
+    fields = {**pair, **file_fields("en.po", catalogue([("Nur 7", "Only 8")], "en"))}
+    with running(service_with(Translator.load(bundle))) as address:
+        units = answer(f"{address}/page/open", {**fields, "task": "overwrite"})["units"]
+        server.answer = lambda _: Answer(200, chat(""))
+        (kept,) = answer(f"{address}/page/judge", {**pair, "units": units})["verdicts"]
+        server.answer = lambda _: error(401, "no credit")
+        (checked,) = answer(f"{address}/page/check", {**pair, "units": units})["verdicts"]
+    assert (kept["translation"], kept["failed"]) == ("Only 8", True)
+    assert checked["findings"][0]["code"].startswith("number")
 
 
 def test_text_that_the_file_refuses_names_its_row(page):

@@ -108,7 +108,7 @@ def _verdicts(
     rows = model.translate(job, sources, _ALTERNATIVES, service.repairs_on_page)
     verdicts = []
     for unit, row in zip(units, rows, strict=True):
-        if rejection := rejection_of(row):
+        if rejection := _why_unusable(row, unit):
             verdicts.append(_failure(unit, PageFinding(code="not_translated", message=rejection)))
             continue
         verdict = _shown(unit, row, machine=True)
@@ -117,6 +117,12 @@ def _verdicts(
         verdict.alternatives = [unit.markup.stored(text).shown for text in alternatives]
         verdicts.append(verdict)
     return verdicts
+
+
+def _why_unusable(row: Row, unit: UnitText) -> str | None:
+    """Nothing must not take the place of a text."""
+    would_erase = bool(row.sentences and unit.translation) and not row.translation.strip()
+    return rejection_of(row) or ("the model gave an empty translation" if would_erase else None)
 
 
 def _segment_of(unit: UnitText) -> Segment:

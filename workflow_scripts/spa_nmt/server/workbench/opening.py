@@ -9,7 +9,7 @@ from spa_nmt.data.delimited import no_formula
 from spa_nmt.documents.base import ChoiceError, Document, Policy, Unit
 from spa_nmt.documents.languages import is_other_language
 from spa_nmt.documents.registry import format_of, open_document
-from spa_nmt.documents.work import units_to_review, units_to_translate
+from spa_nmt.documents.work import PARTLY_TRANSLATED, units_to_review, units_to_translate
 from spa_nmt.review.findings import Languages
 from spa_nmt.server.detecting import sure_language
 from spa_nmt.server.files import line_of, texts_of
@@ -31,7 +31,6 @@ from spa_nmt.server.workbench.schemas import (
     UnitTask,
 )
 
-_PARTLY_TRANSLATED = "some of its segments are not translated yet"
 _MEANING_IS_OFF = (
     "Meaning is not checked, so a fluent but wrong translation may pass. "
     "Start the server with --reviewer to check it."
@@ -242,6 +241,6 @@ def _page_unit(document: Document, unit: Unit, task: UnitTask | None, file_task:
         if begun != unit.source.text:
             page_unit.translation = markup.stored(begun).shown
             page_unit.marked = True
-            page_unit.mark_reasons = [_PARTLY_TRANSLATED]
+            page_unit.mark_reasons = [PARTLY_TRANSLATED.message]
             page_unit.task = None
     return page_unit

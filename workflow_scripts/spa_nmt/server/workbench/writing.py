@@ -121,6 +121,9 @@ def _write_rows(document: Document, fields: WriteRequest) -> list[str]:
         for unit, result in zip(units["unfinished"], results["unfinished"], strict=True)
     }
     leave_unfinished(document, edits)
+    for unit in units_to_show(document, fields.target):
+        if not unit.given.text:  # in plain text, its source must not pass for a translation
+            document.leave_untranslated(unit)
     return outcome.lines()
 
 
