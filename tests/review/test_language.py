@@ -35,9 +35,9 @@ def test_another_language_of_the_same_script_is_a_finding(translation, wanted, d
     assert finding.span == ("translation", 0, len(translation))
 
 
-def test_a_near_copy_is_untranslated():
-    source = "Le dossier ne peut pas être déplacé maintenant."
-    assert codes(source, source.replace(" maintenant", ""), "fr", "de") == ["untranslated"]
+def test_a_near_copy_between_relatives_is_left_to_the_identifier():
+    source = "La carpeta no se puede mover ahora porque todavía está abierta."
+    assert codes(source, source.replace(" ahora", ""), "es", "it") == ["untranslated"]
 
 
 @pytest.mark.parametrize(

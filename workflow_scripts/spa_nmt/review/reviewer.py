@@ -203,7 +203,7 @@ class Reviewer:
         if not all(pair.sides_with_words):
             return "only one side has words"
         if not self.meaning:
-            return "there are no log-probabilities, and the encoder is off"
+            return "log-probabilities are missing, and the encoder is off"
         unknown_names = [english_name(tag) for tag in _unknown_to_encoder(languages)]
         if unknown_names:
             return f"the encoder does not know {' or '.join(unknown_names)}"
