@@ -107,8 +107,11 @@ def test_a_job_that_outlives_its_driver_is_waited_for_and_not_repeated(cold_spac
 
 
 def test_two_ranks_keep_the_effective_batch_and_train_the_same_student(space):
-    settings = config(epochs=1, average=1, max_tokens=150, save_minutes=15)
+    """Batches of 40 make 15 of the 600 pairs, so the second rank ends each epoch on a filler."""
+    batches = {"batch_tokens": 4000, "max_tokens": 2000, "fairseq_args": ["--batch-size", "40"]}
+    settings = config(epochs=1, average=1, save_minutes=15, **batches)
     settings["model"]["dropout"] = 0.0
+    settings["students"]["epochs"] = 3
     settings["systems"]["snapshot_ensemble"] = {"members": 1}
     curves = []
     for ranks in (1, 2):
@@ -116,7 +119,8 @@ def test_two_ranks_keep_the_effective_batch_and_train_the_same_student(space):
         space.run("--force", space.target(STUDENT))
         curves.append(space.read("models/laplace-*/curves.json"))
     alone, together = curves
-    assert (alone["ranks"], together["ranks"]) == (1, 2)
+    assert space.read("corpus/data-bin-*/result.json")["sentences"] == 600
+    assert (alone["ranks"], together["ranks"], len(together["updates"])) == (1, 2, 3 * 8)
     for expected, update in zip(alone["updates"], together["updates"], strict=True):
         assert update == pytest.approx(expected, rel=2e-3)
 
