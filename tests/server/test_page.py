@@ -335,8 +335,9 @@ def test_corrections_are_downloaded_as_labels(tab, tmp_path, spa):
     assert "from 50 labels" in messages
 
 
-def test_with_no_bundle_the_command_catches_a_wrong_meaning(new_context):
-    with spa_serve("--threads", 1) as (_, address):
+@pytest.mark.parametrize("bundle", [[], ["-m", TINY_BUNDLE]], ids=["no bundle", "a bundle"])
+def test_the_command_catches_a_wrong_meaning_by_default(new_context, bundle):
+    with spa_serve("--threads", 1, *bundle) as (_, address):
         tab = Reviewing(new_context(), address)
         tab.page.fill("#text", "Your password has been changed.\nThe file is too large to upload.")
         tab.page.fill("#translation", "パスワードが変更されました。\n明日は雨が降るでしょう。")

@@ -16,6 +16,7 @@ from server.serving import (
 from spa_nmt import Reviewer, Translator
 from spa_nmt.common.languages import code_of
 from spa_nmt.server.languages import direction_of, name_of
+from spa_nmt.server.second_opinion import SecondOpinion
 from spa_nmt.server.workbench.messages import without_flags
 from stand_in_server import Answer, chat, error
 
@@ -193,6 +194,15 @@ def test_an_empty_reply_replaces_nothing_and_a_model_that_is_down_holds_up_no_ed
         (checked,) = answer(f"{address}/page/check", {**pair, "units": units})["verdicts"]
     assert (kept["translation"], kept["failed"]) == ("Only 8", True)
     assert checked["findings"][0]["code"].startswith("number")
+
+
+def test_nothing_passes_on_the_page_if_the_encoder_cannot_be_loaded(translator, tmp_path):
+    opinion = SecondOpinion(lambda: Reviewer(encoder=tmp_path / "absent"))
+    with running(service_with(translator, second_opinion=opinion)) as address:
+        opened = answer(f"{address}/page/open-text", {"text": "the dog sees the cat.", **PAIR})
+        (verdict,) = answer(f"{address}/page/judge", {**opened, **PAIR})["verdicts"]
+    assert (verdict["risk"], verdict["machine"]) == (None, True)
+    assert "could not be loaded" in verdict["unjudged"]
 
 
 def test_text_that_the_file_refuses_names_its_row(page):

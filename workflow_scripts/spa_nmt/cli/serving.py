@@ -5,6 +5,7 @@ import signal
 import socket
 import sys
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
 
 from spa_nmt.cli.loading import load_translator
@@ -16,6 +17,7 @@ from spa_nmt.review.reviewer import Reviewer
 from spa_nmt.server.app import make_app
 from spa_nmt.server.requests import Limits
 from spa_nmt.server.running import Server
+from spa_nmt.server.second_opinion import SecondOpinion
 from spa_nmt.server.service import Service
 from spa_nmt.translate.translator import Translator
 
@@ -28,12 +30,16 @@ def serve(options: Namespace) -> None:
     bundles = options.model or []
     reviewer = reviewer_from(options, meaning=not bundles)
     translators = [_load(options, bundle, reviewer) for bundle in bundles]
+    second_opinion = None
+    if options.meaning_on_page and not reviewer.meaning:
+        second_opinion = SecondOpinion(partial(reviewer_from, options, meaning=True))
     service = Service(
         translators,
         reviewer,
         Limits(options.max_characters, options.max_queue),
         key=os.environ.get("SPA_API_KEY") or None,
         repairs_on_page=options.repair_on_page,
+        second_opinion=second_opinion,
     )
     server = Server(make_app(service, options.allow_origin), service.jobs)
 

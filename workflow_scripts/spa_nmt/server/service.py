@@ -15,6 +15,7 @@ from spa_nmt.server.batching import Batcher, SharedBackend
 from spa_nmt.server.handover import Handover
 from spa_nmt.server.jobs import Job, Jobs
 from spa_nmt.server.requests import AUTO, FieldError, Limits
+from spa_nmt.server.second_opinion import SecondOpinion
 from spa_nmt.text.tokenizer import NO_TOKEN
 from spa_nmt.translate.rows import Row
 from spa_nmt.translate.translator import Translator
@@ -78,6 +79,7 @@ class Service:
         limits: Limits,
         key: str | None = None,
         repairs_on_page: bool = True,
+        second_opinion: SecondOpinion | None = None,
     ) -> None:
         self.models = [Model(translator) for translator in translators]
         if len({model.languages for model in self.models}) < len(self.models):
@@ -89,6 +91,7 @@ class Service:
         self.limits = limits
         self.key = key
         self.repairs_on_page = repairs_on_page
+        self.second_opinion = second_opinion
         self.jobs = Jobs(limits.queue)
         self.handover = Handover()
 

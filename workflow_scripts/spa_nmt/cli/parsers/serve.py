@@ -57,7 +57,14 @@ def add_to(commands: Any) -> None:
     )
     add_search_options(parser)
     add_sampling_options(parser)
-    add_reviewer_options(parser).add_argument(
+    reviewing = add_reviewer_options(parser)
+    reviewing.add_argument(
+        "--no-reviewer",
+        dest="meaning_on_page",
+        action="store_false",
+        help="with -m, do not load the encoder for the page, which then cannot check meaning",
+    )
+    reviewing.add_argument(
         "--no-repair",
         dest="repair_on_page",
         action="store_false",

@@ -1,7 +1,8 @@
 """Translates, judges and checks units for the page, with findings placed on the text it shows."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from xml.parsers import expat
 
 from spa_nmt.backends.interface import RemoteError
@@ -26,6 +27,7 @@ from spa_nmt.translate.rejections import rejection_of
 from spa_nmt.translate.rows import Row, Word
 
 _ALTERNATIVES = 2
+_PATIENCE_OF_AN_EDIT = 5.0
 _ABOUT_THE_SOURCE = SOURCE_CODES | {"wrong_source_language"}
 _LEAST_DOUBT = 0.25  # a word with less is not shaded
 _FULL_DOUBT_NATS = 5  # a word that the model gave under 1 in 150 is shaded fully
@@ -37,10 +39,31 @@ _ILL_FORMED = PageFinding(
 )
 
 
+@dataclass(frozen=True)
+class _Request:
+    service: Service
+    job: Job
+    languages: Languages
+    patience: float = math.inf  # in seconds, for an encoder that is being downloaded
+
+    def with_second_opinion(
+        self, units: list[UnitText], results: Sequence[Row | Verdict]
+    ) -> Sequence[Row | Verdict]:
+        opinion = self.service.second_opinion
+        if opinion is None:
+            return results
+        pairs = []
+        for unit, result in zip(units, results, strict=True):
+            source = unit.markup.segment
+            pairs.append((source, replace(source, text=result.translation or source.text)))
+        return opinion.revised(self.job, self.languages, pairs, results, self.patience)
+
+
 def verdicts_on(
     service: Service, job: Job, languages: Languages, units: Sequence[UnitText]
 ) -> list[PageVerdict]:
     """Returns a verdict for each unit, in order, with a translation for those that ask for one."""
+    request = _Request(service, job, languages)
     verdicts: dict[int, PageVerdict] = {}
     for task in ("translate", "score"):
         places = [place for place, unit in enumerate(units) if unit.task == task]
@@ -48,7 +71,7 @@ def verdicts_on(
             continue
         if task == "translate":
             service.model(*languages)  # a missing model is the request's fault, and no row's
-        results = _verdicts_or_excuses(service, job, languages, [units[place] for place in places])
+        results = _verdicts_or_excuses(request, [units[place] for place in places])
         verdicts.update(zip(places, results, strict=True))
     return [verdicts[place] for place in range(len(units))]
 
@@ -60,26 +83,27 @@ def verdict_on_edit(
     edited = _segment_of(unit)
     if edited.xml and not _is_well_formed(edited.text):
         return _failure(unit, _ILL_FORMED)
+    request = _Request(service, job, languages, _PATIENCE_OF_AN_EDIT)
     to_score = UnitText(markup=unit.markup, translation=unit.translation)
     try:
-        (verdict,) = _verdicts_or_excuses(service, job, languages, [to_score])
+        (verdict,) = _verdicts_or_excuses(request, [to_score])
     except RemoteError:
-        (result,) = service.reviewer.judge([(unit.markup.segment, edited)], languages)
+        results = service.reviewer.judge([(unit.markup.segment, edited)], languages)
+        (result,) = request.with_second_opinion([unit], results)
         verdict = _shown(unit, result, machine=False)
     return verdict
 
 
-def _verdicts_or_excuses(
-    service: Service, job: Job, languages: Languages, units: list[UnitText]
-) -> list[PageVerdict]:
+def _verdicts_or_excuses(request: _Request, units: list[UnitText]) -> list[PageVerdict]:
     """A unit that cannot be worked on is left to the person, so that it does not stop the rest."""
+    work = _scored if units[0].task == "score" else _translated  # they all have one task
     try:
-        return _verdicts(service, job, languages, units)
+        return work(request, units)
     except RemoteError:
         raise  # it is no unit's fault, so all go on waiting
     except SpaError as error:
         if len(units) > 1:
-            singly = (_verdicts_or_excuses(service, job, languages, [unit]) for unit in units)
+            singly = (_verdicts_or_excuses(request, [unit]) for unit in units)
             return [verdict for (verdict,) in singly]
         return [_failure(units[0], PageFinding(code="not_judged", message=str(error)))]
 
@@ -95,23 +119,26 @@ def _failure(unit: UnitText, finding: PageFinding) -> PageVerdict:
     )
 
 
-def _verdicts(
-    service: Service, job: Job, languages: Languages, units: list[UnitText]
-) -> list[PageVerdict]:
-    """The units all have one task."""
+def _scored(request: _Request, units: list[UnitText]) -> list[PageVerdict]:
     sources = [unit.markup.segment for unit in units]
-    if units[0].task == "score":
-        results = service.judge(job, languages, sources, [_segment_of(unit) for unit in units])
-        return [_shown(unit, result, False) for unit, result in zip(units, results, strict=True)]
+    translations = [_segment_of(unit) for unit in units]
+    results = request.service.judge(request.job, request.languages, sources, translations)
+    results = request.with_second_opinion(units, results)
+    return [_shown(unit, result, False) for unit, result in zip(units, results, strict=True)]
 
-    model = service.model(*languages)
-    rows = model.translate(job, sources, _ALTERNATIVES, service.repairs_on_page)
+
+def _translated(request: _Request, units: list[UnitText]) -> list[PageVerdict]:
+    model = request.service.model(*request.languages)
+    sources = [unit.markup.segment for unit in units]
+    rows = model.translate(request.job, sources, _ALTERNATIVES, request.service.repairs_on_page)
     verdicts = []
-    for unit, row in zip(units, rows, strict=True):
+    for unit, row, result in zip(
+        units, rows, request.with_second_opinion(units, rows), strict=True
+    ):
         if rejection := _why_unusable(row, unit):
             verdicts.append(_failure(unit, PageFinding(code="not_translated", message=rejection)))
             continue
-        verdict = _shown(unit, row, machine=True)
+        verdict = _shown(unit, result, machine=True)
         # Letters that the model cannot spell are simply absent, which no later check would see.
         alternatives = alternatives_of(row, without_token=model.unknown_token)
         verdict.alternatives = [unit.markup.stored(text).shown for text in alternatives]

@@ -33,7 +33,7 @@ from spa_nmt.server.workbench.schemas import (
 
 _MEANING_IS_OFF = (
     "Meaning is not checked, so a fluent but wrong translation may pass. "
-    "Start the server with --reviewer to check it."
+    "Start the server without --no-reviewer to check it."
 )
 
 
@@ -66,7 +66,7 @@ def open_file(service: Service, fields: OpenRequest) -> Opened:
         if is_source_guessed and needs_model and service.models_for(AUTO, languages[1]):
             raise _unserved_source(service, languages[0])
         warnings += _what_cannot_be_translated(fields, languages, units)
-    if not service.reviewer.meaning:
+    if not (service.reviewer.meaning or service.second_opinion):
         warnings.append(_MEANING_IS_OFF)
     return Opened(
         source=_page_language(languages[0]),
