@@ -56,6 +56,8 @@ students:
   average: [3, 5]                   # lists are chosen from on validation data
   mu: [1.0e-6, 2.0e-6, 3.0e-6]
   k: full                           # as the paper's main tables; k: 32 stores 90 GB and trains faster
+  # With k: full the teachers run in every update, so training_time is about 2.6 where the paper, which stores
+  # their predictions, has 1.9.
 
 systems:
   snapshot_ensemble: {members: 5, cycle_epochs: 3, min_lr: 1.0e-4, max_lr: 1.0e-3}

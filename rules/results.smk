@@ -18,7 +18,6 @@ for name, table in TABLES.items():
             models=made_by(*MODEL_RULES),
             pretrained=made_by("import_model"),
             selection=made_by("select"),
-            stores=made_by("store"),
         output:
             [shown_in_report(path) for path in table.files()],
         log: flow.log(table.files()[0])
@@ -74,4 +73,32 @@ rule write_hypotheses:
 
 rule hypotheses:
     input: flow.target("hypotheses")
+    localrule: True
+
+
+rule write_archive:
+    """Pack the tables, and all that they are made from, into one file for a co-author."""
+    input:
+        tables=made_by(*(f"tabulate_{name}" for name in TABLES)),
+        hypotheses=made_by("write_hypotheses"),
+        records=made_by("decode"),
+        calibration=made_by("calibrate"),
+        scores=made_by("score"),
+        sets=made_by("read_set", "describe_set", "read_labels"),
+        corpus=made_by("vocabulary", "merge"),
+        models=made_by(*MODEL_RULES),
+        pretrained=made_by("import_model"),
+        selection=made_by("select"),
+        **{"report.html": made_by("write_report")},
+    output: f"{flow.root}/archive.zip"
+    log: flow.log("archive.zip")
+    benchmark: flow.benchmark("archive")
+    params: key=flow.key("archive.zip")
+    localrule: True
+    resources: mem_mb=2000, runtime=60, gpu=0
+    shell: stage("archiving:write_archive")
+
+
+rule archive:
+    input: flow.target("archive")
     localrule: True

@@ -11,7 +11,7 @@ import toy
 from spa_nmt.evaluation.bleu import Bleu, cross_bleu
 from spa_nmt.evaluation.bootstrap import (
     interval,
-    paired,
+    p_value,
     resample_counts,
     resampled_rank_correlation,
     two_std,
@@ -91,8 +91,8 @@ def test_the_bootstrap_interval_of_a_mean_is_the_normal_one():
     means = resample_counts(400, 2000) @ values / 400
     low, high = interval(means)
     assert high - low == pytest.approx(2 * 1.96 * values.std() / 20, rel=0.08)
-    assert paired(means + 0.01, means)["p_value"] < 0.002
-    assert paired(means, means)["p_value"] == 1
+    assert p_value(np.full_like(means, 0.01)) < 0.002
+    assert p_value(means - means) == 1
 
 
 def test_two_std():

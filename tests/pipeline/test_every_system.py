@@ -310,17 +310,58 @@ def test_the_report_is_self_contained(space):
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
-def test_every_latex_table_compiles(space, tmp_path):
-    tables = "\n\n".join((space.results / "tables" / f"{name}.tex").read_text() for name in TABLES)
+def test_every_latex_file_is_one_table_that_fits_the_page(space, tmp_path):
+    tables = [path.read_text() for path in space.results.glob("tables/**/*.tex")]
+    assert len(tables) > len(TABLES) and all(text.count("begin{tabular}") == 1 for text in tables)
+    pages = "\\clearpage\n".join(tables)
     (tmp_path / "t.tex").write_text(
-        f"\\documentclass{{article}}\\begin{{document}}\n{tables}\\end{{document}}"
+        f"\\documentclass{{article}}\\begin{{document}}\n{pages}\\end{{document}}"
     )
-    assert (
-        subprocess.run(
-            ["pdflatex", "-halt-on-error", "t.tex"], cwd=tmp_path, capture_output=True
-        ).returncode
-        == 0
-    )
+    command = ["pdflatex", "-halt-on-error", "t.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0 and "Overfull" not in done.stdout
+
+
+def test_the_histograms_overlay_other_text_though_no_retention_set_mixes_it_in(space):
+    settings = space.plan().graph.jobs["tables/retention.tsv"].settings
+    assert settings["mixes"] == {"test": ["test"]}
+    assert list(settings["histograms"]["spa_laplace"]["records"]) == ["test", "foreign"]
+
+
+def files_under(folder):
+    paths = [path for path in folder.rglob("*") if path.is_file()]
+    return {path.relative_to(folder): path.read_bytes() for path in paths}
+
+
+def test_an_archive_alone_gives_every_table_again_and_has_no_corpus_or_weights(
+    twin, tmp_path_factory
+):
+    assert "archive.zip" in twin.run("archive")
+    expected = files_under(twin.results / "tables")
+    evaluated = "".join((twin.folder / name).read_text() for name in ("test.en", "rated.tsv"))
+    training_lines = (twin.folder / "train.en").read_text(errors="replace").splitlines()
+    unshared = [line for line in training_lines if len(line) > 40 and line not in evaluated]
+    elsewhere = tmp_path_factory.mktemp("co-author")
+    shutil.move(twin.results / "archive.zip", elsewhere)
+    shutil.rmtree(twin.folder)
+    twin.folder = elsewhere
+
+    with zipfile.ZipFile(elsewhere / "archive.zip") as archive:
+        names = archive.namelist()
+        content = b"".join(map(archive.read, names))
+    assert len(unshared) > 50 and not any(line.encode() in content for line in unshared)
+    assert {"config.yaml", "report.html", "hypotheses/spa_laplace/seed1/test.txt"} <= set(names)
+    of_training = ("models/", "selection/", "stores/", "corpus/data-bin")
+    assert {name.split("/")[-1] for name in names if name.startswith(of_training)} == {
+        "result.json",
+        "unigrams.npy",
+    }
+    assert not any(name.startswith("bundles/") for name in names)
+
+    command = ("tables", "archive.zip", "-o", "again")
+    assert "--run-plugins" in twin.command(*command, succeeds=False)
+    assert "byte for byte" in twin.command(*command, "--run-plugins")
+    assert files_under(elsewhere / "again" / "tables") == expected
 
 
 def test_comments_and_resources_rerun_nothing(space, tmp_path):
@@ -396,6 +437,16 @@ def test_a_lost_table_is_rebuilt_from_records_alone_though_the_files_were_moved(
     assert twin.table("detection") == space.table("detection")
 
 
+def test_making_topk_again_stores_and_trains_nothing_though_the_stores_were_deleted(twin):
+    shutil.rmtree(twin.results / "stores")
+    output = twin.run("topk", "--force")
+    assert re.findall(r"Finished jobid.*Rule: (\w+)", output) == ["tabulate_topk", "topk"]
+    assert {(row["k"], row["store_bytes"]) for row in twin.table("topk")} == {
+        ("8", ""),
+        ("full", "0"),
+    }
+
+
 def test_the_claims_set_a_larger_ensemble_against_its_first_two_members(twin):
     by_size = {
         (row["metric"], row["members"]): float(row["value"]) for row in twin.table("ensemble_size")
@@ -431,6 +482,9 @@ def test_later_seeds_take_the_first_seeds_choice_and_tables_gain_2std(twin):
     twin.run("quality")
     (row,) = twin.table("quality")
     assert row["seeds"] == "2" and float(row["bleu_2std"]) > 0
+    bleus = [float(seed["bleu"]) for seed in twin.table("quality.seeds")]
+    assert len(bleus) == 2 and sum(bleus) / 2 == pytest.approx(float(row["bleu"]), abs=1e-3)
+    assert float(row["ci_low"]) < min(bleus) < max(bleus) < float(row["ci_high"])
     choice = twin.read("models/gaussian-seed2-*/job.json")["settings"]["choice"]
     assert choice.startswith("selection/gaussian-seed1")
 

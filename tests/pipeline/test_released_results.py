@@ -14,8 +14,6 @@ def test_a_version_1_results_folder_retrains_nothing_and_gives_equal_tables(tmp_
     with tarfile.open(ROOT / "tests" / "formats" / "results_v1" / "experiment.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
     tables = {path: path.read_text() for path in space.results.glob("tables/*.tsv")}
-    for path in tables:
-        path.unlink()
     assert set(space.pending()) == {
         "write_report",
         "write_hypotheses",

@@ -1,5 +1,6 @@
 """Whole tables from the stored toy bundle's records, with no workflow and no training text."""
 
+import csv
 import shutil
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -15,7 +16,7 @@ from spa_nmt.common.artefacts import CALIBRATION, LABELS, RECORDS, SET, TRAINING
 from spa_nmt.common.files import read_json, write_json
 from spa_nmt.data.labels import Labels
 from spa_nmt.records import load_records, save_records
-from spa_nmt.tables import TABLES
+from spa_nmt.tables import TABLES, histograms
 from spa_nmt.tables.grids import distinct, where
 from spa_nmt.tables.headline import headline
 
@@ -65,6 +66,7 @@ def task(tmp_path):
     shutil.copy(BUNDLE / CALIBRATION, tmp_path / "fitted")
     translator.calibration.text.save(tmp_path / "fitted" / TRAINING_TEXT)
     settings = {"experiment": "toy", "bootstrap": 20, "beam_temperature": 1.0}
+    settings |= {"baseline": "deep_ensemble", "lineages": {}}
     return FolderTask(tmp_path, settings, translator)
 
 
@@ -157,3 +159,77 @@ def test_a_table_is_read_back_as_it_was_written(task):
     table.write(task)
     assert table.read(task.root) == rows
     assert all((task.root / name).is_file() for name in table.files())
+
+
+def tsv_rows(task, name):
+    with (task.root / "tables" / name).open() as stream:
+        return list(csv.DictReader(stream, delimiter="\t"))
+
+
+def detection_with_seeds(task):
+    """Gives the task two systems, whose later seeds take more in-domain text for foreign."""
+    pairs = toy.pairs(12)
+    inside = list(task.translator.records(source for source, _ in pairs))
+    outside = list(task.translator.records(target for _, target in pairs))
+    save_records(task.root / "test" / RECORDS, inside, {})
+
+    def run(confused):
+        name = f"foreign{confused}"
+        save_records(task.root / name / RECORDS, inside[:confused] + outside[confused:], {})
+        return {"records": {"test": "test", "foreign": name}, "calibration": "fitted"}
+
+    systems = {"student": [run(0), run(3), run(9)], "teacher": [run(2), run(5), run(11)]}
+    task.settings.update(systems=systems, in_domain=["test"], ood=["foreign"], match_lengths=False)
+
+
+@pytest.mark.parametrize("name", ["detection", "overview"])
+def test_each_seed_has_rows_of_its_own_which_lie_within_the_interval(task, name):
+    detection_with_seeds(task)
+    table = replace(TABLES[name], figures={})
+    table.write(task)
+    (mean,) = where(table.read(task.root), system="student", measure="ood_score")
+    by_seed = {
+        row["seed"]: float(row["auroc"])
+        for row in tsv_rows(task, f"{name}.seeds.tsv")
+        if (row["system"], row["measure"]) == ("student", "ood_score")
+    }
+    assert list(by_seed) == ["1", "2", "3"] and by_seed["1"] > by_seed["3"] + 20
+    assert all(mean.ci_low < auroc <= mean.ci_high for auroc in by_seed.values())
+    assert mean.auroc == pytest.approx(np.mean(list(by_seed.values())), abs=1e-3)
+
+    task.settings["systems"] = {"student": task["systems"]["student"][2:]}
+    (alone,) = where(table.rows(task), system="student", measure="ood_score")
+    assert by_seed["3"] == pytest.approx(alone.auroc, abs=1e-3)
+
+
+def test_leads_are_over_the_named_baseline_and_paired_only_within_a_lineage(task):
+    detection_with_seeds(task)
+    table = replace(TABLES["detection"], figures={})
+    task.settings["baseline"] = "teacher"
+    table.write(task)
+    rows = {row.system: row for row in where(table.read(task.root), measure="ood_score")}
+    paired = rows["student"]
+    assert paired.vs_baseline == pytest.approx(paired.auroc - rows["teacher"].auroc, abs=1e-3)
+    assert paired.baseline == "teacher" and rows["teacher"].vs_baseline is None
+    header = tsv_rows(task, "detection.tsv")[0]
+    assert "vs_teacher" in header and "vs_deep_ensemble" not in header
+    assert "minus that of teacher's" in (task.root / "tables" / "detection.md").read_text()
+
+    task.settings["lineages"] = {"teacher": "another"}
+    (unpaired,) = where(table.rows(task), system="student", measure="ood_score")
+    assert unpaired.vs_ci_high - unpaired.vs_ci_low > 2 * (paired.vs_ci_high - paired.vs_ci_low)
+
+
+def test_a_histogram_overlays_sets_of_any_size_as_shares_in_the_same_bins(task):
+    pairs = toy.pairs(12)
+    systems = systems_with(
+        task,
+        test=task.translator.records(source for source, _ in pairs),
+        foreign=task.translator.records(target for _, target in pairs[:5]),
+    )
+    task.settings["histograms"] = {"standard": systems["standard"][0]}
+    (axes,) = histograms.figure([], task).axes
+    assert [shape.get_label() for shape in axes.patches] == ["test (in-domain)", "foreign"]
+    inside, outside = (shape.get_data() for shape in axes.patches)
+    assert inside.values.sum() == pytest.approx(100) == outside.values.sum()
+    assert inside.edges.tolist() == outside.edges.tolist()

@@ -1,8 +1,6 @@
 import csv
 import io
 import json
-import shutil
-import subprocess
 from dataclasses import replace
 from html.parser import HTMLParser
 from types import SimpleNamespace
@@ -12,9 +10,9 @@ import pytest
 
 from spa_nmt.tables.claims import verdict
 from spa_nmt.tables.grids import Grid
+from spa_nmt.tables.histograms import bin_edges
 from spa_nmt.tables.overview import resampled_aurocs
 from spa_nmt.tables.papers import beside_ours
-from spa_nmt.tables.retention import bin_edges
 from spa_nmt.translate.rows import Row, Word
 from spa_nmt.translate.writers import FORMATS, worst_first
 
@@ -28,18 +26,6 @@ def rows():
         Row(n, HOSTILE, HOSTILE, error_score=n % 3, words=[Word(HOSTILE, -1.0, 1.0, None)])
         for n in range(1, 11)
     ]
-
-
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
-def test_latex_compiles_whatever_the_cells_hold(tmp_path):
-    table = Grid(f"a\n{HOSTILE}", ["[x]", "b"], [[HOSTILE, "1 ± 2"], ["[y]", ""]]).latex()
-    (tmp_path / "t.tex").write_text(
-        f"\\documentclass{{article}}\\begin{{document}}\n{table}\\end{{document}}"
-    )
-    done = subprocess.run(
-        ["pdflatex", "-halt-on-error", "t.tex"], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout
 
 
 def test_markdown_cells_stay_cells():
@@ -76,10 +62,19 @@ def test_the_worst_share():
 
 
 def test_the_papers_figures_stand_beside_ours():
-    quality = [SimpleNamespace(system="spa_laplace", bleu=26.0, training_time=2.0)]
+    quality = [SimpleNamespace(system="spa_laplace", bleu=26.0, training_time=2.0, k=32)]
     detection = [SimpleNamespace(system="spa_laplace", ood="khresmoi", measure="KU", auroc=70.0)]
     line = beside_ours("wmt16_en_de", {"quality": quality, "detection": detection}).rows[-1]
     assert line[:5] == ["spa_laplace", "26.0 / 27.1", "2.0 / 1.9", "- / 65.1", "70.0 / 73.1"]
+
+
+@pytest.mark.parametrize("k", [32, "full"])
+def test_a_training_time_with_live_teachers_is_said_not_to_be_the_papers_kind(k):
+    quality = [SimpleNamespace(system="spa_laplace", bleu=26.0, training_time=2.6, k=k)]
+    grid = beside_ours("wmt16_en_de", {"quality": quality})
+    marked = [line[0] for line in grid.rows if "†" in line[2]]
+    assert marked == (["spa_laplace"] if k == "full" else [])
+    assert ("stores their predictions" in grid.title) == (k == "full")
 
 
 @pytest.mark.parametrize(
@@ -105,8 +100,11 @@ def test_at_matched_lengths_length_detects_nothing_and_sets_too_unlike_are_left_
     }
 
     def aurocs(matched):
-        by_detector = resampled_aurocs({"trivial": [sets]}, "in", ["longer", "far"], 50, matched)
-        return by_detector["trivial", "source_length"]
+        by_detector = resampled_aurocs(
+            {"trivial": [sets]}, {}, "in", ["longer", "far"], 50, matched
+        )
+        by_set = by_detector["trivial", "source_length"]
+        return {name: auroc.resampled for name, auroc in by_set.items()}
 
     whole = aurocs(matched=False)
     assert whole["longer"][0] > 75

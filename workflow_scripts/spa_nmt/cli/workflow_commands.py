@@ -1,4 +1,4 @@
-"""The workflow's commands: `spa run`, `init`, `docs`, `fetch`, `plan`, `status` and `clean`.
+"""The workflow's commands: `spa run`, `init`, `docs`, `fetch`, `plan`, `status`, `clean`, `tables`.
 
 The light package has no workflow, so each handler imports what it needs only when it runs.
 """
@@ -70,6 +70,25 @@ def add_to(commands: Any) -> None:
     summary = "list the results that the config no longer uses"
     clean = _add_planning_command(commands, "clean", _clean, summary)
     clean.add_argument("--delete", action="store_true", help="remove them")
+
+    _add_tables_command(commands)
+
+
+def _add_tables_command(commands: Any) -> None:
+    summary = "make the tables of `spa run archive`'s file again, with no corpus and no models"
+    parser = commands.add_parser("tables", help=summary, description=summary)
+    parser.add_argument("archive", type=Path, metavar="ARCHIVE")
+    parser.add_argument("tables", nargs="*", metavar="TABLE", help="default: all that it has")
+    parser.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="DIR", help="a new or empty folder"
+    )
+    parser.add_argument(
+        "--run-plugins", action="store_true", help="run the Python code of the archive's plug-ins"
+    )
+    parser.add_argument(
+        "--engine-python", metavar="PYTHON", help="as engine.python; default: our own engine"
+    )
+    parser.set_defaults(command=_tables)
 
 
 def _stems(folder: str, pattern: str) -> list[str]:
@@ -231,3 +250,12 @@ def _status(options: argparse.Namespace) -> None:
     from spa_nmt.pipeline.run.status import status_table
 
     print(status_table(plan).markdown(), end="")
+
+
+def _tables(options: argparse.Namespace) -> None:
+    _check_workflow_is_installed()
+    from spa_nmt.pipeline.run.unpacking import remake_tables
+
+    remake_tables(
+        options.archive, options.output, options.tables, options.engine_python, options.run_plugins
+    )

@@ -12,6 +12,7 @@ import numpy as np
 
 from spa_nmt.evaluation.bootstrap import interval, resample_counts, resampled_rank_correlation
 from spa_nmt.evaluation.retention import most_certain_first
+from spa_nmt.evaluation.seeds import CORRELATION, SHARE, Statistic
 
 # Each of these metrics is the share of bad sentences caught by reviewing this share of all.
 CAUGHT_METRICS = {"caught_5": 0.05, "caught_10": 0.1, "caught_20": 0.2}
@@ -94,17 +95,25 @@ def metrics(
     return values
 
 
-def agreement(
+def statistics(
     runs: list[dict[str, np.ndarray]], quality: np.ndarray, bad: np.ndarray, counts: np.ndarray
-) -> Iterator[Estimate]:
-    """Yields every metric of each measure that all the runs have, as a mean over the runs."""
+) -> Iterator[tuple[str, str, Statistic]]:
+    """Yields a measure, a metric and its statistic, for each measure that all the runs have."""
     for measure in runs[0]:
         if not all(measure in run for run in runs):
             continue
         by_run = [metrics(quality, bad, run[measure], counts) for run in runs]
         for metric in by_run[0]:
-            values = np.mean([run[metric] for run in by_run], 0)
-            yield Estimate(measure, metric, float(values[0]), *interval(values))
+            limits = SHARE if metric in CAUGHT_METRICS else CORRELATION
+            yield measure, metric, Statistic.of([run[metric] for run in by_run], limits)
+
+
+def agreement(
+    runs: list[dict[str, np.ndarray]], quality: np.ndarray, bad: np.ndarray, counts: np.ndarray
+) -> Iterator[Estimate]:
+    """Yields each of those statistics as its value and its interval."""
+    for measure, metric, statistic in statistics(runs, quality, bad, counts):
+        yield Estimate(measure, metric, statistic.value, *statistic.interval())
 
 
 def chance(quality: np.ndarray, bad: np.ndarray, orders: int) -> Iterator[Estimate]:

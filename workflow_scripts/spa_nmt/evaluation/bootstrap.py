@@ -4,8 +4,6 @@ A resample is a row of counts: how often it holds each sentence. Every system me
 resamples, so differences between systems are paired.
 """
 
-from typing import Any
-
 import numpy as np
 
 SEED = 12345
@@ -56,19 +54,7 @@ def two_std(values: list[float] | np.ndarray) -> float | None:
     return float(2 * np.std(values, ddof=1)) if len(values) > 1 else None
 
 
-def paired(values: np.ndarray, baseline: np.ndarray) -> dict[str, Any]:
-    """Compares a statistic with the deep ensemble's, each given for every row of counts.
-
-    Returns the tables' columns for the difference, its interval, and the two-sided p-value of no
-    difference.
-    """
-    difference = values - baseline
-    low, high = interval(difference)
+def p_value(difference: np.ndarray) -> float:
+    """Returns the two-sided p-value of no difference, given one for each row of counts."""
     smaller_tail = min((difference[1:] <= 0).sum(), (difference[1:] >= 0).sum())
-    p_value = min(1.0, 2 * (smaller_tail + 1) / len(difference))
-    return {
-        "vs_deep_ensemble": float(difference[0]),
-        "vs_ci_low": low,
-        "vs_ci_high": high,
-        "p_value": float(p_value),
-    }
+    return float(min(1.0, 2 * (smaller_tail + 1) / len(difference)))

@@ -9,14 +9,14 @@ from spa_nmt.common.artefacts import LABELS
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.files import read_json
 from spa_nmt.data.labels import Labels
-from spa_nmt.evaluation.agreement import CAUGHT_METRICS, agreement, chance, group_counts
+from spa_nmt.evaluation.agreement import CAUGHT_METRICS, chance, group_counts, statistics
 from spa_nmt.records import Record
 from spa_nmt.tables.detectors import MODEL_KINDS, TRIVIAL, calibrated_context, measure_plugins
 from spa_nmt.tables.figures import Figure, draw_intervals, name_lines, panels
 from spa_nmt.tables.grids import Cell, Grid, bracketed, distinct, grouped, pivot, where
 from spa_nmt.tables.protocols import Experiment, Inputs, Model, Task
 from spa_nmt.tables.risk import RISK_VERSION, risks
-from spa_nmt.tables.table import Table
+from spa_nmt.tables.table import MeanRow, SeedColumns, Table
 from spa_nmt.uncertainty.scores import Scores, doubts
 from spa_nmt.uncertainty.sequences import Context
 
@@ -31,7 +31,7 @@ DRAWN_METRICS = ("pearson", "rejection_ratio", "caught_10")
 
 
 @dataclass
-class Row:
+class Row(MeanRow):
     system: str
     dataset: str
     measure: str
@@ -106,8 +106,10 @@ def rows(task: Task) -> Iterator[Row]:
         scores[OUTSIDE] = [outside_scores(labels)]
         scores[TRIVIAL] = [lengths(labels)]
         for system, by_seed in scores.items():
-            for estimate in agreement(by_seed, quality, bad, counts):
-                yield Row(system, dataset, *estimate)
+            for measure, metric, statistic in statistics(by_seed, quality, bad, counts):
+                figures = statistic.value, *statistic.interval()
+                seeds = {"value": statistic.by_seed}
+                yield Row(system, dataset, measure, metric, *figures, by_seed=seeds)
         for estimate in chance(quality, bad, task["bootstrap"]):
             yield Row(TRIVIAL, dataset, *estimate)
 
@@ -121,7 +123,7 @@ def layout(rows: list[Row]) -> list[Grid]:
     grids = []
     for dataset, group in grouped(rows, "dataset"):
         title = f"Agreement with people on {dataset} (95% interval)"
-        grids.append(pivot(title, ["System", "Measure"], map(_cell, group)))
+        grids.append(pivot(title, ["System", "Measure"], map(_cell, group)).named(dataset))
     return grids
 
 
@@ -145,4 +147,5 @@ def figure(rows: list[Row], _: object = None) -> Figure:
     return drawn
 
 
-TABLE = Table("agreement", Row, inputs, rows, layout, {"agreement": figure})
+SEED_COLUMNS = SeedColumns(("system", "dataset", "measure", "metric"), ("value",))
+TABLE = Table("agreement", Row, inputs, rows, layout, {"agreement": figure}, SEED_COLUMNS)

@@ -1,22 +1,22 @@
 """The table called `quality`: each system's BLEU and chrF, its size, and its training time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from sacrebleu.metrics import CHRF
 
 from spa_nmt.common.progress import log
-from spa_nmt.evaluation.bootstrap import interval, paired, two_std
-from spa_nmt.tables.baseline import BASELINE, lead_over_baseline
+from spa_nmt.evaluation.bootstrap import two_std
+from spa_nmt.tables.baseline import baseline_inputs, lead_heading, lead_text, paired_columns
 from spa_nmt.tables.grids import Grid, amount, grouped, listed, number
 from spa_nmt.tables.protocols import Experiment, Inputs, Task
-from spa_nmt.tables.table import Table
+from spa_nmt.tables.table import MeanRow, SeedColumns, Table
 from spa_nmt.tables.translations import (
     Runs,
     bleu_scorers,
-    mean_cross_bleu,
+    cross_bleu_by_seed,
     references_of,
     resampled_bleu,
     translation_inputs,
@@ -25,7 +25,7 @@ from spa_nmt.tables.translations import (
 
 
 @dataclass(kw_only=True)
-class Row:
+class Row(MeanRow):
     system: str
     test_set: str
     params: int
@@ -37,7 +37,7 @@ class Row:
     signature: str
     ci_low: float
     ci_high: float
-    vs_deep_ensemble: float | None = None
+    vs_baseline: float | None = None
     vs_ci_low: float | None = None
     vs_ci_high: float | None = None
     p_value: float | None = None
@@ -48,6 +48,7 @@ class Row:
     chrf: float
     chrf_2std: float | None
     chrf_signature: str
+    baseline: str | None = None
 
 
 def inputs(experiment: Experiment) -> Inputs:
@@ -57,8 +58,7 @@ def inputs(experiment: Experiment) -> Inputs:
         "systems": {name: translation_inputs(experiment, name) for name in experiment.compare},
         "k": {name: experiment.systems[name].get("k") for name in experiment.compare},
         "standard": [model.checkpoints[0] for model in experiment.runs("standard")],
-        # These are in the job's key, so that a stored table that lacks a column is made again.
-        "columns": [column.name for column in fields(Row)],
+        **baseline_inputs(experiment),
         **experiment.evaluation("bootstrap"),
     }
 
@@ -87,16 +87,17 @@ def _cost_columns(task: Task, system: str, runs: Runs) -> dict[str, Any]:
 
 
 def rows(task: Task) -> Iterator[Row]:
+    baseline = task["baseline"]
     costs = {system: _cost_columns(task, system, runs) for system, runs in task["systems"].items()}
     for test_set, bleu in bleu_scorers(task).items():
         bleus = resampled_bleu(task, test_set, bleu)
         chrf = CHRF(references=[references_of(task, test_set)])
         for system, runs in task["systems"].items():
-            mean_bleu = bleus[system].mean(0)
-            low, high = interval(mean_bleu)
+            low, high = bleus[system].interval()
             comparison = {}
-            if BASELINE in bleus and system != BASELINE:
-                comparison = paired(mean_bleu, bleus[BASELINE].mean(0))
+            if baseline in bleus and system != baseline:
+                comparison = paired_columns(bleus[system], bleus[baseline], baseline)
+            cross_bleus = cross_bleu_by_seed(task, runs, test_set)
             chrf_by_seed = [
                 chrf.corpus_score(translations(task, run["records"][test_set]), None).score
                 for run in runs
@@ -106,9 +107,9 @@ def rows(task: Task) -> Iterator[Row]:
                 test_set=test_set,
                 params=task.result(runs[0]["records"][test_set])["parameters"],
                 k=task["k"][system],
-                bleu=mean_bleu[0],
-                bleu_2std=two_std(bleus[system][:, 0]),
-                cross_bleu=mean_cross_bleu(task, runs, test_set),
+                bleu=bleus[system].value,
+                bleu_2std=bleus[system].two_std,
+                cross_bleu=float(np.mean(cross_bleus)),
                 signature=bleu.signature,
                 ci_low=low,
                 ci_high=high,
@@ -119,10 +120,15 @@ def rows(task: Task) -> Iterator[Row]:
                 chrf=float(np.mean(chrf_by_seed)),
                 chrf_2std=two_std(chrf_by_seed),
                 chrf_signature=str(chrf.get_signature()),
+                by_seed={
+                    "bleu": bleus[system].by_seed,
+                    "cross_bleu": cross_bleus,
+                    "chrf": chrf_by_seed,
+                },
             )
 
 
-def _line(row: Row) -> dict[str, str]:
+def _line(row: Row, over_lead: str) -> dict[str, str]:
     return {
         "System": row.system,
         "Parameters": amount(row.params),
@@ -130,17 +136,21 @@ def _line(row: Row) -> dict[str, str]:
         "Training time": number(row.training_time),
         "BLEU": number(row.bleu, 2, row.bleu_2std),
         "95% interval": f"{row.ci_low:.1f} to {row.ci_high:.1f}",
-        "Minus deep ensemble (95%)": lead_over_baseline(row),
+        over_lead: lead_text(row),
         "chrF": number(row.chrf, 2, row.chrf_2std),
         "CrossBLEU": number(row.cross_bleu),
     }
 
 
 def layout(rows: list[Row]) -> list[Grid]:
-    return [
-        listed(f"Quality on {test_set}", [_line(row) for row in group])
-        for test_set, group in grouped(rows, "test_set")
-    ]
+    over_lead = lead_heading(rows)
+    not_in_paper = ("95% interval", over_lead, "chrF")
+    grids = []
+    for test_set, group in grouped(rows, "test_set"):
+        grid = listed(f"Quality on {test_set}", [_line(row, over_lead) for row in group])
+        grids.append(replace(grid, name=test_set, secondary=not_in_paper))
+    return grids
 
 
-TABLE = Table("quality", Row, inputs, rows, layout)
+SEED_COLUMNS = SeedColumns(("system", "test_set"), ("bleu", "cross_bleu", "chrf"))
+TABLE = Table("quality", Row, inputs, rows, layout, seed_columns=SEED_COLUMNS)

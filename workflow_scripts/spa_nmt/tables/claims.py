@@ -1,16 +1,17 @@
 """`claims`: what the papers found, each as a difference with its interval in this experiment."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from spa_nmt.common.errors import SpaError
 from spa_nmt.evaluation.bleu import Bleu
-from spa_nmt.evaluation.bootstrap import interval, resample_counts, resampled_rank_correlation
+from spa_nmt.evaluation.bootstrap import resample_counts, resampled_rank_correlation
 from spa_nmt.evaluation.retention import resampled_area
+from spa_nmt.evaluation.seeds import CORRELATION, PERCENT, Statistic
 from spa_nmt.records import Record
-from spa_nmt.tables.detectors import AllScores, all_scores
+from spa_nmt.tables.detectors import DROPOUT_MEASURES, AllScores, all_scores
 from spa_nmt.tables.grids import Grid, bracketed, listed
 from spa_nmt.tables.overview import mean_over_sets, resampled_aurocs
 from spa_nmt.tables.protocols import Experiment, Inputs, Task
@@ -25,17 +26,16 @@ from spa_nmt.tables.published_claims import (
     mean_auroc,
     published_claims,
 )
-from spa_nmt.tables.retention import DROPOUT_MEASURES
-from spa_nmt.tables.table import Table
+from spa_nmt.tables.table import MeanRow, SeedColumns, Table
 from spa_nmt.tables.translations import bleu_scorers, resampled_bleu
 from spa_nmt.uncertainty.sequences import MEASURES, Context
 
 DROPOUT_SYSTEM = "mc_dropout"
-Figures = dict[tuple[str, str], np.ndarray]  # by subject and figure's name: [1 + resamples]
+Figures = dict[tuple[str, str], Statistic]  # by subject and figure's name
 
 
 @dataclass
-class Row:
+class Row(MeanRow):
     claim: str
     figure: str
     system: str
@@ -55,14 +55,17 @@ def _teacher_of(experiment: Experiment, name: str) -> str | None:
 
 def inputs(experiment: Experiment) -> Inputs:
     runs = {name: experiment.runs(name) for name in experiment.compare}
+    lineages = {name: experiment.lineage(name) for name in experiment.compare}
     teachers = {}
     for name in experiment.compare:
         teacher = _teacher_of(experiment, name)
         if teacher:
             teachers[name] = teacher
             runs[teacher] = experiment.runs(teacher)
+            lineages[teacher] = experiment.lineage(teacher)
         if name in (DEEP, SNAPSHOT) and experiment.systems[name]["members"] > 2:
             runs[first_two_members(name)] = experiment.runs(name, members=2)
+            lineages[first_two_members(name)] = experiment.lineage(name, members=2)
     if len(runs) < 2:
         raise SpaError("`claims` compares systems. Add an ensemble or a student to `compare`.")
 
@@ -76,11 +79,15 @@ def inputs(experiment: Experiment) -> Inputs:
     }
     mix = []
     for position, text in enumerate(parts, 1):
-        records = experiment.models.records(runs[DROPOUT_SYSTEM][0], f"mix{position}", text)
+        records = [
+            experiment.models.records(model, f"mix{position}", text)
+            for model in runs[DROPOUT_SYSTEM]
+        ]
         mix.append({"text": text, "records": records})
     return {
         "references": {test_set: references},
         "systems": systems,
+        "lineages": lineages,
         "teachers": teachers,
         "mix": mix,
         "in_domain": experiment.tests[0],
@@ -93,8 +100,7 @@ def inputs(experiment: Experiment) -> Inputs:
 def _bleu_figures(task: Task) -> Figures:
     ((test_set, bleu),) = bleu_scorers(task).items()
     figures = {
-        (system, BLEU): by_seed.mean(0)
-        for system, by_seed in resampled_bleu(task, test_set, bleu).items()
+        (system, BLEU): score for system, score in resampled_bleu(task, test_set, bleu).items()
     }
     for student, teacher in task["teachers"].items():
         figures[student, GAIN] = figures[student, BLEU] - figures[teacher, BLEU]
@@ -102,7 +108,9 @@ def _bleu_figures(task: Task) -> Figures:
 
 
 def _detection_figures(task: Task, scores: AllScores) -> Figures:
-    aurocs = resampled_aurocs(scores, task["in_domain"], task["ood"], task["bootstrap"])
+    aurocs = resampled_aurocs(
+        scores, task["lineages"], task["in_domain"], task["ood"], task["bootstrap"]
+    )
     figures = {}
     for (system, measure), by_set in aurocs.items():
         figures[system, mean_auroc(measure)] = mean_over_sets(by_set)
@@ -111,9 +119,9 @@ def _detection_figures(task: Task, scores: AllScores) -> Figures:
     return figures
 
 
-def _interleaved_mix(task: Task) -> tuple[list[Record], list[str]]:
+def _interleaved_mix(task: Task, run: int) -> tuple[list[Record], list[str]]:
     """Returns records and references: one from each part in turn, until the shortest part ends."""
-    records = [task.records(part["records"]) for part in task["mix"]]
+    records = [task.records(part["records"][run]) for part in task["mix"]]
     references = [task.text_set(part["text"])["references"] for part in task["mix"]]
     lines = range(min(map(len, records)))
     return (
@@ -128,18 +136,27 @@ def _judged_text(record: Record, measure: str) -> str:
     return record.best.text
 
 
-def _retention_figures(task: Task) -> Figures:
-    if not task["mix"]:
-        return {}
-    records, references = _interleaved_mix(task)
+def _retention_areas(task: Task, run: int) -> dict[str, np.ndarray]:
+    """Returns each of the poster's measures' area in one run, for each resample."""
+    records, references = _interleaved_mix(task, run)
     bleu = Bleu(task["language"], references)
     counts = resample_counts(len(records), task["bootstrap"])
-    figures = {}
+    areas = {}
     for measure in DROPOUT_MEASURES:
         statistics = bleu.statistics([_judged_text(record, measure) for record in records])
         doubt = np.array([MEASURES[measure].doubt(record, Context()) for record in records])
-        figures[measure, RETENTION_AREA] = resampled_area(statistics, doubt, counts)
-    return figures
+        areas[measure] = resampled_area(statistics, doubt, counts)
+    return areas
+
+
+def _retention_figures(task: Task) -> Figures:
+    if not task["mix"]:
+        return {}
+    by_seed = [_retention_areas(task, run) for run in range(len(task["systems"][DROPOUT_SYSTEM]))]
+    return {
+        (measure, RETENTION_AREA): Statistic.of([areas[measure] for areas in by_seed], PERCENT)
+        for measure in DROPOUT_MEASURES
+    }
 
 
 def verdict(low: float, high: float, level: bool) -> str:
@@ -152,10 +169,12 @@ def verdict(low: float, high: float, level: bool) -> str:
 
 
 def _row(
-    claim: str, figure: str, pair: tuple[str, str], values: np.ndarray, level: bool = False
+    claim: str, figure: str, pair: tuple[str, str], statistic: Statistic, level: bool = False
 ) -> Row:
-    low, high = interval(values)
-    return Row(claim, figure, *pair, values[0], low, high, verdict(low, high, level))
+    low, high = statistic.interval()
+    system, against = pair
+    outcome = statistic.value, low, high, verdict(low, high, level)
+    return Row(claim, figure, system, against, *outcome, by_seed={"value": statistic.by_seed})
 
 
 def _imitation_rows(task: Task, scores: AllScores) -> Iterator[Row]:
@@ -177,7 +196,8 @@ def _imitation_rows(task: Task, scores: AllScores) -> Iterator[Row]:
             for seed, ku in enumerate(student_ku)
         ]
         claim = "A student's KU follows its teacher's"
-        yield _row(claim, "rank correlation of KU", (student, teacher), np.mean(correlations, 0))
+        correlation = Statistic.of(correlations, CORRELATION)
+        yield _row(claim, "rank correlation of KU", (student, teacher), correlation)
 
 
 def rows(task: Task) -> Iterator[Row]:
@@ -210,7 +230,8 @@ def layout(rows: list[Row]) -> list[Grid]:
         lines.append(line)
         previous_claim = row.claim
     title = "The published claims. A value is a difference, or a correlation"
-    return [listed(title, lines, labels=4)]
+    return [replace(listed(title, lines, labels=4), has_sections=True)]
 
 
-TABLE = Table("claims", Row, inputs, rows, layout, on_request=True)
+SEED_COLUMNS = SeedColumns(("claim", "figure", "system", "against"), ("value",))
+TABLE = Table("claims", Row, inputs, rows, layout, seed_columns=SEED_COLUMNS, on_request=True)

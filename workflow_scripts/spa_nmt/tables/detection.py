@@ -9,14 +9,15 @@ import numpy as np
 
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.progress import log
-from spa_nmt.evaluation.bootstrap import resample_counts, two_std
+from spa_nmt.evaluation.bootstrap import resample_counts
 from spa_nmt.evaluation.detection import (
     LEAST_MATCHED,
     fpr_at_95_tpr,
     match_lengths,
     resampled_auroc,
 )
-from spa_nmt.tables.baseline import lead_over_baseline
+from spa_nmt.evaluation.seeds import PERCENT, Statistic
+from spa_nmt.tables.baseline import baseline_inputs, in_words, lead_text
 from spa_nmt.tables.detectors import (
     AllScores,
     Detector,
@@ -30,13 +31,13 @@ from spa_nmt.tables.detectors import (
 from spa_nmt.tables.figures import Figure
 from spa_nmt.tables.grids import Grid, grouped, number, pivot, where
 from spa_nmt.tables.protocols import Experiment, Inputs, Task
-from spa_nmt.tables.table import Table
+from spa_nmt.tables.table import MeanRow, SeedColumns, Table
 
 MAIN_MEASURES = ("TU", "KU")  # those that the papers print
 
 
 @dataclass(kw_only=True)
-class Row:
+class Row(MeanRow):
     system: str
     in_domain: str
     ood: str
@@ -46,13 +47,14 @@ class Row:
     ci_low: float
     ci_high: float
     fpr95: float
-    vs_deep_ensemble: float | None = None
+    vs_baseline: float | None = None
     vs_ci_low: float | None = None
     vs_ci_high: float | None = None
     p_value: float | None = None
     in_domain_mean: float
     ood_mean: float
     ood_sentences: int
+    baseline: str | None = None
 
 
 class Sample(NamedTuple):
@@ -70,16 +72,17 @@ def inputs(experiment: Experiment) -> Inputs:
         "in_domain": experiment.tests,
         "ood": experiment.ood,
         **score_inputs(experiment, sets),
+        **baseline_inputs(experiment),
         **experiment.evaluation("match_lengths"),
     }
 
 
 def _comparison(
-    scores: AllScores, inside: Sample, outside: Sample, ood_label: str, resamples: int
+    task: Task, scores: AllScores, inside: Sample, outside: Sample, ood_label: str
 ) -> Iterator[Row]:
     """Yields a row for each detector, on an in-domain sample against an out-of-domain one."""
-    inside_counts = resample_counts(len(inside.indices), resamples, stream=0)
-    outside_counts = resample_counts(len(outside.indices), resamples, stream=1)
+    inside_counts = resample_counts(len(inside.indices), task["bootstrap"], stream=0)
+    outside_counts = resample_counts(len(outside.indices), task["bootstrap"], stream=1)
     score_pairs: dict[Detector, list[tuple[np.ndarray, np.ndarray]]] = {}  # a pair for each seed
     for system, runs in scores.items():
         for measure in shared_measures(runs, [inside.set_name, outside.set_name]):
@@ -90,23 +93,28 @@ def _comparison(
                 )
                 for run in runs
             ]
-    aurocs = {  # [seeds, 1 + resamples]
-        detector: np.array(
-            [resampled_auroc(*pair, inside_counts, outside_counts) for pair in pairs]
-        )
-        for detector, pairs in score_pairs.items()
-    }
-    mean_aurocs = {detector: by_seed.mean(0) for detector, by_seed in aurocs.items()}
+    aurocs = {}
+    for (system, measure), pairs in score_pairs.items():
+        resampled = [resampled_auroc(*pair, inside_counts, outside_counts) for pair in pairs]
+        aurocs[system, measure] = Statistic.of(resampled, PERCENT, task["lineages"].get(system, ""))
     for detector, pairs in score_pairs.items():
+        false_positives = [fpr_at_95_tpr(*pair) for pair in pairs]
+        inside_means, outside_means = (np.mean(side, 1) for side in zip(*pairs, strict=True))
         yield Row(
             in_domain=inside.set_name,
             ood=ood_label,
-            **auroc_columns(mean_aurocs, detector),
-            auroc_2std=two_std(aurocs[detector][:, 0]),
-            fpr95=float(np.mean([fpr_at_95_tpr(*pair) for pair in pairs])),
-            in_domain_mean=float(np.mean([inside_scores for inside_scores, _ in pairs])),
-            ood_mean=float(np.mean([outside_scores for _, outside_scores in pairs])),
+            **auroc_columns(aurocs, detector, task["baseline"]),
+            auroc_2std=aurocs[detector].two_std,
+            fpr95=float(np.mean(false_positives)),
+            in_domain_mean=float(inside_means.mean()),
+            ood_mean=float(outside_means.mean()),
             ood_sentences=len(outside.indices),
+            by_seed={
+                "auroc": aurocs[detector].by_seed,
+                "fpr95": false_positives,
+                "in_domain_mean": inside_means.tolist(),
+                "ood_mean": outside_means.tolist(),
+            },
         )
 
 
@@ -128,7 +136,7 @@ def rows(task: Task) -> Iterator[Row]:
         for label, (inside_indices, outside_indices) in samples.items():
             inside_sample = Sample(inside, inside_indices)
             outside_sample = Sample(outside, outside_indices)
-            yield from _comparison(scores, inside_sample, outside_sample, label, task["bootstrap"])
+            yield from _comparison(task, scores, inside_sample, outside_sample, label)
 
 
 def _auroc_text(row: Row) -> str:
@@ -147,18 +155,30 @@ def _grids(test_set: str, rows: list[Row]) -> list[Grid]:
         for row in rows
         if row.measure not in MAIN_MEASURES
     ]
-    lead_cells = [
-        ((row.system, row.measure), row.ood, lead_over_baseline(row))
-        for row in rows
-        if row.measure in ("KU", "ood_score") and row.vs_deep_ensemble is not None
-    ]
-    lead_title = f"AUROC minus that of the deep ensemble's KU, against {test_set} (95% interval)"
-    headings = ["System", "Measure"]
+    others_title = f"AUROC of the other detectors against {test_set}"
     return [
-        pivot(f"AUROC against {test_set}", ["System"], main_cells),
-        pivot(f"AUROC of the other detectors against {test_set}", headings, other_cells),
-        pivot(lead_title, headings, lead_cells),
+        pivot(f"AUROC against {test_set}", ["System"], main_cells).named(test_set),
+        pivot(others_title, ["System", "Measure"], other_cells).named(f"{test_set}+others"),
+        *_lead_grids(test_set, [row for row in rows if row.baseline]),
     ]
+
+
+def _lead_grids(test_set: str, rows: list[Row]) -> list[Grid]:
+    """Shows the leads over the baseline's KU or, if it has none, over its TU and ood_score."""
+    if not rows:
+        return []
+    baseline = str(rows[0].baseline)
+    # The baseline has a lead of its own only where its ood_score is set against its KU.
+    has_ku = where(rows, measure="KU") or where(rows, system=baseline)
+    measures = ("KU", "ood_score") if has_ku else ("TU", "ood_score")
+    rival = f"the {in_words(baseline)}'s KU" if has_ku else f"{in_words(baseline)}'s same measure"
+    cells = [
+        ((row.system, row.measure), row.ood, lead_text(row))
+        for row in rows
+        if row.measure in measures
+    ]
+    title = f"AUROC minus that of {rival}, against {test_set} (95% interval)"
+    return [pivot(title, ["System", "Measure"], cells).named(f"{test_set}+leads")]
 
 
 def layout(rows: list[Row]) -> list[Grid]:
@@ -175,4 +195,7 @@ def figure(rows: list[Row], _: Task) -> Figure:
     return auroc_figure(grouped(where(rows, in_domain=rows[0].in_domain), "ood"), columns=4)
 
 
-TABLE = Table("detection", Row, inputs, rows, layout, {"detection": figure})
+SEED_COLUMNS = SeedColumns(
+    ("system", "in_domain", "ood", "measure"), ("auroc", "fpr95", "in_domain_mean", "ood_mean")
+)
+TABLE = Table("detection", Row, inputs, rows, layout, {"detection": figure}, SEED_COLUMNS)

@@ -6,11 +6,9 @@ A detector is one measure of one system, used to tell which sentences deserve do
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from spa_nmt.evaluation.bootstrap import interval, paired
+from spa_nmt.evaluation.seeds import Statistic
 from spa_nmt.review.error_score import error_scorer
-from spa_nmt.tables.baseline import BASELINE
+from spa_nmt.tables.baseline import paired_columns
 from spa_nmt.tables.figures import COLOURS, Figure, draw_intervals, name_lines, panels
 from spa_nmt.tables.grids import distinct, where
 from spa_nmt.tables.protocols import Experiment, Inputs, Model, Ref, Task
@@ -20,6 +18,7 @@ from spa_nmt.uncertainty.sequences import Context
 
 TRIVIAL = "trivial"  # the tables' name for the "system" whose detectors need no model
 MODEL_KINDS = ("token", "decoding", "plugin", "score")  # the kinds of measure that need one
+DROPOUT_MEASURES = ("beam_score", "sequence_probability", "bleu_variance")  # the poster's
 
 Detector = tuple[str, str]  # a system and a measure
 RunScores = dict[str, Scores]  # one seed of one system, by set
@@ -112,26 +111,32 @@ def shared_measures(runs: list[RunScores], sets: Sequence[str]) -> list[str]:
     ]
 
 
-def auroc_columns(aurocs: dict[Detector, np.ndarray], detector: Detector) -> dict[str, Any]:
-    """Returns a detector's AUROC, its interval, and its lead over the deep ensemble.
+def _rival(aurocs: Mapping[Detector, Statistic], baseline: str, measure: str) -> Detector:
+    """Returns the baseline's detector that a measure is tested against."""
+    if measure == "ood_score" and (baseline, "KU") in aurocs:  # the papers' figure to beat
+        return baseline, "KU"
+    if (baseline, measure) in aurocs:
+        return baseline, measure
+    return baseline, measure.removesuffix("_second_order")  # an ensemble has none of that order
 
-    `aurocs` holds every detector's AUROC on each resample.
-    """
+
+def auroc_columns(
+    aurocs: Mapping[Detector, Statistic], detector: Detector, baseline: str
+) -> dict[str, Any]:
+    """Returns a detector's AUROC, its interval, and its lead over the baseline."""
     system, measure = detector
-    values = aurocs[detector]
-    low, high = interval(values)
+    auroc = aurocs[detector]
+    low, high = auroc.interval()
     columns = {
         "system": system,
         "measure": measure,
-        "auroc": values[0],
+        "auroc": auroc.value,
         "ci_low": low,
         "ci_high": high,
     }
-    # The papers' figure to beat is the ensemble's KU, and an ensemble has no second-order measures.
-    rival_measure = "KU" if measure == "ood_score" else measure.removesuffix("_second_order")
-    rival = (BASELINE, rival_measure)
+    rival = _rival(aurocs, baseline, measure)
     if rival in aurocs and rival != detector:
-        columns.update(paired(values, aurocs[rival]))
+        columns.update(paired_columns(auroc, aurocs[rival], baseline))
     return columns
 
 

@@ -8,17 +8,17 @@ import numpy as np
 from spa_nmt.common.errors import SpaError
 from spa_nmt.tables.grids import Grid, grouped, listed, number
 from spa_nmt.tables.protocols import Experiment, Inputs, Task
-from spa_nmt.tables.table import Table
+from spa_nmt.tables.table import MeanRow, SeedColumns, Table
 from spa_nmt.tables.translations import (
     bleu_scorers,
-    mean_cross_bleu,
+    cross_bleu_by_seed,
     translation_inputs,
     translations,
 )
 
 
 @dataclass
-class Row:
+class Row(MeanRow):
     teacher: str
     test_set: str
     teacher_bleu: float
@@ -45,19 +45,31 @@ def inputs(experiment: Experiment) -> Inputs:
 
 def rows(task: Task) -> Iterator[Row]:
     for test_set, bleu in bleu_scorers(task).items():
-        mean_bleu = {}
-        for system, runs in task["systems"].items():
-            by_seed = [bleu.score(translations(task, run["records"][test_set])) for run in runs]
-            mean_bleu[system] = float(np.mean(by_seed))
+        bleus = {
+            system: [bleu.score(translations(task, run["records"][test_set])) for run in runs]
+            for system, runs in task["systems"].items()
+        }
         for student, teacher in task["teachers"].items():
+            teacher_bleu = float(np.mean(bleus[teacher]))
+            student_bleu = float(np.mean(bleus[student]))
+            cross_bleus = cross_bleu_by_seed(task, task["systems"][teacher], test_set)
+            # A teacher with fewer seeds than its student serves them in turn.
+            seeds = len(bleus[student])
+            own_teachers_bleus = np.resize(bleus[teacher], seeds)
             yield Row(
                 teacher=teacher,
                 test_set=test_set,
-                teacher_bleu=mean_bleu[teacher],
-                student_bleu=mean_bleu[student],
-                difference=mean_bleu[student] - mean_bleu[teacher],
-                cross_bleu=mean_cross_bleu(task, task["systems"][teacher], test_set),
+                teacher_bleu=teacher_bleu,
+                student_bleu=student_bleu,
+                difference=student_bleu - teacher_bleu,
+                cross_bleu=float(np.mean(cross_bleus)),
                 student=student,
+                by_seed={
+                    "teacher_bleu": own_teachers_bleus.tolist(),
+                    "student_bleu": bleus[student],
+                    "difference": (bleus[student] - own_teachers_bleus).tolist(),
+                    "cross_bleu": np.resize(cross_bleus, seeds).tolist(),
+                },
             )
 
 
@@ -73,10 +85,14 @@ def _line(row: Row) -> dict[str, str]:
 
 
 def layout(rows: list[Row]) -> list[Grid]:
-    return [
-        listed(f"Teachers and students on {test_set}", [_line(row) for row in group], labels=2)
-        for test_set, group in grouped(rows, "test_set")
-    ]
+    grids = []
+    for test_set, group in grouped(rows, "test_set"):
+        title = f"Teachers and students on {test_set}"
+        grids.append(listed(title, [_line(row) for row in group], labels=2).named(test_set))
+    return grids
 
 
-TABLE = Table("diversity", Row, inputs, rows, layout)
+SEED_COLUMNS = SeedColumns(
+    ("teacher", "student", "test_set"), ("teacher_bleu", "student_bleu", "difference", "cross_bleu")
+)
+TABLE = Table("diversity", Row, inputs, rows, layout, seed_columns=SEED_COLUMNS)

@@ -40,7 +40,7 @@ def inputs(experiment: Experiment) -> Inputs:
 
 def rows(task: Task) -> Iterator[Row]:
     for system, point, outcome in sweep(task):
-        yield Row(system, point["value"], *outcome)
+        yield Row(system, point["value"], *outcome.columns())
 
 
 def layout(rows: list[Row]) -> list[Grid]:

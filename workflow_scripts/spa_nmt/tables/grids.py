@@ -1,8 +1,8 @@
-"""Grids: a table's long rows, arranged as the papers print them, in Markdown and LaTeX."""
+"""Grids: a table's long rows, arranged as the papers print them, and their Markdown."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from tabulate import tabulate
@@ -19,16 +19,14 @@ _MARKDOWN_SYNTAX = re.compile(
     """,
     re.VERBOSE,
 )
-# These would be read as an option, or need a font package. `tabulate` escapes the rest.
-_LATEX_REPLACEMENTS = str.maketrans({"[": "{[}", "|": "$|$", "±": r"$\pm$"})
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     return " ".join(text.split())
 
 
 def _escaped_for_markdown(text: str) -> str:
-    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", text)
+    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", one_line(text))
 
 
 @dataclass
@@ -39,23 +37,24 @@ class Grid:
     header: list[str]
     rows: list[list[str]]
     labels: int = 1  # how many columns, from the left, hold names rather than numbers
+    name: str = "all"  # tells its LaTeX file from those of the table's other grids
+    # The headings of the columns that move to a second LaTeX table, if one would be too wide.
+    secondary: tuple[str, ...] = ()
+    # Whether each text in the first column heads the rows down to the next, as a line of its own
+    # in LaTeX.
+    has_sections: bool = False
 
     def markdown(self) -> str:
-        title = _escaped_for_markdown(_one_line(self.title))
-        return f"{title}\n\n{self._drawn('pipe', _escaped_for_markdown)}\n"
-
-    def latex(self) -> str:
-        """Returns a `tabular` that needs no package, to \\input in a `table`."""
-        body = self._drawn("latex", str).translate(_LATEX_REPLACEMENTS)
-        return f"% {_one_line(self.title)}\n{body}\n"
-
-    def _drawn(self, style: str, escaped: Callable[[str], str]) -> str:
-        header = [escaped(_one_line(cell)) for cell in self.header]
-        rows = [[escaped(_one_line(cell)) for cell in row] for row in self.rows]
+        header = [_escaped_for_markdown(cell) for cell in self.header]
+        rows = [[_escaped_for_markdown(cell) for cell in row] for row in self.rows]
         alignment = None  # `tabulate` refuses one for a grid without rows
         if rows:
             alignment = ["left" if index < self.labels else "right" for index in range(len(header))]
-        return tabulate(rows, header, style, disable_numparse=True, colalign=alignment)
+        drawn = tabulate(rows, header, "pipe", disable_numparse=True, colalign=alignment)
+        return f"{_escaped_for_markdown(self.title)}\n\n{drawn}\n"
+
+    def named(self, name: str) -> "Grid":
+        return replace(self, name=name)
 
 
 def distinct(rows: Iterable[Any], column: str) -> list[Any]:

@@ -4,19 +4,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 
-import numpy as np
-
 from spa_nmt.common.errors import SpaError
-from spa_nmt.evaluation.bootstrap import interval, resample_counts, two_std
+from spa_nmt.evaluation.bootstrap import resample_counts
 from spa_nmt.evaluation.metrics import sentence_scores
+from spa_nmt.evaluation.seeds import UNLIMITED, Statistic
 from spa_nmt.tables.grids import Cell, Grid, bracketed, grouped, pivot
 from spa_nmt.tables.protocols import Experiment, Inputs, Task
-from spa_nmt.tables.table import Table
+from spa_nmt.tables.table import MeanRow, SeedColumns, Table
 from spa_nmt.tables.translations import translations
 
 
 @dataclass
-class Row:
+class Row(MeanRow):
     system: str
     test_set: str
     metric: str
@@ -57,10 +56,9 @@ def rows(task: Task) -> Iterator[Row]:
                 texts = translations(task, run[test_set])
                 scores = sentence_scores(metric, sources, texts, text["references"])
                 by_seed.append(weights @ scores)
-            means = np.array(by_seed)  # [seeds, 1 + resamples]
-            low, high = interval(means.mean(0))
-            value = float(means[:, 0].mean())
-            yield Row(system, test_set, metric, value, two_std(means[:, 0]), low, high)
+            mean = Statistic.of(by_seed, UNLIMITED)
+            figures = mean.value, mean.two_std, *mean.interval()
+            yield Row(system, test_set, metric, *figures, by_seed={"value": mean.by_seed})
 
 
 def _cell(row: Row) -> Cell:
@@ -68,10 +66,12 @@ def _cell(row: Row) -> Cell:
 
 
 def layout(rows: list[Row]) -> list[Grid]:
-    return [
-        pivot(f"Metrics on {test_set} (95% interval)", ["System"], map(_cell, group))
-        for test_set, group in grouped(rows, "test_set")
-    ]
+    grids = []
+    for test_set, group in grouped(rows, "test_set"):
+        title = f"Metrics on {test_set} (95% interval)"
+        grids.append(pivot(title, ["System"], map(_cell, group)).named(test_set))
+    return grids
 
 
-TABLE = Table("metrics", Row, inputs, rows, layout)
+SEED_COLUMNS = SeedColumns(("system", "test_set", "metric"), ("value",))
+TABLE = Table("metrics", Row, inputs, rows, layout, seed_columns=SEED_COLUMNS)

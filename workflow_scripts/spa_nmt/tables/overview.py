@@ -1,13 +1,14 @@
 """`overview`: each detector's mean AUROC over the out-of-domain sets."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from spa_nmt.evaluation.bootstrap import resample_counts
 from spa_nmt.evaluation.detection import LEAST_MATCHED, match_lengths, resampled_auroc
-from spa_nmt.tables.baseline import lead_over_baseline
+from spa_nmt.evaluation.seeds import PERCENT, Statistic
+from spa_nmt.tables.baseline import lead_heading, lead_text
 from spa_nmt.tables.detection import inputs
 from spa_nmt.tables.detectors import (
     AllScores,
@@ -21,7 +22,7 @@ from spa_nmt.tables.detectors import (
 from spa_nmt.tables.figures import Figure
 from spa_nmt.tables.grids import Grid, bracketed, grouped, listed
 from spa_nmt.tables.protocols import Task
-from spa_nmt.tables.table import Table
+from spa_nmt.tables.table import MeanRow, SeedColumns, Table
 
 SHOWN_MEASURES = ("TU", "KU", "ood_score", "bleu_variance", "unigram_surprisal", "source_length")
 # Added to every count, so that a resample that misses all matched sentences does not divide by 0.
@@ -29,7 +30,7 @@ _LEAST_COUNT = 1e-9
 
 
 @dataclass
-class Row:
+class Row(MeanRow):
     system: str
     in_domain: str
     lengths: str  # "all" or "matched"
@@ -38,16 +39,22 @@ class Row:
     auroc: float
     ci_low: float
     ci_high: float
-    vs_deep_ensemble: float | None = None
+    vs_baseline: float | None = None
     vs_ci_low: float | None = None
     vs_ci_high: float | None = None
     p_value: float | None = None
+    baseline: str | None = None
 
 
 def resampled_aurocs(
-    scores: AllScores, inside: str, ood: list[str], resamples: int, matched: bool = False
-) -> dict[Detector, dict[str, np.ndarray]]:
-    """Returns each detector's [1 + resamples] AUROC on each set, as a mean over its seeds.
+    scores: AllScores,
+    lineages: Mapping[str, str],
+    inside: str,
+    ood: list[str],
+    resamples: int,
+    matched: bool = False,
+) -> dict[Detector, dict[str, Statistic]]:
+    """Returns each detector's AUROC on each set.
 
     Every set meets the same resamples of the in-domain set, so a mean over sets has an interval.
     With `matched`, sets are compared at equal lengths, and one that shares too few is left out.
@@ -58,7 +65,7 @@ def resampled_aurocs(
         name: resample_counts(len(lengths[name]), resamples, stream) + _LEAST_COUNT
         for stream, name in enumerate(sets)
     }
-    aurocs: dict[Detector, dict[str, np.ndarray]] = {}
+    aurocs: dict[Detector, dict[str, Statistic]] = {}
     for outside in ood:
         if matched:
             inside_indices, outside_indices = match_lengths(lengths[inside], lengths[outside])
@@ -80,12 +87,13 @@ def resampled_aurocs(
                     )
                     for run in runs
                 ]
-                aurocs.setdefault((system, measure), {})[outside] = np.mean(by_seed, 0)
+                auroc = Statistic.of(by_seed, PERCENT, lineages.get(system, ""))
+                aurocs.setdefault((system, measure), {})[outside] = auroc
     return aurocs
 
 
-def mean_over_sets(by_set: dict[str, np.ndarray]) -> np.ndarray:
-    return np.mean(list(by_set.values()), 0)
+def mean_over_sets(by_set: dict[str, Statistic]) -> Statistic:
+    return Statistic.mean(list(by_set.values()))
 
 
 def rows(task: Task) -> Iterator[Row]:
@@ -93,29 +101,38 @@ def rows(task: Task) -> Iterator[Row]:
     inside = task["in_domain"][0]
     for lengths in ["all", "matched"] if task["match_lengths"] else ["all"]:
         matched = lengths == "matched"
-        aurocs = resampled_aurocs(scores, inside, task["ood"], task["bootstrap"], matched)
+        aurocs = resampled_aurocs(
+            scores, task["lineages"], inside, task["ood"], task["bootstrap"], matched
+        )
         means = {detector: mean_over_sets(by_set) for detector, by_set in aurocs.items()}
         for detector, by_set in aurocs.items():
-            columns = auroc_columns(means, detector)
-            yield Row(in_domain=inside, lengths=lengths, sets=len(by_set), **columns)
+            yield Row(
+                in_domain=inside,
+                lengths=lengths,
+                sets=len(by_set),
+                **auroc_columns(means, detector, task["baseline"]),
+                by_seed={"auroc": means[detector].by_seed},
+            )
 
 
-def _line(row: Row) -> dict[str, str]:
+def _line(row: Row, over_lead: str) -> dict[str, str]:
     return {
         "System": row.system,
         "Measure": row.measure,
         "AUROC (95%)": bracketed(".1f", row.auroc, row.ci_low, row.ci_high),
-        "Minus deep ensemble (95%)": lead_over_baseline(row),
+        over_lead: lead_text(row),
     }
 
 
 def layout(rows: list[Row]) -> list[Grid]:
     shown = [row for row in rows if row.measure in SHOWN_MEASURES]
+    over_lead = lead_heading(rows)
     grids = []
     for lengths, group in grouped(shown, "lengths"):
         first = group[0]
         title = f"Mean AUROC of {first.sets} set(s) against {first.in_domain}, at {lengths} lengths"
-        grids.append(listed(title, [_line(row) for row in group], labels=2))
+        lines = [_line(row, over_lead) for row in group]
+        grids.append(listed(title, lines, labels=2).named(lengths))
     return grids
 
 
@@ -129,4 +146,7 @@ def figure(rows: list[Row], _: Task) -> Figure:
     return drawn
 
 
-TABLE = Table("overview", Row, inputs, rows, layout, {"overview": figure}, on_request=True)
+SEED_COLUMNS = SeedColumns(("system", "in_domain", "lengths", "sets", "measure"), ("auroc",))
+TABLE = Table(
+    "overview", Row, inputs, rows, layout, {"overview": figure}, SEED_COLUMNS, on_request=True
+)

@@ -7,6 +7,12 @@ from spa_nmt.tables.grids import Grid, number, where
 
 OOD_SETS = ("khresmoi", "mtnt", "kftt")
 MEASURES = ("TU", "KU")
+_LIVE_TEACHERS_MARK = "†"
+_LIVE_TEACHERS_NOTE = (
+    f"{_LIVE_TEACHERS_MARK} With k: full, our training time includes running the teachers in "
+    "every update, whereas the paper stores their predictions. On WMT16, expect about 2.6 for the "
+    "Laplace student, where the paper has 1.9"
+)
 
 
 class Published(NamedTuple):
@@ -61,18 +67,19 @@ def beside_ours(paper: str, tables: dict[str, list[Any]]) -> Grid:
     """Sets the paper's figures beside ours on the first test set, given each table's rows."""
     has_detection = any(published.tu for published in PUBLISHED[paper].values())
     auroc_columns = list(product(OOD_SETS, MEASURES)) if has_detection else []
+    title = plain_title = f"Ours / published ({paper})"
     lines = []
     for system, published in PUBLISHED[paper].items():
         bleu_rows = where(tables.get("quality", []), system=system)
-        line = [
-            system,
-            _ours_and_theirs(bleu_rows, "bleu", published.bleu),
-            _ours_and_theirs(bleu_rows, "training_time", published.training_time),
-        ]
+        times = _ours_and_theirs(bleu_rows, "training_time", published.training_time)
+        if any(row.k == "full" for row in bleu_rows):
+            times += f" {_LIVE_TEACHERS_MARK}"
+            title = f"{plain_title}. {_LIVE_TEACHERS_NOTE}"
+        line = [system, _ours_and_theirs(bleu_rows, "bleu", published.bleu), times]
         for ood, measure in auroc_columns:
             ours = where(tables.get("detection", []), system=system, ood=ood, measure=measure)
             line.append(_ours_and_theirs(ours, "auroc", published.auroc(ood, measure)))
         lines.append(line)
     auroc_headings = [f"{ood} {measure}" for ood, measure in auroc_columns]
     header = ["System", "BLEU", "Training time", *auroc_headings]
-    return Grid(f"Ours / published ({paper})", header, lines)
+    return Grid(title, header, lines)

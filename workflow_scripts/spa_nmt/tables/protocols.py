@@ -117,6 +117,9 @@ class Experiment(Protocol):
     def runs(self, system: str, **changes: Any) -> Sequence[Model]:
         """The system's model at each of its seeds."""
 
+    def lineage(self, system: str, **changes: Any) -> str:
+        """A name that is equal for systems whose seeds descend, one by one, from the same runs."""
+
     def records(self, model: Any, sets: list[str], /) -> Mapping[str, Ref]:
         """The job that translates each of these sets."""
 

@@ -7,17 +7,13 @@ import numpy as np
 
 from spa_nmt.common.errors import SpaError
 from spa_nmt.evaluation.bleu import sentence_chrf
-from spa_nmt.evaluation.bootstrap import (
-    interval,
-    resample_counts,
-    resampled_rank_correlation,
-    two_std,
-)
+from spa_nmt.evaluation.bootstrap import resample_counts, resampled_rank_correlation
+from spa_nmt.evaluation.seeds import CORRELATION, Statistic
 from spa_nmt.records import Record
 from spa_nmt.tables.detectors import TRIVIAL, all_scores, score_inputs, shared_measures
 from spa_nmt.tables.grids import Grid, bracketed, pivot
 from spa_nmt.tables.protocols import Experiment, Inputs, Task
-from spa_nmt.tables.table import Table
+from spa_nmt.tables.table import MeanRow, SeedColumns, Table
 from spa_nmt.tables.translations import references_of
 from spa_nmt.uncertainty.sequences import MEASURES
 
@@ -25,7 +21,7 @@ BASELINE_MEASURE = "source_length"  # it needs no model, so any other measure sh
 
 
 @dataclass
-class Row:
+class Row(MeanRow):
     system: str
     dataset: str
     measure: str
@@ -79,11 +75,11 @@ def rows(task: Task) -> Iterator[Row]:
                 doubts = run_scores[dataset] | baseline
                 by_seed.append(_correlations(records, references, doubts, counts))
             for measure in (*shared_measures(scores[system], [dataset]), BASELINE_MEASURE):
-                values = np.array([seed[measure] for seed in by_seed])  # [seeds, 1 + resamples]
-                mean = values.mean(0)
-                low, high = interval(mean)
-                spread = two_std(values[:, 0])
-                yield Row(system, dataset, measure, mean[0], spread, low, high, len(references))
+                spearman = Statistic.of([seed[measure] for seed in by_seed], CORRELATION)
+                figures = spearman.value, spearman.two_std, *spearman.interval(), len(references)
+                yield Row(
+                    system, dataset, measure, *figures, by_seed={"spearman": spearman.by_seed}
+                )
 
 
 def layout(rows: list[Row]) -> list[Grid]:
@@ -99,4 +95,5 @@ def layout(rows: list[Row]) -> list[Grid]:
     return [pivot(title, ["System", "Measure"], cells)]
 
 
-TABLE = Table("ranking", Row, inputs, rows, layout, on_request=True)
+SEED_COLUMNS = SeedColumns(("system", "dataset", "measure"), ("spearman",))
+TABLE = Table("ranking", Row, inputs, rows, layout, seed_columns=SEED_COLUMNS, on_request=True)

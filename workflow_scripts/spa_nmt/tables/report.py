@@ -1,15 +1,12 @@
 """report.html, which gathers an experiment's tables and figures, with examples and provenance."""
 
 import base64
-import platform
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from importlib import metadata
 from typing import Any
 
 import yaml
 
-from spa_nmt import __version__
 from spa_nmt.common.artefacts import HEADLINE
 from spa_nmt.common.files import write_text
 from spa_nmt.common.pages import render
@@ -20,6 +17,7 @@ from spa_nmt.tables.grids import Grid, number
 from spa_nmt.tables.headline import headline
 from spa_nmt.tables.papers import beside_ours
 from spa_nmt.tables.protocols import Experiment, Inputs, Ref, Task
+from spa_nmt.tables.provenance import package_versions, shown_config
 from spa_nmt.tables.registry import TABLES
 from spa_nmt.tables.regression import START, STUDENT, loss_warning, validation_bleu
 from spa_nmt.translate.measuring import make_row
@@ -29,9 +27,6 @@ from spa_nmt.uncertainty.calibration import load_fitted
 EXAMPLES = 4  # sentences from each set
 # The examples come from the first of these that is compared, or else from the last system.
 EXAMPLE_SYSTEMS = ("spa_laplace_refit", "spa_laplace")
-LIBRARIES = ("torch", "fairseq", "sacrebleu", "sacremoses", "subword-nmt", "h5py", "numpy")
-ADAPTER_LIBRARIES = ("torch", "transformers", "peft", "accelerate", "sacrebleu", "h5py", "numpy")
-UNSHOWN_CONFIG = ("engine", "downloads")  # they cannot change a result
 
 
 @dataclass
@@ -67,11 +62,10 @@ def _example_inputs(experiment: Experiment) -> Inputs:
 
 def inputs(experiment: Experiment, tables: dict[str, Ref]) -> Inputs:
     """Plans what the report reads, given the job of each table that it shows."""
-    config = experiment.config
     return {
         **_student_inputs(experiment),
         "tables": tables,
-        "config": {key: value for key, value in config.items() if key not in UNSHOWN_CONFIG},
+        "config": shown_config(experiment.config),
         "corpus": experiment.data.corpus,
         "sets": experiment.data.sets,
         "checkpoints": {
@@ -141,10 +135,7 @@ def _provenance(task: Task, corpus: dict[str, Any] | None) -> list[Grid]:
         hashes.append(["training ids", corpus["corpus_hash"]])
         hashes.append(["dictionaries", corpus["dictionary_hash"]])
     hashes += [[name, task.fingerprint(text)] for name, text in task["sets"].items()]
-    versions = [["spa-nmt", __version__], ["Python", platform.python_version()]]
-    has_adapters = "adapter" in task.config.get("pretrained", {})
-    libraries = ADAPTER_LIBRARIES if has_adapters else LIBRARIES
-    versions += [[name, metadata.version(name)] for name in libraries]
+    versions = [[name, version] for name, version in package_versions(task.config).items()]
     grids.append(Grid("Versions", ["Package", "Version"], versions, labels=2))
     grids.append(Grid("Data", ["Text", "SHA-256"], hashes, labels=2))
     return grids

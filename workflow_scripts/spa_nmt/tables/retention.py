@@ -13,23 +13,22 @@ from spa_nmt.common.errors import SpaError
 from spa_nmt.evaluation.bleu import Bleu, sentence_chrf
 from spa_nmt.evaluation.retention import FRACTIONS, random_curve, rejection_ratio, retention_curve
 from spa_nmt.records import Record
-from spa_nmt.tables.detectors import all_scores, run_scores, score_inputs, shared_measures
+from spa_nmt.tables import histograms
+from spa_nmt.tables.detectors import DROPOUT_MEASURES, all_scores, score_inputs, shared_measures
 from spa_nmt.tables.figures import COLOURS, Figure, panels
 from spa_nmt.tables.grids import Grid, grouped, number, pivot, where
 from spa_nmt.tables.protocols import Experiment, Inputs, Task
-from spa_nmt.tables.table import Table
+from spa_nmt.tables.table import MeanRow, SeedColumns, Table
 from spa_nmt.tables.translations import references_of
 from spa_nmt.uncertainty.scores import Scores
 from spa_nmt.uncertainty.sequences import MEASURES
 
-DROPOUT_MEASURES = ("beam_score", "sequence_probability", "bleu_variance")
 # The two orders that every measure is held against: the best possible, and chance.
 REFERENCE_LINE_STYLES = {"oracle": "--", "random": ":"}
-HISTOGRAM_BINS = 30
 
 
 @dataclass
-class Row:
+class Row(MeanRow):
     system: str
     dataset: str
     measure: str
@@ -61,10 +60,12 @@ def inputs(experiment: Experiment) -> Inputs:
         for position, text in enumerate(texts, 1):
             parts[set_names.get(text, f"{mix}, part {position}")] = text
     part_names = {text: name for name, text in parts.items()}
+    largest_mix = {part_names[text]: text for text in max(mixes.values(), key=len)}
     return {
         "references": parts,
         "mixes": {mix: [part_names[text] for text in texts] for mix, texts in mixes.items()},
         **score_inputs(experiment, parts),
+        "histograms": histograms.inputs(experiment, largest_mix),
     }
 
 
@@ -96,9 +97,10 @@ def _mean_rows(system: str, mix: str, by_seed: list[dict[str, Curve]]) -> Iterat
         curves = [seed[measure] for seed in by_seed]
         ratios = [curve.prr for curve in curves if curve.prr is not None]
         prr = float(np.mean(ratios)) if ratios else None
-        mean_curve = np.mean([curve.bleu for curve in curves], 0)
-        for retained, bleu in zip(FRACTIONS, mean_curve, strict=True):
-            yield Row(system, mix, measure, retained, bleu, prr)
+        bleus_by_fraction = np.transpose([curve.bleu for curve in curves]).tolist()
+        for retained, bleus in zip(FRACTIONS, bleus_by_fraction, strict=True):
+            columns = {"bleu": bleus, "prr": [curve.prr for curve in curves]}
+            yield Row(system, mix, measure, retained, float(np.mean(bleus)), prr, by_seed=columns)
 
 
 def rows(task: Task) -> Iterator[Row]:
@@ -134,7 +136,7 @@ def layout(rows: list[Row]) -> list[Grid]:
             f"BLEU of the most certain share of {mix}, "
             "and the prediction-rejection ratio against chrF"
         )
-        grids.append(pivot(title, ["System", "Measure"], bleu_cells + ratio_cells))
+        grids.append(pivot(title, ["System", "Measure"], bleu_cells + ratio_cells).named(mix))
     return grids
 
 
@@ -165,38 +167,6 @@ def figure(rows: list[Row], _: Task) -> Figure:
     return drawn
 
 
-def _histogram_measures(scores: Scores) -> tuple[str, ...]:
-    if "bleu_variance" in scores:
-        return tuple(measure for measure in DROPOUT_MEASURES if measure in scores)
-    return ("KU",) if "KU" in scores else ("TU",)
-
-
-def bin_edges(values: np.ndarray) -> np.ndarray:
-    """Returns a histogram's edges. Values that differ only by rounding get those of a constant."""
-    if np.allclose(values, values[0], rtol=1e-12, atol=0):
-        values = values[:1]
-    return np.histogram_bin_edges(values, HISTOGRAM_BINS)
-
-
-def histograms(_: list[Row], task: Task) -> Figure:
-    """Draws how each system's first seed scores each part of the mix that has the most parts."""
-    parts = max(task["mixes"].values(), key=len)
-    subjects = []
-    for system, runs in task["systems"].items():
-        scores = run_scores(task, runs[0])
-        for measure in _histogram_measures(scores[parts[0]]):
-            subjects.append((system, measure, [scores[part][measure] for part in parts]))
-
-    drawn, all_axes = panels(len(subjects), height=2.0)
-    for axes, (system, measure, values_by_part) in zip(all_axes, subjects, strict=True):
-        edges = bin_edges(np.concatenate(values_by_part))
-        for part, values in zip(parts, values_by_part, strict=True):
-            axes.hist(values, edges, alpha=0.55, label=part)
-        label = f"{measure}, negated" if MEASURES[measure].confidence else measure
-        axes.set(title=system, xlabel=label, ylabel="Sentences")
-    return drawn
-
-
-TABLE = Table(
-    "retention", Row, inputs, rows, layout, {"retention": figure, "histograms": histograms}
-)
+FIGURES = {"retention": figure, "histograms": histograms.figure}
+SEED_COLUMNS = SeedColumns(("system", "dataset", "measure", "retained"), ("bleu", "prr"))
+TABLE = Table("retention", Row, inputs, rows, layout, FIGURES, SEED_COLUMNS)

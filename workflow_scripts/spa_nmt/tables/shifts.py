@@ -18,13 +18,14 @@ from spa_nmt.records import Record
 from spa_nmt.tables.detectors import RunScores, all_scores, score_inputs, shared_measures
 from spa_nmt.tables.grids import Grid, grouped, listed, number
 from spa_nmt.tables.protocols import Experiment, Inputs, Task
-from spa_nmt.tables.table import Table
+from spa_nmt.tables.table import MeanRow, SeedColumns, Table
 
 Errors = dict[str, list[float]]  # each sentence's, for each set that has references
+FIGURES = ("roc_auc", "egleu", "r_auc", "f1_auc", "f1_at_95")
 
 
 @dataclass
-class Row:
+class Row(MeanRow):
     system: str
     in_domain: str
     ood: str
@@ -67,7 +68,7 @@ def _run_errors(task: Task, run: Inputs) -> Errors:
 def _figures(
     scores: RunScores, errors: Errors, inside: str, outside: str, measure: str
 ) -> list[float]:
-    """Returns one run's figures, in the order of the row's columns."""
+    """Returns one run's figures, in the order of FIGURES."""
     roc_auc = auroc(scores[inside][measure], scores[outside][measure])
     if inside not in errors or outside not in errors:
         return [roc_auc]
@@ -88,7 +89,9 @@ def rows(task: Task) -> Iterator[Row]:
                     _figures(run_scores, errors, inside, outside, measure)
                     for run_scores, errors in zip(scores[system], errors_by_seed, strict=True)
                 ]
-                yield Row(system, inside, outside, measure, *np.mean(by_seed, 0).tolist())
+                means = np.mean(by_seed, 0).tolist()
+                columns = dict(zip(FIGURES, np.transpose(by_seed).tolist(), strict=False))
+                yield Row(system, inside, outside, measure, *means, by_seed=columns)
 
 
 def _line(row: Row) -> dict[str, str]:
@@ -104,10 +107,12 @@ def _line(row: Row) -> dict[str, str]:
 
 
 def layout(rows: list[Row]) -> list[Grid]:
-    return [
-        listed(f"Shifts on {group[0].in_domain} and {ood}", [_line(row) for row in group], labels=2)
-        for ood, group in grouped(rows, "ood")
-    ]
+    grids = []
+    for ood, group in grouped(rows, "ood"):
+        title = f"Shifts on {group[0].in_domain} and {ood}"
+        grids.append(listed(title, [_line(row) for row in group], labels=2).named(ood))
+    return grids
 
 
-TABLE = Table("shifts", Row, inputs, rows, layout, on_request=True)
+SEED_COLUMNS = SeedColumns(("system", "in_domain", "ood", "measure"), FIGURES)
+TABLE = Table("shifts", Row, inputs, rows, layout, seed_columns=SEED_COLUMNS, on_request=True)

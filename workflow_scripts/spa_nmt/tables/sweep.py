@@ -21,12 +21,15 @@ Points = Mapping[str, Mapping[Any, Sequence[Model]]]
 
 
 class Outcome(NamedTuple):
-    """One metric on one set, as the last four columns of either table."""
+    """One metric on one set."""
 
     dataset: str
     metric: str
-    value: float  # the mean over seeds
-    value_2std: float | None
+    by_seed: list[float]
+
+    def columns(self) -> tuple[str, str, float, float | None]:
+        """Returns the last four columns of either table, which have the mean over seeds."""
+        return self.dataset, self.metric, float(np.mean(self.by_seed)), two_std(self.by_seed)
 
 
 def swept_systems(
@@ -54,8 +57,10 @@ def sweep_inputs(experiment: Experiment, points: Points) -> Inputs:
     sets = list(dict.fromkeys([*experiment.scored, experiment.tests[0], *experiment.ood]))
 
     def point_inputs(value: Any, models: Sequence[Model]) -> Inputs:
+        # Stores may be deleted once they have taught. As plain names, they are not made again.
         runs = [
-            {"records": experiment.records(model, sets), "stores": model.stores} for model in models
+            {"records": experiment.records(model, sets), "stores": list(map(str, model.stores))}
+            for model in models
         ]
         return {"value": value, "runs": runs}
 
@@ -86,7 +91,7 @@ def _outcomes(task: Task, runs: list[Inputs], scorers: dict[str, Bleu]) -> Itera
                     value = auroc(inside[measure], scores[ood][measure])
                     by_seed[ood, f"auroc_{measure}"].append(value)
     for (dataset, metric), values in by_seed.items():
-        yield Outcome(dataset, metric, float(np.mean(values)), two_std(values))
+        yield Outcome(dataset, metric, values)
 
 
 def sweep(task: Task) -> Iterator[tuple[str, Inputs, Outcome]]:

@@ -3,20 +3,21 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from spa_nmt.common.errors import SpaError
 from spa_nmt.tables.grids import Cell, Grid, amount, pivot
 from spa_nmt.tables.protocols import Experiment, Inputs, Task
 from spa_nmt.tables.sweep import SYSTEMS_SCHEMA, sweep, sweep_cell, sweep_inputs, swept_systems
-from spa_nmt.tables.table import Table
+from spa_nmt.tables.table import MeanRow, SeedColumns, Table
 
 NAME = "topk"
 BYTE_UNITS = (" B", " kB", " MB", " GB", " TB")
 
 
 @dataclass
-class Row:
+class Row(MeanRow):
     system: str
     k: str | int
-    store_bytes: int
+    store_bytes: int | None  # None if the store has been deleted
     dataset: str
     metric: str
     value: float
@@ -31,16 +32,28 @@ def inputs(experiment: Experiment) -> Inputs:
     return sweep_inputs(experiment, points)
 
 
+def _store_bytes(task: Task, shards: list[str]) -> int | None:
+    try:
+        return sum(size for shard in shards for size in task.result(shard)["files"].values())
+    except SpaError:
+        return None
+
+
+def _store_text(size: int | None) -> str:
+    if size is None:
+        return "deleted"
+    return amount(size, BYTE_UNITS) if size else "none"
+
+
 def rows(task: Task) -> Iterator[Row]:
     for system, point, outcome in sweep(task):
-        shards = point["runs"][0]["stores"]
-        store_bytes = sum(size for shard in shards for size in task.result(shard)["files"].values())
-        yield Row(system, point["value"], store_bytes, *outcome)
+        store_bytes = _store_bytes(task, point["runs"][0]["stores"])
+        by_seed = {"value": outcome.by_seed}
+        yield Row(system, point["value"], store_bytes, *outcome.columns(), by_seed=by_seed)
 
 
 def _cell(row: Row) -> Cell:
-    store = amount(row.store_bytes, BYTE_UNITS) if row.store_bytes else "none"
-    return (row.system, row.k, store), *sweep_cell(row)
+    return (row.system, row.k, _store_text(row.store_bytes)), *sweep_cell(row)
 
 
 def layout(rows: list[Row]) -> list[Grid]:
@@ -54,6 +67,7 @@ TABLE = Table(
     inputs,
     rows,
     layout,
+    seed_columns=SeedColumns(("system", "k", "dataset", "metric"), ("value",)),
     title="Stored classes",
     on_request=True,
     options={

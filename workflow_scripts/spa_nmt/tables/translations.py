@@ -6,6 +6,7 @@ import numpy as np
 
 from spa_nmt.evaluation.bleu import Bleu, cross_bleu, from_sums
 from spa_nmt.evaluation.bootstrap import resample_counts
+from spa_nmt.evaluation.seeds import PERCENT, Statistic
 from spa_nmt.tables.protocols import Experiment, Task
 
 Runs = list[dict[str, Any]]  # one system's inputs, for each of its seeds
@@ -38,8 +39,8 @@ def bleu_scorers(task: Task) -> dict[str, Bleu]:
     return {name: Bleu(task["language"], references_of(task, name)) for name in task["references"]}
 
 
-def resampled_bleu(task: Task, test_set: str, bleu: Bleu) -> dict[str, np.ndarray]:
-    """Returns each system's BLEU, as [seeds, 1 + resamples]."""
+def resampled_bleu(task: Task, test_set: str, bleu: Bleu) -> dict[str, Statistic]:
+    """Returns each system's BLEU."""
     counts = resample_counts(len(references_of(task, test_set)), task["bootstrap"])
 
     def of_run(run: dict[str, Any]) -> np.ndarray:
@@ -47,14 +48,15 @@ def resampled_bleu(task: Task, test_set: str, bleu: Bleu) -> dict[str, np.ndarra
         return from_sums(counts @ statistics)
 
     return {
-        system: np.array([of_run(run) for run in runs]) for system, runs in task["systems"].items()
+        system: Statistic.of([of_run(run) for run in runs], PERCENT, task["lineages"][system])
+        for system, runs in task["systems"].items()
     }
 
 
-def mean_cross_bleu(task: Task, runs: Runs, test_set: str) -> float:
-    """Returns the BLEU of an ensemble's members against one another, as a mean over its seeds."""
+def cross_bleu_by_seed(task: Task, runs: Runs, test_set: str) -> list[float]:
+    """Returns the BLEU of an ensemble's members against one another, at each of its seeds."""
     scores = []
     for run in runs:
         by_member = [translations(task, member[test_set]) for member in run["members"]]
         scores.append(cross_bleu(task["language"], by_member))
-    return float(np.mean(scores))
+    return scores

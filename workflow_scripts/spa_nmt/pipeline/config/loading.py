@@ -115,6 +115,12 @@ def _check_system_names(config: Config) -> None:
         for name in names:
             if name not in systems:
                 raise SpaError(f"{key}: there is no system '{name}'. {nearest(name, systems)}")
+    baseline = config["evaluation"].get("baseline")
+    if baseline and baseline not in config["compare"]:
+        raise SpaError(
+            f"evaluation.baseline: '{baseline}' is not in `compare`. "
+            f"{nearest(baseline, config['compare'])}"
+        )
 
 
 def _warn_of_unused(variants: list[str], config: Config, originals: set[str]) -> None:

@@ -203,6 +203,7 @@ properties:
     type: object
     additionalProperties: false
     properties:
+      baseline: *name
       bootstrap: {type: integer, minimum: 10}
       beam_temperature: *rate
       match_lengths: *flag

@@ -29,7 +29,9 @@ class DecodingJobs:
     def assembly(self, model: Model) -> Config:
         """Returns the settings from which a job puts the model together."""
         decoding = self._config["decoding"]
-        if not self.abilities[model.student]["is_sampled"]:
+        if self.abilities[model.student]["is_sampled"]:
+            decoding = {**decoding, "noise_seed": decoding["noise_seed"] + model.noise_offset}
+        else:
             decoding = without(decoding, _SAMPLING_KEYS)
         return {
             "checkpoints": model.checkpoints,

@@ -35,6 +35,18 @@ class Experiment:
         """Returns the system's model for each of its seeds."""
         return [self.models.model(system, seed, **changes) for seed in self.models.seeds(system)]
 
+    def lineage(self, system: str, **changes: Any) -> str:
+        """Returns a name that is equal for systems whose seeds descend from the same trainings.
+
+        Seed n of a system usually descends from the first training with seed n. An ensemble that
+        `repeats` takes a block of those for each of its seeds, and so begins a lineage of its own.
+        """
+        settings = self.systems[system] | changes
+        if settings.get("repeats"):
+            return f"blocks of {settings['members']}"
+        parents = {self.lineage(settings[key]) for key in ("start", "teacher") if key in settings}
+        return " and ".join(sorted(parents)) or "own seed"
+
     def records(self, model: Model, sets: list[str]) -> dict[str, Ref]:
         return {name: self.models.records(model, name) for name in sets}
 

@@ -33,6 +33,7 @@ class Model:
     dropout_samples: int = 0
     sampling: Config = field(default_factory=dict)  # its `samples` and their `temperature`, if any
     stores: tuple[Ref, ...] = ()  # the shards of the predictions that it was taught with
+    noise_offset: int = 0  # added to decoding.noise_seed, so that each seed has its own table
 
     def members(self) -> list["Model"]:
         """Returns the members of an ensemble. A single model has none."""

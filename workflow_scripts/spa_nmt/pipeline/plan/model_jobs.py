@@ -1,5 +1,6 @@
 """Plans all of a model's jobs, from its training to its bundle."""
 
+from dataclasses import replace
 from typing import Any
 
 from spa_nmt.common.artefacts import MANIFEST
@@ -34,7 +35,12 @@ class ModelJobs(DecodingJobs):
         return range(1, count + 1)
 
     def model(self, name: str, seed: int, **changes: Any) -> Model:
-        return self._training.model(name, seed, **changes)
+        """Returns a finished model, with its seed's own table of noise.
+
+        Choices on validation data keep the first seed's table, since later trainings are named
+        after them.
+        """
+        return replace(self._training.model(name, seed, **changes), noise_offset=seed - 1)
 
     def against_start(self, name: str, seed: int) -> Config:
         """Plans the check that a pretrained model's student translates no worse than that model.

@@ -6,10 +6,13 @@ from contextlib import contextmanager
 from spa_nmt.common.errors import SpaError
 from spa_nmt.pipeline.config.basics import Config
 from spa_nmt.pipeline.config.preflight import preflight_config
+from spa_nmt.pipeline.plan.archive import ARCHIVE, table_entry
 from spa_nmt.pipeline.plan.experiment import Experiment
 from spa_nmt.pipeline.plan.graph import Plan, Ref
 from spa_nmt.pipeline.plan.rules import TABLE_RULE_PREFIX
 from spa_nmt.tables import TABLES, hypotheses, report
+from spa_nmt.tables.provenance import shown_config
+from spa_nmt.tables.table import TABLES_VERSION
 
 PREFLIGHT = "preflight"
 
@@ -30,6 +33,7 @@ def make_plan(config: Config) -> Plan:
             targets[name] = [_plan_table(plan, experiment, name)]
     targets["report"] = [_plan_report(plan, experiment)]
     targets["hypotheses"] = [_plan_hypotheses(plan, experiment)]
+    targets["archive"] = [_plan_archive(plan)]
     targets["all"] = [*targets["report"], *targets["bundles"], *targets["hypotheses"]]
     plan.unavailable[PREFLIGHT] = "A preflight runs by itself. Name no other target beside it."
 
@@ -63,6 +67,9 @@ def _plan_table(plan: Plan, experiment: Experiment, name: str) -> Ref:
     settings = {
         "experiment": plan.config["name"],
         "language": plan.config["target_lang"],
+        # With these in its key, a stored table that is out of date is made again.
+        "version": TABLES_VERSION,
+        "columns": table.columns(),
         **table.inputs(experiment),
     }
     return plan.graph.publish(
@@ -91,3 +98,17 @@ def _plan_hypotheses(plan: Plan, experiment: Experiment) -> Ref:
     jobs_of_report = {job.name for job in plan.jobs_for("report")}
     settings = hypotheses.inputs(experiment, jobs_of_report)
     return plan.graph.publish("write_hypotheses", hypotheses.INDEX, "hypotheses", settings)
+
+
+def _plan_archive(plan: Plan) -> Ref:
+    """It has the report's tables, and depends on all that they read."""
+    (report_name,) = plan.targets["report"]
+    table_files = plan.graph.jobs[report_name].settings["tables"]
+    settings = {
+        "config": shown_config(plan.config),
+        "report": Ref(report_name),
+        "hypotheses": Ref(hypotheses.INDEX),
+        "table_files": table_files,
+        "tables": {name: table_entry(plan.graph.jobs[file]) for name, file in table_files.items()},
+    }
+    return plan.graph.publish("write_archive", ARCHIVE, "archive", settings)
