@@ -143,7 +143,7 @@ def _are_subtags(subtags: list[str]) -> bool:
 
 @cache
 def _scripts() -> frozenset[str]:
-    return frozenset(script.lower() for script in Locale("en").scripts)
+    return frozenset(str(script).lower() for script in Locale("en").scripts)
 
 
 def _tag_of_name(text: str) -> str | None:

@@ -30,6 +30,7 @@ from spa_nmt.pipeline.run.speeds import load_speeds
 NO_JOB = "-"  # a pattern that no folder's name matches
 CORES_PER_GPU = 4  # in training: one for the trainer, and three that load its batches
 LEAST_CORES_PER_GPU = 2
+SNAKEMAKES_JOBS_A_SECOND = 100  # its default for `max-jobs-per-timespan`
 
 
 class Flow:
@@ -163,6 +164,7 @@ class Flow:
             if job.output and job.output[0] in job_of_output
         }
         self._started = [job for name, job in self.plan.graph.jobs.items() if name in pending]
+        self._drop_idle_rate_limit()
         with exit_on_user_error():
             rules = dict.fromkeys(job.rule for job in self._started)
             self._overrides.check_gpus_fit(rules, self._device, self._overrides.gpu_cap)
@@ -172,6 +174,16 @@ class Flow:
             if self._workflow.local_exec:  # elsewhere each job has a time limit of its own
                 share_processes(self._started)
             self._launch()
+
+    def _drop_idle_rate_limit(self) -> None:
+        """Under a limit, each job that ends while others wait adds a timer that never stops.
+
+        Those come to wake the scheduler hundreds of times a second.
+        """
+        scheduler = self._workflow.scheduler
+        limiter = scheduler.job_rate_limiter
+        if limiter and limiter.max_jobs / limiter.timespan >= SNAKEMAKES_JOBS_A_SECOND:
+            scheduler.job_rate_limiter = None
 
     def _launch(self) -> Path:
         if self._earlier_run:

@@ -13,8 +13,6 @@ from spa_nmt.pipeline.run.cluster.executor import ENDED_STATES, Executor
 from spa_nmt.pipeline.run.cluster.submissions import Submission, Submissions
 from spa_nmt.pipeline.run.launch import RUNS
 
-SNAKEMAKES_JOBS_A_SECOND = 100  # its default for `max-jobs-per-timespan`
-
 
 def slurm_job_name(root: Path) -> str:
     """Returns the name of all the jobs of one results folder."""
@@ -45,10 +43,6 @@ class Dispatcher:
 
         self._select_among = self._scheduler.job_selector
         self._scheduler.job_selector = self._select
-        # While any job waits, each one that ends adds a timer that wakes the scheduler each second.
-        limiter = self._scheduler.job_rate_limiter
-        if limiter and limiter.max_jobs / limiter.timespan >= SNAKEMAKES_JOBS_A_SECOND:
-            self._scheduler.job_rate_limiter = None
 
     def has_worked(self) -> bool:
         """Says whether this driver has seen a job finish, or has one on the cluster."""
