@@ -499,16 +499,18 @@ def test_forcerun_computes_again_and_equal_results_cost_nothing_further(twin):
     assert "Data, with subwords a sentence" in output
 
 
-@pytest.mark.parametrize("option", ["--force", "--forcerun"])
-def test_forcing_a_table_makes_it_again_and_nothing_before_it(twin, option):
+@pytest.mark.parametrize(
+    "arguments", [("--force", "diversity"), ("diversity", "--forcerun", "diversity")]
+)
+def test_forcing_a_table_makes_it_again_and_nothing_before_it(twin, arguments):
     def times():
         paths = [*twin.results.glob("*/*/done.json"), *twin.results.glob("tables/*.tsv")]
         return {path: path.stat().st_mtime_ns for path in paths}
 
     before = times()
-    twin.run("diversity", option, "diversity")
-    changed = [path for path, time in times().items() if time != before[path]]
-    assert changed == [twin.results / "tables" / "diversity.tsv"]
+    twin.run(*arguments)
+    changed = {path.name for path, time in times().items() if time != before[path]}
+    assert changed == {"diversity.tsv", "diversity.seeds.tsv"}
 
 
 def test_clean_removes_only_what_the_config_no_longer_uses(twin):
