@@ -115,7 +115,7 @@ class Learner:
         self._objective = make_objective(recipe.objective, 0.0, vocabulary_size)
         self._schedule = Schedule.of(recipe.schedule, recipe.measured_at[-1])
 
-        self._head = new_scale_head(width, vocabulary_size)
+        self._head = new_scale_head(width, vocabulary_size, "constant")
         if recipe.plain_start:
             self._head.reset_parameters()
         self._model = None if recipe.is_head else TrainableNetwork(start)

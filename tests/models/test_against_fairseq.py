@@ -113,7 +113,7 @@ def test_the_base_model_has_the_papers_size(tmp_path, name, expected):
     cfg = fairseq_config(
         Run(str(tmp_path), str(tmp_path), 1, config["training"], {}, {}), architecture
     )
-    model = build_model(cfg, tasks.setup_task(cfg.task), get_student(name), None)
+    model = build_model(cfg, tasks.setup_task(cfg.task), get_student(name), None, "constant")
     assert sum(parameter.numel() for parameter in model.parameters()) == expected
     shapes = architecture.shapes(32768, 32768, scale_head=name == "laplace")
     assert sum(map(math.prod, shapes.values())) == expected

@@ -47,7 +47,9 @@ def test_the_loss_is_the_workflows(name, tmp_path):
     run = TinyRun(name, tmp_path, "fp32")
     special = run.start.special
     model = TrainableNetwork(run.start)
-    model.decoder.scale_head = new_scale_head(run.start.architecture.decoder_embed_dim, VOCABULARY)
+    model.decoder.scale_head = new_scale_head(
+        run.start.architecture.decoder_embed_dim, VOCABULARY, "constant"
+    )
     workflow_loss = SampleLoss(
         make_objective(run.recipe.objective, 0.0, VOCABULARY),
         UnusualSources(special, VOCABULARY, foreign=run.recipe.objective.get("foreign", 0.0)),

@@ -112,7 +112,7 @@ class Experiment:
     def model(self, student, device, dtype):
         model = TrainableNetwork(self.start)
         if student.has_scale:
-            model.decoder.scale_head = new_scale_head(DIM, self.vocabulary_size)
+            model.decoder.scale_head = new_scale_head(DIM, self.vocabulary_size, "constant")
         return model.to(device, dtype)
 
     def sample(self, teachers, device, dtype):

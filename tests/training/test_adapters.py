@@ -191,6 +191,29 @@ def test_a_student_gives_ku_from_one_adapter_and_a_low_rank_head(experiment_of, 
     assert all(0 < row.knowledge_uncertainty < row.total_uncertainty for row in rows)
 
 
+@pytest.mark.parametrize("objective", [LAPLACE, REFIT], ids=["student", "head"])
+def test_a_random_start_changes_the_last_layer_of_the_scale_head_alone(experiment_of, objective):
+    experiment = experiment_of("qwen")
+
+    def first_weights(start, seed):
+        checkpoint = experiment.trained(
+            f"{objective['kind']} {start} {seed}",
+            objective | {"scale_start": start},
+            teachers=experiment.members(),
+            seed=seed,
+            schedule=SCHEDULE | {"lr": 0.0, "warmup_from": 0.0, "epochs": 1},
+        )
+        return load_checkpoint(checkpoint).weights
+
+    constant, random = first_weights("constant", 1), first_weights("random", 1)
+    weight, bias = "decoder.scale_head.weight", "decoder.scale_head.bias"
+    changed = {name for name in random if not torch.equal(random[name], constant[name])}
+    assert changed == {weight, bias} and not constant[weight].any()
+    bound = ADAPTER["scale_rank"] ** -0.5
+    assert 0.9 * bound < random[weight].abs().max() <= bound
+    assert not torch.equal(first_weights("random", 2)[weight], random[weight])
+
+
 def test_a_head_on_the_plain_model_leaves_its_translations_alone(experiment_of):
     experiment = experiment_of("qwen")
     head = experiment.trained("head", REFIT, teachers=experiment.members())

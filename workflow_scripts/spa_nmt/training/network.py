@@ -74,9 +74,14 @@ def _with_zero_row(row: int, gradient: Tensor) -> Tensor:
     return gradient
 
 
-def new_scale_head(dim: int, vocabulary_size: int) -> torch.nn.Linear:
-    """Returns a student's second output layer, which starts with one scale for every class."""
+def new_scale_head(dim: int, vocabulary_size: int, scale_start: str) -> torch.nn.Linear:
+    """Returns a student's second output layer.
+
+    A `random` one starts as any new linear layer does, and a `constant` one with one scale for
+    every class. Both take the same draws from torch's generator, so nothing else differs.
+    """
     head = torch.nn.Linear(dim, vocabulary_size)
-    torch.nn.init.zeros_(head.weight)
-    torch.nn.init.constant_(head.bias, INITIAL_LOG_SCALE)
+    if scale_start == "constant":
+        torch.nn.init.zeros_(head.weight)
+        torch.nn.init.constant_(head.bias, INITIAL_LOG_SCALE)
     return head

@@ -33,3 +33,8 @@ class Run:
     adapter: dict[str, Any] | None = None
     fsdp: bool = False  # whether the ranks each hold only a share of the frozen base
     recompute: bool = False  # whether activations are computed again, to save their memory
+
+    @property
+    def scale_start(self) -> str:
+        """How a new scale head starts: `constant` or `random`."""
+        return self.objective.get("scale_start", "constant")

@@ -218,4 +218,5 @@ def _student_defaults(tier: Tier, rates: Rates) -> Config:
         "mu": "auto",
         "temperature": 0.8,
         "select_by": "bleu",
+        "scale_start": "constant",
     }

@@ -68,6 +68,7 @@ $defs:
     mu: {<<: *mu, type: [number, string, array], items: *mu, minItems: 1}
     temperature: *rate
     select_by: {enum: [bleu, auroc]}
+    scale_start: {enum: [constant, random]}
 
 type: object
 additionalProperties: false

@@ -43,6 +43,7 @@ _SCALE_HEAD_DEFAULTS = {
     "focus": 1.0,
     "perturb": 0.0,
     "foreign": "auto",
+    "scale_start": "constant",
 }
 
 

@@ -217,6 +217,7 @@ class TrainingJobs:
             start = teacher.checkpoints[(recipe.seed - 1) % len(teacher.checkpoints)]
         student = system["student"]
         objective = {"kind": "distil", "student": student, "temperature": system["temperature"]}
+        objective |= self._scale_start_setting(system, student)
         has_mu = self._decoding.abilities[student]["has_distribution_loss"]
         tuned_keys = ("lambda", "mu") if has_mu else ("lambda",)
         origin = {"start": start, **self._teaching_settings(recipe, teacher)}
@@ -249,11 +250,18 @@ class TrainingJobs:
             "focus": system["focus"],
             "perturb": system["perturb"],
             "foreign": foreign,
+            **self._scale_start_setting(system, student),
         }
         start = self.model(system["start"], recipe.seed)
         teacher = self.model(teacher_name, recipe.seed)
         origin = {"start": start.checkpoints[0], **self._teaching_settings(recipe, teacher)}
         return self._train("train_refit", system["kind"], recipe, objective, origin, tuned_keys=())
+
+    def _scale_start_setting(self, system: Config, student: str) -> Config:
+        """A job without this setting has the constant start, or no scale head."""
+        is_random = system["scale_start"] == "random"
+        has_scale = self._decoding.abilities[student]["has_scale"]
+        return {"scale_start": "random"} if is_random and has_scale else {}
 
     def _teaching_settings(self, recipe: Recipe, teacher: Model) -> Config:
         """Plans the store of the teacher's predictions. With `k: full` the teacher runs live."""

@@ -29,6 +29,7 @@ class TrainableAdapter(torch.nn.Module):
         student: str,
         settings: dict[str, Any],
         only_head: bool,
+        scale_start: str,
         device: torch.device,
     ) -> None:
         super().__init__()
@@ -41,7 +42,10 @@ class TrainableAdapter(torch.nn.Module):
         self.decoder = torch.nn.Module()  # which gives the head the names that checkpoints use
         if get_student(student).has_scale:
             self.decoder.scale_head = _low_rank_head(
-                architecture.decoder_embed_dim, settings["scale_rank"], len(base.output.weight)
+                architecture.decoder_embed_dim,
+                settings["scale_rank"],
+                len(base.output.weight),
+                scale_start,
             )
             if start.has_scale and not only_head:
                 set_weights(dict(self.named_parameters()), start.weights, torch.float32)
@@ -91,9 +95,9 @@ class TrainableAdapter(torch.nn.Module):
         )
 
 
-def _low_rank_head(dim: int, rank: int, vocabulary_size: int) -> torch.nn.Linear:
+def _low_rank_head(dim: int, rank: int, vocabulary_size: int, scale_start: str) -> torch.nn.Linear:
     """Returns a scale head with a projection, `down`, that at first keeps the size of a unit."""
     rank = min(rank, dim)
-    head = new_scale_head(rank, vocabulary_size)
+    head = new_scale_head(rank, vocabulary_size, scale_start)
     head.down = Parameter(torch.randn(rank, dim) / dim**0.5)
     return head

@@ -33,7 +33,7 @@ def build_model(run: Run, device: torch.device, ranks: int) -> tuple[TrainableAd
     seed_torch(run.seed)
     is_refit = run.objective["kind"] == "refit"
     model = TrainableAdapter(
-        base, start, student_name(run.objective), run.adapter, is_refit, device
+        base, start, student_name(run.objective), run.adapter, is_refit, run.scale_start, device
     )
 
     for module in base.model.modules():

@@ -31,8 +31,13 @@ def _use_quick_dropout(model: torch.nn.Module) -> None:
             module.__class__ = QuickDropout
 
 
-def build_model(cfg: Any, task: Any, student: Student, start: Checkpoint | None) -> Any:
-    """Returns a model with the heads that `student` needs, and the weights of any `start`."""
+def build_model(
+    cfg: Any, task: Any, student: Student, start: Checkpoint | None, scale_start: str
+) -> Any:
+    """Returns a model with the heads that `student` needs, and the weights of any `start`.
+
+    Every rank makes the same new weights, from the run's seed.
+    """
     utils.set_torch_seed(cfg.common.seed)
     if start and not start.architecture.is_fairseq:
         model = NetworkModel(start.without_scale_head())
@@ -43,7 +48,7 @@ def build_model(cfg: Any, task: Any, student: Student, start: Checkpoint | None)
     if cfg.common.cpu:
         _use_quick_dropout(model)
     if student.has_scale:
-        model.decoder.scale_head = new_scale_head(dim, len(task.target_dictionary))
+        model.decoder.scale_head = new_scale_head(dim, len(task.target_dictionary), scale_start)
     if start:
         # Either of the two may have a scale head that the other lacks.
         initial = model.state_dict()

@@ -40,7 +40,7 @@ def build_trainer(run: Run) -> tuple[SpaTrainer, Checkpoint]:
     _check_precision(cfg, frozen.architecture)
     device = _join_ranks(run, cfg)
     task = _load_task(run, cfg, frozen.special)
-    model = build_model(cfg, task, get_student(frozen.student), start)
+    model = build_model(cfg, task, get_student(frozen.student), start, run.scale_start)
     if is_refit:
         for name, parameter in model.named_parameters():
             parameter.requires_grad_(name.startswith(SCALE_HEAD))
