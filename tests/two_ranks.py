@@ -77,12 +77,20 @@ def saves_of(run, rank):
     return [int(line) for line in Path(run.folder, f"saves{rank}").read_text().split()]
 
 
+def assert_ranks_agree(run):
+    """Both ranks end a run whose scale head starts at random with the same weights."""
+    first, second = (torch.load(Path(run.folder, f"weights{rank}")) for rank in (0, 1))
+    torch.testing.assert_close(first, second, rtol=0, atol=0)
+
+
 def record_saves(rank):
     save_state = Loop._save_state
 
     def record_and_save(loop):
         with (loop.folder / f"saves{rank}").open("a") as record:
             print(loop.updates_done(), file=record)
+        if loop.run.scale_start == "random":
+            torch.save(loop._checkpoint().weights, loop.folder / f"weights{rank}")
         save_state(loop)
 
     Loop._save_state = record_and_save

@@ -59,7 +59,7 @@ def dense_nll(logits, targets):
     return -(smoothed * logits.log_softmax(-1)).sum()
 
 
-def dense_distillation(name, leaves, targets, members):
+def dense_figures(name, leaves, targets, members):
     states, weight, scale_weight, scale_bias = leaves
     logits = states @ weight.T
     scale = (states @ scale_weight.T + scale_bias).clamp(-7, 2).exp()
@@ -71,7 +71,18 @@ def dense_distillation(name, leaves, targets, members):
         "gaussian": lambda: Normal(logits.log_softmax(-1), scale).log_prob(members),
         "laplace": lambda: Laplace(logits.log_softmax(-1), scale).log_prob(members),
     }[name]()
-    return 0.3 * dense_nll(logits, targets) + 0.7 * (kl - 0.01 * dd.sum() / MEMBERS)
+    dd = -dd.sum() / MEMBERS
+    return {
+        "loss": 0.3 * dense_nll(logits, targets) + 0.7 * (kl + 0.01 * dd),
+        "nll": torch.nn.functional.cross_entropy(logits, targets, reduction="sum"),
+        "kl": kl,
+        "dd": dd,
+        "log_scale": scale.log().mean(1).sum(),
+    }
+
+
+def dense_distillation(name, leaves, targets, members):
+    return dense_figures(name, leaves, targets, members)["loss"]
 
 
 def assert_same(fast, dense, leaves):
@@ -109,6 +120,28 @@ def test_distillation(name, kind, seed):
     assert_same(fast, dense_distillation(name, leaves, targets, members), leaves)
 
 
+@pytest.mark.parametrize("kind", ["live", "stored"])
+@pytest.mark.parametrize(
+    ("name", "absent"),
+    [
+        ("categorical", {"dd", "log_scale"}),
+        ("dirichlet", {"log_scale"}),
+        ("gaussian", set()),
+        ("laplace", set()),
+    ],
+)
+def test_distillation_logs_each_term_that_applies_without_its_weight(name, absent, kind):
+    leaves, targets = parameters(0)
+    taught, members = teachers(kind)
+    student = get_student(name)
+    head = tuple(leaves[2:]) if student.has_scale else None
+    objective = Distillation(student, 0.1, 0.3, 0.01, 0.8)
+    _, figures = objective(Batch(leaves[0], targets, leaves[1], head, taught))
+    dense = dense_figures(name, leaves, targets, members)
+    expected = {figure: dense[figure] for figure in dense.keys() - absent}
+    torch.testing.assert_close(objective.named(figures), expected)
+
+
 class Plain(Student):
     has_scale = True
 
@@ -137,9 +170,8 @@ def test_a_student_that_defines_only_its_member_loss(kind):
 def test_refit_moves_only_the_scale_head(name, family, kind, focus):
     leaves, targets = parameters(1)
     taught, members = teachers(kind)
-    fast, _ = Refit(get_student(name), focus)(
-        Batch(leaves[0], targets, leaves[1], tuple(leaves[2:]), taught)
-    )
+    refit = Refit(get_student(name), focus)
+    fast, figures = refit(Batch(leaves[0], targets, leaves[1], tuple(leaves[2:]), taught))
     scale = (leaves[0].detach() @ leaves[2].T + leaves[3]).clamp(-7, 2).exp()
     weights = members.exp().mean(0) ** focus
     dense = -(
@@ -148,6 +180,10 @@ def test_refit_moves_only_the_scale_head(name, family, kind, focus):
         / weights.sum(-1, keepdim=True)
     ).sum()
     assert_same(fast, dense, leaves)
+    teacher_nll = -members.exp().mean(0).gather(1, targets[:, None]).log().sum()
+    log_scale = scale.log().mean(1).sum()
+    expected = {"loss": dense, "teacher_nll": teacher_nll, "dd": dense, "log_scale": log_scale}
+    torch.testing.assert_close(refit.named(figures), expected)
 
 
 @pytest.mark.parametrize("kind", ["live", "stored"])
@@ -166,7 +202,8 @@ def test_s2d():
     leaves, targets = parameters(2)
     states, weight = leaves[:2]
     torch.manual_seed(5)
-    fast, _ = SelfDistribution(0.1, 0.01, 4, 0.1)(Batch(states, targets, weight))
+    s2d = SelfDistribution(0.1, 0.01, 4, 0.1)
+    fast, figures = s2d(Batch(states, targets, weight))
     torch.manual_seed(5)
     noisy = torch.stack(
         [(states * (1 + 0.1 * torch.randn_like(states))) @ weight.T for _ in range(4)]
@@ -176,6 +213,7 @@ def test_s2d():
     proxy = Dirichlet((probs.mean(0) * (TYPES - 1) / (2 * reverse[:, None])).clamp_min(1e-2))
     kl = kl_divergence(proxy, Dirichlet((states @ weight.T).exp())).sum()
     assert_same(fast, sum(dense_nll(logits, targets) for logits in noisy) / 4 + 0.01 * kl, leaves)
+    torch.testing.assert_close(s2d.named(figures)["dd"], kl)
 
 
 def with_row(values, index, row):

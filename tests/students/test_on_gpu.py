@@ -138,7 +138,8 @@ class Experiment:
         )
         sample = self.sample(teachers, device, DTYPES[precision])
         torch.manual_seed(0)
-        loss, (_, nll) = sample_loss.for_training(model, sample)
+        loss, figures = sample_loss.for_training(model, sample)
+        nll = figures.get("nll", figures.get("teacher_nll"))
         loss.backward()
         gradients = [weight.grad for weight in model.parameters() if weight.grad is not None]
         vector = torch.cat([gradient.flatten().float() for gradient in gradients])

@@ -31,6 +31,7 @@ from adapter_experiments import (
     Experiment,
     curves_of,
 )
+from logged_scalars import assert_terms_make_the_loss, logged_scalars
 from spa_nmt import SpaError, Translator
 from spa_nmt.common.artefacts import LAST, STATE, STOP
 from spa_nmt.data.hub import HubModel
@@ -212,6 +213,15 @@ def test_a_random_start_changes_the_last_layer_of_the_scale_head_alone(experimen
     bound = ADAPTER["scale_rank"] ** -0.5
     assert 0.9 * bound < random[weight].abs().max() <= bound
     assert not torch.equal(first_weights("random", 2)[weight], random[weight])
+
+
+def test_the_logged_terms_make_the_logged_loss(experiment_of, tmp_path):
+    optimiser = OPTIMISER | {"label_smoothing": 0.0}
+    experiment = experiment_of("qwen")
+    experiment.members()
+    with logged_scalars() as scalars:
+        experiment.student("logged", optimiser=optimiser, events=str(tmp_path))
+    assert_terms_make_the_loss(scalars, LAPLACE)
 
 
 def test_a_head_on_the_plain_model_leaves_its_translations_alone(experiment_of):

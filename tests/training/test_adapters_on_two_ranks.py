@@ -13,7 +13,13 @@ from small_runs import with_store
 from spa_nmt.common.artefacts import LAST, STATE
 from spa_nmt.models.checkpoint import load_checkpoint
 from spa_nmt.training.adapters.batches import Split
-from two_ranks import assert_same_results, curves_of, train_on_two_ranks, twin_of
+from two_ranks import (
+    assert_ranks_agree,
+    assert_same_results,
+    curves_of,
+    train_on_two_ranks,
+    twin_of,
+)
 
 pytestmark = [pytest.mark.deployed, pytest.mark.slow]
 
@@ -46,7 +52,7 @@ def every_kind(language_model, encoder_decoder):
     runs["live"] = run("live", LAPLACE, members[0], members)
     runs["stored"] = with_store(twin_of(runs["live"], "stored"))
     student = Path(runs["stored"].folder, LAST)
-    runs["refit"] = run("refit", REFIT, student, members)
+    runs["refit"] = run("refit", REFIT | {"scale_start": "random"}, student, members)
     runs["head"] = with_store(run("head", REFIT | {"perturb": 0, "foreign": 0}, teachers=members))
     runs["sharded"] = twin_of(runs["live"], "sharded", fsdp=True, recompute=True)
     runs["encoder-decoder"] = encoder_decoder.run("adapted", **uneven_settings(encoder_decoder))
@@ -63,6 +69,11 @@ def trained(tmp_path_factory):
     listed = [(run, 0) for run in runs.values()] + [(run, STOPS) for run in stopped.values()]
     train_on_two_ranks(tmp_path_factory.mktemp("ranks"), listed)
     return {kind: (runs[kind], stopped[kind]) for kind in runs}
+
+
+def test_the_ranks_start_from_the_same_random_scale_head(trained):
+    unbroken, _ = trained["refit"]
+    assert_ranks_agree(unbroken)
 
 
 @pytest.mark.parametrize("kind", KINDS)

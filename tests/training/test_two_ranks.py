@@ -16,6 +16,7 @@ from small_runs import LAPLACE, VOCABULARY, run_from, with_dropout, with_store
 from spa_nmt.common.artefacts import LAST, STATE
 from spa_nmt.training import train
 from two_ranks import (
+    assert_ranks_agree,
     assert_same_results,
     copies_of,
     curves_of,
@@ -47,6 +48,7 @@ KINDS = [
     "head, live",
     "marian, stored",
     "t5, live",
+    "random start",
     "loader workers",
     "bf16",
     "fp16",
@@ -96,6 +98,7 @@ def every_kind(folder):
     runs["head, live"] = three_epochs(folder / "head", REFIT | {"perturb": 0.3, "foreign": 0.3})
     runs["marian, stored"] = with_store(three_epochs(folder / "marian", LAPLACE, "marian"))
     runs["t5, live"] = three_epochs(folder / "t5", LAPLACE, "t5")
+    runs["random start"] = three_epochs(folder / "random", LAPLACE | {"scale_start": "random"})
     as_on_a_gpu = ["--num-workers", "1", "--data-buffer-size", "10"]
     runs["loader workers"] = with_store(
         three_epochs(folder / "workers", LAPLACE, fairseq_args=as_on_a_gpu)
@@ -136,6 +139,10 @@ def test_a_stopped_run_ends_as_an_unbroken_one_does(trained, kind):
     curves = curves_of(trained[kind])
     assert (curves["ranks"], curves["epochs"], len(curves["updates"])) == (2, 3, 9)
     assert_same_results(trained[f"{kind}, stopped"], trained[kind])
+
+
+def test_the_ranks_start_from_the_same_random_scale_head(trained):
+    assert_ranks_agree(trained["random start"])
 
 
 def test_a_stop_saves_once_even_at_the_end_of_an_epoch(trained):

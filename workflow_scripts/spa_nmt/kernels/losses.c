@@ -1,9 +1,10 @@
 /* The losses of students/objectives.py, a position at a time. Each overwrites its logits with their gradients,
-   and gives two values a row: the loss and the plain negative log-likelihood. */
+   and gives a row's figures to log, in the order of its objective's `figure_names`. */
 
 #include "maths.h"
 
 enum { CATEGORICAL, DIRICHLET, GAUSSIAN, LAPLACE };
+enum { LOSS, NLL, DD, S2D_FIGURES, KL = S2D_FIGURES, LOG_SCALE, DISTIL_FIGURES };
 
 /* One position's stored predictions. Outside its top k, member m's log-probability is tails[m]. */
 typedef struct {
@@ -15,13 +16,13 @@ typedef struct {
 #define EACH_MEMBER for (int64_t m = 0; m < stored.members; m++)
 #define EACH_STORED_CLASS for (int64_t n = m * stored.k; n < (m + 1) * stored.k; n++)
 
-/* Adds weight times the label-smoothed loss to values[0], and overwrites `probs` with that term's gradient. */
+/* Adds weight times the label-smoothed loss to values[LOSS], and overwrites `probs` with that term's gradient. */
 static float smoothed_nll(const float *logits, float log_sum, int64_t target, float smoothing, float weight,
                           float *probs, float *values, int64_t classes) {
     float spread = smoothing / (classes - 1), nll = log_sum - logits[target];
     SUM_OVER_CLASSES(sums, a += logits[i] - log_sum; probs[i] = weight * (probs[i] - spread))
     probs[target] += weight * (smoothing + spread - 1);
-    values[0] += weight * ((1 - smoothing - spread) * nll - spread * sums.a);
+    values[LOSS] += weight * ((1 - smoothing - spread) * nll - spread * sums.a);
     return nll;
 }
 
@@ -89,7 +90,7 @@ void distil(int64_t threads, int64_t rows, int64_t classes, int64_t student, flo
             double highest, double alpha_limit, float *scratch, float *all_values) {
     EACH_ROW {
         const float soft = 1 - nll_weight, weight = soft * mu, cooling = 1 / temperature, low = lowest, high = highest;
-        float *logits = all_logits + row * classes, *values = all_values + row * 2;
+        float *logits = all_logits + row * classes, *values = all_values + row * DISTIL_FIGURES;
         float *probs = scratch + part * 4 * classes, *gradient = probs + classes, *x = gradient + classes, *y = x + classes;
         Stored stored = {members, k, ids + row * members * k, top + row * members * k, tails + row * members};
         float log_sum = softmax(logits, 1, probs, classes), tempered_sum = softmax(logits, temperature, gradient, classes);
@@ -98,11 +99,15 @@ void distil(int64_t threads, int64_t rows, int64_t classes, int64_t student, flo
         SUM_OVER_CLASSES(kl,
             a += x[i] * (quick_log(x[i]) - logits[i] * cooling + tempered_sum);
             gradient[i] = soft * cooling * (gradient[i] - x[i]))
-        values[0] = soft * kl.a;
+        values[LOSS] = soft * kl.a;
+        values[KL] = kl.a;
+        values[DD] = values[LOG_SCALE] = 0;
 
         if (student == DIRICHLET) {
             moments(stored, x, y, classes);
-            values[0] += weight * dirichlet(logits, alpha_limit, x, y, classes);
+            double dd = dirichlet(logits, alpha_limit, x, y, classes);
+            values[LOSS] += weight * dd;
+            values[DD] = dd;
             EACH_CLASS(gradient[i] += weight * x[i])
         } else if (student != CATEGORICAL) {
             /* Both losses are misfit / (power * scale^power) + ln scale + a constant. Here x becomes the misfit's
@@ -121,10 +126,13 @@ void distil(int64_t threads, int64_t rows, int64_t classes, int64_t student, flo
                 raw[i] = raw[i] == log_scale ? weight * (1 - ratio) : 0)
             double constant = student == GAUSSIAN ? log(2 * M_PI) / 2 : log(2);
             float slope = sums.c;
-            values[0] += weight * (sums.a / power + sums.b + classes * constant);
+            double dd = sums.a / power + sums.b + classes * constant;
+            values[LOSS] += weight * dd;
+            values[DD] = dd;
+            values[LOG_SCALE] = sums.b / classes;
             EACH_CLASS(gradient[i] += weight * (x[i] - probs[i] * slope))
         }
-        values[1] = smoothed_nll(logits, log_sum, targets[row], smoothing, nll_weight, probs, values, classes);
+        values[NLL] = smoothed_nll(logits, log_sum, targets[row], smoothing, nll_weight, probs, values, classes);
         EACH_CLASS(logits[i] = gradient[i] + probs[i])
     }
 }
@@ -135,14 +143,14 @@ void self_distil(int64_t threads, int64_t rows, int64_t classes, int64_t samples
                  double alpha_limit, float *scratch, float *all_values) {
     EACH_ROW {
         const float share = 1.f / samples, least = proxy_floor, weight = mu;
-        float *clean = all_logits[0] + row * classes, *values = all_values + row * 2;
+        float *clean = all_logits[0] + row * classes, *values = all_values + row * S2D_FIGURES;
         float *probs = scratch + part * 3 * classes, *beta = probs + classes, *expected = beta + classes;
-        values[0] = values[1] = 0;
+        values[LOSS] = values[NLL] = 0;
         EACH_CLASS(beta[i] = expected[i] = 0)
         for (int64_t sample = 1; sample <= samples; sample++) {
             float *logits = all_logits[sample] + row * classes, log_sum = softmax(logits, 1, probs, classes);
             EACH_CLASS(beta[i] += share * probs[i]; expected[i] += share * (logits[i] - log_sum))
-            values[1] += share * smoothed_nll(logits, log_sum, targets[row], smoothing, share, probs, values, classes);
+            values[NLL] += share * smoothed_nll(logits, log_sum, targets[row], smoothing, share, probs, values, classes);
             EACH_CLASS(logits[i] = probs[i])
         }
         SUM_OVER_CLASSES(reverse, a += beta[i] * (quick_log(beta[i]) - expected[i]))
@@ -152,7 +160,9 @@ void self_distil(int64_t threads, int64_t rows, int64_t classes, int64_t samples
         SUM_OVER_CLASSES(entropy,
             Gammas own = gammas(beta[i]);
             expected[i] = own.digamma - whole.digamma; a += own.log_gamma - (beta[i] - 1) * expected[i])
-        values[0] += mu * (dirichlet(clean, alpha_limit, expected, probs, classes) - (entropy.a - whole.log_gamma));
+        double dd = dirichlet(clean, alpha_limit, expected, probs, classes) - (entropy.a - whole.log_gamma);
+        values[LOSS] += mu * dd;
+        values[DD] = dd;
         EACH_CLASS(clean[i] = weight * expected[i])
     }
 }

@@ -6,7 +6,7 @@ defines. A loss on one block of logits overwrites them with its gradient, as `ch
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
@@ -79,9 +79,17 @@ class Batch(NamedTuple):
 class Objective(ABC):
     """What a training run minimises."""
 
+    # The terms come without their weights. `nll` is not smoothed, and a position's `log_scale` is
+    # the mean over its classes.
+    figure_names: ClassVar[tuple[str, ...]] = ("loss", "nll")
+
     @abstractmethod
     def __call__(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """Returns the loss, and a detached pair to log: the loss and the plain NLL."""
+        """Returns the loss, and a detached vector of the figures in `figure_names`."""
+
+    def named(self, figures: Tensor) -> dict[str, Tensor]:
+        """Returns the figures that apply to this run, by their names."""
+        return dict(zip(self.figure_names, figures, strict=True))
 
 
 def smoothed_nll(
@@ -149,6 +157,16 @@ class Distillation(Objective):
     mu: float
     temperature: float
 
+    figure_names = ("loss", "nll", "dd", "kl", "log_scale")
+
+    def named(self, figures: Tensor) -> dict[str, Tensor]:
+        applicable = super().named(figures)
+        if not self.student.has_distribution_loss:
+            del applicable["dd"]
+        if not self.student.has_scale:
+            del applicable["log_scale"]
+        return applicable
+
     def __call__(self, batch: Batch) -> tuple[Tensor, Tensor]:
         teachers = batch.teachers
         assert teachers is not None
@@ -172,7 +190,7 @@ class Distillation(Objective):
         positions, vocabulary_size = logits.shape
         ids, log_probs, tails = teachers.arrays()
         _, members, k = ids.shape
-        figures = logits.new_empty(positions, 2)
+        figures = logits.new_empty(positions, len(self.figure_names))
         fused.call(
             "distil",
             positions,
@@ -208,6 +226,7 @@ class Distillation(Objective):
         summary = teachers.summary(self.temperature, student.needs_moments, centre)
         kl, d_kl = tempered_kl(logits, summary.probs, self.temperature)
         dd = student.term(outputs, teachers, summary)
+        log_scale = outputs.log_scale.sum() / logits.shape[1]
 
         # From here on, `logits` and `raw_scale` hold their gradients.
         smoothed, nll = smoothed_nll(outputs.log_probs, targets, self.smoothing, out=logits)
@@ -221,7 +240,8 @@ class Distillation(Objective):
                 raw_scale.zero_()
 
         from_teachers = kl + self.mu * dd.value if dd else kl
-        return torch.stack([self.nll_weight * smoothed + teacher_weight * from_teachers, nll])
+        loss = self.nll_weight * smoothed + teacher_weight * from_teachers
+        return torch.stack([loss, nll, dd.value if dd else torch.zeros_like(kl), kl, log_scale])
 
 
 @dataclass
@@ -234,6 +254,9 @@ class Refit(Objective):
     student: Student
     focus: float
 
+    # Its loss is its DD. The NLL is the ensemble's, since the student's own does not change.
+    figure_names = ("loss", "teacher_nll", "dd", "log_scale")
+
     def __call__(self, batch: Batch) -> tuple[Tensor, Tensor]:
         teachers = batch.teachers
         assert teachers is not None and batch.scale_head is not None
@@ -245,7 +268,6 @@ class Refit(Objective):
         return chunked_loss([scale_head], block_loss, in_blocks=teachers.in_blocks)
 
     def _in_torch(self, targets: Tensor, teachers: Teachers, raw_scale: Tensor) -> Tensor:
-        """The NLL that is logged is the ensemble's, since the student's own does not change."""
         summary = teachers.summary(1.0, moments=True)
         nll = -summary.probs.gather(1, targets[:, None]).clamp_min(_TINY).log().sum()
         class_weights = summary.probs.pow(self.focus)
@@ -254,7 +276,8 @@ class Refit(Objective):
         dd = self.student.spread_term(summary.mean, log_scale, teachers, summary)
         assert dd.d_log_scale is not None
         _write_scale_gradient(raw_scale, log_scale, dd.d_log_scale.mul_(class_weights), 1.0)
-        return torch.stack([(dd.value * class_weights).sum(), nll])
+        loss = (dd.value * class_weights).sum()
+        return torch.stack([loss, nll, loss, log_scale.sum() / log_scale.shape[1]])
 
 
 @dataclass
@@ -269,6 +292,8 @@ class SelfDistribution(Objective):
     mu: float
     samples: int  # of noisy copies
     noise: float  # the standard deviation of the factor on each unit of a copy
+
+    figure_names = ("loss", "nll", "dd")  # Its DD is the divergence from the proxy.
 
     def __call__(self, batch: Batch) -> tuple[Tensor, Tensor]:
         projections = [batch.output_of(batch.states)]
@@ -285,7 +310,7 @@ class SelfDistribution(Objective):
 
     def _in_c(self, targets: Tensor, all_logits: list[Tensor]) -> Tensor:
         positions, vocabulary_size = all_logits[0].shape
-        figures = all_logits[0].new_empty(positions, 2)
+        figures = all_logits[0].new_empty(positions, len(self.figure_names))
         fused.call(
             "self_distil",
             positions,
@@ -320,7 +345,8 @@ class SelfDistribution(Objective):
             logits /= self.samples
             member_losses.append(torch.stack(losses))
         smoothed, nll = torch.stack(member_losses).mean(0)
-        return torch.stack([smoothed + self.mu * (cross_entropy.value - entropy), nll])
+        dd = cross_entropy.value - entropy
+        return torch.stack([smoothed + self.mu * dd, nll, dd])
 
 
 def proxy_dirichlet(members: list[Tensor]) -> Tensor:

@@ -26,6 +26,7 @@ from spa_nmt.training.progress import STATE_VERSION, Progress
 from spa_nmt.training.run import Interrupted, Run
 from spa_nmt.training.schedule import Schedule
 
+NOT_FINITE = {"loss": math.nan}  # the figures of an update whose gradient is not finite
 _DIVERGED = "Lower lr, max_lr or mu, or lengthen the warm-up."
 
 
@@ -60,6 +61,14 @@ def progress_after(previous_cycle: dict[str, Any], updates: int, ranks: int) -> 
     """Begins a cycle, whose numbering carries on from a cycle that ended after so many updates."""
     first_epoch = previous_cycle["first_epoch"] + previous_cycle["epochs"]
     return Progress(ranks, first_update=updates, first_epoch=first_epoch)
+
+
+def _training_scalars(figures: dict[str, float], rate: float) -> dict[str, float]:
+    """Names an update's figures for TensorBoard. The mean of the scales is the geometric one."""
+    scalars = {**figures, "learning_rate": rate}
+    if "log_scale" in scalars:
+        scalars["mean_scale"] = math.exp(scalars.pop("log_scale"))
+    return {f"train/{name}": value for name, value in scalars.items()}
 
 
 class Loop(ABC):
@@ -105,8 +114,8 @@ class Loop(ABC):
         """Returns the batches of each update to come, and whether another update follows it."""
 
     @abstractmethod
-    def _step(self, batches: Any) -> float | None:
-        """Makes an update, and returns its loss, or NaN if its gradient is not finite.
+    def _step(self, batches: Any) -> dict[str, float] | None:
+        """Makes an update, and returns the objective's figures for a token, or `NOT_FINITE`.
 
         It returns None if it had to leave the update out.
         """
@@ -204,9 +213,10 @@ class Loop(ABC):
     def _update(self, batches: Any) -> None:
         number = self.updates_done()
         rate = self.rate(number)
-        loss = self._step(batches)
-        if loss is None:
+        figures = self._step(batches)
+        if figures is None:
             return
+        loss = figures["loss"]
         if not math.isfinite(loss):
             raise SpaError(
                 f"The loss or its gradient is not finite at update {number + 1} "
@@ -215,7 +225,7 @@ class Loop(ABC):
         self.progress.updates.append([number, rate, loss])
         if self.device.type == "cuda":
             self.progress.peak_gpu_bytes = max(self.progress.peak_gpu_bytes, self._gpu_bytes())
-        self._log(number + 1, {"train/loss": loss, "train/learning_rate": rate})
+        self._log(number + 1, _training_scalars(figures, rate))
         if self.is_leader:
             self._show_progress(number + 1 - self.progress.first_update, loss)
 

@@ -30,6 +30,7 @@ MU_TIMES_VOCABULARY = 2e-6 * 32768
 # A batch as fairseq collates it. `net_input.src_tokens` and `target` are padded on the right, and
 # `stored`, if it is there, is what `Store.read` gave for the same sentences.
 Sample = dict[str, Any]
+Figures = dict[str, Tensor]
 
 
 def student_name(objective: dict[str, Any]) -> str:
@@ -56,7 +57,7 @@ def make_objective(settings: dict[str, Any], smoothing: float, vocabulary_size: 
 class SampleLoss:
     """Computes a batch's loss. The model is fairseq's, or one that gives `LastStates`.
 
-    Both methods return what an `Objective` does.
+    Both methods return the loss and the objective's named figures, each summed over the tokens.
     """
 
     objective: Objective
@@ -79,16 +80,19 @@ class SampleLoss:
         )
         return cls(objective, unusual_sources, trained.special.pad, teachers, trained.absent_class)
 
-    def for_training(self, model: Any, sample: Sample) -> tuple[Tensor, Tensor]:
+    def for_training(self, model: Any, sample: Sample) -> tuple[Tensor, Figures]:
         if isinstance(self.objective, Refit):
             model.eval()  # the scale head has to fit the states that decoding will give it
         sources = self.unusual_sources(sample["net_input"]["src_tokens"], sample["target"])
-        return self.objective(self._batch(model, sample, sources, with_teachers=True))
+        loss, figures = self.objective(self._batch(model, sample, sources, with_teachers=True))
+        return loss, self.objective.named(figures)
 
-    def for_validation(self, model: Any, sample: Sample) -> tuple[Tensor, Tensor]:
+    def for_validation(self, model: Any, sample: Sample) -> tuple[Tensor, Figures]:
         """Validation is by plain likelihood, so that every kind of run can be compared."""
         sources = sample["net_input"]["src_tokens"]
-        return Likelihood(0.0)(self._batch(model, sample, sources, with_teachers=False))
+        likelihood = Likelihood(0.0)
+        loss, figures = likelihood(self._batch(model, sample, sources, with_teachers=False))
+        return loss, likelihood.named(figures)
 
     def _batch(self, model: Any, sample: Sample, sources: Tensor, with_teachers: bool) -> Batch:
         is_token = sample["target"] != self.pad

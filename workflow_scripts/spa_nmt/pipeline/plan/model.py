@@ -6,6 +6,11 @@ from spa_nmt.pipeline.config.basics import Config, adapter_of
 from spa_nmt.pipeline.plan.graph import Ref
 
 
+def as_file_name(description: str) -> str:
+    """Turns "seed 1, mu 0.001" into "seed1-mu0.001"."""
+    return description.replace(", ", "-").replace(" ", "")
+
+
 @dataclass(frozen=True)
 class Owner:
     """Says which model a job works for, as jobs' folders are named by hashes alone."""
@@ -18,8 +23,7 @@ class Owner:
 
     def part(self, description: str) -> "Owner":
         """Returns the owner of one member, or of one trial of a setting."""
-        folder_name = description.replace(", ", "-").replace(" ", "")
-        return Owner(f"{self.label}, {description}", self.link(folder_name))
+        return Owner(f"{self.label}, {description}", self.link(as_file_name(description)))
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,8 @@ from spa_nmt.common.progress import log
 from spa_nmt.models.linear import is_emulated
 from spa_nmt.pipeline.config.basics import without
 from spa_nmt.pipeline.plan.folders import modification_time
+from spa_nmt.pipeline.plan.graph import Job
+from spa_nmt.pipeline.plan.model import as_file_name
 from spa_nmt.pipeline.plan.rules import THREADED_LIBRARIES
 from spa_nmt.pipeline.stages.devices import device_name, job_device
 from spa_nmt.pipeline.stages.storing import store_identity
@@ -25,6 +27,7 @@ from spa_nmt.training.run import Interrupted, Run
 
 # The ranks are on one node, so they meet on the loopback interface, at any free port.
 _RENDEZVOUS = ("--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1")
+_SHOWN_HASH_DIGITS = 6
 
 
 def train(task: Task) -> Result:
@@ -92,9 +95,18 @@ def _run_of(task: Task, ranks: int, device_description: str) -> Run:
         threads=max(1, task.threads // ranks),
         save_seconds=60 * task.config["training"]["save_minutes"],
         label=task.job.label,
-        events=str(task.root / "tensorboard" / task.folder.name),
+        events=str(task.root / "tensorboard" / _run_name(task.job)),
         **_adapter_options(task),
     )
+
+
+def _run_name(job: Job) -> str:
+    """Names a run for TensorBoard, as in `spa_laplace-seed1-3fa9c2`.
+
+    The start of the folder's hash tells it from the same system's runs under earlier settings.
+    """
+    _, _, digest = job.name.rpartition("-")
+    return f"{as_file_name(job.label)}-{digest[:_SHOWN_HASH_DIGITS]}"
 
 
 def _adapter_options(task: Task) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The training loop's steps for an adapter."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import asdict
@@ -23,7 +24,8 @@ from spa_nmt.training.adapters.batches import Lines, Split, seed_torch
 from spa_nmt.training.adapters.ranks import join_ranks
 from spa_nmt.training.adapters.setup import build_model
 from spa_nmt.training.corpus import check_batch_size, open_store, split_batch
-from spa_nmt.training.loop import Loop, progress_after, resumed_progress, run_loop
+from spa_nmt.training.loop import NOT_FINITE, Loop, progress_after, resumed_progress, run_loop
+from spa_nmt.training.loss import Figures
 from spa_nmt.training.progress import Progress
 from spa_nmt.training.run import Run
 
@@ -138,27 +140,30 @@ class AdapterLoop(Loop):
             else:
                 yield place, batches[0][:1], 0.0
 
-    def _step(self, batches: list[Lines]) -> float:
+    def _step(self, batches: list[Lines]) -> dict[str, float]:
         tokens = self._train.target_tokens(batches)
-        total = torch.zeros(1, device=self.device)
+        totals: Figures = defaultdict(lambda: torch.zeros((), device=self.device))
         self._optimiser.zero_grad()
         for place, lines, weight in self._share_of(batches):
             seed_torch(self.run.seed, self._updates, place)
             self._model.train()
-            loss, (logged, _) = self._loss.for_training(self._model, self._train.sample(lines))
+            loss, figures = self._loss.for_training(self._model, self._train.sample(lines))
             (loss * (weight / tokens)).backward()
-            total += logged * (weight / tokens)
+            for name, value in figures.items():
+                totals[name] += value * (weight / tokens)
 
         trained = [weight for weight in self._weights.values() if weight.grad is not None]
-        self._add_up_over_ranks([total, *(weight.grad for weight in trained)])
+        self._add_up_over_ranks([totals["loss"], *(weight.grad for weight in trained)])
+        # These go apart, since the length of an exchange decides the order of its additions.
+        self._add_up_over_ranks([total for name, total in totals.items() if name != "loss"])
         norm = torch.nn.utils.clip_grad_norm_(trained, self.run.optimiser["clip_norm"] or math.inf)
         if not norm.isfinite():
-            return math.nan
+            return NOT_FINITE
         for group in self._optimiser.param_groups:
             group["lr"] = group["lr_factor"] * self.rate(self._updates)
         self._optimiser.step()
         self._updates += 1
-        return float(total)
+        return {name: float(total) for name, total in totals.items()}
 
     def _add_up_over_ranks(self, tensors: list[Any]) -> None:
         """Replaces each tensor by its sum over the ranks, in one exchange."""
@@ -174,8 +179,8 @@ class AdapterLoop(Loop):
         self._model.eval()
         total = torch.zeros(1, device=self.device)
         for _, lines, weight in self._share_of(self._valid_batches):
-            _, (_, nll) = self._loss.for_validation(self._model, self._valid.sample(lines))
-            total += nll * weight
+            _, figures = self._loss.for_validation(self._model, self._valid.sample(lines))
+            total += figures["nll"] * weight
         self._add_up_over_ranks([total])
         return float(total) / self._valid.target_tokens(self._valid_batches)
 

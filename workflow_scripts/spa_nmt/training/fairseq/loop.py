@@ -13,8 +13,9 @@ from fairseq.data.iterators import GroupedIterator
 
 from spa_nmt.common.artefacts import STATE
 from spa_nmt.models.weights import Checkpoint
+from spa_nmt.training.fairseq.plugin import logged_figures
 from spa_nmt.training.fairseq.setup import build_trainer
-from spa_nmt.training.loop import Loop, progress_after, resumed_progress, run_loop
+from spa_nmt.training.loop import NOT_FINITE, Loop, progress_after, resumed_progress, run_loop
 from spa_nmt.training.loss import Sample
 from spa_nmt.training.progress import Progress
 from spa_nmt.training.run import Run
@@ -80,22 +81,22 @@ class FairseqLoop(Loop):
         self.trainer.begin_epoch(self.batches.epoch)
         return ((samples, updates.has_next()) for samples in updates)
 
-    def _step(self, batches: list[Sample]) -> float | None:
+    def _step(self, batches: list[Sample]) -> dict[str, float] | None:
         """Returns None if fp16 overflowed, and fairseq has lowered the loss scale instead."""
         try:
             logged = self.trainer.train_step(batches, raise_oom=True)
         except FloatingPointError:
-            return math.nan
+            return NOT_FINITE
         except (StopIteration, AssertionError, RuntimeError) as error:
             # Two of fairseq's own handlers fail. Its search for the first NaN does so on a current
             # torch, and after an overflow it reaches for a GPU, whether or not there is one.
             if isinstance(error.__context__, FloatingPointError):
-                return math.nan
+                return NOT_FINITE
             if isinstance(error.__context__, OverflowError):
                 self.trainer.zero_grad()
                 return None
             raise
-        return None if logged is None else float(logged["loss"])
+        return None if logged is None else logged_figures(logged)
 
     def _gpu_bytes(self) -> int:
         """fairseq resets torch's peak after each update, but first logs the GiB left free."""
@@ -107,7 +108,7 @@ class FairseqLoop(Loop):
         with metrics.aggregate(new_root=True) as totals:
             for sample in batches.next_epoch_itr(shuffle=False, set_dataset_epoch=False):
                 self.trainer.valid_step(sample)
-        return float(totals.get_smoothed_values()["nll_loss"])
+        return logged_figures(totals.get_smoothed_values())["nll"]
 
     def _checkpoint(self) -> Checkpoint:
         trained = {

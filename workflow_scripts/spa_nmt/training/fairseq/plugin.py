@@ -1,6 +1,6 @@
 """What we add to fairseq: a scheduler, a dataset with stored predictions, and a criterion."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from fairseq import metrics
@@ -12,6 +12,8 @@ from torch import Tensor
 
 from spa_nmt.students.store.reader import Store
 from spa_nmt.training.loss import Sample, SampleLoss
+
+_FIGURE = "spa_"  # tells an objective's figures from all else that fairseq logs
 
 
 @register_lr_scheduler("spa", dataclass=FairseqDataclass)
@@ -49,6 +51,15 @@ class WithPredictions(BaseWrapperDataset):
         return {**batch, "stored": self.store.read(batch["id"].numpy())}
 
 
+def logged_figures(logged: Mapping[str, Any]) -> dict[str, float]:
+    """Picks the objective's figures, as means over tokens, out of fairseq's log of some steps."""
+    return {
+        name.removeprefix(_FIGURE): float(value)
+        for name, value in logged.items()
+        if name.startswith(_FIGURE)
+    }
+
+
 class SpaCriterion(FairseqCriterion):
     """A `SampleLoss` in the form that fairseq expects. Saved states hold this class's name."""
 
@@ -60,11 +71,11 @@ class SpaCriterion(FairseqCriterion):
         self, model: Any, sample: Sample, reduce: bool = True
     ) -> tuple[Tensor, int, dict[str, Any]]:
         compute = self._loss.for_training if self.training else self._loss.for_validation
-        loss, (logged_loss, nll) = compute(model, sample)
+        loss, figures = compute(model, sample)
         tokens = sample["ntokens"]
         logged = {
-            "loss": logged_loss,
-            "nll_loss": nll,
+            "loss": figures["loss"],  # fairseq warns if it has no figure of this name
+            **{_FIGURE + name: value for name, value in figures.items()},
             "ntokens": tokens,
             "sample_size": tokens,
             "nsentences": sample["nsentences"],
@@ -75,7 +86,8 @@ class SpaCriterion(FairseqCriterion):
     def reduce_metrics(logging_outputs: list[dict[str, Any]]) -> None:
         """Logs the losses for each token and in nats, where fairseq's own criteria log bits."""
         tokens = sum(output.get("ntokens", 0) for output in logging_outputs)
-        for name in ("loss", "nll_loss"):
+        names = {name for output in logging_outputs for name in output if name.startswith(_FIGURE)}
+        for name in ("loss", *sorted(names)):
             total = sum(output.get(name, 0) for output in logging_outputs)
             metrics.log_scalar(name, total / max(tokens, 1), tokens)
 
