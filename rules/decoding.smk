@@ -63,12 +63,28 @@ rule calibrate:
     shell: stage("models:calibrate")
 
 
+rule check_student:
+    """Set a student's KU against its teacher's, on its translations of the validation set."""
+    input:
+        checkpoints=made_by(*MODEL_RULES),
+        teachers=made_by(*MODEL_RULES),
+        vocabulary=made_by("vocabulary"),
+        valid=made_by("decode"),
+    output: flow.folder("check_student", leaves=[])
+    log: flow.log()
+    benchmark: flow.benchmark()
+    threads: flow.threads("check_student")
+    resources: mem_mb=16000, runtime=30, gpu=flow.gpus("check_student"), nodes=1
+    shell: stage("checking:check_student")
+
+
 rule bundle:
     """Write a folder that translates by itself. docs/formats.md lists its files."""
     input:
         checkpoints=made_by(*MODEL_RULES),
         vocabulary=made_by("vocabulary"),
         calibration=made_by("calibrate"),
+        check=made_by("check_student"),
         validation=made_by("read_set", "decode"),
     output: f"{flow.root}/{BUNDLE}"
     log: flow.log(BUNDLE)

@@ -12,6 +12,7 @@ for name, table in TABLES.items():
         input:
             records=made_by("decode"),
             calibration=made_by("calibrate"),
+            checks=made_by("check_student"),
             scores=made_by("score"),
             sets=made_by("read_set", "describe_set", "read_labels"),
             corpus=made_by("merge"),
@@ -39,6 +40,7 @@ rule write_report:
         tables=made_by(*(f"tabulate_{name}" for name in TABLES)),
         records=made_by("decode"),
         calibration=made_by("calibrate"),
+        checks=made_by("check_student"),
         sets=made_by("read_set"),
         corpus=made_by("vocabulary", "merge"),
         models=made_by(*MODEL_RULES),
@@ -83,6 +85,7 @@ rule write_archive:
         hypotheses=made_by("write_hypotheses"),
         records=made_by("decode"),
         calibration=made_by("calibrate"),
+        checks=made_by("check_student"),
         scores=made_by("score"),
         sets=made_by("read_set", "describe_set", "read_labels"),
         corpus=made_by("vocabulary", "merge"),

@@ -99,3 +99,22 @@ def test_the_estimate_of_a_searchs_memory_covers_its_cache(tokenizer):
     tensors = [*cache._layers, cache._ancestors, *memory.source.keys_values]
     held = sum(tensor.nbytes for tensor in tensors)
     assert held < network.search_bytes(20, 70, 4) < 4 * held
+
+
+def test_the_shares_of_scales_at_each_limit_are_those_of_each_sentence_alone(tokenizer):
+    bundle = odd_bundle(tokenizer, 1)
+    bundle.members[0].weights["decoder.scale_head.weight"] *= 6
+    targets = random_sentences(len(SOURCES), SIZE)[::-1]
+    network = bundle.members[0].network(torch.device("cpu"))
+    states = [
+        network.force(network.encode(network.pad([source])), network.pad([target]))
+        for source, target in zip(SOURCES, targets, strict=True)
+    ]
+    log_scales = network.raw_scale(torch.cat(states)).clamp(-7, 2)
+    expected = [(log_scales == limit).float().mean().item() for limit in (-7, 2)]
+    assert 0.01 < expected[0] < expected[1] < 0.9
+
+    backend = Translator(bundle, "cpu", backend="torch", batch_tokens=40).decoder
+    assert backend.limit_shares(SOURCES, targets) == pytest.approx(expected, abs=1e-3)
+    dirichlet = Translator(odd_bundle(tokenizer, 1, "dirichlet"), "cpu", backend="torch").decoder
+    assert dirichlet.limit_shares(SOURCES, targets) is None

@@ -64,6 +64,8 @@ def test_a_language_model_through_all_of_spa_with_a_kill(llm_workspace, adapter_
     loss = -sum(row["log_prob"] for row in rows) / sum(len(row["tokens"]) for row in rows)
     assert loss == pytest.approx(space.read("models/refit-*/result.json")["valid_nll"], abs=1e-3)
     assert loss < 3.5  # guessing gives 6
+    check = space.read("bundles/spa_laplace_refit/seed1/bundle.json")["about"]["student_check"]
+    assert check["ku_ratio"] > 0 and check["scales_at_limit"] is not None
 
     prompted = ("-m", "results/toy/bundles/standard/seed1", "-i", "test.en", "--format", "jsonl")
     rows = json_rows(space.command("translate", *prompted, "--no-split", "--no-markup"))

@@ -12,6 +12,7 @@ import subprocess
 import zipfile
 from fnmatch import fnmatch
 
+import numpy as np
 import pytest
 import yaml
 
@@ -171,6 +172,55 @@ def test_the_overview_and_the_claims_agree_with_the_other_tables(space):
     )
 
 
+def test_each_student_has_the_checks_that_apply_in_the_table_the_status_and_its_bundle(space):
+    rows = {row["system"]: row for row in space.table("quality")}
+    with_scales = {"spa_gaussian", "spa_laplace", "spa_laplace_refit", "logistic"}
+    with_ku = with_scales | {"spa_dirichlet"}
+    assert {name for name in rows if rows[name]["scales_at_limit"]} == with_scales
+    for figure in ("ku_ratio", "ku_correlation"):
+        assert {name for name in rows if rows[name][figure]} == with_ku
+
+    status = space.command("status")
+    status_cells = {row[0]: row[6:] for row in markdown_rows(status)[1:]}
+    assert {name for name in rows if any(status_cells[name])} == with_ku
+    for name in with_ku:
+        check = space.read(f"bundles/{name}/seed1/bundle.json")["about"]["student_check"]
+        assert check["ku_ratio"] == pytest.approx(float(rows[name]["ku_ratio"]), rel=1e-5)
+        assert status_cells[name][1] == f"{check['ku_correlation']:.2f}"
+        is_faulty = bool(check["fault"])
+        warning = f"{name}, seed 1 fails its check"
+        assert bool(rows[name]["check_fault"]) == (warning in status) == is_faulty
+        assert (warning in (space.results / "headline.md").read_text()) == is_faulty
+
+
+def test_a_check_agrees_with_what_the_two_bundles_say_of_the_students_translations(space):
+    def rows_of(system, command, *options):
+        bundle = f"results/toy/bundles/{system}/seed1"
+        output = space.folder.parent / f"{system}.jsonl"
+        space.command(command, "-m", bundle, *options, "-o", output)
+        return [json.loads(line) for line in output.read_text().splitlines()]
+
+    student = rows_of("spa_laplace", "translate", "-i", "valid.en")
+    translations = space.folder.parent / "student.de"
+    toy.write_lines(translations, [row["translation"] for row in student])
+    teacher = rows_of(
+        "snapshot_ensemble", "score", "--source", "valid.en", "--translation", translations
+    )
+    student_ku, teacher_ku = (
+        [row["knowledge_uncertainty"] for row in rows] for rows in (student, teacher)
+    )
+    check = space.read("systems/spa_laplace/seed1/check/result.json")
+    assert check["ku_ratio"] == pytest.approx(sum(student_ku) / sum(teacher_ku), rel=1e-2)
+    correlation = np.corrcoef(np.argsort(np.argsort([student_ku, teacher_ku])))[0, 1]
+    assert check["ku_correlation"] == pytest.approx(correlation, abs=0.02)
+
+
+def test_tensorboard_names_each_run_by_its_system(space):
+    names = {path.name.rpartition("-")[0] for path in (space.results / "tensorboard").iterdir()}
+    assert {"spa_laplace-seed1", "spa_gaussian-seed1-lambda0.5-mu0.001", "logistic-seed1"} <= names
+    assert "snapshot_ensemble-seed1-cycle2" in names
+
+
 def test_snapshots_sit_at_the_minima_of_the_logged_rate(space):
     cycles = [
         json.loads(path.read_text())
@@ -286,7 +336,7 @@ def test_folders_and_logs_are_found_by_system_seed_and_set(space):
     assert all(path.exists() for path in (space.results / "systems").rglob("*"))
     rows = markdown_rows(space.command("status"))[1:]
     assert [row[:3] for row in rows] == [[name, "1", "done"] for name in (*SYSTEMS, "logistic")]
-    assert all(path and (space.folder / path).exists() for row in rows for path in row[3:])
+    assert all(path and (space.folder / path).exists() for row in rows for path in row[3:6])
 
 
 def test_snakemakes_report_holds_the_tables_and_figures_and_each_job_its_benchmark(twin):
@@ -376,7 +426,7 @@ def test_forcerun_takes_the_alias_of_the_training_rules(space):
     assert trainings(pending) == len(list(space.results.glob("models/*")))
 
 
-ONE_STUDENT = {"train_student": 1, "decode": 3, "score": 1, "calibrate": 1}
+ONE_STUDENT = {"train_student": 1, "decode": 3, "score": 1, "calibrate": 1, "check_student": 1}
 
 
 @pytest.mark.parametrize(

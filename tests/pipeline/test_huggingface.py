@@ -92,6 +92,9 @@ def test_a_head_from_source_text_alone_leaves_the_model_as_it_is(workspace, hub_
     )
     assert all((with_head[name] == weight).all() for name, weight in start.items())
     assert with_head["decoder.scale_head.weight"].any()
+    # Its check needs no references.
+    check = space.read("bundles/spa_head/seed1/bundle.json")["about"]["student_check"]
+    assert check["is_refitted"] and check["ku_ratio"] > 0
     texts = {(space.results / f"hypotheses/{name}/seed1/test.txt").read_text() for name in systems}
     assert len(texts) == 1
     rows = detection_rows(space)

@@ -15,12 +15,19 @@ def test_a_version_1_results_folder_retrains_nothing_and_gives_equal_tables(tmp_
         archive.extractall(tmp_path, filter="data")
     tables = {path: path.read_text() for path in space.results.glob("tables/*.tsv")}
     assert set(space.pending()) == {
+        "check_student",
+        "bundle",
         "write_report",
         "write_hypotheses",
         *(f"tabulate_{path.stem}" for path in tables),
     }
     space.run()
     assert len(tables) == 7
+    checked = [row for row in space.table("quality") if row["ku_ratio"]]
+    assert checked
+    for row in checked:
+        about = space.read(f"bundles/{row['system']}/seed1/bundle.json")["about"]
+        assert about["student_check"]["ku_ratio"] == pytest.approx(float(row["ku_ratio"]), rel=1e-5)
     for path, text in tables.items():  # a later release may add columns at the right
         for old, new in zip(text.splitlines(), path.read_text().splitlines(), strict=True):
             assert f"{new}\t".startswith(f"{old}\t")

@@ -247,9 +247,9 @@ def _clean(options: argparse.Namespace) -> None:
 
 def _status(options: argparse.Namespace) -> None:
     plan, _ = _plan_and_targets(options)
-    from spa_nmt.pipeline.run.status import status_table
+    from spa_nmt.pipeline.run.status import status_text
 
-    print(status_table(plan).markdown(), end="")
+    print(status_text(plan), end="")
 
 
 def _tables(options: argparse.Namespace) -> None:

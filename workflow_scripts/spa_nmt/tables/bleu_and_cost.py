@@ -1,4 +1,7 @@
-"""The table called `quality`: each system's BLEU and chrF, its size, and its training time."""
+"""The table called `quality`: each system's BLEU and chrF, its size, and its training time.
+
+Beside those stands each student's check against its teacher.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -12,6 +15,13 @@ from spa_nmt.evaluation.bootstrap import two_std
 from spa_nmt.tables.baseline import baseline_inputs, lead_heading, lead_text, paired_columns
 from spa_nmt.tables.grids import Grid, amount, grouped, listed, number
 from spa_nmt.tables.protocols import Experiment, Inputs, Task
+from spa_nmt.tables.student_check import (
+    FIGURES,
+    StudentCheck,
+    check_inputs,
+    figure_cells,
+    mean_figure,
+)
 from spa_nmt.tables.table import MeanRow, SeedColumns, Table
 from spa_nmt.tables.translations import (
     Runs,
@@ -49,6 +59,10 @@ class Row(MeanRow):
     chrf_2std: float | None
     chrf_signature: str
     baseline: str | None = None
+    ku_ratio: float | None
+    ku_correlation: float | None
+    scales_at_limit: float | None
+    check_fault: str | None
 
 
 def inputs(experiment: Experiment) -> Inputs:
@@ -58,6 +72,7 @@ def inputs(experiment: Experiment) -> Inputs:
         "systems": {name: translation_inputs(experiment, name) for name in experiment.compare},
         "k": {name: experiment.systems[name].get("k") for name in experiment.compare},
         "standard": [model.checkpoints[0] for model in experiment.runs("standard")],
+        "checks": check_inputs(experiment),
         **baseline_inputs(experiment),
         **experiment.evaluation("bootstrap"),
     }
@@ -86,6 +101,24 @@ def _cost_columns(task: Task, system: str, runs: Runs) -> dict[str, Any]:
     }
 
 
+def _checks_of(task: Task, system: str) -> list[StudentCheck]:
+    jobs = task.get("checks", {}).get(system, [])  # An archive may be older than the checks.
+    return [StudentCheck.read(task.result(job)) for job in jobs]
+
+
+def _faults_text(checks: list[StudentCheck]) -> str | None:
+    """Names the seeds that have each fault, unless all do."""
+    seeds_by_verdict: dict[str, list[str]] = {}
+    for seed, check in enumerate(checks, 1):
+        if fault := check.fault():
+            seeds_by_verdict.setdefault(fault.verdict, []).append(str(seed))
+    texts = [
+        verdict if len(seeds) == len(checks) else f"{verdict} (seed {', '.join(seeds)})"
+        for verdict, seeds in seeds_by_verdict.items()
+    ]
+    return "; ".join(texts) or None
+
+
 def rows(task: Task) -> Iterator[Row]:
     baseline = task["baseline"]
     costs = {system: _cost_columns(task, system, runs) for system, runs in task["systems"].items()}
@@ -102,6 +135,8 @@ def rows(task: Task) -> Iterator[Row]:
                 chrf.corpus_score(translations(task, run["records"][test_set]), None).score
                 for run in runs
             ]
+            checks = _checks_of(task, system)
+            checked = {name: [getattr(check, name) for check in checks] for name in FIGURES}
             yield Row(
                 system=system,
                 test_set=test_set,
@@ -120,10 +155,15 @@ def rows(task: Task) -> Iterator[Row]:
                 chrf=float(np.mean(chrf_by_seed)),
                 chrf_2std=two_std(chrf_by_seed),
                 chrf_signature=str(chrf.get_signature()),
+                ku_ratio=mean_figure(checked["ku_ratio"]),
+                ku_correlation=mean_figure(checked["ku_correlation"]),
+                scales_at_limit=mean_figure(checked["scales_at_limit"]),
+                check_fault=_faults_text(checks),
                 by_seed={
                     "bleu": bleus[system].by_seed,
                     "cross_bleu": cross_bleus,
                     "chrf": chrf_by_seed,
+                    **(checked if checks else {}),
                 },
             )
 
@@ -142,6 +182,19 @@ def _line(row: Row, over_lead: str) -> dict[str, str]:
     }
 
 
+def _check_grids(rows: list[Row]) -> list[Grid]:
+    """A system's check is the same in the rows of every test set."""
+    lines = []
+    for system, (row, *_) in grouped(rows, "system"):
+        cells = figure_cells(row.ku_ratio, row.ku_correlation, row.scales_at_limit)
+        if any(cells.values()):
+            lines.append({"System": system, **cells, "Fault": row.check_fault or ""})
+    if not lines:
+        return []
+    grid = listed("Each student against its teacher, on the validation set", lines)
+    return [replace(grid, name="student_checks", secondary=("Fault",))]
+
+
 def layout(rows: list[Row]) -> list[Grid]:
     over_lead = lead_heading(rows)
     not_in_paper = ("95% interval", over_lead, "chrF")
@@ -149,8 +202,8 @@ def layout(rows: list[Row]) -> list[Grid]:
     for test_set, group in grouped(rows, "test_set"):
         grid = listed(f"Quality on {test_set}", [_line(row, over_lead) for row in group])
         grids.append(replace(grid, name=test_set, secondary=not_in_paper))
-    return grids
+    return grids + _check_grids(rows)
 
 
-SEED_COLUMNS = SeedColumns(("system", "test_set"), ("bleu", "cross_bleu", "chrf"))
+SEED_COLUMNS = SeedColumns(("system", "test_set"), ("bleu", "cross_bleu", "chrf", *FIGURES))
 TABLE = Table("quality", Row, inputs, rows, layout, seed_columns=SEED_COLUMNS)

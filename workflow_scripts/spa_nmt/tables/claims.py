@@ -46,19 +46,12 @@ class Row(MeanRow):
     verdict: str
 
 
-def _teacher_of(experiment: Experiment, name: str) -> str | None:
-    system = experiment.systems[name]
-    if system["kind"] == "refit":  # it learns from the teacher of the student that it starts from
-        system = experiment.systems[system["start"]]
-    return system.get("teacher")
-
-
 def inputs(experiment: Experiment) -> Inputs:
     runs = {name: experiment.runs(name) for name in experiment.compare}
     lineages = {name: experiment.lineage(name) for name in experiment.compare}
     teachers = {}
     for name in experiment.compare:
-        teacher = _teacher_of(experiment, name)
+        teacher = experiment.teacher_of(name)
         if teacher:
             teachers[name] = teacher
             runs[teacher] = experiment.runs(teacher)

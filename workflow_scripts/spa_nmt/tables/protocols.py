@@ -71,6 +71,9 @@ class ModelPlanner(Protocol):
 
     def calibration(self, model: Any, /) -> Ref: ...
 
+    def student_check(self, system: str, seed: int, /) -> Ref | None:
+        """The job that sets a student against its teacher, if the system has such a check."""
+
     def against_start(self, system: str, seed: int, /) -> Inputs:
         """The validation records of a student and of the pretrained model that it started from."""
 
@@ -113,6 +116,9 @@ class Experiment(Protocol):
 
     def can(self, system: str, ability: str, /) -> bool:
         """Whether the system's student class declares this ability."""
+
+    def teacher_of(self, system: str, /) -> str | None:
+        """The system that teaches this one, if any does."""
 
     def runs(self, system: str, **changes: Any) -> Sequence[Model]:
         """The system's model at each of its seeds."""

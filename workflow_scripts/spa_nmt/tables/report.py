@@ -20,6 +20,7 @@ from spa_nmt.tables.protocols import Experiment, Inputs, Ref, Task
 from spa_nmt.tables.provenance import package_versions, shown_config
 from spa_nmt.tables.registry import TABLES
 from spa_nmt.tables.regression import START, STUDENT, loss_warning, validation_bleu
+from spa_nmt.tables.student_check import StudentCheck, check_inputs, warnings_of
 from spa_nmt.translate.measuring import make_row
 from spa_nmt.translate.rows import Row
 from spa_nmt.uncertainty.calibration import load_fitted
@@ -64,6 +65,7 @@ def inputs(experiment: Experiment, tables: dict[str, Ref]) -> Inputs:
     """Plans what the report reads, given the job of each table that it shows."""
     return {
         **_student_inputs(experiment),
+        "checks": check_inputs(experiment),
         "tables": tables,
         "config": shown_config(experiment.config),
         "corpus": experiment.data.corpus,
@@ -162,6 +164,8 @@ def write(task: Task) -> None:
 
     losses = [loss_warning(label, scores) for label, scores in student_bleus.items()]
     warnings = [warning for warning in losses if warning]
+    for system, jobs in task["checks"].items():
+        warnings += warnings_of(system, [StudentCheck.read(task.result(job)) for job in jobs])
     if corpus:
         max_dropped = config["text"]["max_dropped"]
         warnings += filter_warnings(corpus["sentences"], corpus["dropped"], max_dropped)

@@ -23,7 +23,7 @@ from spa_nmt.backends.kept_records import resumable
 from spa_nmt.backends.sampling import sample_seeds, with_consensus
 from spa_nmt.backends.torch.drawing import GumbelNoise
 from spa_nmt.backends.torch.forcing import forced_log_probs
-from spa_nmt.backends.torch.measuring import token_measures
+from spa_nmt.backends.torch.measuring import shares_at_limits, token_measures
 from spa_nmt.backends.torch.search import Measure, SearchResult, beam_search, sample_search
 from spa_nmt.common.errors import SpaError
 from spa_nmt.evaluation.bleu import bleu_metric
@@ -115,6 +115,23 @@ class Decoder(Backend):
 
         for window in spans(len(sources), ENCODED_AT_ONCE):
             yield from self._in_batches(read, sources[window])
+
+    def limit_shares(self, sources: list[Ids], targets: list[Ids]) -> tuple[float, float] | None:
+        """Returns the shares of the targets' scales that are at the lower and at the upper limit.
+
+        A model without a scale head has none.
+        """
+        network = self._networks[0]
+        if not network.has_scale:
+            return None
+
+        def measure(batch: list[Ids], batch_targets: list[Ids]) -> list[np.ndarray]:
+            states = network.force(network.encode(self._pad(batch)), self._pad(batch_targets))
+            target_ends = np.cumsum([len(ids) for ids in batch_targets])
+            return np.split(shares_at_limits(network, states), target_ends[:-1])
+
+        lower, upper = np.concatenate(self._in_batches(measure, sources, targets)).mean(0)
+        return float(lower), float(upper)
 
     # Batches
 

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from spa_nmt.backends.interface import check_finite
+from spa_nmt.common.plugins import LOG_SCALE_RANGE
 from spa_nmt.kernels.tensors import chunk_rows, spans
 from spa_nmt.models.network import Network
 from spa_nmt.students import Student
@@ -34,3 +36,17 @@ def token_measures(
     measures = {name: values.cpu().numpy() for name, values in joined(parts).items()}
     check_finite(*measures.values())
     return measures
+
+
+def shares_at_limits(network: Network, states: Tensor) -> np.ndarray:
+    """Returns, for [n, d] states, the share of classes whose scale is at each limit, [n, 2]."""
+    lowest, highest = LOG_SCALE_RANGE
+    parts = []
+    for chunk in spans(
+        len(states), chunk_rows(network.vocabulary_size, network.device, small=True)
+    ):
+        raw_scale = network.raw_scale(states[chunk])
+        assert raw_scale is not None
+        counts = torch.stack([(raw_scale <= lowest).sum(1), (raw_scale >= highest).sum(1)], 1)
+        parts.append(counts.cpu().numpy() / raw_scale.shape[1])
+    return np.concatenate(parts)

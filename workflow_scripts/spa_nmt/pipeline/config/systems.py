@@ -72,6 +72,14 @@ def usual_comparison(config: Config, variants: list[str]) -> list[str]:
     return names
 
 
+def teacher_of(systems: Systems, name: str) -> str | None:
+    """A refit learns from the teacher of the student that it starts from."""
+    system = systems[name]
+    if system["kind"] == "refit":
+        system = systems[system["start"]]
+    return system.get("teacher")
+
+
 def _built_in_systems(config: Config) -> Systems:
     rates = rates_for(config, config["model"]["size"])
     schedule = picked(config["training"], (*SCHEDULE_KEYS, "patience"))

@@ -1,4 +1,4 @@
-"""Plans the jobs that use a finished model: decoding, scoring and calibration."""
+"""Plans the jobs that use a finished model: decoding, scoring, calibration and checking."""
 
 from dataclasses import replace
 
@@ -70,6 +70,23 @@ class DecodingJobs:
         label = f"calibrate {model.owner.label}"
         job = self._graph.add("calibrate", _folder_stem(model), label, settings)
         return self._graph.link(model.owner.link("calibrate"), job)
+
+    def _check_against(self, student: Model, teacher: Model, is_refitted: bool) -> Ref:
+        """Plans the comparison of the two on the student's translations of the validation set."""
+        own = self.assembly(student)
+        teachers = self.assembly(teacher)
+        settings = {
+            **own,
+            "plugins": sorted({*own["plugins"], *teachers["plugins"]}),
+            "teachers": teachers["checkpoints"],
+            "teacher_decoding": teachers["decoding"],
+            "valid": self.records(student, "valid"),
+            "is_refitted": is_refitted,
+        }
+        name = student.owner.label
+        stem = _folder_stem(student)
+        job = self._graph.add("check_student", stem, f"check {name}", settings, student=name)
+        return self._graph.link(student.owner.link("check"), job)
 
     def _encoder_setting(self, model: Model) -> Config:
         """Plans the fit that the `encoder` recipe of ood_score measures sources against.

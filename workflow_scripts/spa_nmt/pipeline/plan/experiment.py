@@ -5,6 +5,7 @@ from typing import Any
 from spa_nmt.common.errors import SpaError
 from spa_nmt.pipeline.config.basics import Config, picked
 from spa_nmt.pipeline.config.inputs import has_references
+from spa_nmt.pipeline.config.systems import teacher_of
 from spa_nmt.pipeline.plan.data_jobs import DataJobs
 from spa_nmt.pipeline.plan.graph import Graph, Ref
 from spa_nmt.pipeline.plan.model import Model
@@ -30,6 +31,9 @@ class Experiment:
     def can(self, system: str, ability: str) -> bool:
         """Says whether a system's student has an ability, such as `has_scale`."""
         return self.models.abilities[self.systems[system]["student"]][ability]
+
+    def teacher_of(self, system: str) -> str | None:
+        return teacher_of(self.systems, system)
 
     def runs(self, system: str, **changes: Any) -> list[Model]:
         """Returns the system's model for each of its seeds."""

@@ -6,6 +6,7 @@ from typing import Any
 from spa_nmt.common.artefacts import MANIFEST
 from spa_nmt.pipeline.config.basics import Config
 from spa_nmt.pipeline.config.inputs import has_references
+from spa_nmt.pipeline.config.systems import teacher_of
 from spa_nmt.pipeline.plan.data_jobs import DataJobs
 from spa_nmt.pipeline.plan.decoding_jobs import DecodingJobs
 from spa_nmt.pipeline.plan.graph import Graph, Ref
@@ -58,6 +59,15 @@ class ModelJobs(DecodingJobs):
         }
         return {"validation": validation}
 
+    def student_check(self, name: str, seed: int) -> Ref | None:
+        """Plans a student's check against its teacher. A categorical one has nothing to check."""
+        teacher = teacher_of(self._config["systems"], name)
+        model = self.model(name, seed)
+        if teacher is None or model.student == "categorical":
+            return None
+        is_refitted = self._config["systems"][name]["kind"] in ("refit", "head")
+        return self._check_against(model, self.model(teacher, seed), is_refitted)
+
     def bundle(self, name: str, seed: int) -> Ref:
         model = self.model(name, seed)
         settings = {
@@ -66,6 +76,8 @@ class ModelJobs(DecodingJobs):
             "about": {"experiment": self._config["name"], "system": name, "seed": seed},
             **self.against_start(name, seed),
         }
+        if check := self.student_check(name, seed):
+            settings["check"] = check
         manifest = f"bundles/{name}/seed{seed}/{MANIFEST}"
         job = self._graph.publish("bundle", manifest, f"bundle {model.owner.label}", settings)
         return self._graph.link(model.owner.link("bundle"), job)

@@ -20,9 +20,10 @@ GPU_RULES = (
     "decode",
     "score",
     "calibrate",
+    "check_student",
 )
 # On a cluster, several jobs of one of these rules share a submission.
-SHORT_RULES = ("fit_encoder", "decode", "score", "calibrate", "bundle")
+SHORT_RULES = ("fit_encoder", "decode", "score", "calibrate", "check_student", "bundle")
 THREADED_LIBRARIES = ("OMP", "MKL", "OPENBLAS")  # each is told a rule's threads by a variable
 # Other names for rules, in profiles and in Snakemake's options. The more general come first.
 ALIASES = {"gpu_jobs": GPU_RULES, "train": TRAINING_RULES, "adopt": ("import_model",)}
@@ -45,6 +46,7 @@ FOLDER_RULES = {
     "score": FolderRule("scores/", 1),
     "select": FolderRule("selection/", 1),
     "calibrate": FolderRule("calibration/", 1),
+    "check_student": FolderRule("checks/", 1),
 }
 # The other rules publish: bundles, tables and the report have names that people can guess.
 # Snakemake makes one again when its job's key changes, and this version is part of that key.

@@ -135,7 +135,7 @@ class Estimator:
         if job.rule in ("store", "self_translate") and "shard" in settings:
             _, shard_count = settings["shard"]
             return corpus_tokens / shard_count
-        if job.rule in ("decode", "score"):
+        if job.rule in ("decode", "score", "check_student"):
             return self._set_tokens()
         return 0
 
@@ -163,6 +163,8 @@ class Estimator:
             return self._training_passes(settings)
         if job.rule == "store":
             return len(settings["teachers"])
+        if job.rule == "check_student":  # the student runs for its KU, and again for its scales
+            return 2 + len(settings["teachers"])
         if job.rule == "self_translate":
             return settings["decoding"]["beam"]
         if job.rule in ("decode", "score"):

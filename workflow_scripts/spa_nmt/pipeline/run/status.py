@@ -6,11 +6,13 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from spa_nmt.common.artefacts import FAILURE, HEADLINE, INTERRUPTED
+from spa_nmt.common.files import read_json
 from spa_nmt.common.progress import log
-from spa_nmt.pipeline.plan.folders import LOCK
+from spa_nmt.pipeline.plan.folders import LOCK, RESULT
 from spa_nmt.pipeline.plan.graph import Job, Plan
 from spa_nmt.tables import TABLES
 from spa_nmt.tables.grids import Grid
+from spa_nmt.tables.student_check import StudentCheck, figure_cells
 
 # A system's state is the first of these that one of its jobs has.
 STATES = ("failed", "running", "waiting", "done")
@@ -44,10 +46,31 @@ def _state(plan: Plan, job: Job) -> str:
     return "failed" if was_killed and not _is_locked(plan.root) else "waiting"
 
 
-def status_table(plan: Plan) -> Grid:
+def status_text(plan: Plan) -> str:
+    """Returns a table with a row for each seed of each system, and any warnings of their checks."""
     header = ["System", "Seed", "State", "Checkpoint", "Log", "Bundle"]
-    rows = [_status_row(plan, plan.graph.jobs[name]) for name in plan.targets["bundles"]]
-    return Grid(f"The systems of {plan.config['name']}", header, rows, len(header))
+    no_figures = figure_cells(None, None, None)
+    rows = []
+    warnings = []
+    for name in plan.targets["bundles"]:
+        bundle = plan.graph.jobs[name]
+        row = _status_row(plan, bundle)
+        figures = no_figures
+        if check := _finished_check(plan, bundle):
+            figures = figure_cells(check.ku_ratio, check.ku_correlation, check.scales_at_limit)
+            system, seed, *_ = row
+            warnings.append(check.warning(f"{system}, seed {seed}"))
+        rows.append([*row, *figures.values()])
+    grid = Grid(f"The systems of {plan.config['name']}", [*header, *no_figures], rows, len(header))
+    return grid.markdown() + "".join(f"\n{warning}\n" for warning in warnings if warning)
+
+
+def _finished_check(plan: Plan, bundle: Job) -> StudentCheck | None:
+    name = bundle.settings.get("check")
+    if name is None or not plan.is_done(plan.graph.jobs[name]):
+        return None
+    result = plan.root / name / RESULT
+    return StudentCheck.read(read_json(result)) if result.exists() else None
 
 
 def _status_row(plan: Plan, bundle: Job) -> list[str]:
@@ -107,7 +130,7 @@ def show_results(plan: Plan, targets: Collection[str]) -> None:
         if headline.exists():
             print(f"\n{headline.read_text()}\nReport: {plan.root / 'report.html'}", flush=True)
         return
-    print(f"\n{status_table(plan).markdown()}", flush=True)
+    print(f"\n{status_text(plan)}", flush=True)
     for name in TABLES:
         markdown = plan.root / "tables" / f"{name}.md"
         if name in targets and markdown.exists():

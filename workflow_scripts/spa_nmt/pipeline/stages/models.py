@@ -1,6 +1,7 @@
 """The stages that use a finished model: they import, decode, score, calibrate and bundle."""
 
 from collections.abc import Iterable
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
@@ -29,6 +30,7 @@ from spa_nmt.pipeline.stages.finite import check_finite, finite_records
 from spa_nmt.pipeline.stages.task import Result, Task, check_unchanged
 from spa_nmt.records import Record, save_records
 from spa_nmt.tables.regression import loss_warning, validation_bleu
+from spa_nmt.tables.student_check import StudentCheck
 from spa_nmt.translate.translator import Translator
 from spa_nmt.uncertainty.calibration import Calibration, TrainingText, load_fitted
 from spa_nmt.uncertainty.distance import EncoderGaussian
@@ -175,6 +177,10 @@ def bundle(task: Task) -> None:
         warning = loss_warning(task.job.label, scores)
         if warning and not task.is_preflight:
             log.warning(warning)
+    if task.get("check"):
+        check = StudentCheck.read(task.result(task["check"]))
+        fault = check.fault()
+        model.about["student_check"] = {**asdict(check), "fault": fault and fault.explanation}
     # A calibration that the workflow did not make is the user's own, and the new bundle keeps it.
     made_by_workflow = {file_hash(path) for path in task.root.glob(f"calibration/*/{CALIBRATION}")}
     model.save(task.folder.parent, made_by_workflow)
