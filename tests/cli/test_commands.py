@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -47,7 +48,7 @@ def test_n_lines_in_give_n_rows_out(spa, bundles, tmp_path):
     assert not any("@@" in row["translation"] for row in rows)
     assert rows[0]["ood_score"] is rows[0]["flagged"] is None and "spa calibrate" in messages
     assert spa("translate", "-m", bundles / "post", "-i", path)[1].split("\n")[:-1] == [
-        row["translation"].replace("\r", " ") for row in rows
+        re.sub("[\r\f\x85\u2028]", " ", row["translation"]) for row in rows
     ]
     for name, lines in (("tsv", 9), ("jsonl", 8)):
         assert (
@@ -116,6 +117,7 @@ def test_failures_lose_nothing(spa, export, plain, bundles, tmp_path):
         plain / "valid.de",
         "-o",
         kept,
+        "--overwrite",
     )
     assert status == 1 and "has 25 lines but" in message
     assert (

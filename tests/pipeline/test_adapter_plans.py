@@ -172,7 +172,7 @@ def test_a_preflight_keeps_the_adapters_and_every_kind_of_job(plan_with):
     small = make_preflight_plan(real)
     assert {job.rule for job in small.jobs_for("all")} == {job.rule for job in real.jobs_for("all")}
     adapted = job_at(small, "adapted/seed1/train").settings
-    assert (adapted["adapter"]["rank"], adapted["schedule"]["epochs"]) == (8, 1)
+    assert (adapted["adapter"]["rank"], adapted["schedule"]["epochs"]) == (8, 2)
     assert len(folders(small, "train_standard")) == 2
 
 
@@ -193,7 +193,7 @@ def test_the_7b_preset_is_sized_without_its_model_but_never_run(plan, tmp_path, 
     (tmp_path / "config.yaml").write_text(preset.replace("Qwen/Qwen2.5", "no/such/model"))
     assert main(["plan", "--profile", str(ROOT / "slurm")]) == 0
     output = capsys.readouterr().out
-    disk = {row[0]: row[3] for row in markdown_rows(output)}
+    disk = {rule: cells[-2] for rule, *cells in markdown_rows(output)}
     # The model has 7.62 billion weights of two bytes, and LoRA of rank 16 has 40.4 million of four.
     assert disk["import_model"] == "15.2 GB" and "an adapter of 161 MB" in output
     for command in ("fetch", "clean", "status"):

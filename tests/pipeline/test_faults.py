@@ -121,6 +121,7 @@ def test_two_ranks_keep_the_effective_batch_and_train_the_same_student(space):
     alone, together = curves
     assert space.read("corpus/data-bin-*/result.json")["sentences"] == 600
     assert (alone["ranks"], together["ranks"], len(together["updates"])) == (1, 2, 3 * 8)
+    assert together["devices"] == alone["devices"]  # or the tables would warn of mixed devices
     for expected, update in zip(alone["updates"], together["updates"], strict=True):
         assert update == pytest.approx(expected, rel=2e-3)
 

@@ -7,6 +7,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from spa_nmt import training
 from spa_nmt.common import slurm
 from spa_nmt.common.artefacts import CURVES, INTERRUPTED, STATE, STOP
@@ -34,9 +36,8 @@ def train(task: Task) -> Result:
     (task.folder / STOP).unlink(missing_ok=True)
     (task.folder / CURVES).unlink(missing_ok=True)
     if slurm_id := os.environ.get("SLURM_JOB_ID"):
-        slurm.call_before_time_limit(
-            slurm_id, (task.folder / STOP).touch
-        )  # every rank looks for it
+        stop_file = task.folder / STOP  # which every rank looks for after each update
+        slurm.call_before_time_limit(slurm_id, stop_file.touch)
     last_save = modification_time(task.folder / STATE)
 
     device = job_device(task)
@@ -46,7 +47,9 @@ def train(task: Task) -> Result:
             "long. Set `training.precision: fp32`."
         )
     ranks = max(1, task.gpus) if device.type == "cuda" else task.config["engine"]["cpu_ranks"]
-    run = _run_of(task, ranks, device_name(device))
+    threads = max(1, task.threads // ranks)
+    torch.set_num_threads(threads)  # a CPU's name has the threads of one rank
+    run = _run_of(task, threads, device_name(device))
     try:
         if ranks > 1:
             _train_under_torchrun(run, ranks)
@@ -61,7 +64,7 @@ def train(task: Task) -> Result:
     return _result(task, curves)
 
 
-def _run_of(task: Task, ranks: int, device_description: str) -> Run:
+def _run_of(task: Task, threads: int, device_description: str) -> Run:
     """Describes the job by paths and values alone, so that each rank can start from that."""
 
     def path_of(key: str) -> str | None:
@@ -92,7 +95,7 @@ def _run_of(task: Task, ranks: int, device_description: str) -> Run:
         plugins=[str(path) for path in task.plugin_paths()],
         device=task.device,
         device_name=device_description,
-        threads=max(1, task.threads // ranks),
+        threads=threads,
         save_seconds=60 * task.config["training"]["save_minutes"],
         label=task.job.label,
         events=str(task.root / "tensorboard" / _run_name(task.job)),
