@@ -14,9 +14,10 @@ from spa_nmt.pipeline.plan.graph import Job
 from spa_nmt.pipeline.plan.rules import GPU_RULES, SHORT_RULES
 from spa_nmt.pipeline.run import batches
 from spa_nmt.pipeline.run.clock import clock_seconds
+from spa_nmt.pipeline.run.cluster.submissions import Submissions
 from spa_nmt.pipeline.run.estimate import Estimator
 from spa_nmt.pipeline.run.launch import plan_for
-from workspace import BIN, markdown_rows
+from workspace import BIN, ROOT, markdown_rows
 
 pytestmark = pytest.mark.driver
 
@@ -164,3 +165,16 @@ def test_a_variant_that_nothing_uses_is_named(plan, monkeypatch):
 )
 def test_the_time_left_is_read_as_squeue_prints_it(printed, seconds):
     assert seconds_in(printed) == seconds
+
+
+def test_version_1_of_the_submissions_opens_and_tells_progress(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    first, second = Submissions(ROOT / "tests" / "formats" / "submissions_v1").by_output.values()
+    assert (first.slurm_id, second.slurm_id, first.attempt) == ("23", "23", 1)
+    output = tmp_path / first.output
+    output.parent.mkdir(parents=True)
+    assert not first.has_made_progress()
+    output.with_name("state.pt").touch()
+    assert first.has_made_progress() and not first.has_finished()
+    output.touch()
+    assert first.has_finished() and not second.has_made_progress()
