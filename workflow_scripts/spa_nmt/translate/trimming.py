@@ -3,6 +3,7 @@
 import re
 
 from spa_nmt.review.checks import run_checks
+from spa_nmt.review.checks.chatbot import has_afterword, without_closing_note
 from spa_nmt.review.findings import Languages
 from spa_nmt.segments.segment import Segment
 
@@ -10,7 +11,7 @@ _CLOSING_QUOTATION = re.compile('["“][^"“”]+["”][.]?$')  # as in: This t
 
 
 def trimmed(source: str, text: str, languages: Languages, is_cut_off: bool) -> str | None:
-    """Returns the text without its preamble, its later lines and its quotation marks.
+    """Returns the text without its preamble, closing note, later lines and quotation marks.
 
     It returns None if there is nothing to take away, or no whole translation to keep.
     """
@@ -21,11 +22,13 @@ def trimmed(source: str, text: str, languages: Languages, is_cut_off: bool) -> s
 
     if has("chatbot_refusal", text):
         return None
-    rest = text
-    preamble, colon, after_colon = text.replace("：", ":", 1).partition(":")
+    rest = without_closing_note(source, text)
+    is_cut_off = is_cut_off and rest == text  # what stands before a note is whole
+    preamble, colon, after_colon = rest.replace("：", ":", 1).partition(":")
     # The checks know a preamble only before some text, for which "x" stands.
-    if colon and has("chatbot_remark", f"{preamble}: x"):
-        rest = text[-len(after_colon) :] if after_colon else ""
+    opening = f"{preamble}: x"
+    if colon and has("chatbot_remark", opening) and not has_afterword(source, opening):
+        rest = rest[-len(after_colon) :] if after_colon else ""
     lines = rest.strip().splitlines()
     has_added_lines = len(lines) > 1 and len(source.splitlines()) <= 1
     if is_cut_off and not has_added_lines:

@@ -61,6 +61,18 @@ def _closing_note(source: str, translation: str) -> re.Match | None:
     return None
 
 
+def without_closing_note(source: str, text: str) -> str:
+    """Returns the text up to a note that closes it, and that the source cannot account for."""
+    note = _closing_note(_lower(source), _lower(text))
+    return text[: note.start()].rstrip() if note else text
+
+
+def has_afterword(source: str, text: str) -> bool:
+    """Says whether the text goes on from other words to a farewell, or to a note on its task."""
+    afterword = _afterword(_lower(source), _lower(text))
+    return bool(afterword and words_in(text[: afterword.start()]))
+
+
 def _talk(source: str, translation: str, languages: Languages) -> re.Match | None:
     """Finds talk of the task, of which a small model writes more than of any set phrase."""
     names = "|".join(re.escape(_lower(english_name(tag))) for tag in languages if tag)
