@@ -9,7 +9,7 @@ from cluster import wait_for
 
 pytestmark = [pytest.mark.driver, pytest.mark.slow]
 
-# While the file is there, training takes longer than any time limit, and uses no core for that.
+# While the file is there, each of the 69 updates sleeps for 6 seconds, which outlasts three limits.
 SLOW_STUDENT = """
 import os
 import time
@@ -22,7 +22,7 @@ class Slow(Student):
     has_scale = True
 
     def member_loss(self, outputs, teacher):
-        for _ in range(20):
+        for _ in range(60):
             time.sleep(0.1 if os.path.exists("slow") else 0)
         return ((teacher - outputs.log_probs).abs() / outputs.log_scale.exp()).sum()
 

@@ -41,6 +41,7 @@ AS_IN_THE_PRESET = {
     "params": [304_500_000],
     "store_bytes": [445_000_000_000],
     "members": [10],
+    "check_fault": ["TU and KU mean nothing"],
 }
 
 
