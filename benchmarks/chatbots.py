@@ -3,11 +3,10 @@
 Each set is judged in both directions. docs/checks.md has the figures.
 """
 
-import argparse
 from collections import Counter, defaultdict
-from pathlib import Path
 
 from english_words import translations_in
+from human_pairs import Texts, parser_of_sets, read_aligned
 from spa_nmt.review.checks import answer, chatbot, quotes, runaway
 from spa_nmt.review.checks.pair import Pair
 from spa_nmt.segments.segment import Segment
@@ -16,7 +15,7 @@ CHECKS = (chatbot.check, answer.check, runaway.check, quotes.check)
 LANGUAGES = ("ja", "hi", "ar", "zh", "ko", "ru", "de")
 
 
-def report(name: str, texts: list[tuple[str, str]], languages: tuple[str, str], show: bool) -> None:
+def report(name: str, texts: Texts, languages: tuple[str, str], show: bool) -> None:
     for order in (1, -1):
         direction = languages[::order]
         codes = Counter()
@@ -31,22 +30,10 @@ def report(name: str, texts: list[tuple[str, str]], languages: tuple[str, str], 
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--wheels", nargs="+", type=Path, default=[], help="with catalogues")
-    parser.add_argument(
-        "--files",
-        nargs=2,
-        type=Path,
-        action="append",
-        default=[],
-        help="two aligned files, whose suffixes are their languages; may be repeated",
-    )
-    parser.add_argument("--show", action="store_true", help="list the findings")
-    options = parser.parse_args()
+    options = parser_of_sets(__doc__).parse_args()
     for paths in options.files:
-        sides = (path.read_text().removesuffix("\n").split("\n") for path in paths)
-        languages = (paths[0].suffix[1:], paths[1].suffix[1:])
-        report(str(paths[0]), list(zip(*sides, strict=True)), languages, options.show)
+        languages, texts = read_aligned(paths)
+        report(str(paths[0]), texts, languages, options.show)
     catalogues = defaultdict(set)
     for wheel in options.wheels:
         for language, source, translation in translations_in(wheel, LANGUAGES):

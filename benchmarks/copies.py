@@ -7,9 +7,9 @@ languages. docs/checks.md has the figures.
 import argparse
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from pathlib import Path
 
 from english_words import translations_in
+from human_pairs import Texts, parser_of_sets, read_aligned
 from spa_nmt.review.checks import source_language, untranslated
 from spa_nmt.review.checks.pair import Pair
 from spa_nmt.review.language import source_findings
@@ -18,8 +18,6 @@ from spa_nmt.segments.segment import Segment
 LANGUAGES = "de nl fr es pt it pl sv fi tr id ru el ar he hi th ja ko zh".split()
 CLOSE_PAIRS = """es-gl es-ca es-pt pt-gl es-it fr-ca fr-it nb-nn nb-da da-sv nl-af nl-de cs-sk cs-pl
     hr-bs hr-sl ru-uk ru-bg bg-mk id-ms tr-az fi-et hi-mr ar-fa ja-zh""".split()
-
-Texts = list[tuple[str, str]]
 
 
 def kinds_found(pair: Pair, with_lingua: bool) -> Iterator[str]:
@@ -46,8 +44,8 @@ def counted(texts: Texts, languages: list[str], options: argparse.Namespace) -> 
 
 def sets_of(options: argparse.Namespace) -> Iterator[tuple[str, list[str], Texts]]:
     for paths in options.files:
-        sides = (path.read_text().removesuffix("\n").split("\n") for path in paths)
-        yield "files", [path.suffix[1:] for path in paths], list(zip(*sides, strict=True))
+        languages, texts = read_aligned(paths)
+        yield "files", list(languages), texts
 
     close_pairs = [name.split("-") for name in CLOSE_PAIRS]
     wanted = set(LANGUAGES).union(*close_pairs)
@@ -65,19 +63,9 @@ def sets_of(options: argparse.Namespace) -> Iterator[tuple[str, list[str], Texts
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--wheels", nargs="+", type=Path, default=[], help="with catalogues")
-    parser.add_argument(
-        "--files",
-        nargs=2,
-        type=Path,
-        action="append",
-        default=[],
-        help="two aligned files, whose suffixes are their languages; may be repeated",
-    )
+    parser = parser_of_sets(__doc__)
     parser.add_argument("--lingua", action="store_true", help="also let lingua read the sources")
     parser.add_argument("--most", type=int, default=2000, help="pairs of each set, evenly spaced")
-    parser.add_argument("--show", action="store_true", help="list the findings")
     options = parser.parse_args()
     totals = defaultdict(Counter)
     for kind, languages, texts in sets_of(options):
