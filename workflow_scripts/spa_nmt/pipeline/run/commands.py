@@ -13,8 +13,9 @@ from spa_nmt.pipeline.plan.graph import Plan
 from spa_nmt.pipeline.plan.rules import FOLDER_RULES
 from spa_nmt.pipeline.plan.targets import PREFLIGHT, make_preflight_plan
 from spa_nmt.pipeline.run import launch
-from spa_nmt.pipeline.run.estimate import free_space, warn_if_disk_is_short
+from spa_nmt.pipeline.run.estimate import Estimator, free_space, warn_if_disk_is_short
 from spa_nmt.pipeline.run.overview import plan_overview, schedule_overview, systems_overview
+from spa_nmt.pipeline.run.speeds import load_speeds
 
 if TYPE_CHECKING:
     from spa_nmt.pipeline.run.overrides import Overrides
@@ -92,15 +93,16 @@ def show_plan(
     if set(targets) == {PREFLIGHT}:
         plan = make_preflight_plan(plan)
     jobs = plan.jobs_for(*targets)
-    print(plan_overview(plan, jobs), end="")
-    print(f"\n{systems_overview(plan, jobs)}")
+    estimator = Estimator(plan, load_speeds(plan))
+    print(plan_overview(plan, estimator, jobs), end="")
+    print(f"\n{systems_overview(plan, estimator, jobs)}")
     device = plan.config["engine"]["device"]
     if device == "cuda":
         gpu_count = gpu_count or overrides.gpu_cap
         rules = dict.fromkeys(job.rule for job in jobs)
         overrides.check_gpus_fit(rules, device, gpu_count)
         gpus_by_rule = {rule: overrides.gpus(rule, device) for rule in rules}
-        print(schedule_overview(plan, jobs, gpus_by_rule, gpu_count))
+        print(schedule_overview(plan, estimator, jobs, gpus_by_rule, gpu_count))
     elif gpu_count:
         raise SpaError("--gpus does not apply, since the config has `engine.device: cpu`.")
     print(f"{human_size(free_space(plan.root))} are free.")

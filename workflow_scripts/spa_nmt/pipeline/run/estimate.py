@@ -60,7 +60,7 @@ class Estimator:
     def __init__(self, plan: Plan, measured: Speeds | None = None) -> None:
         self._plan = plan
         self._config = plan.config
-        self._measured = measured or {}
+        self.measured = measured or {}
         self._abilities = abilities_of_students(plan.config)
         model = hub_model_of(plan.config) or _described_new_model(plan.config)
         self._parameters = model["parameters"]
@@ -68,7 +68,7 @@ class Estimator:
         self._bytes_per_id = 2 if model["vocabulary_size"] <= 2**16 else 4
 
     def cost(self, job: Job) -> Cost:
-        speed = self._measured.get(rule_group(job.rule)) or self._guessed_speed(job)
+        speed = self.measured.get(rule_group(job.rule)) or self._guessed_speed(job)
         operations = self._target_tokens(job) * self.operations_per_token(job)
         return Cost(self._disk(job), speed.seconds_for(operations))
 

@@ -51,6 +51,7 @@ class Flow:
         self._device = self.plan.config["engine"]["device"]
         self._files_by_rule: dict[str, Sequence[str]] = {}
         self._started: list[Job] = []
+        self._forced: list[Job] = []  # those among them that are to start from nothing
         adjust_forcing(workflow, self._last_outputs, is_continued=self._earlier_run is not None)
 
     def _read_plans(self) -> tuple[Plan, Plan]:
@@ -164,6 +165,11 @@ class Flow:
             if job.output and job.output[0] in job_of_output
         }
         self._started = [job for name, job in self.plan.graph.jobs.items() if name in pending]
+        self._forced = [
+            job
+            for job in self._started
+            if is_forced(self._workflow, job.rule, self._output_path(job.name))
+        ]
         self._drop_idle_rate_limit()
         with exit_on_user_error():
             rules = dict.fromkeys(job.rule for job in self._started)
@@ -188,9 +194,7 @@ class Flow:
     def _launch(self) -> Path:
         if self._earlier_run:
             launch.hold_experiment(self.plan)
-        run_folder = self._earlier_run or launch.start(
-            self.plan, self._started, self._forced_jobs()
-        )
+        run_folder = self._earlier_run or launch.start(self.plan, self._started, self._forced)
         os.environ["SPA_RUN"] = str(run_folder)
         return run_folder
 
@@ -212,11 +216,10 @@ class Flow:
             self._gpus_granted,
             jobs_are_short=self._is_preflight,
         )
-        forced = self._forced_jobs()
-        forced_outputs = {self._output_path(job.name) for job in forced}
+        forced_outputs = {self._output_path(job.name) for job in self._forced}
         dispatcher.adopt(forced_outputs, is_continued=self._earlier_run is not None)
         if self._driver_job:
-            for job in forced:
+            for job in self._forced:
                 pending[job.name].register()  # which marks its outputs as incomplete
             self._driver_job.begin(run_folder, dispatcher)
 
@@ -229,12 +232,6 @@ class Flow:
                     f"Warning: {rule} has {threads_by_rule[rule]} core(s) for {gpus} GPU(s), too "
                     "few to keep them busy. Without `set-threads`, its cores follow its GPUs."
                 )
-
-    def _forced_jobs(self) -> list[Job]:
-        outputs = {job.name: self._output_path(job.name) for job in self._started}
-        return [
-            job for job in self._started if is_forced(self._workflow, job.rule, outputs[job.name])
-        ]
 
     def failed(self) -> None:
         status.link_names(self.plan)

@@ -11,7 +11,7 @@ from spa_nmt.pipeline.run.adapter_costs import AdapterCosts
 from spa_nmt.pipeline.run.batches import batches_of
 from spa_nmt.pipeline.run.clock import clock_seconds
 from spa_nmt.pipeline.run.estimate import Estimator
-from spa_nmt.pipeline.run.speeds import Speeds, load_speeds, speeds_path
+from spa_nmt.pipeline.run.speeds import speeds_path
 from spa_nmt.tables.grids import Grid
 
 
@@ -23,16 +23,14 @@ def by_rule(jobs: Iterable[Job]) -> dict[str, list[Job]]:
     return groups
 
 
-def plan_overview(plan: Plan, jobs: Sequence[Job]) -> str:
+def plan_overview(plan: Plan, estimator: Estimator, jobs: Sequence[Job]) -> str:
     """Returns the table in Markdown, and a line that says where its hours come from."""
-    speeds = load_speeds(plan)
-    estimator = Estimator(plan, speeds)
     groups = {**by_rule(jobs), "total": list(jobs)}
     rows = [_row(plan, estimator, name, group) for name, group in groups.items()]
-    header = ["Rule", "Jobs", "Left", "Disk", f"{_unit(plan, speeds)} left"]
+    header = ["Rule", "Jobs", "Left", "Disk", f"{_unit(plan, estimator)} left"]
     grid = Grid(_title(plan, estimator), header, rows)
 
-    if speeds:
+    if estimator.measured:
         basis = "The hours follow the speeds that the preflight measured."
     elif speeds_path(plan).exists():
         basis = "The hours are a guess: the last preflight had another model, batch or device."
@@ -44,10 +42,8 @@ def plan_overview(plan: Plan, jobs: Sequence[Job]) -> str:
     return overview
 
 
-def systems_overview(plan: Plan, jobs: Sequence[Job]) -> str:
+def systems_overview(plan: Plan, estimator: Estimator, jobs: Sequence[Job]) -> str:
     """Returns a table of what each system has left to do, with and without the work it shares."""
-    speeds = load_speeds(plan)
-    estimator = Estimator(plan, speeds)
     asked_by_system: dict[str, list[str]] = {}
     systems_by_job = plan.systems_by_job()
     for job in jobs:
@@ -68,14 +64,17 @@ def systems_overview(plan: Plan, jobs: Sequence[Job]) -> str:
             [system, *(f"{_hours_left(plan, estimator, part):.2f}" for part in (needed, unshared))]
         )
     header = ["System", "By itself", "Saved by leaving it out"]
-    return Grid(f"{_unit(plan, speeds)} left for each system", header, rows).markdown()
+    return Grid(f"{_unit(plan, estimator)} left for each system", header, rows).markdown()
 
 
 def schedule_overview(
-    plan: Plan, jobs: Sequence[Job], gpus_by_rule: Mapping[str, int], gpu_count: int | None
+    plan: Plan,
+    estimator: Estimator,
+    jobs: Sequence[Job],
+    gpus_by_rule: Mapping[str, int],
+    gpu_count: int | None,
 ) -> str:
     """Says how long the jobs take on so many GPUs, or else on all that they can use."""
-    estimator = Estimator(plan, load_speeds(plan))
     pending = [job for job in jobs if not plan.is_done(job)]
     gpu_jobs = [job for job in pending if gpus_by_rule[job.rule]]
     seconds = clock_seconds(
@@ -95,10 +94,10 @@ def schedule_overview(
     )
 
 
-def _unit(plan: Plan, speeds: Speeds) -> str:
+def _unit(plan: Plan, estimator: Estimator) -> str:
     if plan.config["engine"]["device"] == "cpu":
         return "Core-hours"
-    return "GPU-hours" if speeds else "A100-hours"
+    return "GPU-hours" if estimator.measured else "A100-hours"
 
 
 def _hours_left(plan: Plan, estimator: Estimator, jobs: Sequence[Job]) -> float:

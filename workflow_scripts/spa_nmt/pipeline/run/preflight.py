@@ -97,7 +97,7 @@ def finish_preflight(plan: Plan, real_plan: Plan, allowances: Mapping[str, Allow
 
     parts = [
         _usage_grid(real_plan, summaries).markdown(),
-        plan_overview(real_plan, real_plan.jobs_for("all")),
+        plan_overview(real_plan, real_estimator, real_plan.jobs_for("all")),
         *(f"{warning}\n" for summary in summaries for warning in summary.warnings()),
     ]
     text = "\n".join(parts)
