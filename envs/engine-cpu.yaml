@@ -36,6 +36,7 @@ dependencies:
   - hypothesis=6.152.9
   - pip=26.2.1
   - pip:
+      - lingua-language-detector==2.1.1
       - sacremoses==0.2.0
       - sentencex==1.0.32
       - translate-toolkit==3.17.5

@@ -22,6 +22,7 @@ dependencies:
       - defusedxml==0.7.1
       - h5py==3.16.0
       - huggingface_hub==2.8.0
+      - lingua-language-detector==2.1.1
       - lxml==6.2.1
       - matplotlib==3.11.2
       - openpyxl==3.1.5
