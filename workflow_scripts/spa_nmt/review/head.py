@@ -14,7 +14,8 @@ from spa_nmt.common.files import atomic
 from spa_nmt.review.adaptation import Adaptation
 from spa_nmt.review.scale import Evidence, Scale, SoundRisks
 
-VERSION = 1
+VERSION = 2
+_UPDATE_PREFIX = "encoder."  # of the arrays that update the encoder; version 1 has none
 SHIPPED = Path(__file__).with_name("head.safetensors")
 
 
@@ -28,6 +29,7 @@ class Head:
     adaptations: dict[Evidence, Adaptation]
     # For a kind of evidence and a judge's name, how its penalty joins our risk.
     joins: dict[Evidence, dict[str, Adaptation]] = field(default_factory=dict)
+    update: dict[str, np.ndarray] = field(default_factory=dict)  # of the encoder's top layers
 
     def save(self, path: Path) -> None:
         described = {
@@ -41,10 +43,9 @@ class Head:
                 evidence: {name: asdict(fitted) for name, fitted in joins.items()}
                 for evidence, joins in self.joins.items()
             }
+        arrays = {**self.comparison, **self.update}
         with atomic(path) as partial:
-            partial.write_bytes(
-                save(self.comparison, {"json": json.dumps(described, allow_nan=False)})
-            )
+            partial.write_bytes(save(arrays, {"json": json.dumps(described, allow_nan=False)}))
 
     @classmethod
     def load(cls, path: Path) -> "Head":
@@ -60,7 +61,10 @@ class Head:
             }
             adaptations = _adaptations(described["adaptations"])
             joins = {name: _adaptations(item) for name, item in described.get("joins", {}).items()}
-            return cls(described["depth"], load_file(path), scales, adaptations, joins)
+            arrays = load_file(path)
+            update = {name: arrays[name] for name in arrays if name.startswith(_UPDATE_PREFIX)}
+            comparison = {name: arrays[name] for name in arrays if name not in update}
+            return cls(described["depth"], comparison, scales, adaptations, joins, update)
         except (SafetensorError, KeyError, TypeError, ValueError, AttributeError) as error:
             raise SpaError(
                 f"{path} is damaged, or is not a reviewer's head ({error!r}).",

@@ -1,6 +1,6 @@
 """The weights of a BERT encoder such as LaBSE, read from its folder a tensor at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +22,12 @@ POOLER = "pooler.dense"
 _WORDS = "embeddings.word_embeddings.weight"
 _TYPES = ("F32", "F16")
 
+# A low-rank update: for a linear layer's name, `up @ down` is added to its weights. The two
+# factors are stored under that name with these endings.
+Update = Mapping[str, np.ndarray]
+UP_FACTOR = ".up"
+DOWN_FACTOR = ".down"
+
 
 def layer_name(index: int, part: str) -> str:
     return f"encoder.layer.{index}.{part}"
@@ -30,7 +36,8 @@ def layer_name(index: int, part: str) -> str:
 class BertWeights:
     """Opens the file anew for each read. Kept open, it holds every page that was read in memory."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, update: Update | None = None) -> None:
+        self._update = update or {}
         for name in FILES:
             if not (folder / name).is_file():
                 raise SpaError(f"The encoder in {folder} lacks {name}.", "Copy the whole of LaBSE.")
@@ -66,7 +73,14 @@ class BertWeights:
 
     def pair(self, layer: str) -> tuple[np.ndarray, np.ndarray]:
         """Returns the weights and the bias of a linear layer or a norm."""
-        return self.array(f"{layer}.weight"), self.array(f"{layer}.bias")
+        weights = self.array(f"{layer}.weight")
+        if layer + UP_FACTOR in self._update:
+            up = self._update[layer + UP_FACTOR].astype(np.float32)
+            down = self._update[layer + DOWN_FACTOR].astype(np.float32)
+            if weights.shape != (len(up), down.shape[1]):
+                raise SpaError(f"The head was not fitted to {self._path}.", "Use LaBSE's own file.")
+            weights = weights + up @ down
+        return weights, self.array(f"{layer}.bias")
 
     def layers(self, depth: int) -> dict[str, tuple[np.ndarray, np.ndarray]]:
         """Returns the weights and the bias of each linear layer and norm so far up, by name."""

@@ -16,7 +16,7 @@ from spa_nmt.common.errors import MOST_THREADS, SpaError, check_number, nearest
 from spa_nmt.common.progress import log
 from spa_nmt.kernels.library import default_threads, processors
 from spa_nmt.review.encoder import bert, native_layers
-from spa_nmt.review.encoder.bert import BertWeights
+from spa_nmt.review.encoder.bert import BertWeights, Update
 from spa_nmt.review.encoder.native_layers import NativeLayers
 from spa_nmt.review.encoder.numpy_layers import NumpyLayers
 
@@ -118,7 +118,8 @@ def _open_layers(weights: BertWeights, depth: int, precision: str, device: str) 
 class SentenceEncoder:
     """Gives the states of texts. Threads may share it.
 
-    With `depth` it runs only the first layers. Only the native code heeds `precision`.
+    With `depth` it runs only the first layers, and a head's `update` changes some of those. Only
+    the native code heeds `precision`.
     """
 
     def __init__(
@@ -128,6 +129,7 @@ class SentenceEncoder:
         threads: int | None = None,
         depth: int | None = None,
         device: str = "cpu",
+        update: Update | None = None,
     ) -> None:
         if precision not in PRECISIONS:
             raise SpaError(
@@ -136,10 +138,11 @@ class SentenceEncoder:
         if threads is not None:
             check_number("threads", threads, 1, MOST_THREADS, whole=True)
         folder = encoder_folder(folder)
-        self.weights = BertWeights(folder)
+        self.weights = BertWeights(folder, update)
         self.tokenizer = load_tokenizer(folder)
         self.layers = _open_layers(self.weights, depth or self.weights.depth, precision, device)
-        self.identity = f"{_files_identity(folder)} {self.layers.name}"  # changes with its states
+        # Whatever changes its states changes this, but for the update, which is the head's.
+        self.identity = f"{_files_identity(folder)} {self.layers.name}"
         self._threads = 1  # numpy and torch have threads of their own
         if isinstance(self.layers, NativeLayers):
             self._threads = threads or default_threads()

@@ -60,18 +60,24 @@ class TorchLayers:
         return functional.linear(x, *self._layers[bert.layer_name(index, part)])
 
     def _attended(self, x: Tensor, real: Tensor, index: int) -> Tensor:
-        by_head = (x.shape[0], x.shape[1], self._weights.heads, -1)
-        queries, keys, values = (
-            self._projected(x, index, part).view(by_head).transpose(1, 2)
-            for part in bert.ATTENTION_INPUTS
-        )
-        mixed = functional.scaled_dot_product_attention(queries, keys, values, real[:, None, None])
-        return self._projected(mixed.transpose(1, 2).flatten(2), index, bert.ATTENTION_OUTPUT)
+        places = real.flatten().nonzero()[:, 0]  # of the tokens, once the texts are padded
 
-    def forward(self, embedded: Tensor, real: Tensor) -> Tensor:
-        """Maps [texts, tokens, width] embeddings to states. `real` is False at the padding."""
-        x = self._normed(embedded + self._positions[: embedded.shape[1]], bert.FIRST_NORM)
-        for index in range(self._depth):
+        def by_head(part: str) -> Tensor:
+            projected = self._projected(x, index, part)
+            padded = projected.new_zeros(real.numel(), x.shape[1]).index_copy(0, places, projected)
+            return padded.view(*real.shape, self._weights.heads, -1).transpose(1, 2)
+
+        queries, keys, values = map(by_head, bert.ATTENTION_INPUTS)
+        mixed = functional.scaled_dot_product_attention(queries, keys, values, real[:, None, None])
+        mixed = mixed.transpose(1, 2).reshape(real.numel(), -1).index_select(0, places)
+        return self._projected(mixed, index, bert.ATTENTION_OUTPUT)
+
+    def through(self, x: Tensor, real: Tensor, layers: range) -> Tensor:
+        """Runs some layers on [tokens, width] states, which are the texts' end to end.
+
+        `real` is [texts, tokens of the longest], and is True as far as each text reaches.
+        """
+        for index in layers:
             x = x + self._attended(x, real, index)
             x = self._normed(x, bert.layer_name(index, bert.ATTENTION_NORM))
             widened = functional.gelu(self._projected(x, index, bert.UP))
@@ -82,9 +88,9 @@ class TorchLayers:
     def states(self, texts: list[list[int]]) -> list[np.ndarray]:
         """Returns a [tokens, width] array for each text's ids."""
         lengths = np.array(list(map(len, texts)))
-        real = np.arange(lengths.max()) < lengths[:, None]  # [texts, tokens]
-        padded = np.zeros((*real.shape, self._weights.width), np.float32)
-        padded[real] = self._weights.embeddings([token for ids in texts for token in ids])
+        embedded = self._weights.embeddings([token for ids in texts for token in ids])
         with self._within_memory(), cuda.attention_for_any_shape(self._device):
-            states = self.forward(self._tensor(padded), self._tensor(real)).cpu().numpy()
-        return [states[place, :length] for place, length in enumerate(lengths)]
+            real = self._tensor(np.arange(lengths.max()) < lengths[:, None])
+            x = self._tensor(embedded) + self._positions[real.nonzero()[:, 1]]
+            x = self.through(self._normed(x, bert.FIRST_NORM), real, range(self._depth))
+            return np.split(x.cpu().numpy(), lengths.cumsum()[:-1])

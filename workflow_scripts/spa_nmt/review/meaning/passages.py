@@ -58,7 +58,7 @@ class PassageComparer:
             or weights.depth < head.depth
         ):
             raise SpaError(f"The head was not fitted to the encoder in {folder}.", f"Use {NAME}.")
-        self.encoder = SentenceEncoder(folder, precision, threads, head.depth, device)
+        self.encoder = SentenceEncoder(folder, precision, threads, head.depth, device, head.update)
         self._reader = Reader(self.encoder)
         self._comparison = Comparison(head.comparison)
 
