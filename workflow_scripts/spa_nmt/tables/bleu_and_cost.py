@@ -22,7 +22,7 @@ from spa_nmt.tables.student_check import (
     figure_cells,
     mean_figure,
 )
-from spa_nmt.tables.table import MeanRow, SeedColumns, Table
+from spa_nmt.tables.table import PairedRow, SeedColumns, Table
 from spa_nmt.tables.task import Task
 from spa_nmt.tables.translations import (
     Runs,
@@ -36,7 +36,10 @@ from spa_nmt.tables.translations import (
 
 
 @dataclass(kw_only=True)
-class Row(MeanRow):
+class Row(PairedRow):
+    LEAD_FOLLOWS = "ci_high"
+    BASELINE_FOLLOWS = "chrf_signature"
+
     system: str
     test_set: str
     params: int
@@ -48,10 +51,6 @@ class Row(MeanRow):
     signature: str
     ci_low: float
     ci_high: float
-    vs_baseline: float | None = None
-    vs_ci_low: float | None = None
-    vs_ci_high: float | None = None
-    p_value: float | None = None
     seeds: int
     in_training: int | None
     device_hours: float
@@ -59,7 +58,6 @@ class Row(MeanRow):
     chrf: float
     chrf_2std: float | None
     chrf_signature: str
-    baseline: str | None = None
     ku_ratio: float | None
     ku_correlation: float | None
     scales_at_limit: float | None

@@ -31,14 +31,17 @@ from spa_nmt.tables.detectors import (
 from spa_nmt.tables.experiment import Experiment, Inputs
 from spa_nmt.tables.figures import Figure
 from spa_nmt.tables.grids import Grid, grouped, number, pivot, where
-from spa_nmt.tables.table import MeanRow, SeedColumns, Table
+from spa_nmt.tables.table import PairedRow, SeedColumns, Table
 from spa_nmt.tables.task import Task
 
 MAIN_MEASURES = ("TU", "KU")  # those that the papers print
 
 
 @dataclass(kw_only=True)
-class Row(MeanRow):
+class Row(PairedRow):
+    LEAD_FOLLOWS = "fpr95"
+    BASELINE_FOLLOWS = "ood_sentences"
+
     system: str
     in_domain: str
     ood: str
@@ -48,14 +51,9 @@ class Row(MeanRow):
     ci_low: float
     ci_high: float
     fpr95: float
-    vs_baseline: float | None = None
-    vs_ci_low: float | None = None
-    vs_ci_high: float | None = None
-    p_value: float | None = None
     in_domain_mean: float
     ood_mean: float
     ood_sentences: int
-    baseline: str | None = None
 
 
 class Sample(NamedTuple):

@@ -21,7 +21,7 @@ from spa_nmt.tables.detectors import (
 )
 from spa_nmt.tables.figures import Figure
 from spa_nmt.tables.grids import Grid, bracketed, grouped, listed
-from spa_nmt.tables.table import MeanRow, SeedColumns, Table
+from spa_nmt.tables.table import PairedRow, SeedColumns, Table
 from spa_nmt.tables.task import Task
 
 SHOWN_MEASURES = ("TU", "KU", "ood_score", "bleu_variance", "unigram_surprisal", "source_length")
@@ -30,7 +30,10 @@ _LEAST_COUNT = 1e-9
 
 
 @dataclass
-class Row(MeanRow):
+class Row(PairedRow):
+    LEAD_FOLLOWS = "ci_high"
+    BASELINE_FOLLOWS = "p_value"
+
     system: str
     in_domain: str
     lengths: str  # "all" or "matched"
@@ -39,11 +42,6 @@ class Row(MeanRow):
     auroc: float
     ci_low: float
     ci_high: float
-    vs_baseline: float | None = None
-    vs_ci_low: float | None = None
-    vs_ci_high: float | None = None
-    p_value: float | None = None
-    baseline: str | None = None
 
 
 def resampled_aurocs(

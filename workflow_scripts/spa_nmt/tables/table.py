@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import Field, dataclass, field, fields
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, get_args
+from typing import Any, ClassVar, Generic, NamedTuple, get_args
 
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.files import atomic, write_text
@@ -29,6 +29,21 @@ class MeanRow:
     by_seed: Mapping[str, Sequence[float | None]] = field(
         default_factory=dict, kw_only=True, compare=False
     )
+
+
+@dataclass(kw_only=True)
+class PairedRow(MeanRow):
+    """A row with the columns of `baseline.paired_columns`, which are empty for the baseline."""
+
+    # Each table names the columns after which the first four stand, and the last.
+    LEAD_FOLLOWS: ClassVar[str]
+    BASELINE_FOLLOWS: ClassVar[str]
+
+    vs_baseline: float | None = None
+    vs_ci_low: float | None = None
+    vs_ci_high: float | None = None
+    p_value: float | None = None
+    baseline: str | None = None
 
 
 class SeedColumns(NamedTuple):
@@ -125,7 +140,12 @@ class Table(Generic[RowT]):
 
     def _column_fields(self) -> list[Field[Any]]:
         row_class: Any = self.row
-        return [column for column in fields(row_class) if column not in fields(MeanRow)]
+        columns = [column for column in fields(row_class) if column not in fields(PairedRow)]
+        if not issubclass(row_class, PairedRow):
+            return columns
+        *lead, baseline = (column for column in fields(PairedRow) if column not in fields(MeanRow))
+        columns = _inserted(columns, lead, after=row_class.LEAD_FOLLOWS)
+        return _inserted(columns, [baseline], after=row_class.BASELINE_FOLLOWS)
 
     def _write_latex(self, root: Path, grids: list[Grid]) -> None:
         texts = [named for grid in grids for named in tabulars(grid).items()]
@@ -134,6 +154,11 @@ class Table(Generic[RowT]):
         shutil.rmtree(folder, ignore_errors=True)  # it may hold the tables of other sets
         for name, text in texts[1:]:
             write_text(folder / f"{name}.tex", text)
+
+
+def _inserted(columns: list[Field[Any]], new: list[Field[Any]], after: str) -> list[Field[Any]]:
+    place = [column.name for column in columns].index(after) + 1
+    return [*columns[:place], *new, *columns[place:]]
 
 
 def _read_type(column: Field[Any]) -> Any:

@@ -12,7 +12,7 @@ from spa_nmt.tables.experiment import Experiment, Inputs
 from spa_nmt.tables.grids import Grid, bracketed, pivot
 from spa_nmt.tables.overview import mean_over_sets, resampled_aurocs
 from spa_nmt.tables.sweep import SYSTEMS_SCHEMA
-from spa_nmt.tables.table import MeanRow, SeedColumns, Table
+from spa_nmt.tables.table import PairedRow, SeedColumns, Table
 from spa_nmt.tables.task import Task
 from spa_nmt.tables.translations import bleu_scorers, resampled_bleu
 
@@ -22,18 +22,16 @@ HEADING_OF_METRIC = {"bleu": "BLEU", **{f"auroc_{name}": name for name in MAIN_M
 
 
 @dataclass(kw_only=True)
-class Row(MeanRow):
+class Row(PairedRow):
+    LEAD_FOLLOWS = "ci_high"
+    BASELINE_FOLLOWS = "seeds"
+
     system: str
     metric: str
     value: float
     ci_low: float
     ci_high: float
-    vs_baseline: float | None = None
-    vs_ci_low: float | None = None
-    vs_ci_high: float | None = None
-    p_value: float | None = None
     seeds: int
-    baseline: str | None = None
 
 
 def inputs(experiment: Experiment) -> Inputs:
