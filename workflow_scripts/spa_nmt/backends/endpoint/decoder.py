@@ -1,9 +1,8 @@
 """Turns sentences into concurrent requests, and the replies into decode records."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import cached_property, partial
-from multiprocessing.pool import ThreadPool
 from threading import Event
 from typing import Any, NamedTuple
 
@@ -28,7 +27,7 @@ from spa_nmt.models.decoding import Decoding
 from spa_nmt.records import Hypothesis, Record
 from spa_nmt.remote.access import Access
 from spa_nmt.remote.client import Client, Json
-from spa_nmt.remote.stopping import StopOnFailure
+from spa_nmt.remote.pool import as_they_come
 from spa_nmt.text.served import END, token_id
 from spa_nmt.text.tokenizer import Tokenizer
 
@@ -199,8 +198,10 @@ class EndpointDecoder(Backend):
                 for place, reply in enumerate(earlier)
                 if reply and reply.model == self._served_model
             }
-        waiting = {place: task for place, task in enumerate(tasks) if place not in replies}
-        with closing(_as_they_come(waiting, self._concurrency)) as arrivals:
+        # The longest start first, so that the server does not end on one of them alone.
+        order = sorted(range(len(tasks)), key=lambda place: -tasks[place].size)
+        waiting = {place: tasks[place].run for place in order if place not in replies}
+        with closing(as_they_come(waiting, self._concurrency)) as arrivals:
             for place, reply in arrivals:
                 replies[place] = reply
                 if unfinished:
@@ -255,22 +256,3 @@ def check_settings(settings: Decoding) -> None:
             "A model behind a server has no beam search and no dropout.",
             "Leave those settings out, or draw several translations with --samples.",
         )
-
-
-def _as_they_come(
-    tasks: dict[int, _Task], at_once: int
-) -> Generator[tuple[int, Reply], None, None]:
-    """Runs tasks in threads, and yields each one's key and reply, until the first error.
-
-    The longest start first, so that the server does not end on one of them alone. A `ThreadPool`,
-    unlike an executor, lets the process end while requests are still open.
-    """
-    if not tasks:
-        return
-    stop = StopOnFailure()
-    order = sorted(tasks, key=lambda place: -tasks[place].size)
-    with ThreadPool(min(at_once, len(tasks))) as pool:
-        try:
-            yield from pool.imap_unordered(lambda place: (place, stop.run(tasks[place].run)), order)
-        finally:
-            stop.set()

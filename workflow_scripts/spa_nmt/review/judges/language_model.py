@@ -1,7 +1,6 @@
 """A language model on an OpenAI-compatible server, as a judge."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from functools import partial
 from threading import BoundedSemaphore, Event, Lock
@@ -13,7 +12,7 @@ from spa_nmt.common.reasoning import NO_THINKING, REASONING_TOKENS, answer_start
 from spa_nmt.remote.access import Access
 from spa_nmt.remote.addresses import base_url
 from spa_nmt.remote.client import LIMIT_NAMES, Client, Json, Refusal, Rejection
-from spa_nmt.remote.stopping import StopOnFailure
+from spa_nmt.remote.pool import as_they_come
 from spa_nmt.review.judges import prompt
 from spa_nmt.review.judges.base import Answers, Judge, NoRuling, Question, Ruling
 
@@ -87,26 +86,9 @@ class LanguageModelJudge(Judge):
         )
 
     def rule(self, questions: Sequence[Question]) -> Answers:
-        """If one request fails for good, the replies that came meanwhile are still yielded."""
         self._settle_dialect()
-        stop = StopOnFailure()
-        pool = ThreadPoolExecutor(self._client.access.concurrency)
-        failure = None
-        try:
-            asked = {
-                pool.submit(stop.run, partial(self._answer, question)): question
-                for question in questions
-            }
-            for future in as_completed(asked):
-                if error := future.exception():
-                    failure = error
-                else:
-                    yield asked[future], future.result()
-        finally:
-            stop.set()
-            pool.shutdown(wait=False, cancel_futures=True)
-        if failure:
-            raise failure
+        requests = {question: partial(self._answer, question) for question in questions}
+        return as_they_come(requests, self._client.access.concurrency)
 
     def _answer(self, question: Question, stop: Event) -> Ruling | NoRuling:
         try:
