@@ -124,6 +124,7 @@ def test_whatever_changes_a_result_is_in_the_key(files, compared, tmp_path, monk
 def test_a_change_in_the_code_or_in_a_library_empties_it(tmp_path, monkeypatch):
     (tmp_path / "review").mkdir()
     monkeypatch.setattr(cache, "PACKAGE", tmp_path)
+    monkeypatch.setattr(cache, "_program_hash", cache._program_hash.__wrapped__)  # as in new runs
     PairCache("").put(VALUES)
     assert PairCache("").get(list(VALUES)) == VALUES
     with monkeypatch.context() as changed:
@@ -131,6 +132,12 @@ def test_a_change_in_the_code_or_in_a_library_empties_it(tmp_path, monkeypatch):
         assert not PairCache("").get(list(VALUES))
     (tmp_path / "review" / "check.py").write_text("LIMIT = 2\n")
     assert not PairCache("").get(list(VALUES))
+
+
+def test_the_caches_of_one_process_read_the_program_once(monkeypatch):
+    PairCache("our own results").put(VALUES)
+    monkeypatch.setattr(cache, "distributions", None)
+    assert not PairCache("a judge's").get(list(VALUES))
 
 
 def test_every_library_of_the_checks_and_the_encoder_is_in_the_key():

@@ -15,6 +15,7 @@ import time
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import cache
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
@@ -52,8 +53,12 @@ def cache_file() -> Path:
     return cache_root() / f"reviews-v{VERSION}-{os.getuid()}.sqlite"
 
 
+@cache
 def _program_hash() -> bytes:
-    """Changes with the code itself, as a version number does not between two commits."""
+    """Changes with the code itself, as a version number does not between two commits.
+
+    A process keeps running the code that it loaded, so it reads the files only once.
+    """
     versions = [found.version for name in LIBRARIES for found in distributions(name=name)]
     digest = hashlib.sha256(repr((sys.version_info[:2], versions)).encode())
     for package in PACKAGES:
