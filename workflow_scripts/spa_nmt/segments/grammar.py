@@ -115,7 +115,18 @@ _KEY = r"(?:(?:\p{L}{2,8}[+-]|[⌘⌥⇧⌃])++\S++(?<=[+⌘⌥⇧⌃].+|(?:Ctrl
 _SHORTCUT = rf"(?:\t|\\t){_KEY}(?=\s*$)"
 _ESCAPE = r"\\[nt](?![a-z_]*[\\.]\w)"  # but not in a path
 
+# An & that stands for "and" and is no accelerator. In lower case it looks like Book&marks, so
+# those pairs are listed.
+_AND = r"""
+      \p{L}\p{Ll} & \p{Lu}\p{Ll}                      # Look&Feel
+    | \d & \d
+    | & [\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]   # which no single key types
+    | \b (?i: look&feel | drag&drop | (?:copy|cut)&paste | (?:find|search)&replace | plug&play
+            | (?:point|pick)&(?:click|place) | black&white | rock&roll | terms&conditions
+            | q&as? | r&d | b&w ) \b
+"""
 ACCELERATOR = regex.compile(
+    rf"(?:{_AND}) (*SKIP)(*FAIL) |"
     r"""
       (?<! [&\p{Lu}] ) & (?= \w )                     # &File, but not AT&T
     | (?<= \p{Lu} ) & (?= \p{Ll} )                    # E&xit
