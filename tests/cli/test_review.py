@@ -392,3 +392,32 @@ def test_labels_without_a_bundle_give_a_head_that_review_uses(spa, folder):
         return np.square(risks - badness / badness.max()).mean()
 
     assert squared_error("--head", "ours.safetensors") < squared_error()
+
+
+UNIT = '<trans-unit id="{0}"><source>{0}</source><target>{1}</target></trans-unit>'
+SOUND_AND_WRONG = [("Save the page", "Seite speichern"), ("Delete 5 pages", "17 Seiten löschen")]
+FILES_TO_MARK = {
+    "de.po": GERMAN,
+    "de.xlf": '<xliff version="1.2"><file original="a" source-language="en" target-language="de">'
+    f"<body>{''.join(UNIT.format(*pair) for pair in SOUND_AND_WRONG)}</body></file></xliff>",
+    "de.csv": "\n".join(map(",".join, [("en", "de"), *SOUND_AND_WRONG])),
+    "untitled.csv": "\n".join(map(",".join, SOUND_AND_WRONG)),
+    "sound.csv": ",".join(SOUND_AND_WRONG[0]),
+}
+
+
+@pytest.mark.parametrize("name", FILES_TO_MARK)
+def test_no_meaning_notes_only_findings_unless_the_gate_wants_a_judgement(spa, folder, name):
+    def marked(*options):
+        columns = ("--columns", "1,2") if name in ("untitled.csv", "sound.csv") else ()
+        languages = ("--source-lang", "en", "--target-lang", "de")
+        spa("review", name, "--no-meaning", "-o", name, *languages, *columns, *options)
+        return Path(name).read_text()
+
+    write(name, FILES_TO_MARK[name])
+    checked = marked()
+    assert "not judged" not in checked and "false" not in checked
+    assert ("became 17" in checked) == (name != "sound.csv")
+    assert marked() == checked
+    assert marked("--strict").count("not judged") == 1
+    assert "not judged" not in marked()

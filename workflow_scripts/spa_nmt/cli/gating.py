@@ -3,6 +3,7 @@
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from spa_nmt.cli.judging import Batch, Recorder
 from spa_nmt.cli.review_inputs import Material
@@ -26,9 +27,10 @@ class GatedRecorder(Recorder):
         self._gate = gate
         self._baseline = baseline
         self._accepts_all: bool = options.update_baseline
-        self._asks_about_meaning = any(
+        asks_about_meaning = any(
             [options.reviewer, options.model, options.judge, gate.fails_unjudged]
         )
+        self._policy = replace(self._policy, only_checks=not asks_about_meaning)
         self._counts = Counter[str]()
 
     @property
@@ -115,7 +117,7 @@ class GatedRecorder(Recorder):
         return self._baseline.accepted(material.name, unit) if self._baseline else frozenset()
 
     def _awaits_judgement(self, material: Material, unit: Unit, verdict: Verdict) -> bool:
-        if not verdict.unjudged or not self._asks_about_meaning or self._policy.protects(unit):
+        if not verdict.unjudged or self._policy.only_checks or self._policy.protects(unit):
             return False
         return UNJUDGED not in self._accepted(material, unit)
 

@@ -93,6 +93,7 @@ class Policy:
     recheck_approved: bool = False
     marks: str = "default"  # or the editor that must recognise them: "weblate" or "poedit"
     mark_doubts: bool = False  # whether a mere doubt may take a finished unit out of use
+    only_checks: bool = False  # whether the user wants no judgement, and so no note of its lack
 
     def protects(self, unit: Unit) -> bool:
         """Returns whether a person's decision keeps us from marking or replacing a unit."""

@@ -24,7 +24,8 @@ class Review:
     quality: float | None = None
     risk: float | None = None
     confirmation: str = ""  # the fingerprint of what a person confirmed
-    unjudged: str | None = None  # why there is no risk
+    unjudged: str | None = None  # why there is no risk, if one was wanted
+    has_passed_only_checks: bool = False  # since no more was wanted
 
     @property
     def why_unjudged(self) -> list[str]:

@@ -164,7 +164,7 @@ def record_verdict(
         unit.approved = False
         unit.confirmed = False
 
-    review = _review_of(verdict)
+    review = _review_of(verdict, policy)
     document.annotate(unit, review)
     if was_marked:
         _report_earlier_mark(unit, verdict, review)
@@ -172,14 +172,15 @@ def record_verdict(
         unit.mark_reasons = review.reasons
 
 
-def _review_of(verdict: Verdict) -> Review:
+def _review_of(verdict: Verdict, policy: Policy) -> Review:
     findings = (finding for finding in verdict.findings if finding.code != ALREADY_MARKED)
     return Review(
         tuple(messages_of(findings)),
         error_score=verdict.error_score,
         quality=verdict.quality,
         risk=verdict.risk,
-        unjudged=verdict.unjudged,
+        unjudged=None if policy.only_checks else verdict.unjudged,
+        has_passed_only_checks=policy.only_checks and bool(verdict.unjudged),
     )
 
 

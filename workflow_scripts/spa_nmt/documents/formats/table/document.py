@@ -128,7 +128,8 @@ class Table(Document):
         columns, row = unit.place
         with self._writing(unit):
             columns.for_writing(MARK)
-        if review.unjudged and not unit.marked:  # "false" would say that it passed
+        is_unjudged = review.unjudged or review.has_passed_only_checks
+        if is_unjudged and not unit.marked:  # "false" would say that it passed
             self._clear(unit, MARK)
         elif not columns.text(row, MARK):
             self._write(unit, MARK, value=False)
