@@ -221,8 +221,8 @@ def _pip_download(name: str, output: str, _: object) -> None:
     project, version = name.split("-")[:2]
     with tempfile.TemporaryDirectory(dir=Path(output).parent) as folder:
         command = [sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary", ":all:"]
-        # A project may ask for a newer Python than this one, although none of its code is run.
-        command += ["--python-version", "3.13", "--dest", folder, f"{project}=={version}"]
+        # A project may ask for another Python than this one, although none of its code is run.
+        command += ["--ignore-requires-python", "--dest", folder, f"{project}=={version}"]
         pip = subprocess.run(command, capture_output=True, text=True)
         if not Path(folder, name).exists():
             raise OSError(pip.stderr.strip()[-300:])
