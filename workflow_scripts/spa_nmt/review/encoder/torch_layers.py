@@ -59,6 +59,10 @@ class TorchLayers:
     def _projected(self, x: Tensor, index: int, part: str) -> Tensor:
         return functional.linear(x, *self._layers[bert.layer_name(index, part)])
 
+    def _mixed(self, queries: Tensor, keys: Tensor, values: Tensor, real: Tensor) -> Tensor:
+        """Takes and returns [texts, heads, tokens, width of a head]."""
+        return functional.scaled_dot_product_attention(queries, keys, values, real[:, None, None])
+
     def _attended(self, x: Tensor, real: Tensor, index: int) -> Tensor:
         places = real.flatten().nonzero()[:, 0]  # of the tokens, once the texts are padded
 
@@ -68,8 +72,8 @@ class TorchLayers:
             return padded.view(*real.shape, self._weights.heads, -1).transpose(1, 2)
 
         queries, keys, values = map(by_head, bert.ATTENTION_INPUTS)
-        mixed = functional.scaled_dot_product_attention(queries, keys, values, real[:, None, None])
-        mixed = mixed.transpose(1, 2).reshape(real.numel(), -1).index_select(0, places)
+        mixed = self._mixed(queries, keys, values, real).transpose(1, 2)
+        mixed = mixed.reshape(real.numel(), -1).index_select(0, places)
         return self._projected(mixed, index, bert.ATTENTION_OUTPUT)
 
     def through(self, x: Tensor, real: Tensor, layers: range) -> Tensor:
