@@ -1,6 +1,8 @@
 """The weights of a BERT encoder such as LaBSE, read from its folder a tensor at a time."""
 
+import json
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +22,8 @@ LINEAR_LAYERS = (*ATTENTION_INPUTS, ATTENTION_OUTPUT, UP, DOWN)
 FIRST_NORM = "embeddings.LayerNorm"
 POOLER = "pooler.dense"
 _WORDS = "embeddings.word_embeddings.weight"
-_TYPES = ("F32", "F16")
+_TYPES = {"F32": "<f4", "F16": "<f2"}  # numpy's name for each
+_LENGTH_BYTES = 8  # a file of tensors begins with the length of its header
 
 # A low-rank update: for a linear layer's name, `up @ down` is added to its weights. The two
 # factors are stored under that name with these endings.
@@ -93,12 +96,25 @@ class BertWeights:
         first_type = self.array("embeddings.token_type_embeddings.weight")[0]
         return self.array("embeddings.position_embeddings.weight") + first_type
 
+    @cached_property
+    def _word_table(self) -> tuple[int, str]:
+        """Where in the file the words' embeddings begin, and their type."""
+        with self._path.open("rb") as file:
+            header_bytes = int.from_bytes(file.read(_LENGTH_BYTES), "little")
+            words = json.loads(file.read(header_bytes))[self._stored_name(_WORDS)]
+        return _LENGTH_BYTES + header_bytes + words["data_offsets"][0], _TYPES[words["dtype"]]
+
     def embeddings(self, ids: Sequence[int]) -> np.ndarray:
-        """Reads only these rows, since most of LaBSE is words that go unused."""
+        """Reads only these rows, since most of LaBSE is words that go unused.
+
+        The library's slices would map the file, which takes as long as a whole layer does.
+        """
+        start, number_type = self._word_table
         tokens, places = np.unique(np.asarray(ids, int), return_inverse=True)
-        rows = np.empty((len(tokens), self.width), np.float32)
-        with safe_open(self._path, "np") as file:
-            words = file.get_slice(self._stored_name(_WORDS))
-            for index, token in enumerate(tokens.tolist()):
-                rows[index] = words[token : token + 1]
-        return rows[places]
+        rows = np.empty((len(tokens), self.width), number_type)
+        with self._path.open("rb", buffering=0) as file:
+            for row, token in zip(rows, tokens.tolist(), strict=True):
+                file.seek(start + token * row.nbytes)
+                if file.readinto(row) != row.nbytes:
+                    raise SpaError(f"{self._path} lacks token {token}.", "Use LaBSE's own files.")
+        return rows.astype(np.float32, copy=False)[places]

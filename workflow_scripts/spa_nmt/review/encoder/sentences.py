@@ -60,7 +60,8 @@ def encoder_folder(folder: PathLike | None = None) -> Path:
     except Exception as error:  # its HTTP client's errors share no base class with its own
         raise SpaError(
             f"{NAME} could not be fetched from Hugging Face: {str(error).strip()[:300]}\n"
-            "A first use needs a network. Or name a copy of the model with --encoder."
+            "A first use needs a network.",
+            flag_advice="Or name a copy of the model with --encoder.",
         ) from None
 
 
