@@ -38,6 +38,7 @@ rule preflight:
 include: "rules/corpus.smk"
 include: "rules/training.smk"
 include: "rules/decoding.smk"
+include: "rules/acquisition.smk"
 include: "rules/results.smk"
 
 flow.connect()

@@ -23,7 +23,7 @@ rule decode:
         checkpoints=made_by(*MODEL_RULES),
         vocabulary=made_by("vocabulary"),
         encoder=made_by("fit_encoder"),
-        set=made_by("read_set"),
+        set=made_by("read_set", "hold_out", "gather_pool"),
     output: flow.folder("decode", leaves=["records.npz"])
     log: flow.log()
     benchmark: flow.benchmark()

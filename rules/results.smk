@@ -19,6 +19,7 @@ for name, table in TABLES.items():
             models=made_by(*MODEL_RULES),
             pretrained=made_by("import_model"),
             selection=made_by("select"),
+            pool=made_by("hold_out", "choose_sentences"),
         output:
             [shown_in_report(path) for path in table.files()],
         log: flow.log(table.files()[0])
@@ -92,6 +93,7 @@ rule write_archive:
         models=made_by(*MODEL_RULES),
         pretrained=made_by("import_model"),
         selection=made_by("select"),
+        pool=made_by("hold_out", "choose_sentences"),
         **{"report.html": made_by("write_report")},
     output: f"{flow.root}/archive.zip"
     log: flow.log("archive.zip")

@@ -5,6 +5,7 @@ MODEL_RULES = (
     "train_cycle",
     "train_student",
     "train_refit",
+    "train_further",
     "select",
 )
 TRAINED_FILES = ["last.pt", "average*.pt", "curves.json"]

@@ -30,6 +30,9 @@ SYSTEMS = (
     "limited_student snapshot_ensemble spa_categorical spa_dirichlet spa_gaussian spa_laplace "
     "spa_laplace_refit"
 ).split()
+# test_acquisition.py has what goes with a pool.
+TABLE_NAMES = [name for name in TABLES if name != "acquisition"]
+POOL_RULES = {"hold_out", "gather_pool", "choose_sentences", "mix_bought", "train_further"}
 COLUMNS = {
     "quality": "system test_set params k training_time bleu bleu_2std cross_bleu signature",
     "diversity": "teacher test_set teacher_bleu student_bleu difference cross_bleu",
@@ -45,7 +48,7 @@ COLUMNS = {
 @pytest.fixture(scope="module")
 def space(tmp_path_factory, warm_python):
     config = toy.tiny_config(
-        compare=[*SYSTEMS, "logistic"], tables=list(TABLES), plugins=["my plugin.py"]
+        compare=[*SYSTEMS, "logistic"], tables=TABLE_NAMES, plugins=["my plugin.py"]
     )
     config |= {"topk": {"k": [8, "full"], "systems": ["spa_laplace"]}}
     config |= {"ensemble_size": {"members": 3, "systems": ["snapshot_ensemble"]}}
@@ -332,7 +335,11 @@ def test_each_rule_declares_the_files_that_its_jobs_left(space):
             for file in space.read(f"{name}/result.json")["files"]:
                 assert any(fnmatch(file, pattern) for pattern in job["leaves"]), (name, file)
             checked_rules.add(job["rule"])
-    assert checked_rules == set(FOLDER_RULES) - {"import_model", "self_translate", "fit_encoder"}
+    assert checked_rules == set(FOLDER_RULES) - POOL_RULES - {
+        "import_model",
+        "self_translate",
+        "fit_encoder",
+    }
 
 
 def test_folders_and_logs_are_found_by_system_seed_and_set(space):
@@ -364,7 +371,7 @@ def test_the_report_is_self_contained(space):
         link.startswith(("data:", "#")) for link in re.findall('(?:src|href)="(.*?)"', page)
     )
     assert page.index("<table") < page.index("<h2") and all(
-        f'id="{name}"' in page for name in TABLES
+        f'id="{name}"' in page for name in TABLE_NAMES
     )
 
 

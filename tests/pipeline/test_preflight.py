@@ -8,6 +8,7 @@ import re
 import pytest
 
 import toy
+from pools import with_pool, write_pool
 from spa_nmt.common.errors import SpaError
 from spa_nmt.pipeline.config.basics import merged
 from spa_nmt.pipeline.plan.rules import TRAINING_RULES, rule_group
@@ -22,7 +23,7 @@ from workspace import ROOT, markdown_rows
 pytestmark = pytest.mark.driver
 
 GIGABYTE = 10**9
-PRESETS = ["wmt16_en_de", "wmt20_en_ru", "wmt13_de_en", "multi30k", "t5_news"]
+PRESETS = ["wmt16_en_de", "wmt20_en_ru", "wmt13_de_en", "multi30k", "multi30k_pool", "t5_news"]
 
 
 def jobs_of(plan, *rules):
@@ -59,9 +60,10 @@ def test_a_preset_keeps_every_kind_of_job_and_what_decides_its_memory(plan, pres
     assert real.root not in (small.root, *small.root.parents)
 
 
-def test_every_kind_of_training_goes_on_past_the_end_of_an_epoch(plan):
+def test_every_kind_of_training_goes_on_past_the_end_of_an_epoch(plan, tmp_path):
     compare = ["standard", "s2d", "distillation", "spa_laplace_refit", "spa_head"]
-    config = toy.tiny_config(compare=compare)
+    config = with_pool(toy.tiny_config(compare=compare), epochs=1)
+    write_pool(tmp_path)
     config["training"] |= {"epochs": 1, "average": 1}
     jobs = jobs_of(make_preflight_plan(plan(config)), *TRAINING_RULES)
     assert {job.rule for job in jobs} == set(TRAINING_RULES)

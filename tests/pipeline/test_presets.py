@@ -46,7 +46,8 @@ def sets_of(data):
     named_sets = {
         name: source for group in SET_GROUPS for name, source in data.get(group, {}).items()
     }
-    return {"valid": data["valid"], **named_sets}
+    pool = {f"pool {number}": source for number, source in enumerate(data.get("pool", []), 1)}
+    return {"valid": data["valid"], **named_sets, **pool}
 
 
 def publish(stand_ins, sources, damaged):
@@ -153,7 +154,8 @@ def test_every_evaluation_set_arrives_whole_and_on_its_sides(name, stand_ins):
     publish(stand_ins, sets.values(), damaged=False)
     for set_name, source in sets.items():
         is_in_archive = any("member" in file for file in files_of(source))
-        if is_in_archive and source.get("lines", [1])[0] > ROWS:  # past the stand-in's end
+        rows = ROWS if is_in_archive else ROWS_OF_A_PLAIN_FILE
+        if source.get("lines", [1])[0] > rows:  # past the stand-in's end
             source["lines"] = [ROWS // 2 + 1, ROWS]
         local = localise(source, languages, Downloader(mirror=stand_ins.mirror))
         sentences, references = read_set(set_name, local, languages)

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 import toy
+from pools import with_pool, write_pool
 from spa_nmt.pipeline.plan.rules import GPU_RULES, TRAINING_RULES
 from spa_nmt.pipeline.run.overrides import Overrides
 from workspace import ROOT, Workspace
@@ -20,7 +21,9 @@ THREADS = re.compile(r"threads: (\d+)")
 @pytest.fixture
 def resources(tmp_path):
     """Returns each rule's resources and threads, with `old` replaced by `new` in the profile."""
-    space = Workspace(tmp_path, toy.tiny_config(compare=["spa_laplace_refit"], tables=["quality"]))
+    config = toy.tiny_config(compare=["spa_laplace_refit"], tables=["quality", "acquisition"])
+    space = Workspace(tmp_path, with_pool(config, by=["random"]))
+    write_pool(tmp_path)
     profile = shutil.copytree(ROOT / "slurm", tmp_path / "slurm") / "config.yaml"
     original = profile.read_text()
 

@@ -37,7 +37,7 @@ def test_only_later_seeds_decoding_has_other_folders_than_when_seeds_shared_thei
     config = toy.with_released_defaults(config_with_choices())
     jobs = [job for job in plan(config).jobs_for("all") if job.has_folder]
     new_jobs = [job for job in jobs if job.name not in released and job.rule != "check_student"]
-    assert {job.rule for job in jobs} >= {"select", "store", *TRAINING_RULES}
+    assert {job.rule for job in jobs} >= {"select", "store", *TRAINING_RULES} - {"train_further"}
     assert {job.rule for job in new_jobs} == {"decode", "calibrate"}
     assert not [job.label for job in new_jobs if "seed 1" in job.label or "standard" in job.label]
 

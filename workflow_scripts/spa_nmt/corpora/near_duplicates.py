@@ -1,28 +1,63 @@
-"""Groups sentences that nearly repeat each other, so that a split can keep each group together."""
+"""Finds sentences that nearly repeat each other, to keep them together or to take only one."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+
+import regex
+
+from spa_nmt.segments.words import is_unspaced
 
 # Two sentences are near duplicates when their sets of words have this Jaccard similarity.
 NEAR = 0.7
+_LETTERS = regex.compile(r"[\p{L}\p{M}\p{N}_]+")
+
+
+def _word_set(sentence: str) -> frozenset[str]:
+    """In a script without spaces, each two neighbouring characters stand for a word."""
+    words = set()
+    for run in _LETTERS.findall(sentence.lower()):
+        if is_unspaced(run) and len(run) > 1:
+            words.update(map("".join, pairwise(run)))
+        else:
+            words.add(run)
+    return frozenset(words or [sentence.strip()])
+
+
+class NearDuplicates:
+    """A growing list of sentences, which is searched for those that nearly repeat another."""
+
+    def __init__(self, sentences: Iterable[str] = ()) -> None:
+        self._word_sets: list[frozenset[str]] = []
+        self._places_with: dict[str, list[int]] = defaultdict(list)
+        for sentence in sentences:
+            self.add(sentence)
+
+    def add(self, sentence: str) -> None:
+        words = _word_set(sentence)
+        for word in words:
+            self._places_with[word].append(len(self._word_sets))
+        self._word_sets.append(words)
+
+    def places_near(self, sentence: str) -> Iterator[int]:
+        """Yields the place in the list of each near duplicate of this sentence, in order."""
+        words = _word_set(sentence)
+        # A near duplicate lacks at most 1 - NEAR of these words, so it has one of any larger share.
+        enough = int((1 - NEAR) * len(words)) + 1
+        rarest = sorted((self._places_with.get(word, []) for word in words), key=len)[:enough]
+        for place in sorted({place for places in rarest for place in places}):
+            others = self._word_sets[place]
+            if len(words & others) >= NEAR * len(words | others):
+                yield place
+
+    def has_one_near(self, sentence: str) -> bool:
+        return next(self.places_near(sentence), None) is not None
 
 
 def near_duplicate_groups(sentences: Iterable[str]) -> list[list[str]]:
     """Returns groups in which a chain of near duplicates leads from any sentence to any other."""
     ordered = sorted(set(sentences))
-    word_sets = [frozenset(re.findall(r"\w+", sentence.lower())) for sentence in ordered]
-    sentences_with: dict[str, list[int]] = defaultdict(list)
-    for index, words in enumerate(word_sets):
-        for word in words:
-            sentences_with[word].append(index)
-
-    def candidates(words: frozenset[str]) -> set[int]:
-        # A near duplicate lacks at most 1 - NEAR of these words, so it has one of any larger share.
-        enough = int((1 - NEAR) * len(words)) + 1
-        rarest = sorted(words, key=lambda word: len(sentences_with[word]))[:enough]
-        return {index for word in rarest for index in sentences_with[word]}
-
+    duplicates = NearDuplicates(ordered)
     grouped: set[int] = set()
     groups = []
     for start in range(len(ordered)):
@@ -31,10 +66,8 @@ def near_duplicate_groups(sentences: Iterable[str]) -> list[list[str]]:
         grouped.add(start)
         group = [start]
         for member in group:  # which grows as it is read
-            words = word_sets[member]
-            for other in sorted(candidates(words) - grouped):
-                if len(words & word_sets[other]) >= NEAR * len(words | word_sets[other]):
-                    grouped.add(other)
-                    group.append(other)
-        groups.append([ordered[index] for index in sorted(group)])
+            joining = set(duplicates.places_near(ordered[member])) - grouped
+            grouped |= joining
+            group += joining
+        groups.append([ordered[place] for place in sorted(group)])
     return groups

@@ -1,8 +1,9 @@
-"""Chooses the rows that a person should read when there is time for only some."""
+"""Chooses what a person should read or translate when there is time for only some of it."""
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 from spa_nmt.review.findings import Finding, has_error
 from spa_nmt.review.verdict import Verdict
@@ -13,10 +14,32 @@ _UNJUDGED_IN_BUDGET = Finding(IN_BUDGET.code, "not judged, and it fits the revie
 _TAG = re.compile("<[^<>]*>")
 _ROUNDING = 1e-9  # so that 29% of 100 rows is 29, whatever floating point makes of the product
 
+Item = TypeVar("Item")
+
+
+def paid_words(source: str) -> int:
+    """Counts the words of a source without its tags, which is how a translator is paid."""
+    return count_words(_TAG.sub(" ", source))
+
 
 def words_in(verdict: Verdict) -> int:
-    """Counts the words of the source without its tags, which is how a translator is paid."""
-    return count_words(_TAG.sub(" ", verdict.source))
+    return paid_words(verdict.source)
+
+
+def that_fit(ranked: Iterable[Item], cost: Callable[[Item], int], allowance: int) -> Iterator[Item]:
+    """Yields the items in their order, and stops at the first for which too little is left.
+
+    One that costs more than the whole allowance could never fit, so it does not end the list.
+    """
+    remaining = allowance
+    for item in ranked:
+        price = cost(item)
+        if price > allowance:
+            continue
+        if price > remaining:
+            return
+        remaining -= price
+        yield item
 
 
 def urgency(verdict: Verdict) -> tuple[bool, bool, bool, float]:
@@ -42,14 +65,7 @@ def within_budget(verdicts: Iterable[Verdict], budget: str) -> list[Verdict]:
     for verdict in verdicts:
         verdict.needs_review = False
 
-    remaining = allowance
-    for verdict in candidates:
-        cost = words_in(verdict) if counts_words else 1
-        if cost > allowance:  # it could never fit, so it does not end the list
-            continue
-        if cost > remaining:
-            break
-        remaining -= cost
+    for verdict in that_fit(candidates, words_in if counts_words else lambda _: 1, allowance):
         verdict.needs_review = True
         if not verdict.findings:
             verdict.add(_UNJUDGED_IN_BUDGET if verdict.unjudged else IN_BUDGET)

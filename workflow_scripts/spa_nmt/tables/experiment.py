@@ -2,7 +2,7 @@
 
 A table is made in two steps. While the run is planned, the table asks an `Experiment` for the jobs
 whose results it will read. When those have run, it reads their results through a `Task`. The
-pipeline imports the tables and provides the two planners, so those are protocols here.
+pipeline imports the tables and provides the planners, so those are protocols here.
 """
 
 from collections.abc import Mapping
@@ -69,13 +69,39 @@ class ModelPlanner(Protocol):
         """The validation records of a student and of the pretrained model that it started from."""
 
 
+class PoolPlanner(Protocol):
+    """Plans the jobs that choose from data.pool, and that train on with what was chosen."""
+
+    @property
+    def is_translated(self) -> bool:
+        """Whether the pool has references. Without them, sentences are only chosen."""
+
+    @property
+    def seeds(self) -> range: ...
+
+    @property
+    def tests(self) -> Mapping[str, Ref]:
+        """The text of each set that stands for the pool's domain, by its name."""
+
+    def model(self, role: str, seed: int, /) -> PlannedModel:
+        """The system that this key of the `acquisition` section names."""
+
+    def choice(self, way: str, seed: int, /) -> Ref: ...
+
+    def trained(self, way: str, seed: int, /) -> PlannedModel:
+        """The start, after training on with what this way has chosen."""
+
+
 class Experiment:
     """Asking it for a result plans the jobs that make that result."""
 
-    def __init__(self, config: dict[str, Any], data: DataPlanner, models: ModelPlanner) -> None:
+    def __init__(
+        self, config: dict[str, Any], data: DataPlanner, models: ModelPlanner, pool: PoolPlanner
+    ) -> None:
         self.config = config
         self.data = data
         self.models = models
+        self.pool = pool
         self.systems: dict[str, dict[str, Any]] = config["systems"]
         self.compare: list[str] = config["compare"]  # the systems that the tables show
         self.tests: list[str] = list(config["data"]["test"])

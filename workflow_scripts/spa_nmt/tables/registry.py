@@ -3,6 +3,7 @@
 from typing import Any
 
 from spa_nmt.tables import (
+    acquisition,
     agreement,
     bleu_and_cost,
     claims,
@@ -34,6 +35,7 @@ _IN_REPORT_ORDER = (
     ranking,
     agreement,
     shifts,
+    acquisition,
     claims,
 )
 TABLES: dict[str, Table[Any]] = {module.TABLE.name: module.TABLE for module in _IN_REPORT_ORDER}

@@ -33,11 +33,14 @@ def use_data_folder(config: Config, config_folder: Path) -> None:
 def check_data(data: Config, config_folder: Path, is_pretrained: bool) -> None:
     """Checks the section in place.
 
-    Afterwards `train` is a list, each file is a mapping, and a `shuffle` or a `mix` holds sources
-    where it held their names.
+    Afterwards `train` and any `pool` are lists, each file is a mapping, and a `shuffle` or a `mix`
+    holds sources where it held their names.
     """
     _check_training_text(data, config_folder, is_pretrained)
     sets = _checked_sets(data, config_folder)
+    if "pool" in data:
+        parts = as_list(data["pool"])
+        data["pool"] = [checked_source(part, "data.pool", config_folder) for part in parts]
     for name, source in data.get("rated", {}).items():
         _check_rated(source, f"data.rated.{name}", config_folder)
     unshuffled = {name: source for name, source in sets.items() if "shuffle" not in source}

@@ -13,6 +13,7 @@ from spa_nmt.pipeline.config.data_section import check_data, use_data_folder
 from spa_nmt.pipeline.config.defaults import with_defaults
 from spa_nmt.pipeline.config.fairseq_args import checked_arguments
 from spa_nmt.pipeline.config.inputs import count_pairs, find_path, hashed_file
+from spa_nmt.pipeline.config.pool import ROLES, check_acquisition
 from spa_nmt.pipeline.config.pretrained import checked_pretrained, refuse_keys_of_a_new_model
 from spa_nmt.pipeline.config.schema import read_yaml, validated
 from spa_nmt.pipeline.config.systems import systems_table, usual_comparison
@@ -53,6 +54,7 @@ def load_config(
     config.setdefault("compare", usual_comparison(config, variants))
 
     _check_system_names(config)
+    check_acquisition(config)
     _warn_of_unused(variants, config, originals)
     check_trainer_settings(config)
     _check_combinations(config)
@@ -126,6 +128,8 @@ def _check_system_names(config: Config) -> None:
 def _warn_of_unused(variants: list[str], config: Config, originals: set[str]) -> None:
     """Spares a variant that others are `like`, or that starts or teaches a system in use."""
     pending = [name for names in _names_by_key(config).values() for name in names]
+    choosers = map(config.get("acquisition", {}).get, ROLES)
+    pending += [name for name in choosers if name in config["systems"]]
     used = set(originals)
     while pending:
         system = config["systems"][pending[-1]]

@@ -54,6 +54,8 @@ def preflight_config(real_config: Config) -> Config:
     _shrink_data(config["data"], preflight)
     for system in config["systems"].values():
         _shorten_training(system)
+    if "acquisition" in config:
+        _shrink_acquisition(config["acquisition"], config["data"])
     sweep = config["ensemble_size"]
     sweep["members"] = min(sweep["members"], preflight.trained_members)
     evaluation = config["evaluation"]
@@ -79,6 +81,15 @@ def _shrink_data(data: Config, preflight: Preflight) -> None:
             data[group] = _first_entry(data[group])
     if scored and data["retention"]:
         data["retention"] = {name: {"mix": [source]} for name, source in data["test"].items()}
+
+
+def _shrink_acquisition(options: Config, data: Config) -> None:
+    """The sets that stood for the pool's domain may be gone, so one that is left stands in."""
+    options["words"] = None
+    options["epochs"] = EPOCHS
+    sets = {"valid": data["valid"], **data["test"]}
+    if options["test"]:
+        options["test"] = [name for name, source in sets.items() if has_references(source)][-1:]
 
 
 def _shorten_training(system: Config) -> None:

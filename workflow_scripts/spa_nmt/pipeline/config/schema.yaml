@@ -95,6 +95,7 @@ properties:
       test: {type: object, minProperties: 1, propertyNames: *name, additionalProperties: *source}
       ood: *ood
       ood_valid: *ood
+      pool: {<<: *source, type: [object, array], items: *source, minItems: 1}
       retention:
         type: object
         propertyNames: *name

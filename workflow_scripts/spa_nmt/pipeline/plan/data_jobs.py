@@ -185,7 +185,7 @@ class DataJobs:
             "languages": self._languages,
             "shuffle": "shuffle" in source,
         }
-        if self._preflight and name == "valid":
+        if self._preflight and name in ("valid", "pool"):
             settings["sample"] = self._preflight.valid_sentences
         elif self._preflight:
             settings["sample"] = self._preflight.test_sentences

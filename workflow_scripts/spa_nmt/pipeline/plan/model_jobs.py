@@ -20,6 +20,7 @@ class ModelJobs(DecodingJobs):
     def __init__(self, graph: Graph, config: Config, data: DataJobs) -> None:
         super().__init__(graph, config, data)
         self._training = TrainingJobs(graph, config, data, self)
+        self.trained_further = self._training.trained_further
 
     def teacher_of(self, name: str) -> str | None:
         return teacher_of(self._config["systems"], name)

@@ -11,7 +11,7 @@ class FolderRule(NamedTuple):
     hashed_as: str = ""  # an earlier name of the rule, which keeps its folders' names as they were
 
 
-TRAINING_RULES = ("train_standard", "train_cycle", "train_student", "train_refit")
+TRAINING_RULES = ("train_standard", "train_cycle", "train_student", "train_refit", "train_further")
 GPU_RULES = (
     *TRAINING_RULES,
     "self_translate",
@@ -40,6 +40,10 @@ FOLDER_RULES = {
     "read_set": FolderRule("sets/text-", 1),
     "describe_set": FolderRule("sets/counts-", 1),
     "read_labels": FolderRule("sets/labels-", 1),
+    "hold_out": FolderRule("pool/held-out-", 1),
+    "gather_pool": FolderRule("pool/text-", 1),
+    "choose_sentences": FolderRule("pool/chosen-", 1),
+    "mix_bought": FolderRule("pool/data-bin-", 1),
     "import_model": FolderRule("pretrained/", 1, hashed_as="adopt"),
     **dict.fromkeys(TRAINING_RULES, FolderRule("models/", 1, hashed_as="train")),
     "store": FolderRule("stores/", 1),

@@ -11,8 +11,9 @@ from spa_nmt.pipeline.plan.archive import ARCHIVE, table_entry
 from spa_nmt.pipeline.plan.data_jobs import DataJobs
 from spa_nmt.pipeline.plan.graph import Plan
 from spa_nmt.pipeline.plan.model_jobs import ModelJobs
+from spa_nmt.pipeline.plan.pool_jobs import PoolJobs
 from spa_nmt.pipeline.plan.rules import TABLE_RULE_PREFIX
-from spa_nmt.tables import TABLES, hypotheses, report
+from spa_nmt.tables import TABLES, acquisition, chosen, hypotheses, report
 from spa_nmt.tables.experiment import Experiment
 from spa_nmt.tables.provenance import shown_config
 from spa_nmt.tables.table import TABLES_VERSION
@@ -24,7 +25,7 @@ def make_plan(config: Config) -> Plan:
     plan = Plan(config)
     data = DataJobs(plan.graph, config)
     models = ModelJobs(plan.graph, config, data)
-    experiment = Experiment(config, data, models)
+    experiment = Experiment(config, data, models, PoolJobs(plan.graph, config, data, models))
     targets = plan.targets
 
     with _unless_unavailable(plan, "prepare"):
@@ -39,6 +40,10 @@ def make_plan(config: Config) -> Plan:
     targets["hypotheses"] = [_plan_hypotheses(plan, experiment)]
     targets["archive"] = [_plan_archive(plan)]
     targets["all"] = [*targets["report"], *targets["bundles"], *targets["hypotheses"]]
+    if "pool" in config["data"]:
+        sentences = _plan_chosen(plan, experiment)
+        plan.target(acquisition.NAME).append(sentences)
+        targets["all"].append(sentences)
     plan.unavailable[PREFLIGHT] = "A preflight runs by itself. Name no other target beside it."
 
     # The bundle of a system that is not in `compare` can still be asked for by its path.
@@ -102,6 +107,11 @@ def _plan_hypotheses(plan: Plan, experiment: Experiment) -> Ref:
     jobs_of_report = {job.name for job in plan.jobs_for("report")}
     settings = hypotheses.inputs(experiment, jobs_of_report)
     return plan.graph.publish("write_hypotheses", hypotheses.INDEX, "hypotheses", settings)
+
+
+def _plan_chosen(plan: Plan, experiment: Experiment) -> Ref:
+    settings = chosen.inputs(experiment)
+    return plan.graph.publish("write_chosen", chosen.INDEX, "the chosen sentences", settings)
 
 
 def _plan_archive(plan: Plan) -> Ref:

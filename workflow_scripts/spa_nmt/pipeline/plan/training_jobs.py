@@ -113,6 +113,19 @@ class TrainingJobs:
         self._planned[identity] = model
         return model
 
+    def trained_further(
+        self, start: PlannedModel, corpus: Ref, schedule: Config, seed: int, owner: Owner
+    ) -> PlannedModel:
+        """Plans more training of a finished model, on another corpus than the experiment's."""
+        recipe = Recipe(owner.label, {}, seed, owner)
+        origin = {"start": start.checkpoints[0]}
+        settings = self._training_settings(recipe, schedule, {"kind": "likelihood"}, origin)
+        settings["corpus"] = corpus
+        job = self._graph.add("train_further", f"further-seed{seed}", owner.label, settings)
+        self._graph.link(owner.link("train"), job)
+        checkpoint = self._graph.link(owner.link("checkpoint.pt"), job / LAST)
+        return PlannedModel(owner, (checkpoint,), last=checkpoint)
+
     def _standard(self, recipe: Recipe) -> PlannedModel:
         if "pretrained" not in self._config:
             return self._from_scratch(recipe, {"kind": "likelihood"}, tuned_keys=())

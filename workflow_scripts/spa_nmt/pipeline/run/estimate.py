@@ -25,6 +25,7 @@ from spa_nmt.pipeline.plan.folders import RESULT
 from spa_nmt.pipeline.plan.graph import Job, Plan
 from spa_nmt.pipeline.plan.rules import TRAINING_RULES, rule_group
 from spa_nmt.pipeline.run.adapter_costs import AdapterCosts
+from spa_nmt.pipeline.run.pool_size import PoolSize, pool_size
 from spa_nmt.pipeline.run.speeds import Speed, Speeds
 
 # These are what one core sustains in training a tiny model, and what the paper's 18 hours on an
@@ -106,6 +107,10 @@ class Estimator:
         characters = sum(map(len, targets)) / len(targets)
         return CorpusSize(data["pairs"] * (1 + characters / self._piece_length()), "sampled")
 
+    @cached_property
+    def _pool_size(self) -> PoolSize:
+        return pool_size(self._config)
+
     def _sampled_targets(self) -> list[str]:
         """Reads the start of each training source that is on the disk already."""
         collect = next(job for job in self._plan.graph.jobs.values() if job.rule == "collect")
@@ -129,6 +134,10 @@ class Estimator:
         """Returns how many target tokens the job's model works through."""
         settings = job.settings
         corpus_tokens = self.corpus_size.tokens
+        if job.rule == "train_further":
+            return settings["schedule"]["epochs"] * self._pool_size.mixed
+        if job.rule == "decode" and self._plan.graph.job_of(settings["set"]).rule == "gather_pool":
+            return self._pool_size.offered
         if job.rule in TRAINING_RULES:
             schedule = settings["schedule"]
             return schedule["epochs"] * schedule.get("epoch_share", 1) * corpus_tokens

@@ -32,7 +32,7 @@ def binarise(task: Task) -> Result:
     )
     if task.get("tokens"):
         pairs = _cut_or_repeated(pairs, task["tokens"])
-    too_long = _write_ids(task.folder, tokenizer, pairs)
+    too_long = write_ids(task.folder, tokenizer, pairs)
     return {"dropped": Counter(task.result(task["shard"])["dropped"]) + Counter(too_long=too_long)}
 
 
@@ -45,7 +45,7 @@ def _cut_or_repeated(pairs: Iterable[IdPair], tokens: int) -> Iterator[IdPair]:
             return
 
 
-def _write_ids(folder: Path, tokenizer: Tokenizer, pairs: Iterable[IdPair]) -> int:
+def write_ids(folder: Path, tokenizer: Tokenizer, pairs: Iterable[IdPair]) -> int:
     """Writes each side's ids end to end, and its sentences' sizes. Returns the pairs too long."""
     id_types = [id_type(size) for size in tokenizer.sizes]
     sizes_by_side = [array("i"), array("i")]
@@ -76,7 +76,7 @@ def merge(task: Task) -> Result:
         [tokenizer.source.encode(source), tokenizer.target.encode(reference)]
         for source, reference in zip(valid["sources"], valid["references"], strict=True)
     )
-    _write_ids(task.folder, tokenizer, valid_pairs)
+    write_ids(task.folder, tokenizer, valid_pairs)
     parts_by_split = {"valid": [task.folder], "train": [task.path(ref) for ref in task["parts"]]}
 
     result: Result = {"dropped": dropped}

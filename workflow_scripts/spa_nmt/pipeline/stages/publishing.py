@@ -1,7 +1,7 @@
-"""The stages that write the tables, the report and the hypotheses."""
+"""The stages that write the tables, the report, the hypotheses and the chosen sentences."""
 
 from spa_nmt.pipeline.stages.task import Task
-from spa_nmt.tables import TABLES, hypotheses, report
+from spa_nmt.tables import TABLES, chosen, hypotheses, report
 
 
 def tabulate(task: Task) -> None:
@@ -14,3 +14,7 @@ def write_report(task: Task) -> None:
 
 def write_hypotheses(task: Task) -> None:
     hypotheses.write(task)
+
+
+def write_chosen(task: Task) -> None:
+    chosen.write(task)

@@ -21,7 +21,7 @@ def read_set(task: Task) -> Result:
     if task.get("sample"):
         line_of_sentence = {sentence: line for line, sentence in enumerate(sources)}
         lines = sorted(line for sentence, line in line_of_sentence.items() if sentence.strip())
-        text = _with_rows(text, _evenly_spaced(lines, task["sample"]))
+        text = _with_rows(text, evenly_spaced(lines, task["sample"]))
     if task["shuffle"]:
         text = {"sources": _with_words_shuffled(text["sources"]), "references": None}
     write_json(task.folder / SET, text)
@@ -33,11 +33,11 @@ def read_labels(task: Task) -> None:
     labels = asdict(read_rated(source))
     if task.get("sample"):  # from the worst to the best, so that `acceptable` still divides them
         rows_by_quality = np.argsort(labels["quality"], kind="stable").tolist()
-        labels = _with_rows(labels, _evenly_spaced(rows_by_quality, task["sample"]))
+        labels = _with_rows(labels, evenly_spaced(rows_by_quality, task["sample"]))
     write_json(task.folder / LABELS, labels)
 
 
-def _evenly_spaced(rows: list[int], count: int) -> list[int]:
+def evenly_spaced(rows: list[int], count: int) -> list[int]:
     """Returns at most `count` of the rows, among them the first and the last."""
     places = np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(int)
     return [rows[place] for place in places]
@@ -66,7 +66,8 @@ def describe_set(task: Task) -> Result:
     target_tokens = None
     if text["references"]:
         target_tokens = sum(len(tokenizer.target.encode(line)) - 1 for line in text["references"])
-    in_training = _count_in_training(task, text["sources"])
+    trained_on = found_in_training(task, text["sources"])
+    in_training = sum(sentence in trained_on for sentence in text["sources"])
     if in_training:
         log.warning(
             f"Warning: {in_training:,} of the {len(source_ids):,} sentences of "
@@ -81,10 +82,11 @@ def describe_set(task: Task) -> Result:
     }
 
 
-def _count_in_training(task: Task, sentences: list[str]) -> int:
+def found_in_training(task: Task, sentences: list[str]) -> set[str]:
+    """Returns those of the sentences that are sources of the training text."""
     if task["corpus"] is None:
-        return 0
+        return set()
     lines = [sentence.strip().encode() for sentence in sentences]
     with task.path(f"{task['corpus']}/source.txt").open("rb") as training_sources:
         seen = set(lines).intersection(line.strip() for line in training_sources)
-    return sum(line in seen for line in lines)
+    return {sentence for sentence, line in zip(sentences, lines, strict=True) if line in seen}
