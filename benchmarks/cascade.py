@@ -14,25 +14,28 @@ import review_sets
 from review import FALSE_ALARM_RATE, caught_at, document_counts, percent, report
 from spa_nmt import Reviewer
 from spa_nmt.evaluation.detection import resampled_auroc
-from spa_nmt.review.judges.base import MOST_PENALTY, Answers, Judge, Question, Ruling
-from spa_nmt.review.judges.cascade import DEFAULT_SHARE, Cascade
+from spa_nmt.review.codes import JUDGE_CODES
+from spa_nmt.review.judges.base import MOST_PENALTY, Trial
+from spa_nmt.review.judges.cascade import Cascade
+from spa_nmt.review.judges.stored import StoredJudge
+from spa_nmt.review.verdict import Verdict
 from spa_nmt.tables.risk import rankable
 from spa_nmt.training.reviewer.real_error_origins import JudgedPair
 
 SET = "mqm23_zhen"
 PEERS = ("GEMBA-MQM", "MetricX-23-QE")  # whose scores are MQM penalties, with a minus
-SHARES = (0.1, DEFAULT_SHARE, 1.0)
+SHARES = (0.1, 0.3, None, 1.0)  # None is the default
+# No scores are stored for the pairs of the trial. Passing it without a fault is the case in which
+# a judge raises the most false alarms.
+FAULTLESS = Trial(sound=[0.0] * 30, wrong=[MOST_PENALTY] * 10)
 
 
-class Replay(Judge):
-    def __init__(self, peer: str, pairs: Sequence[JudgedPair]) -> None:
-        self.name = peer
-        self._scores = {(pair.source, pair.translation): pair.peer_scores[peer] for pair in pairs}
-
-    def rule(self, questions: Sequence[Question]) -> Answers:
-        for question in questions:
-            score = self._scores[question.source, question.translation]
-            yield question, Ruling(min(max(-score, 0.0), MOST_PENALTY))
+def replayed(peer: str, pairs: Sequence[JudgedPair]) -> StoredJudge:
+    penalties = {
+        (pair.source, pair.translation): min(max(-pair.peer_scores[peer], 0.0), MOST_PENALTY)
+        for pair in pairs
+    }
+    return StoredJudge(peer, penalties, FAULTLESS)
 
 
 def chosen_rows(count: int, tuning_count: int | None) -> list[JudgedPair]:
@@ -45,6 +48,10 @@ def chosen_rows(count: int, tuning_count: int | None) -> list[JudgedPair]:
     return sorted(pairs, key=lambda pair: pair.source)  # which is then encoded once
 
 
+def _is_condemned(verdict: Verdict) -> bool:
+    return any(finding.code in JUDGE_CODES for finding in verdict.findings)
+
+
 def measure(reviewer: Reviewer, name: str, pairs: list[JudgedPair]) -> None:
     sources = [pair.source for pair in pairs]
     translations = [pair.translation for pair in pairs]
@@ -52,6 +59,7 @@ def measure(reviewer: Reviewer, name: str, pairs: list[JudgedPair]) -> None:
     risk = rankable([verdict.risk for verdict in verdicts])
     marked = np.array([verdict.needs_review for verdict in verdicts])
     asked = np.array([verdict.judge_penalty is not None for verdict in verdicts])
+    condemned = np.array([_is_condemned(verdict) for verdict in verdicts])
     wrong = np.array([pair.label != "sound" for pair in pairs])
     counts = document_counts(pairs)
 
@@ -60,6 +68,7 @@ def measure(reviewer: Reviewer, name: str, pairs: list[JudgedPair]) -> None:
         "asked of the sound": (asked, ~wrong),
         "caught by default": (marked, wrong),
         "false alarms by default": (marked, ~wrong),
+        "false alarms of the judge": (condemned, ~wrong),
     }
     for title, (flags, among) in shares.items():
         report(SET, title, name, among.sum(), percent(flags[among], counts[:, among]))
@@ -82,8 +91,9 @@ def main() -> None:
     measure(reviewer, "none", pairs)
     for peer in (peer for peer in PEERS if peer in pairs[0].peer_scores):
         for share in SHARES:
-            reviewer.cascade = Cascade(Replay(peer, pairs), share, FALSE_ALARM_RATE, cache=False)
-            measure(reviewer, f"{peer}, share {share:g}", pairs)
+            reviewer.cascade = Cascade(replayed(peer, pairs), share, FALSE_ALARM_RATE, cache=False)
+            setting = "default" if share is None else f"share {share:g}"
+            measure(reviewer, f"{peer}, {setting}", pairs)
 
 
 if __name__ == "__main__":

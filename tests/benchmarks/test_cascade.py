@@ -27,7 +27,8 @@ def test_stored_scores_decide_the_rows_that_are_asked_and_no_others(benchmark, s
     assert figures["none", "asked"] == 0 and figures["none", "AUROC"] < 90
     assert figures["GEMBA-MQM, share 1", "asked"] == 100
     assert figures["GEMBA-MQM, share 1", "caught at 5% of false alarms"] == 100
-    assert figures["GEMBA-MQM, share 0.1", "asked"] < 100
+    assert figures["GEMBA-MQM, share 1", "false alarms of the judge"] == 0
+    assert figures["GEMBA-MQM, share 0.3", "asked"] < 100 * 8.5 / 24
 
 
 def test_the_levels_of_prose_fall_as_the_share_grows(benchmark, stand_ins):

@@ -2,7 +2,8 @@ import os
 
 import pytest
 
-from stand_in_judge import finding_errors
+from spa_nmt.review.judges.base import Judge
+from stand_in_judge import PASSED_TRIAL, finding_errors
 from stand_in_server import standing_in
 
 
@@ -16,6 +17,12 @@ def new_user(tmp_path, monkeypatch):
     monkeypatch.setattr("spa_nmt.remote.client.FIRST_PAUSE_SECONDS", 0.005)
     monkeypatch.setattr("spa_nmt.review.cache.cache_root", lambda: tmp_path / "cache")
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def trial_is_passed(monkeypatch):
+    """test_trial.py replaces this, so that its judges are really tried."""
+    monkeypatch.setattr(Judge, "trial", PASSED_TRIAL)
 
 
 @pytest.fixture

@@ -6,70 +6,58 @@ import random
 import numpy as np
 import pytest
 
+from dictated_judge import LANGUAGES, Dictated, always, codes, judged, pages, signals
 from spa_nmt import Finding, Reviewer, SpaError
 from spa_nmt.documents.labels import Labels
 from spa_nmt.review.head import SHIPPED, Head
-from spa_nmt.review.judges.base import Judge, NoRuling, Ruling
+from spa_nmt.review.judges.base import NoRuling, Ruling
 from spa_nmt.review.judges.joining import joined_risk, rescaled
 from spa_nmt.review.shares import PROSE_LEVELS, share_at_length
-from spa_nmt.review.signals import ModelSignals
 from spa_nmt.review.summary import Summary
-from spa_nmt.segments.segment import Segment
 
 pytestmark = pytest.mark.deployed
 
-LANGUAGES = ("en", "de")
 SOUND = Head.load(SHIPPED).scales["signals"].sound
 PAIR = ("Save the page", "Seite speichern")
 
 
-class Dictated(Judge):
-    """It answers by a function of the question, and notes what it was asked."""
-
-    def __init__(self, answer, name="dictated"):
-        self.name = name
-        self.answer = answer
-        self.asked = []
-
-    def rule(self, questions):
-        self.asked += questions
-        for question in reversed(questions):
-            yield question, self.answer(question)
+def are_read(verdicts):
+    return [verdict.judge_penalty is not None for verdict in verdicts]
 
 
-def always(penalty, *findings):
-    return Dictated(lambda question: Ruling(penalty, findings))
-
-
-def signals(surprisal):
-    """A translating model's figures, by which a test sets our own risk without the encoder."""
-    return ModelSignals(-4 * surprisal, 4, [-surprisal] * 3, surprisal, None, surprisal)
-
-
-def judged(pairs, surprisals, **settings):
-    segments = [tuple(map(Segment, pair)) for pair in pairs]
-    figures = list(map(signals, surprisals))
-    return Reviewer(meaning=False, **settings).judge(segments, LANGUAGES, figures)
-
-
-def pages(count):
-    return [(f"Save page {number}", f"Seite {number} speichern") for number in range(count)]
-
-
-def codes(verdict):
-    return [finding.code for finding in verdict.findings]
-
-
-@pytest.mark.parametrize("share", [0.1, 0.3, 0.6])
-def test_it_reads_the_rows_over_the_risk_that_its_share_of_sound_ones_exceed(share):
-    surprisals = np.geomspace(0.01, 12, 40)
-    alone = judged(pages(40), surprisals)
-    verdicts = judged(pages(40), surprisals, judge=always(1), judge_share=share)
-    expected = [verdict.risk > SOUND.threshold(share) for verdict in alone]
-    assert 0 < sum(expected) < 40
-    assert [verdict.judge_penalty is not None for verdict in verdicts] == expected
+@pytest.mark.parametrize(
+    ("settings", "sound_share"),
+    [({"judge_share": 0.4}, 0.4), ({}, 0.3), ({"false_alarm_rate": 0.01}, 0.06)],
+)
+def test_of_a_good_file_it_reads_what_few_sound_rows_are_as_risky_as(settings, sound_share):
+    surprisals = [*np.geomspace(0.01, 12, 40), *[0.01] * 60]
+    alone = judged(pages(100), surprisals)
+    verdicts = judged(pages(100), surprisals, judge=always(1), **settings)
+    expected = [verdict.risk > SOUND.threshold(sound_share) for verdict in alone]
+    assert 0 < sum(expected) < 40 and are_read(verdicts) == expected
     for own, verdict, is_asked in zip(alone, verdicts, expected, strict=True):
         assert verdict.risk_without_judge == own.risk if is_asked else verdict == own
+
+
+@pytest.mark.parametrize(
+    ("share", "rows", "paid"),
+    [(0.3, 100, 30), (0.07, 100, 7), (0.3, 1, 1), (0, 9, 0), (None, 100, 50), (None, 20, 20)],
+)
+def test_of_a_bad_file_it_reads_only_its_share_and_the_worst(share, rows, paid):
+    surprisals = random.Random(0).sample(list(np.linspace(6, 12, 100)), rows)
+    risks = [verdict.risk for verdict in judged(pages(rows), surprisals)]
+    judge = always(0)
+    verdicts = judged(pages(rows), surprisals, judge=judge, judge_share=share)
+    assert len(judge.asked) == paid
+    assert are_read(verdicts) == [risk in sorted(risks)[rows - paid :] for risk in risks]
+
+
+def test_a_repeated_row_takes_one_place_in_the_share_and_an_unranked_one_none():
+    judge = always(0)
+    surprisals = [12] * 5 + [9, 8, 7, 6, 5] + [None] * 10
+    verdicts = judged([PAIR] * 5 + pages(15), surprisals, judge=judge, judge_share=0.2)
+    assert are_read(verdicts) == [True] * 6 + [False] * 4 + [True] * 10
+    assert len(judge.asked) == 2 + 10
 
 
 def test_a_share_is_of_sound_translations_of_the_same_length():
@@ -81,7 +69,7 @@ def test_a_share_is_of_sound_translations_of_the_same_length():
         assert shares == sorted(shares, reverse=True) and (shares[0], shares[-1]) == (1, 0)
 
 
-def test_a_verdict_is_the_same_alone_and_among_any_neighbours():
+def test_within_the_share_a_verdict_is_the_same_alone_and_among_any_neighbours():
     rng = random.Random(0)
     pairs = pages(20)
     surprisals = [rng.uniform(0, 8) for _ in pairs]
@@ -110,13 +98,25 @@ def test_the_risk_rises_with_both_opinions_and_one_major_error_marks_any_row(thr
     assert (grid[:, 5] > threshold).all() and (grid[:, 1] < threshold).all()
 
 
-def test_a_clean_ruling_lifts_our_doubt_but_no_finding_of_a_check():
-    pairs = [PAIR, ("Delete 5 pages", "17 Seiten löschen")]
-    assert "model_doubts" in codes(judged(pairs, [12, 12])[0])
-    cleared, changed = judged(pairs, [12, 12], judge=always(0))
-    assert (cleared.needs_review, cleared.findings) == (False, [])
-    assert changed.needs_review and codes(changed) == ["number_changed"]
-    assert cleared.risk < SOUND.threshold(0.85 * 0.05) < changed.risk
+@pytest.mark.parametrize("penalties", [[0], [0, 1, 2, 5, 25]], ids=["lenient", "erratic"])
+def test_no_ruling_lifts_a_doubt_of_ours_or_lowers_the_risk_of_an_unmarked_row(penalties):
+    rng = random.Random(0)
+    pairs = [*pages(60), ("Delete 5 pages", "17 Seiten löschen")]
+    surprisals = np.geomspace(0.01, 12, 61)
+    judge = Dictated(lambda question: Ruling(rng.choice(penalties)))
+    alone = judged(pairs, surprisals)
+    verdicts = judged(pairs, surprisals, judge=judge, judge_share=1)
+    assert {"model_doubts", "number_changed"} <= {code for own in alone for code in codes(own)}
+    for own, verdict in zip(alone, verdicts, strict=True):
+        assert set(codes(own)) <= set(codes(verdict))
+        assert verdict.needs_review == (verdict.risk > SOUND.threshold(0.85 * 0.05))
+        assert verdict.needs_review if own.needs_review else verdict.risk >= own.risk
+
+
+def test_a_marked_row_that_the_judge_clears_ranks_after_one_that_it_condemns():
+    judge = Dictated(lambda question: Ruling(5 * ("0" in question.source)))
+    condemned, cleared = judged(pages(2), [0.01, 12], judge=judge, judge_share=1)
+    assert cleared.needs_review and cleared.risk < condemned.risk
 
 
 def test_a_penalty_without_words_is_a_doubt_and_an_ignored_code_is_not_given():
@@ -195,6 +195,12 @@ def test_labels_adapt_the_join_to_a_harsh_judge_and_to_no_other(tmp_path):
     assert marked(judge=harsh()) == marked(judge=harsh("other"), head=head) == (1, 1)
     caught, false_alarms = marked(judge=harsh(), head=head)
     assert caught == 1 and false_alarms < 0.15
+
+    doubted = [PAIR, ("Delete 5 pages", "17 Seiten löschen")]
+    assert all(verdict.needs_review for verdict in judged(doubted, [12, 12], head=head))
+    clearing = Dictated(lambda question: Ruling(0), "harsh")
+    cleared, changed = judged(doubted, [12, 12], head=head, judge=clearing)
+    assert not cleared.needs_review and codes(changed) == ["number_changed"]
 
     adapt(tmp_path / "plain")
     plain = judged(pairs, surprisals, head=tmp_path / "plain")

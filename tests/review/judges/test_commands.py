@@ -67,6 +67,7 @@ def test_the_cache_keeps_reviews_with_and_without_a_judge_apart(run, judge, serv
     assert run(*review, *judge, "--judge-share", 1)[0] == judged and not cases_sent(server)
     narrow = (*review, *judge, "--judge-share", 0.3)
     assert run(*narrow)[0] == run(*narrow, "--no-cache")[0]
+    assert 0 < len(cases_sent(server)) <= 0.3 * len(PAIRS)
 
 
 def test_score_and_translate_give_its_findings(run, judge, server):

@@ -19,7 +19,6 @@ from spa_nmt.evaluation.agreement import agreement, chance, group_counts, matthe
 from spa_nmt.evaluation.bootstrap import interval
 from spa_nmt.review.summary import Summary
 from spa_nmt.review.verdict import Verdict
-from spa_nmt.segments.streams import MOST_WINDOW
 from spa_nmt.tables import agreement as table
 from spa_nmt.tables.figures import FIGURE_FORMATS, save
 from spa_nmt.tables.grids import bracketed, pivot
@@ -112,10 +111,8 @@ def _scores_with_bundle(
 def _scores_without_bundle(labels: Labels, options: Namespace, output: Path) -> Scores:
     languages = label_languages(options)
     reviewer = reviewer_from(options, meaning=True)
-    # In one window, so that a judge's whole cost is told beforehand.
-    texts = (labels.sources, labels.translations)
     with keeping_rulings(reviewer, output):
-        verdicts = list(reviewer.review_stream(*texts, *languages, min(len(labels), MOST_WINDOW)))
+        verdicts = reviewer.review(labels.sources, labels.translations, *languages)
     return _risks(verdicts)
 
 

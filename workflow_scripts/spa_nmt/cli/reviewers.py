@@ -10,7 +10,7 @@ from spa_nmt.common.extras import require_extras
 from spa_nmt.common.progress import log
 from spa_nmt.remote.addresses import is_address
 from spa_nmt.review.judges.base import Judge
-from spa_nmt.review.judges.cascade import DEFAULT_SHARE, open_judge
+from spa_nmt.review.judges.cascade import open_judge
 from spa_nmt.review.reviewer import Reviewer
 
 
@@ -42,9 +42,9 @@ def judge_settings(options: Namespace) -> dict[str, Any]:
     _refuse_stray_judge_options(options)
     if options.judge is None:
         return {}
-    given_share = getattr(options, "judge_share", None)
-    share = DEFAULT_SHARE if given_share is None else given_share
-    check_number("--judge-share", share, 0, 1)
+    share = getattr(options, "judge_share", None)
+    if share is not None:
+        check_number("--judge-share", share, 0, 1)
     if "open_judge" not in options:
         options.open_judge = _judge(options)
     return {"judge": options.open_judge, "judge_share": share}

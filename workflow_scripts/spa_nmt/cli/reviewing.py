@@ -240,7 +240,8 @@ class _Judge:
         """A judge is asked once all is ranked, so that its whole cost is told beforehand."""
         if self.reviewer.cascade:
             batches = list(batches)
-            self.reviewer.cascade.decide(self._referrals)
+            row_count = sum(len(batch.units) for batch in batches)
+            self.reviewer.cascade.decide(self._referrals, row_count)
         yield from batches
 
     def _warn_once(self, message: str) -> None:

@@ -25,7 +25,7 @@ from spa_nmt.review.findings import Finding, Languages, errors_first
 from spa_nmt.review.glossary import Glossary
 from spa_nmt.review.head import SHIPPED, Head
 from spa_nmt.review.judges.base import Judge, Question
-from spa_nmt.review.judges.cascade import DEFAULT_SHARE, Cascade, Referral, open_judge
+from spa_nmt.review.judges.cascade import Cascade, Referral, open_judge
 from spa_nmt.review.meaning.languages import encoder_knows
 from spa_nmt.review.meaning.text import ReadablePair
 from spa_nmt.review.risks import Assessment, Opinion, assess
@@ -34,7 +34,7 @@ from spa_nmt.review.signals import ModelSignals
 from spa_nmt.review.switches import switched_off
 from spa_nmt.review.verdict import Verdict
 from spa_nmt.segments.segment import Segment
-from spa_nmt.segments.streams import Text, segment_pairs, windows
+from spa_nmt.segments.streams import MOST_WINDOW, Text, segment_pairs, windows
 
 if TYPE_CHECKING:
     from spa_nmt.review.cache import PairCache
@@ -76,7 +76,8 @@ class Reviewer:
     judge: a larger model for the rows that we doubt most: a `MetricX`, or the address of an
         OpenAI-compatible server, to which their text is then sent.
     judge_model: the name by which that server knows its model.
-    judge_share: about this share of sound translations goes to the judge.
+    judge_share: the most of a call's rows that go to the judge. By default about 30% of the sound
+        ones go, and at most half of all.
     """
 
     def __init__(
@@ -93,7 +94,7 @@ class Reviewer:
         cache: bool = False,
         judge: Judge | str | None = None,
         judge_model: str | None = None,
-        judge_share: float = DEFAULT_SHARE,
+        judge_share: float | None = None,
     ) -> None:
         check_number("The false-alarm rate", false_alarm_rate, float(RATES[0]), MOST_RATE)
         self._ignored = frozenset(ignore)
@@ -127,7 +128,8 @@ class Reviewer:
         target_lang: str,
     ) -> list[Verdict]:
         """Returns one verdict for each pair, in order."""
-        return list(self.review_stream(sources, translations, source_lang, target_lang))
+        window = MOST_WINDOW if self.cascade else WINDOW  # A judge's share is of all the pairs.
+        return list(self.review_stream(sources, translations, source_lang, target_lang, window))
 
     def review_stream(
         self,
@@ -159,7 +161,7 @@ class Reviewer:
         """
         verdicts, referrals = self.rank(pairs, languages, signals, checked)
         if self.cascade:
-            self.cascade.decide(referrals)
+            self.cascade.decide(referrals, len(verdicts))
         return verdicts
 
     def rank(

@@ -50,7 +50,8 @@ def add_judge_options(parser: ArgumentParser, has_share: bool = True) -> None:
             "--judge-share",
             type=float,
             metavar="S",
-            help="the share of sound translations that it reads; default: 0.3, and 1 is all",
+            help="it reads at most this share of the rows, and 1 is all; default: about 30%% of "
+            "the sound ones, and at most half of all",
         )
     group.add_argument(
         "--judge-precision", choices=["fp32", "bf16", "int8"], help="of MetricX; default: fp32"

@@ -41,6 +41,13 @@ class NoRuling(NamedTuple):
     reason: str  # it follows "since"
 
 
+class Trial(NamedTuple):
+    """A judge's penalties for pairs that are known to be sound or wrong, where it gave any."""
+
+    sound: list[float]
+    wrong: list[float]
+
+
 Answers = Generator[tuple[Question, Ruling | NoRuling], None, None]
 
 
@@ -48,6 +55,7 @@ class Judge(ABC):
     """A model that gives a pair an MQM penalty, and perhaps findings. Threads may share it."""
 
     name: str  # under which a head keeps the join that was adapted to it
+    trial: Trial | None = None  # once it has had one
 
     @property
     def identity(self) -> list[str]:
@@ -55,7 +63,7 @@ class Judge(ABC):
         return [self.name]
 
     def announcement(self, questions: Sequence[Question]) -> str:
-        """Returns the sentence that tells the user what is about to be asked."""
+        """Returns the sentence that tells the user what is about to be asked, if that costs."""
         return f"Translations for {self.name} to judge: {len(questions):,}."
 
     @abstractmethod

@@ -6,12 +6,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
+from threading import Lock
 
 from spa_nmt import __version__
 from spa_nmt.common.progress import Ticker, log
 from spa_nmt.common.unfinished import Unfinished, unfinished_work
 from spa_nmt.review.cache import PairCache
-from spa_nmt.review.judges.base import Judge, NoRuling, Question, Ruling
+from spa_nmt.review.judges.base import Judge, NoRuling, Question, Ruling, Trial
+from spa_nmt.review.judges.trial import trial_from, trial_questions
 
 UNFINISHED_SUFFIX = ".judge.unfinished"
 
@@ -23,6 +25,7 @@ class Docket:
         self.judge = judge
         self._keeps_cache = cache
         self._unfinished: Unfinished | None = None
+        self._trying = Lock()
 
     @cached_property
     def _identity(self) -> list[str]:
@@ -41,12 +44,21 @@ class Docket:
         finally:
             self._unfinished = None
 
+    def trial(self) -> Trial:
+        """Returns how the judge rules on our own pairs, which it is asked about only once."""
+        with self._trying:
+            if self.judge.trial is None:
+                log.info("The judge is first tried on pairs of our own, whose answers are known.")
+                self.judge.trial = trial_from(self.rulings(list(trial_questions())))
+            return self.judge.trial
+
     def rulings(self, questions: Sequence[Question]) -> list[Ruling | NoRuling]:
         """Returns an answer to each question, after saying what has to be asked."""
         answers: dict[Question, Ruling | NoRuling] = dict(self._recalled(questions))
         new = [question for question in dict.fromkeys(questions) if question not in answers]
         if new:
-            log.info(self.judge.announcement(new))
+            if announcement := self.judge.announcement(new):
+                log.info(announcement)
             tick = Ticker()
             with closing(self.judge.rule(new)) as stream:
                 for done, (question, answer) in enumerate(stream, 1):

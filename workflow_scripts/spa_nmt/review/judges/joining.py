@@ -18,6 +18,15 @@ def doubt_of(penalty: float) -> float:
     return 1 - math.exp(-penalty / PENALTY_SCALE)
 
 
+def tempered(penalty: float, excused_penalty: float) -> float:
+    """Shrinks a harsh judge's penalties until the excused one gives a doubt of MIDDLE at most.
+
+    Such a doubt cannot mark a row that we do not mark ourselves.
+    """
+    harmless = -PENALTY_SCALE * math.log(1 - MIDDLE)
+    return penalty * harmless / max(excused_penalty, harmless)
+
+
 def rescaled(value: float, old_threshold: float, new_threshold: float) -> float:
     """Stretches [0, 1] so that one threshold falls on the other, straight on either side of it."""
     if value > old_threshold:
