@@ -43,5 +43,6 @@ dependencies:
       - unicode-segmentation-rs==1.0.1
       - subword-nmt==0.3.8
       - unicode-rbnf==2.4.1
+      - urllib3==2.8.1
       - tensorboardX==2.6.5
       - protobuf==7.37.1
