@@ -47,6 +47,30 @@ rule score:
     shell: stage("models:score")
 
 
+rule ask_judge:
+    """Have a model on a server read a rated set. Compute nodes may have no way to reach it."""
+    input:
+        labels=made_by("read_labels"),
+    output: flow.folder("ask_judge", leaves=["rulings.json"])
+    log: flow.log()
+    benchmark: flow.benchmark()
+    localrule: True
+    resources: mem_mb=1000, runtime=1440, gpu=0
+    shell: stage("rulings:ask_judge")
+
+
+rule run_metricx:
+    """Have MetricX read a rated set."""
+    input:
+        labels=made_by("read_labels"),
+    output: flow.folder("run_metricx", leaves=["rulings.json"])
+    log: flow.log()
+    benchmark: flow.benchmark()
+    threads: flow.threads("run_metricx")
+    resources: mem_mb=16000, runtime=120, gpu=flow.gpus("run_metricx"), nodes=1
+    shell: stage("rulings:run_metricx")
+
+
 rule calibrate:
     """Fit ood_score, and the threshold above which a source is flagged."""
     input:

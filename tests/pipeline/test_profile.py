@@ -13,7 +13,7 @@ from workspace import ROOT, Workspace
 
 pytestmark = pytest.mark.driver
 
-TOY_GPU_RULES = set(GPU_RULES) - {"self_translate", "fit_encoder", "score"}
+TOY_GPU_RULES = set(GPU_RULES) - {"self_translate", "fit_encoder", "score", "run_metricx"}
 RULE_AND_RESOURCES = re.compile(r"rule (\w+):\n(?:    .*\n)*?    resources: (.*)")
 THREADS = re.compile(r"threads: (\d+)")
 

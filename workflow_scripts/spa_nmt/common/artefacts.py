@@ -15,6 +15,7 @@ CALIBRATION = "calibration.json"
 QUALITY = "quality.safetensors"
 REVIEWER_HEAD = "reviewer.safetensors"
 LABELS = "labels.json"
+RULINGS = "rulings.json"
 TRAINING_TEXT = "training.safetensors"
 HEADLINE = "headline.md"
 FAILURE = "FAILED: "  # starts the last line of a failed job's log

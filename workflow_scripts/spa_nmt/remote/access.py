@@ -68,11 +68,7 @@ class Access:
     def to(cls, url: str, is_given: bool, key_variable: str = KEY_VARIABLE) -> "Access":
         """is_given: whether the user names the address now, and so together with the key."""
         key = _key(key_variable)
-        if len(key) >= _SHORTEST_SECRET and key.lower() in url.lower():
-            raise SpaError(
-                "The server's address holds the key, which would be stored and shown with it.",
-                f"Leave it out: it is sent from {key_variable}.",
-            )
+        refuse_key_in(url, key_variable)
         why_no_key = _objection(key, url, is_given) if key else None
         access = cls(
             url,
@@ -107,6 +103,15 @@ class Access:
         if not self.key:
             return f"Set the environment variable {KEY_VARIABLE} to its key."
         return f"Check the key in {self.key_variable}."
+
+
+def refuse_key_in(url: str, key_variable: str) -> None:
+    key = _key(key_variable)
+    if len(key) >= _SHORTEST_SECRET and key.lower() in url.lower():
+        raise SpaError(
+            "The server's address holds the key, which would be stored and shown with it.",
+            f"Leave it out: it is sent from {key_variable}.",
+        )
 
 
 def is_on_this_machine(url: str) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spa_nmt.common.artefacts import LABELS
+from spa_nmt.common.artefacts import LABELS, RULINGS
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.files import read_json
 from spa_nmt.common.planned import PlannedModel
@@ -16,13 +16,15 @@ from spa_nmt.tables.detectors import MODEL_KINDS, TRIVIAL, calibrated_context, m
 from spa_nmt.tables.experiment import Experiment, Inputs
 from spa_nmt.tables.figures import Figure, draw_intervals, name_lines, panels
 from spa_nmt.tables.grids import Cell, Grid, bracketed, distinct, grouped, pivot, where
-from spa_nmt.tables.risk import RISK_VERSION, risks
+from spa_nmt.tables.risk import RISK_VERSION, rankable, replaying, risk_scores, verdicts_on
+from spa_nmt.tables.rulings import Rulings
 from spa_nmt.tables.table import MeanRow, SeedColumns, Table
 from spa_nmt.tables.task import Task
 from spa_nmt.uncertainty.scores import Scores, doubts
 from spa_nmt.uncertainty.sequences import Context
 
 OUTSIDE = "outside scores"  # their "system"; the space keeps it apart from every real system's name
+JUDGE = "the judge"  # likewise
 TITLES = {
     "pearson": "Pearson",
     "spearman": "Spearman",
@@ -72,9 +74,20 @@ def inputs(experiment: Experiment) -> Inputs:
         records = {name: experiment.models.scores(model, name, labels[name]) for name in rated}
         return {"records": records, "calibration": experiment.models.calibration(model)}
 
+    def judge_inputs(name: str) -> Inputs:
+        judge = experiment.config["evaluation"].get("judge")
+        if not judge:
+            return {}
+        rulings = experiment.data.rulings(name, labels[name])
+        return {"rulings": rulings, "replay_share": judge.get("replay_share")}
+
     return {
         "sets": {
-            name: {"labels": labels[name], "acceptable": source.get("acceptable")}
+            name: {
+                "labels": labels[name],
+                "acceptable": source.get("acceptable"),
+                **judge_inputs(name),
+            }
             for name, source in rated.items()
         },
         "systems": {
@@ -87,11 +100,11 @@ def inputs(experiment: Experiment) -> Inputs:
     }
 
 
-def _run_scores(task: Task, run: Inputs, dataset: str) -> Scores:
+def _run_scores(task: Task, run: Inputs, dataset: str, rulings: Rulings | None) -> Scores:
     records = task.records(run["records"][dataset])
     scores = label_free_scores(records, calibrated_context(task, run, temperature=1.0))
-    scores["risk"] = risks(records, task.tokenizer())
-    return scores
+    reviewer = rulings and replaying(rulings, records, task["sets"][dataset]["replay_share"])
+    return scores | risk_scores(verdicts_on(records, task.tokenizer(), reviewer))
 
 
 def rows(task: Task) -> Iterator[Row]:
@@ -101,10 +114,15 @@ def rows(task: Task) -> Iterator[Row]:
         quality = np.array(labels.quality)
         bad = labels.bad(settings["acceptable"])
         counts = group_counts(labels.groups(), task["bootstrap"])
+        rulings = None
+        if "rulings" in settings:
+            rulings = Rulings.load(task.path(f"{settings['rulings']}/{RULINGS}"))
         scores = {
-            system: [_run_scores(task, run, dataset) for run in runs]
+            system: [_run_scores(task, run, dataset, rulings) for run in runs]
             for system, runs in task["systems"].items()
         }
+        if rulings:
+            scores[JUDGE] = [{"judge_penalty": rankable(rulings.penalties)}]
         scores[OUTSIDE] = [outside_scores(labels)]
         scores[TRIVIAL] = [lengths(labels)]
         for system, by_seed in scores.items():

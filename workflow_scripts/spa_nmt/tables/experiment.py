@@ -39,6 +39,9 @@ class DataPlanner(Protocol):
     def read_labels(self, name: str, source: dict[str, Any], /) -> Ref:
         """The job that reads a set of people's judgements."""
 
+    def rulings(self, name: str, labels: Ref, /) -> Ref:
+        """The job in which `evaluation.judge` reads that set."""
+
 
 class ModelPlanner(Protocol):
     """Plans the jobs that make and use models."""

@@ -8,8 +8,11 @@ import numpy as np
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.progress import log
 from spa_nmt.records import Record
+from spa_nmt.review.judges.stored import StoredJudge
+from spa_nmt.review.judges.trial import why_failed
 from spa_nmt.review.verdict import Verdict
 from spa_nmt.segments.segment import Segment
+from spa_nmt.tables.rulings import Rulings
 from spa_nmt.text.tokenizer import Tokenizer
 from spa_nmt.translate.measuring import make_row
 from spa_nmt.translate.rows import Sentence
@@ -21,9 +24,16 @@ if TYPE_CHECKING:
 RISK_VERSION = 3
 
 
-def risks(records: list[Record], tokenizer: Tokenizer) -> np.ndarray:
-    """Returns each record's risk by the default reviewer."""
-    return rankable([verdict.risk for verdict in verdicts_on(records, tokenizer)])
+def replaying(rulings: Rulings, records: list[Record], share: float | None) -> "Reviewer | None":
+    """Returns the default reviewer with a stored judge, unless that has failed its trial."""
+    from spa_nmt.review.reviewer import Reviewer
+
+    if why_failed(rulings.trial):
+        return None
+    pairs = [(record.source, record.best.text) for record in records]
+    penalties = dict(zip(pairs, rulings.penalties, strict=True))
+    judge = StoredJudge(rulings.judge, penalties, rulings.trial)
+    return Reviewer(meaning=False, judge=judge, judge_share=share)
 
 
 def risk_scores(verdicts: Sequence[Verdict]) -> dict[str, np.ndarray]:

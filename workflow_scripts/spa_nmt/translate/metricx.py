@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from threading import Lock
+from typing import NamedTuple
 
 from spa_nmt.backends.batching import length_batches
 from spa_nmt.common.errors import SpaError, nearest
@@ -24,6 +25,31 @@ _BATCH_TOKENS = 2048
 _TOO_LONG = NoRuling(f"the pair has over {MOST_TOKENS:,} tokens")
 
 
+class MetricXFiles(NamedTuple):
+    """A model, and the one that has its tokenizer, which may be the same."""
+
+    model: HubModel
+    tokenizer: HubModel
+
+    @classmethod
+    def find(cls, name: str) -> "MetricXFiles":
+        """Downloads all but the weights. It needs no torch."""
+        model = HubModel.find(name, prefer_cache=True)
+        _refuse_other_models(model)
+        if any(path.name in _TOKENIZER_FILES for path in model.small_files()):
+            return cls(model, model)
+        return cls(model, HubModel.find(TOKENIZER, prefer_cache=True))
+
+    def read_tokenizer(self) -> Tokenizer:
+        borrowed = [path for path in self.tokenizer.small_files() if path.name in _TOKENIZER_FILES]
+        paths = list(dict.fromkeys([*self.model.small_files(), *borrowed]))
+        return read_tokenizer(self.model.name, paths, ("und", "und"), prefix="")
+
+
+def text_of(question: Question) -> str:
+    return f"source: {question.source} candidate: {question.translation}"
+
+
 class MetricX(Judge):
     """It gives a penalty and no words, and reads neither notes nor terms.
 
@@ -33,7 +59,11 @@ class MetricX(Judge):
     """
 
     def __init__(
-        self, model: str, precision: str = "fp32", device: str = "auto", threads: int | None = None
+        self,
+        model: str | MetricXFiles,
+        precision: str = "fp32",
+        device: str = "auto",
+        threads: int | None = None,
     ) -> None:
         if precision not in PRECISIONS:
             raise SpaError(f"MetricX does not run in {precision}.", nearest(precision, PRECISIONS))
@@ -46,10 +76,10 @@ class MetricX(Judge):
         if threads:
             torch.set_num_threads(threads)
         chosen_device = choose_device("cpu" if (device, precision) == ("auto", "int8") else device)
-        found = HubModel.find(str(model), prefer_cache=True)
-        _refuse_other_models(found)
+        files = model if isinstance(model, MetricXFiles) else MetricXFiles.find(str(model))
+        found = files.model
         self.name = found.name
-        self._tokenizer = _tokenizer_of(found)
+        self._tokenizer = files.read_tokenizer()
         checkpoint = import_weights(found, self._tokenizer)
         stamps = [f"{path} {path.stat().st_mtime_ns}" for path in found.weights()]
         self._identity = [*stamps, precision, str(chosen_device)]
@@ -67,8 +97,7 @@ class MetricX(Judge):
     def rule(self, questions: Sequence[Question]) -> Answers:
         readable = []
         for question in questions:
-            text = f"source: {question.source} candidate: {question.translation}"
-            ids = self._tokenizer.source.encode(text)[:-1]
+            ids = self._tokenizer.source.encode(text_of(question))[:-1]
             # mT5's languages are nearly all among the encoder's.
             unknown = [tag for tag in question.languages if tag and not encoder_knows(tag)]
             if unknown:
@@ -107,11 +136,3 @@ def _refuse_other_models(model: HubModel) -> None:
             "Name one such as google/metricx-24-hybrid-large-v2p6. A language model judges from a "
             "server, by its address.",
         )
-
-
-def _tokenizer_of(model: HubModel) -> Tokenizer:
-    paths = model.small_files()
-    if not any(path.name in _TOKENIZER_FILES for path in paths):
-        borrowed = HubModel.find(TOKENIZER, prefer_cache=True).small_files()
-        paths += [path for path in borrowed if path.name in _TOKENIZER_FILES]
-    return read_tokenizer(model.name, paths, ("und", "und"), prefix="")

@@ -13,6 +13,7 @@ from spa_nmt.pipeline.config.data_section import check_data, use_data_folder
 from spa_nmt.pipeline.config.defaults import with_defaults
 from spa_nmt.pipeline.config.fairseq_args import checked_arguments
 from spa_nmt.pipeline.config.inputs import count_pairs, find_path, hashed_file
+from spa_nmt.pipeline.config.judge import check_judge
 from spa_nmt.pipeline.config.pool import ROLES, check_acquisition
 from spa_nmt.pipeline.config.pretrained import checked_pretrained, refuse_keys_of_a_new_model
 from spa_nmt.pipeline.config.schema import read_yaml, validated
@@ -58,6 +59,7 @@ def load_config(
     _warn_of_unused(variants, config, originals)
     check_trainer_settings(config)
     _check_combinations(config)
+    check_judge(config, folder)
     training = config["training"]
     results = Path("results", config["name"])
     training["fairseq_args"] = checked_arguments(training["fairseq_args"], results)

@@ -76,16 +76,36 @@ def _checked_fairseq_files(
     return {key: [hashed_file(path) for path in paths] for key, paths in paths_by_key.items()}
 
 
+def name_or_folder(name: str, config_folder: Path) -> str:
+    """Looks for a model's folder from the working folder, and then from the config's."""
+    is_beside_config = not os.path.isdir(name) and (config_folder / name).is_dir()
+    return str(config_folder / name) if is_beside_config else name
+
+
+def location_and_identity(
+    model: HubModel, small_files: list[Path]
+) -> tuple[Config, list[str | int]]:
+    """A downloaded model is known by its commit, and a local folder by its content."""
+    if model.revision:
+        files = []
+        identity: list[str | int] = [model.name, model.revision]
+    else:
+        files = [hashed_file(str(path)) for path in (*small_files, *model.weights())]
+        identity = [file["sha256"] for file in files]
+    location = {
+        "name": model.name,
+        "revision": model.revision,
+        "folder": str(model.folder),
+        "files": files,
+    }
+    return location, identity
+
+
 def _checked_hub_model(
     given: Config, languages: tuple[str, str], config_folder: Path, only_to_size: bool
 ) -> Config:
-    """A downloaded model is known by its commit, and a local folder by its content.
-
-    The weights are not downloaded until a run starts.
-    """
-    name = given["huggingface"]
-    if not os.path.isdir(name) and (config_folder / name).is_dir():
-        name = str(config_folder / name)
+    """The weights are not downloaded until a run starts."""
+    name = name_or_folder(given["huggingface"], config_folder)
     try:
         model = HubModel.find(name, given.get("revision"), prefer_cache=True)
     except SpaError:
@@ -105,20 +125,9 @@ def _checked_hub_model(
         section = _encoder_decoder(given, model, languages)
         results_version = family_of(model).results_version
         small_files = [path for path in small_files if path.name not in _LANGUAGE_MODEL_FILES]
-    if model.revision:
-        files = []
-        identity: list[str | int] = [model.name, model.revision]
-    else:
-        files = [hashed_file(str(path)) for path in (*small_files, *model.weights())]
-        identity = [file["sha256"] for file in files]
+    location, identity = location_and_identity(model, small_files)
     if results_version > 1:  # its earlier results were wrong, so they are made again
         identity.append(results_version)
-    location = {
-        "name": model.name,
-        "revision": model.revision,
-        "folder": str(model.folder),
-        "files": files,
-    }
     section["huggingface"] = location | section["huggingface"]
     return {**section, "checkpoints": [{"path": model.name, "sha256": value_hash(identity)}]}
 

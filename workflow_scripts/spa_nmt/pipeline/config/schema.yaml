@@ -213,6 +213,11 @@ properties:
       bootstrap: {type: integer, minimum: 10}
       beam_temperature: *rate
       match_lengths: *flag
+      judge:
+        type: object
+        additionalProperties: false
+        required: [model]
+        properties: {model: *text, url: *text, precision: {enum: [fp32, bf16, int8]}, replay_share: *share}
       ood_recipe: {enum: [combined, encoder]}
       false_alarm_rate: {type: number, exclusiveMinimum: 0, exclusiveMaximum: 1}
   pretrained:

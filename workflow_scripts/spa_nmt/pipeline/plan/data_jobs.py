@@ -208,3 +208,18 @@ class DataJobs:
         label = f"read the labels of {name}"
         job = self._graph.add("read_labels", "", label, settings, sources=[source])
         return self._graph.link(f"data/rated-{name}", job)
+
+    def rulings(self, name: str, labels: Ref) -> Ref:
+        """Plans the judge's reading of a rated set. All systems and seeds share it."""
+        judge = self._config["evaluation"]["judge"]
+        settings: Config = {"labels": labels, "languages": self._languages}
+        if "url" in judge:
+            rule = "ask_judge"
+            settings |= picked(judge, ("url", "model"))
+            context: Config = {"name": name}
+        else:
+            rule = "run_metricx"
+            settings |= picked(judge, ("sha256", "precision"))
+            context = picked(judge, ("huggingface", "tokenizer", "encoder_weights"))
+        job = self._graph.add(rule, "", f"have the judge read {name}", settings, **context)
+        return self._graph.link(f"data/rulings-{name}", job)

@@ -21,6 +21,7 @@ GPU_RULES = (
     "score",
     "calibrate",
     "check_student",
+    "run_metricx",
 )
 # On a cluster, several jobs of one of these rules share a submission.
 SHORT_RULES = ("fit_encoder", "decode", "score", "calibrate", "check_student", "bundle")
@@ -50,6 +51,8 @@ FOLDER_RULES = {
     "fit_encoder": FolderRule("encoders/", 1),
     "decode": FolderRule("records/", 1),
     "score": FolderRule("scores/", 1),
+    "ask_judge": FolderRule("rulings/server-", 1),
+    "run_metricx": FolderRule("rulings/metricx-", 1),
     "select": FolderRule("selection/", 1),
     "calibrate": FolderRule("calibration/", 1),
     "check_student": FolderRule("checks/", 1),

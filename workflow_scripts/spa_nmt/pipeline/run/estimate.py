@@ -25,6 +25,7 @@ from spa_nmt.pipeline.plan.folders import RESULT
 from spa_nmt.pipeline.plan.graph import Job, Plan
 from spa_nmt.pipeline.plan.rules import TRAINING_RULES, rule_group
 from spa_nmt.pipeline.run.adapter_costs import AdapterCosts
+from spa_nmt.pipeline.run.judge_costs import metricx_tokens
 from spa_nmt.pipeline.run.pool_size import PoolSize, pool_size
 from spa_nmt.pipeline.run.speeds import Speed, Speeds
 
@@ -134,6 +135,8 @@ class Estimator:
         """Returns how many target tokens the job's model works through."""
         settings = job.settings
         corpus_tokens = self.corpus_size.tokens
+        if job.rule == "run_metricx":  # which has no target, so these are all that it reads
+            return metricx_tokens(self._plan, job)
         if job.rule == "train_further":
             return settings["schedule"]["epochs"] * self._pool_size.mixed
         if job.rule == "decode" and self._plan.graph.job_of(settings["set"]).rule == "gather_pool":
@@ -157,6 +160,8 @@ class Estimator:
 
     def operations_per_token(self, job: Job) -> float:
         """A forward pass takes a multiplication and an addition for each of the model's weights."""
+        if job.rule == "run_metricx":
+            return 2 * job.context["encoder_weights"]
         return 2 * self._parameters * self._passes_per_token(job) * self._positions_per_token(job)
 
     def _positions_per_token(self, job: Job) -> float:

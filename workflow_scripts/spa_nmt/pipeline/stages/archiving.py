@@ -7,7 +7,15 @@ from pathlib import Path
 
 import yaml
 
-from spa_nmt.common.artefacts import CALIBRATION, LABELS, RECORDS, SET, TRAINING_TEXT, UNIGRAMS
+from spa_nmt.common.artefacts import (
+    CALIBRATION,
+    LABELS,
+    RECORDS,
+    RULINGS,
+    SET,
+    TRAINING_TEXT,
+    UNIGRAMS,
+)
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.files import atomic, human_size
 from spa_nmt.common.progress import log
@@ -20,7 +28,16 @@ from spa_nmt.tables.provenance import package_versions
 
 # Only these are taken from a job's folder, so that no training text and no weights can slip in.
 # TRAINING_TEXT holds statistics of that text, and none of its sentences.
-_FILES_THAT_TABLES_READ = (RESULT, RECORDS, SET, LABELS, CALIBRATION, TRAINING_TEXT, UNIGRAMS)
+_FILES_THAT_TABLES_READ = (
+    RESULT,
+    RECORDS,
+    SET,
+    LABELS,
+    RULINGS,
+    CALIBRATION,
+    TRAINING_TEXT,
+    UNIGRAMS,
+)
 
 
 def write_archive(task: Task) -> None:

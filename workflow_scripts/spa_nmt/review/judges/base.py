@@ -1,12 +1,17 @@
 """What a judge is asked, and what it answers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from spa_nmt.review.findings import Finding, Languages
 
 MOST_PENALTY = 25.0
+_BYTES_IN_A_TOKEN = 4  # about that in English; other scripts have longer letters and shorter tokens
+
+
+def rough_token_count(texts: Iterable[str]) -> int:
+    return sum(len(text.encode(errors="replace")) for text in texts) // _BYTES_IN_A_TOKEN
 
 
 class Question(NamedTuple):

@@ -18,7 +18,6 @@ from spa_nmt.review.judges.base import Answers, Judge, NoRuling, Question, Rulin
 
 ANSWER_TOKENS = 512
 _ROUTE = "/chat/completions"
-_BYTES_IN_A_TOKEN = 4  # about that in English; other scripts have longer letters and shorter tokens
 _PROBE = Question("Yes", "Oui", ("en", "fr"))
 _UNREADABLE = NoRuling("its reply could not be read")
 
@@ -49,9 +48,12 @@ class _Reply(NamedTuple):
 
 
 class LanguageModelJudge(Judge):
-    """It names errors, their severity and their words."""
+    """It names errors, their severity and their words.
 
-    def __init__(self, address: str, model: str | None) -> None:
+    address_setting: how the user gave the address, for the remedies of errors.
+    """
+
+    def __init__(self, address: str, model: str | None, address_setting: str = "--judge") -> None:
         url = base_url(address, "The judge's address")
         if not (model or "").strip():
             raise SpaError(
@@ -60,7 +62,7 @@ class LanguageModelJudge(Judge):
                 flag_advice="The option is --judge-model.",
             )
         self.name = str(model).strip()
-        self._client = Client(Access.for_judge(url), address_setting="--judge")
+        self._client = Client(Access.for_judge(url), address_setting)
         self._slots = BoundedSemaphore(self._client.access.concurrency)  # for all threads together
         wishes = {field: values[0] for field, values in _WISHES.items()}
         self._dialect = _Dialect(LIMIT_NAMES[0], wishes)
@@ -77,11 +79,9 @@ class LanguageModelJudge(Judge):
 
     def announcement(self, questions: Sequence[Question]) -> str:
         self._settle_dialect()
-        sent = (item["content"] for question in questions for item in prompt.messages(question))
-        size = sum(len(text.encode(errors="replace")) for text in sent)
         return (
             f"Translations to send to {self.name} at {self._client.access.url}: "
-            f"{len(questions):,}, in about {size // _BYTES_IN_A_TOKEN:,} tokens. "
+            f"{len(questions):,}, in about {prompt.tokens_to_send(questions):,} tokens. "
             f"Each reply may have {self._limit(self._dialect):,}."
         )
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import regex
@@ -9,7 +10,7 @@ import regex
 from spa_nmt.common.languages import english_name
 from spa_nmt.remote.control_tokens import guarded, unguarded
 from spa_nmt.review.findings import Finding, Span, quoted, shortened
-from spa_nmt.review.judges.base import MOST_PENALTY, Question, Ruling
+from spa_nmt.review.judges.base import MOST_PENALTY, Question, Ruling, rough_token_count
 
 PENALTIES = {"minor": 1.0, "major": 5.0, "critical": MOST_PENALTY}
 KINDS = {  # as the model names them, and as a message does
@@ -84,6 +85,10 @@ def messages(question: Question) -> list[dict[str, str]]:
         {"role": "system", "content": INSTRUCTIONS},
         {"role": "user", "content": guarded(json.dumps(case, ensure_ascii=False))},
     ]
+
+
+def tokens_to_send(questions: Iterable[Question]) -> int:
+    return rough_token_count(item["content"] for asked in questions for item in messages(asked))
 
 
 def ruling_in(answer: str, question: Question) -> Ruling | None:

@@ -25,6 +25,11 @@ def trial_questions() -> dict[Question, bool]:
     }
 
 
+def with_trial(questions: Sequence[Question]) -> list[Question]:
+    """Returns all that a new judge is asked for the sake of these, each once."""
+    return list(dict.fromkeys([*trial_questions(), *questions]))
+
+
 def trial_from(answers: Sequence[Ruling | NoRuling]) -> Trial:
     """Takes the answers to `trial_questions`, in their order."""
     trial = Trial([], [])
