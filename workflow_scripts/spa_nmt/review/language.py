@@ -58,6 +58,7 @@ def is_available() -> bool:
     return find_spec("lingua") is not None
 
 
+@cache
 def _code(language: Any) -> str:
     return language.iso_code_639_1.name.lower()
 
