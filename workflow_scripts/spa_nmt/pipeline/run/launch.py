@@ -18,6 +18,7 @@ from spa_nmt.corpora.fetch import downloader_for, localise
 from spa_nmt.corpora.sources import read_rated, read_set
 from spa_nmt.pipeline.config.basics import Config, languages
 from spa_nmt.pipeline.config.inputs import has_references
+from spa_nmt.pipeline.config.judge import check_judges_device
 from spa_nmt.pipeline.config.loading import load_config
 from spa_nmt.pipeline.plan.folders import FORCED, LOCK, RESULT
 from spa_nmt.pipeline.plan.graph import Job, Plan
@@ -55,6 +56,7 @@ def plan_for(
         files = [local_config if local_config.exists() else workflow_root() / "config.yaml"]
     config = load_config(files, overrides, _localised, only_to_size)
     config["engine"].setdefault("device", device)
+    check_judges_device(config)
     plan = make_plan(config)
     if any(_may_be_misread(plan, job) for job in plan.graph.jobs.values()):
         log.warning(
@@ -80,7 +82,7 @@ def fetch(plan: Plan, jobs: Sequence[Job]) -> Path:
         local_sources = [_localised(source, plan.config) for source in configured_sources]
         if local_sources:
             job.context["sources"] = local_sources
-        if job.rule == "import_model" and "huggingface" in job.context:
+        if job.rule in ("import_model", "run_metricx") and "huggingface" in job.context:
             HubModel.of(job.context["huggingface"]).weights()
         elif job.rule == "read_labels":
             read_rated(local_sources[0])

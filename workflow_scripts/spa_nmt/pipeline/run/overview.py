@@ -11,6 +11,7 @@ from spa_nmt.pipeline.run.adapter_costs import AdapterCosts
 from spa_nmt.pipeline.run.batches import batches_of
 from spa_nmt.pipeline.run.clock import clock_seconds
 from spa_nmt.pipeline.run.estimate import Estimator
+from spa_nmt.pipeline.run.judge_costs import what_is_sent
 from spa_nmt.pipeline.run.speeds import speeds_path
 from spa_nmt.tables.grids import Grid
 
@@ -39,7 +40,7 @@ def plan_overview(plan: Plan, estimator: Estimator, jobs: Sequence[Job]) -> str:
     overview = f"{grid.markdown()}\n{basis}\n"
     if estimator.adapters and any(job.rule in TRAINING_RULES for job in jobs):
         overview += _adapter_sizes(plan, estimator.adapters)
-    return overview
+    return overview + what_is_sent(plan, jobs)
 
 
 def systems_overview(plan: Plan, estimator: Estimator, jobs: Sequence[Job]) -> str:
