@@ -4,7 +4,7 @@ BUNDLE = "bundles/{system}/seed{seed}/bundle.json"
 
 
 rule fit_encoder:
-    """Fit the Gaussians that the `encoder` recipe of ood_score measures sources against."""
+    """Fit the Gaussians that the recipes `leverage` and `encoder` measure sources against."""
     input:
         checkpoints=made_by(*MODEL_RULES),
         vocabulary=made_by("vocabulary"),

@@ -49,7 +49,7 @@ def test_a_version_1_checkpoint_opens():
 def test_a_version_1_calibration_is_saved_again_whole(tmp_path):
     Bundle.load(V1 / "bundle").calibration.save(tmp_path / "calibration.json")
     released = json.loads((V1 / "bundle" / "calibration.json").read_bytes())
-    assert json.loads((tmp_path / "calibration.json").read_bytes()) == released | {"version": 3}
+    assert json.loads((tmp_path / "calibration.json").read_bytes()) == released | {"version": 4}
 
 
 def test_a_version_1_store_opens():

@@ -59,7 +59,7 @@ def test_a_version_2_calibration_is_saved_again_whole(tmp_path):
     stored = V2 / "bundle" / "calibration.json"
     Calibration.load(stored, None).save(tmp_path / "calibration.json")
     today = json.loads((tmp_path / "calibration.json").read_bytes())
-    assert today == json.loads(stored.read_bytes()) | {"version": 3}
+    assert today == json.loads(stored.read_bytes()) | {"version": 4}
 
 
 @pytest.mark.parametrize("name", ["bundle", "marian_bundle"])

@@ -105,7 +105,8 @@ def test_a_calibration_of_two_encoders_gives_the_released_scores(t5, tmp_path, m
         Translator.load(t5, "cpu").translate(released["sources"]), released["rows"]
     )
     Calibration.load(stored, None).save(tmp_path / "again.json")
-    assert (tmp_path / "again.json").read_bytes() == stored.read_bytes()
+    again = json.loads((tmp_path / "again.json").read_bytes())
+    assert again == json.loads(stored.read_bytes()) | {"version": 4}
 
 
 def test_an_adapted_head_gives_the_released_risks_with_a_model(t5):

@@ -190,7 +190,7 @@ def test_a_stored_bundle_gives_the_cpus_rows(name, precision):
         assert gap <= MEAN_GAPS[precision] * np.nansum(np.abs(expected_values)), figure
 
 
-@pytest.mark.parametrize("recipe", ["combined", "encoder"])
+@pytest.mark.parametrize("recipe", ["combined", "leverage", "encoder"])
 def test_calibration(recipe):
     foreign = [target for _, target in PAIRS[:10]]
     scores = []

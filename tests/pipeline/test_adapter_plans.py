@@ -52,6 +52,17 @@ def folders(planned, *rules):
     return {job.name for job in jobs if job.rule in rules or not rules}
 
 
+def test_changing_to_the_leverage_recipe_decodes_again_and_trains_nothing(plan_with):
+    choice = {"systems": {"spa_laplace": {"epochs": 2, "average": [1, 2]}}}
+    usual = plan_with(choice)
+    by_encoder = plan_with(choice | {"evaluation": {"ood_recipe": "encoder"}})
+    assert job_at(usual, "standard/seed1/encoder").settings["recipe"] == "leverage"
+    assert "recipe" not in job_at(by_encoder, "standard/seed1/encoder").settings
+    assert folders(usual, "select") and folders(usual, "decode") != folders(by_encoder, "decode")
+    training = ("select", "store", *TRAINING_RULES)
+    assert folders(usual, *training) == folders(by_encoder, *training)
+
+
 def test_a_language_model_is_adapted_before_it_is_cycled(plan_with):
     planned = plan_with()
     imported = job_at(planned, "standard/seed1/import")

@@ -1,4 +1,4 @@
-"""The recipes `encoder` and `two_encoders`, with tables of random vectors for encoders."""
+"""The recipes that read only the source, with tables of random vectors for encoders."""
 
 import json
 import zlib
@@ -10,12 +10,13 @@ from scipy.spatial.distance import mahalanobis
 from spa_nmt import SpaError
 from spa_nmt.records import Hypothesis, Record
 from spa_nmt.uncertainty.calibration import Calibration
-from spa_nmt.uncertainty.distance import EncoderGaussian, RelativeDistance
+from spa_nmt.uncertainty.distance import EncoderGaussian, Moments, RelativeDistance
 from spa_nmt.uncertainty.encoder_fit import EncoderFit
+from spa_nmt.uncertainty.leverage_fit import LeverageFit
 
 pytestmark = pytest.mark.engine
 
-RECIPES = ["encoder", "two_encoders"]
+RECIPES = ["leverage", "encoder", "two_encoders"]
 # Each id's state. The ids from 100 up are another domain's, and their states are shifted.
 STATES = np.random.default_rng(0).normal(np.arange(200)[:, None] // 100, 1, (200, 6))
 STATES = STATES.astype(np.float32)
@@ -48,21 +49,21 @@ def calibrate(recipe, count, seed, rate=0.1):
     options = {}
     if recipe == "two_encoders":
         options = {"texts": [str(ids) for ids in sources], "embed": embed}
-    fit = EncoderFit.fit(sources, encode, np.arange(1, 200), **options)
+    if recipe == "leverage":
+        fit = LeverageFit.fit(sources, encode)
+    else:
+        fit = EncoderFit.fit(sources, encode, np.arange(1, 200), **options)
     return Calibration.of_encoder(fit, rate, {"precision": "fp32"}, np.zeros(200, int))
 
 
 def records_of(calibration, sources, topic=""):
-    return [
-        Record(
-            ids,
-            STATES[ids].mean(0),
-            [Hypothesis([0], np.zeros(1))],
-            source=f"{topic}{ids}",
-            token_distance=calibration.encoder.tokens.mean(STATES[ids]),
-        )
+    records = [
+        Record(ids, STATES[ids].mean(0), [Hypothesis([0], np.zeros(1))], source=f"{topic}{ids}")
         for ids in sources
     ]
+    for record in records:
+        calibration.encoder.measure(record, STATES[record.source_ids])
+    return records
 
 
 def scores(calibration, sources, topic=""):
@@ -99,7 +100,44 @@ def test_the_false_alarm_rate_holds_and_other_text_is_flagged(recipe):
     assert flagged_share(calibrations[0], sentences(50, 0, first_id=100)) > 0.9
 
 
+def test_leverage_from_added_moments_equals_the_dense_form():
+    rng = np.random.default_rng(0)
+    states = rng.normal(size=(97, 3)) @ rng.normal(size=(3, 3)) + 1000
+    covariance = np.cov(states.T, bias=True)
+    precision = np.linalg.inv(0.97 * covariance + 0.03 * covariance.diagonal().mean() * np.eye(3))
+    dense = [mahalanobis(state, states.mean(0), precision) ** 2 / 3 for state in states[:9]]
+    gaussian = (Moments.of(states[:70]) + Moments.of(states[70:])).gaussian()
+    assert gaussian.leverage(states[:9]) == pytest.approx(dense, rel=1e-6)
+
+
+def test_leverage_scores_each_part_of_its_text_by_a_gaussian_of_the_other_parts():
+    sources = sentences(80, 0) + sentences(20, 0, first_id=100)  # the last part is one document
+    fit = LeverageFit.fit(sources, encode)
+    others = EncoderGaussian.fit(np.concatenate(encode(sources[:80])))
+    states = STATES[sources[-1]]
+    values = {"leverage": others.leverage(states).mean(), "drift": others.leverage(states.mean(0))}
+    terms = [
+        (np.log(values[name]) - scaling["slope"] * np.log(len(states)) - scaling["mean"])
+        / scaling["std"]
+        for name, scaling in fit.scalings.items()
+    ]
+    assert fit.held_out[-1] == pytest.approx(np.mean(terms), abs=1e-4)
+
+
+def test_leverage_does_not_flag_a_sentence_for_its_length():
+    sources = sentences(1000, 1)
+    lengths = [len(ids) for ids in sources]
+    assert abs(np.corrcoef(scores(calibrate("leverage", 1000, 0), sources), lengths)[0, 1]) < 0.1
+
+
 @pytest.mark.parametrize("recipe", RECIPES)
+def test_a_record_that_was_decoded_without_the_calibration_is_refused(recipe):
+    record = Record([1, 0], STATES[1], [Hypothesis([0], np.zeros(1))])
+    with pytest.raises(SpaError, match="decode the sentence again"):
+        calibrate(recipe, 100, 0).score(record)
+
+
+@pytest.mark.parametrize("recipe", ["encoder", "two_encoders"])
 def test_the_scores_that_set_the_threshold_are_those_that_records_get(recipe):
     calibration = calibrate(recipe, 100, 0)
     all_scores = scores(calibration, sentences(100, 0))
@@ -114,12 +152,12 @@ def test_only_two_encoders_flags_a_shift_that_only_the_sentence_encoder_sees():
     assert flagged_share(calibrate("two_encoders", 300, 0), sources, "medical") > 0.9
 
 
-@pytest.mark.parametrize("recipe", ["encoder", "two_encoders"])
+@pytest.mark.parametrize("recipe", RECIPES)
 def test_it_is_saved_whole_and_damage_is_noticed(recipe, tmp_path):
     path = tmp_path / "calibration.json"
     calibration = calibrate(recipe, 100, 0)
     calibration.save(path)
-    assert json.loads(path.read_text())["version"] == 3
+    assert json.loads(path.read_text())["version"] == 4
     loaded = Calibration.load(path, None)
     assert loaded.recipe == recipe
     assert scores(loaded, sentences(5, 1)).tolist() == scores(calibration, sentences(5, 1)).tolist()

@@ -55,7 +55,8 @@ def _array_from(stored: list[Any]) -> np.ndarray:
 
 
 def _record_from(stored: dict[str, Any]) -> Record:
-    stored["encoder_mean"] = _array_from(stored["encoder_mean"])
+    for name in stored.keys() & {"encoder_mean", "source_leverages"}:
+        stored[name] = _array_from(stored[name])
     stored["hypotheses"] = list(map(_hypothesis_from, stored["hypotheses"]))
     if "dropout" in stored:
         stored["dropout"] = DropoutSamples(**stored["dropout"])

@@ -95,10 +95,12 @@ class Record:
     dropout: DropoutSamples | None = None
     warnings: list[str] = field(default_factory=list)
     source: str = ""
-    # These two are set only if the calibration's recipe reads them. The embedding is never saved.
+    # These two, and the leverages, are set only if the calibration's recipe reads them. The
+    # embedding is never saved.
     token_distance: float | None = None
     source_embedding: np.ndarray | None = field(default=None, repr=False)
     samples: TemperatureSamples | None = None
+    source_leverages: np.ndarray | None = field(default=None, repr=False)  # one for each source id
 
     @property
     def best(self) -> Hypothesis:

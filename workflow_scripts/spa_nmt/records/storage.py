@@ -12,7 +12,7 @@ from spa_nmt.common.errors import SpaError, check_version
 from spa_nmt.common.files import atomic
 from spa_nmt.records.record import DropoutSamples, Hypothesis, Record, TemperatureSamples
 
-VERSION = 1
+VERSION = 2
 
 
 def _json_part(record: Record) -> dict[str, Any]:
@@ -27,6 +27,8 @@ def _json_part(record: Record) -> dict[str, Any]:
     }
     if record.token_distance is not None:
         sentence["token_distance"] = record.token_distance
+    if record.source_leverages is not None:
+        sentence["source_leverages"] = record.source_leverages.tolist()
     if record.samples:
         sentence["samples"] = asdict(record.samples)
     return sentence
@@ -85,6 +87,8 @@ def load_records(path: Path) -> list[Record]:
             source=sentence["source"],
             token_distance=sentence.get("token_distance"),
         )
+        if "source_leverages" in sentence:
+            record.source_leverages = np.array(sentence["source_leverages"], np.float32)
         if "samples" in sentence:
             record.samples = TemperatureSamples(**sentence["samples"])
         records.append(record)

@@ -16,19 +16,20 @@ from spa_nmt.uncertainty.calibration import RECIPES, Calibration
 from spa_nmt.uncertainty.conformal import check_rate
 from spa_nmt.uncertainty.embedding_fit import Embed
 from spa_nmt.uncertainty.encoder_fit import EncoderFit
+from spa_nmt.uncertainty.leverage_fit import LeverageFit
 
 if TYPE_CHECKING:
     from spa_nmt.translate.translator import Translator
 
 
 def default_recipe(bundle: Bundle) -> str:
-    """Returns `combined` for a fairseq model, and `encoder` for one from Hugging Face.
+    """Returns `combined` for a fairseq model, and `leverage` for one from Hugging Face.
 
     A model that was trained on broad text copies what it does not know, with confidence, so the
     measures of its output say little about the source.
     """
     is_fairseq = any(member.architecture.is_fairseq for member in bundle.members)
-    return "combined" if is_fairseq else "encoder"
+    return "combined" if is_fairseq else "leverage"
 
 
 def fit_calibration(
@@ -53,7 +54,7 @@ def fit_calibration(
         return Calibration.fit(
             records, false_alarm_rate, translator.settings, translator.training_text, token_counts
         )
-    fit = translator.fit_encoder(sentences, with_embeddings=recipe == "two_encoders")
+    fit = translator.fit_encoder(sentences, recipe)
     return Calibration.of_encoder(fit, false_alarm_rate, translator.settings, token_counts)
 
 
@@ -62,6 +63,14 @@ def sentence_embedder(folder: PathLike | None, threads: int | None) -> Embed:
     from spa_nmt.review.encoder.sentences import SentenceEncoder
 
     return SentenceEncoder(folder, threads=threads).pooled
+
+
+def fit_leverage(decoder: SentenceDecoder, sentences: Iterable[Text]) -> LeverageFit:
+    """Fits the distribution of the states of in-domain sentences' tokens."""
+    sources = [decoder.encode(segment.text) for segment in segments_of(sentences)]
+    inputs = decoder.model_inputs(sources)
+    with decoder.lock:
+        return LeverageFit.fit(inputs, decoder.backend.encoder_states)
 
 
 def fit_encoder(

@@ -33,9 +33,8 @@ from spa_nmt.translate.repairing import REPAIR_SAMPLES, repaired
 from spa_nmt.translate.rows import Row, Sentence, padded
 from spa_nmt.translate.scoring import scored
 from spa_nmt.translate.second_opinion import is_better
-from spa_nmt.uncertainty.calibration import Calibration
+from spa_nmt.uncertainty.calibration import Calibration, SourceFit
 from spa_nmt.uncertainty.embedding_fit import Embed
-from spa_nmt.uncertainty.encoder_fit import EncoderFit
 from spa_nmt.uncertainty.sequences import measures_of
 
 PathLike = str | os.PathLike[str]
@@ -213,7 +212,7 @@ class Translator:
     ) -> Calibration:
         """Fits `ood_score` and `flagged` on in-domain sources. `save` keeps that in the bundle.
 
-        recipe: by default `encoder` for a Hugging Face model, and `combined` for any other.
+        recipe: by default `leverage` for a Hugging Face model, and `combined` for any other.
             `two_encoders` also reads the encoder that the reviewer is built on.
         """
         recipe = recipe or self._default_recipe
@@ -223,9 +222,11 @@ class Translator:
         self.calibration = calibration
         return calibration
 
-    def fit_encoder(self, lines: Iterable[str], with_embeddings: bool = False) -> EncoderFit:
-        """Fits the distribution of the encoder's states, for the recipes that read it."""
-        embed = self._embed if with_embeddings else None
+    def fit_encoder(self, lines: Iterable[str], recipe: str) -> SourceFit:
+        """Fits the distribution of the encoder's states, for any recipe but `combined`."""
+        if recipe == "leverage":
+            return calibrating.fit_leverage(self._sentences, lines)
+        embed = self._embed if recipe == "two_encoders" else None
         return calibrating.fit_encoder(self._sentences, lines, embed)
 
     def fit_quality(
@@ -250,7 +251,7 @@ class Translator:
             self._sentences.complete = partial(calibration.add_embeddings, embed=self._embed)
         self._calibration = calibration
         encoder = calibration.encoder if calibration else None
-        self.decoder.token_distance = encoder.tokens if encoder else None
+        self.decoder.measure_source = encoder.measure if encoder else None
 
     @cached_property
     def _embed(self) -> Embed:

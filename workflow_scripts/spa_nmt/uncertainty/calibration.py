@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError
+from safetensors.numpy import load
 
 from spa_nmt.common.artefacts import CALIBRATION, TRAINING_TEXT
 from spa_nmt.common.errors import SpaError, check_version
@@ -19,22 +20,36 @@ from spa_nmt.common.files import read_json, write_json
 from spa_nmt.records import Record
 from spa_nmt.uncertainty.conformal import check_rate, conformal_threshold, scores_needed
 from spa_nmt.uncertainty.distance import EncoderGaussian
-from spa_nmt.uncertainty.embedding_fit import Embed
+from spa_nmt.uncertainty.embedding_fit import Embed, EmbeddingFit
 from spa_nmt.uncertainty.encoder_fit import EncoderFit
+from spa_nmt.uncertainty.leverage_fit import LeverageFit
 from spa_nmt.uncertainty.ood_features import (
     COMBINED_FEATURES,
+    LENGTH_ADJUSTED,
     Scalings,
     cross_fitted_values,
     feature_values,
-    fit_combined_scalings,
+    fit_scalings,
     weighted_sum,
 )
-from spa_nmt.uncertainty.training_text import TrainingText
+from spa_nmt.uncertainty.training_text import TrainingText, token_surprisals
 
-VERSION = 3
-RECIPES = ("combined", "encoder", "two_encoders")
+VERSION = 4
+RECIPES = ("combined", "leverage", "encoder", "two_encoders")
 LEAST_TO_FIT = 20  # sentences, for the `combined` recipe's scalings
 _DAMAGE = (KeyError, TypeError, AttributeError, ValueError, OverflowError, SafetensorError)
+
+# What a recipe that reads only the source has learnt of in-domain text.
+SourceFit = LeverageFit | EncoderFit
+
+
+def source_fit_from(data: bytes) -> SourceFit:
+    """Reads what a fit's `to_bytes` gave. Raises KeyError or ValueError if it is damaged."""
+    arrays = load(data)
+    if not all(np.isfinite(array).all() for array in arrays.values()):
+        raise ValueError("its Gaussians are not whole")
+    kind = LeverageFit if "tokens.mean" in arrays else EncoderFit
+    return kind.from_arrays(arrays)
 
 
 @dataclass(frozen=True)
@@ -49,23 +64,31 @@ class Calibration:
     text: TrainingText
     # Whether `text` was fitted to the calibration's sentences, for want of the training text.
     text_is_stand_in: bool
-    encoder: EncoderFit | None = None  # with the `encoder` and `two_encoders` recipes
+    encoder: SourceFit | None = None  # with every recipe but `combined`
+    # The scores that set the threshold. A `combined` calibration from before version 4 has none.
+    held_out: np.ndarray | None = None
 
     @property
     def recipe(self) -> str:
         if not self.encoder:
             return "combined"
+        if isinstance(self.encoder, LeverageFit):
+            return "leverage"
         return "two_encoders" if self.encoder.embedding else "encoder"
+
+    @property
+    def _embedding(self) -> EmbeddingFit | None:
+        return self.encoder.embedding if isinstance(self.encoder, EncoderFit) else None
 
     @property
     def needs_embeddings(self) -> bool:
         """Whether records must pass through `add_embeddings` before they are scored."""
-        return self.recipe == "two_encoders"
+        return self._embedding is not None
 
     def check_embedder(self, embed: Embed) -> None:
         """Raises SpaError if the calibration was made with another sentence encoder."""
-        if self.encoder and self.encoder.embedding:
-            self.encoder.embedding.check_embedder(embed)
+        if self._embedding:
+            self._embedding.check_embedder(embed)
 
     def add_embeddings(self, records: Sequence[Record], embed: Embed) -> None:
         """Gives each record the embedding of its source."""
@@ -77,17 +100,24 @@ class Calibration:
 
     def score(self, record: Record) -> float:
         """Returns the record's ood_score."""
-        values = feature_values(record, self.text)
-        if self.encoder and self.encoder.embedding:
-            if record.source_embedding is None:
-                raise SpaError(
-                    "The `two_encoders` recipe needs each source's embedding, which saved records "
-                    "lack.",
-                    "Call `add_embeddings` on them first.",
-                )
-            distance = self.encoder.embedding.log_distance(record.source_embedding)
-            values["embedding_distance"] = float(distance)
+        if not self.encoder:
+            values = feature_values(record, self.text)
+        elif self.encoder.has_measured(record):
+            values = self.encoder.values(record)
+        else:
+            raise SpaError(
+                f"The record was made without a calibration of the `{self.recipe}` recipe, so it "
+                "lacks what that reads of the source's tokens.",
+                "Give the translator this calibration, and decode the sentence again.",
+            )
         return weighted_sum(values, len(record.source_ids), self.features)
+
+    def unfamiliarity(self, record: Record) -> np.ndarray | None:
+        """Returns a value for each source id that is higher for a less familiar one, if it can."""
+        if self.encoder:
+            return record.source_leverages
+        unigrams = self.text.unigrams
+        return token_surprisals(record.source_ids, unigrams) if unigrams.any() else None
 
     @classmethod
     def fit(
@@ -111,19 +141,28 @@ class Calibration:
             text = TrainingText.of_records(fitting, unigrams)
         else:
             values = [feature_values(record, text) for record in fitting]
-        features = fit_combined_scalings(values, [len(record.source_ids) for record in fitting])
+        lengths = [len(record.source_ids) for record in fitting]
+        features = fit_scalings(values, lengths, COMBINED_FEATURES, LENGTH_ADJUSTED)
         scores = [
             weighted_sum(feature_values(record, text), len(record.source_ids), features)
             for record in held_out
         ]
-        threshold = conformal_threshold(scores, rate)
-        return cls(features, threshold, rate, len(held_out), decoding, text, text_is_stand_in)
+        return cls(
+            features=features,
+            threshold=conformal_threshold(scores, rate),
+            false_alarm_rate=rate,
+            sentences=len(held_out),
+            decoding=decoding,
+            text=text,
+            text_is_stand_in=text_is_stand_in,
+            held_out=np.array(scores),
+        )
 
     @classmethod
     def of_encoder(
-        cls, fit: EncoderFit, rate: float, decoding: dict[str, Any], unigrams: np.ndarray
+        cls, fit: SourceFit, rate: float, decoding: dict[str, Any], unigrams: np.ndarray
     ) -> "Calibration":
-        """Sets the threshold for a fit of the `encoder` or the `two_encoders` recipe."""
+        """Sets the threshold for the fit of a recipe that reads only the source."""
         check_rate(rate)
         if len(fit.held_out) < scores_needed(rate):
             raise SpaError(
@@ -131,12 +170,8 @@ class Calibration:
                 f"threshold, and {len(fit.held_out)} were set aside for that.",
                 "Give more: a thousand or more give a steady rate.",
             )
-        features = {
-            name: {"slope": 0.0, "mean": mean, "std": std, "weight": 1 / len(fit.features)}
-            for name, (mean, std) in zip(fit.features, fit.scaling.T.tolist(), strict=True)
-        }
         return cls(
-            features=features,
+            features=fit.scalings,
             threshold=conformal_threshold(fit.held_out.tolist(), rate),
             false_alarm_rate=rate,
             sentences=len(fit.held_out),
@@ -144,6 +179,7 @@ class Calibration:
             text=TrainingText(fit.sentence, unigrams),
             text_is_stand_in=True,
             encoder=fit,
+            held_out=fit.held_out,
         )
 
     def save(self, path: Path) -> None:
@@ -162,6 +198,8 @@ class Calibration:
             saved["text"] = {name: array.tolist() for name, array in self.text.arrays().items()}
         else:
             saved["text"] = None  # the bundle holds it
+        if not self.encoder and self.held_out is not None:
+            saved["held_out"] = self.held_out.tolist()
         write_json(path, saved)
 
     @classmethod
@@ -172,8 +210,11 @@ class Calibration:
             check_version(str(path), saved.pop("version", None), VERSION)
             encoder = None
             stand_in = None
+            if "held_out" in saved:
+                saved["held_out"] = np.array(saved["held_out"], float)
             if "encoder" in saved:
-                encoder = EncoderFit.from_bytes(base64.b64decode(saved.pop("encoder")))
+                encoder = source_fit_from(base64.b64decode(saved.pop("encoder")))
+                saved["held_out"] = encoder.held_out
                 stand_in = TrainingText(encoder.sentence, np.array(saved.pop("unigrams"), np.int64))
             elif lists := saved.pop("text"):
                 stand_in = _text_from_lists(lists)
@@ -203,13 +244,21 @@ class Calibration:
         has_known_features = self.features and set(self.features) <= set(known)
         if not has_known_features or not isinstance(self.decoding, dict):
             raise ValueError("its `features` or `decoding` are not ours")
+        scores = self.held_out
+        if scores is not None and (
+            scores.ndim != 1 or not scores.size or not np.isfinite(scores).all()
+        ):
+            raise ValueError("its `held_out` is not a list of scores")
         unigrams = self.text.unigrams
         if not self.text.encoder.is_whole() or unigrams.ndim != 1 or unigrams.min() < 0:
             raise ValueError("its `text` is not whole")
 
 
 def _random_halves(records: list[Record], rate: float) -> tuple[list[Record], list[Record]]:
-    """Divides the distinct sentences that are not blank, or refuses if they are too few."""
+    """Divides the distinct sentences that are not blank, or refuses if they are too few.
+
+    The second half keeps the order of the text, which shows how alike neighbours are.
+    """
     by_source = {
         tuple(record.source_ids): record for record in records if len(record.source_ids) > 1
     }
@@ -221,9 +270,9 @@ def _random_halves(records: list[Record], rate: float) -> tuple[list[Record], li
             f"are {len(distinct)}.",
             "A thousand or more give a steady rate.",
         )
-    shuffled = [distinct[place] for place in np.random.default_rng(0).permutation(len(distinct))]
-    middle = len(shuffled) // 2
-    return shuffled[:middle], shuffled[middle:]
+    places = np.random.default_rng(0).permutation(len(distinct))
+    first, second = np.split(places, [len(places) // 2])
+    return [distinct[place] for place in first], [distinct[place] for place in sorted(second)]
 
 
 def _text_from_lists(lists: dict[str, Any]) -> TrainingText:

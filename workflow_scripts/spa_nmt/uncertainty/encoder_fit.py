@@ -1,4 +1,4 @@
-"""The recipes of `ood_score` that need neither the training text nor a translation.
+"""The recipes of `ood_score` that measure tokens against a background of random ones.
 
 `encoder` reads the translator's encoder alone. `two_encoders` reads a sentence encoder too.
 """
@@ -8,11 +8,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from safetensors.numpy import load, save
+from safetensors.numpy import save
 
 from spa_nmt.common.errors import SpaError
+from spa_nmt.records import Record
 from spa_nmt.uncertainty.distance import EncoderGaussian, RelativeDistance
 from spa_nmt.uncertainty.embedding_fit import Embed, EmbeddingFit
+from spa_nmt.uncertainty.ood_features import Scalings, Values
 
 Encode = Callable[[list[list[int]]], Iterable[np.ndarray]]  # gives each sentence's [n, d] states
 
@@ -32,12 +34,20 @@ def _held_out_count(sentences: int) -> int:
     return max(min(sentences // 2, 200), 3 * sentences // 10, sentences - MOST_FITTED)
 
 
-def _distinct_indices(sources: list[list[int]]) -> list[int]:
-    """Returns where each sentence first occurs. A blank one has only its end token, and is out."""
+def distinct_indices(sources: list[list[int]]) -> list[int]:
+    """Returns where each sentence first occurs, or refuses if they are too few for a fit.
+
+    A blank one has only its end token, and is left out.
+    """
     first_index: dict[tuple[int, ...], int] = {}
     for index, ids in enumerate(sources):
         if len(ids) > 1:
             first_index.setdefault(tuple(ids), index)
+    if len(first_index) < LEAST_SENTENCES:
+        raise SpaError(
+            f"ood_score needs at least {LEAST_SENTENCES} distinct sentences, "
+            f"and there are {len(first_index)}."
+        )
     return list(first_index.values())
 
 
@@ -77,6 +87,13 @@ class EncoderFit:
     def features(self) -> tuple[str, ...]:
         return TWO_ENCODER_FEATURES if self.embedding else ENCODER_FEATURES
 
+    @property
+    def scalings(self) -> Scalings:
+        return {
+            name: {"slope": 0.0, "mean": mean, "std": std, "weight": 1 / len(self.features)}
+            for name, (mean, std) in zip(self.features, self.scaling.T.tolist(), strict=True)
+        }
+
     @classmethod
     def fit(
         cls,
@@ -96,12 +113,7 @@ class EncoderFit:
         sources = list(sources)
         if embed and len(texts) != len(sources):
             raise ValueError(f"{len(texts)} texts for {len(sources)} sources")
-        distinct = _distinct_indices(sources)
-        if len(distinct) < LEAST_SENTENCES:
-            raise SpaError(
-                f"ood_score needs at least {LEAST_SENTENCES} distinct sentences, "
-                f"and there are {len(distinct)}."
-            )
+        distinct = distinct_indices(sources)
         rng = np.random.default_rng(0)
         shuffled = [distinct[place] for place in rng.permutation(len(distinct))]
         held_out_count = _held_out_count(len(shuffled))
@@ -128,6 +140,32 @@ class EncoderFit:
         held_out = ((values[:held_out_count] - means) / deviations).mean(1)
         return cls(sentence, tokens, np.stack([means, deviations]), held_out, embedding)
 
+    def measure(self, record: Record, states: np.ndarray) -> None:
+        """Gives a record what the recipe reads of its source's [tokens, d] states."""
+        record.token_distance = self.tokens.mean(states)
+        record.source_leverages = self.tokens.in_domain.leverage(states)
+
+    def has_measured(self, record: Record) -> bool:
+        return record.token_distance is not None
+
+    def values(self, record: Record) -> Values:
+        """Returns the features of a record that has passed through `measure`."""
+        assert record.token_distance is not None
+        values = {
+            "mahalanobis": math.log(max(self.sentence.distance(record.encoder_mean), 1e-8)),
+            "token_distance": record.token_distance,  # it can be negative, so it stands as it is
+        }
+        if self.embedding:
+            if record.source_embedding is None:
+                raise SpaError(
+                    "The `two_encoders` recipe needs each source's embedding, which saved records "
+                    "lack.",
+                    "Call `add_embeddings` on them first.",
+                )
+            distance = self.embedding.log_distance(record.source_embedding)
+            values["embedding_distance"] = float(distance)
+        return values
+
     def to_bytes(self) -> bytes:
         gaussians = {
             "sentence": self.sentence,
@@ -139,29 +177,20 @@ class EncoderFit:
             gaussians["embedding"] = self.embedding.gaussian
             arrays["embedding.probe"] = self.embedding.probe
         for name, gaussian in gaussians.items():
-            arrays[f"{name}.mean"] = gaussian.mean
-            arrays[f"{name}.whitening"] = gaussian.whitening
+            arrays |= gaussian.arrays(name)
         return save(arrays)
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "EncoderFit":
+    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "EncoderFit":
         """Raises KeyError or ValueError if the arrays are damaged."""
-        arrays = load(data)
-        if not all(np.isfinite(array).all() for array in arrays.values()):
-            raise ValueError("its Gaussians are not whole")
-
-        def gaussian(name: str, shaped_like: str) -> EncoderGaussian:
-            stored = EncoderGaussian(arrays[f"{name}.mean"], arrays[f"{name}.whitening"])
-            if not stored.is_whole() or stored.mean.shape != arrays[shaped_like].shape:
-                raise ValueError("its Gaussians are not whole")
-            return stored
-
         sentence, in_domain, background = (
-            gaussian(name, "sentence.mean") for name in ("sentence", "own", "background")
+            EncoderGaussian.from_arrays(arrays, name, arrays["sentence.mean"].shape)
+            for name in ("sentence", "own", "background")
         )
         embedding = None
         if "embedding.mean" in arrays:
             probe = arrays["embedding.probe"]
-            embedding = EmbeddingFit(gaussian("embedding", "embedding.probe"), probe)
+            gaussian = EncoderGaussian.from_arrays(arrays, "embedding", probe.shape)
+            embedding = EmbeddingFit(gaussian, probe)
         tokens = RelativeDistance(in_domain, background)
         return cls(sentence, tokens, arrays["scaling"], arrays["held_out"], embedding)

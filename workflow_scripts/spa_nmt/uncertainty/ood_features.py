@@ -1,9 +1,10 @@
-"""The features of `ood_score`, their sum, and the `combined` recipe's way of scaling them.
+"""The features of `ood_score`, their scaling and their sum.
 
 ood_score = sum over features of weight * (value - slope * ln(source length) - mean) / std
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -20,22 +21,16 @@ FOLDS = 5
 
 
 def feature_values(record: Record, text: TrainingText) -> Values:
-    """Returns the features that the record has, as logarithms.
-
-    The token distance can be negative, so it stands as it is.
-    """
+    """Returns the logarithms of the `combined` recipe's features that the record has."""
     positive = {
         "TU": record.best.mean("TU"),
         "KU": record.best.mean("KU"),
         "mahalanobis": float(text.encoder.distance(record.encoder_mean)),
         "unigram_surprisal": unigram_surprisal(record.source_ids, text.unigrams),
     }
-    values = {
+    return {
         name: math.log(max(value, 1e-8)) for name, value in positive.items() if value is not None
     }
-    if record.token_distance is not None:
-        values["token_distance"] = record.token_distance
-    return values
 
 
 def cross_fitted_values(records: list[Record], unigrams: np.ndarray) -> list[Values]:
@@ -52,15 +47,20 @@ def cross_fitted_values(records: list[Record], unigrams: np.ndarray) -> list[Val
     ]
 
 
-def fit_combined_scalings(values: list[Values], source_lengths: list[int]) -> Scalings:
-    """Standardises each feature that the model gives, and weighs them all alike."""
-    names = [name for name in COMBINED_FEATURES if name in values[0]]
+def fit_scalings(
+    values: list[Values],
+    source_lengths: list[int],
+    features: Sequence[str],
+    length_adjusted: Sequence[str],
+) -> Scalings:
+    """Standardises each of the features that the model gives, and weighs them all alike."""
+    names = [name for name in features if name in values[0]]
     log_lengths = np.log(source_lengths)
     scalings = {}
     for name in names:
         column = np.array([sentence[name] for sentence in values])
         slope = 0.0
-        if name in LENGTH_ADJUSTED and np.ptp(log_lengths):
+        if name in length_adjusted and np.ptp(log_lengths):
             slope = np.polyfit(log_lengths, column, 1)[0]
         column -= slope * log_lengths
         scalings[name] = {

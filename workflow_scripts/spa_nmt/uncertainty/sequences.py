@@ -112,6 +112,10 @@ def _token_distance(record: Record, _: Context) -> float | None:
     return record.token_distance
 
 
+def _leverage(record: Record, _: Context) -> float | None:
+    return None if record.source_leverages is None else float(record.source_leverages.mean())
+
+
 def _source_length(record: Record, _: Context) -> int:
     return len(record.source_ids) - 1  # without the end token
 
@@ -138,6 +142,7 @@ MEASURES = {
     "ood_score": Measure(_ood_score, "score"),
     "mahalanobis": Measure(_mahalanobis, "score"),
     "token_distance": Measure(_token_distance, "score"),
+    "leverage": Measure(_leverage, "score"),
     "source_length": Measure(_source_length, "trivial"),
     "unknown_rate": Measure(_unknown_rate, "trivial"),
     "unigram_surprisal": Measure(_unigram_surprisal, "trivial"),

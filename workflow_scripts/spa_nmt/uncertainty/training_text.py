@@ -42,6 +42,11 @@ class TrainingText:
         return cls(EncoderGaussian(arrays["mean"], arrays["whitening"]), arrays["unigrams"])
 
 
+def token_surprisals(ids: list[int], counts: np.ndarray) -> np.ndarray:
+    """Returns -ln p(token) for each id, with one added to every count."""
+    return np.log(counts.sum() + len(counts)) - np.log(counts[ids] + 1)
+
+
 def unigram_surprisal(ids: list[int], counts: np.ndarray) -> float:
-    """Returns the mean of -ln p(token), with one added to every count."""
-    return float(np.log(counts.sum() + len(counts)) - np.log(counts[ids] + 1).mean())
+    """Returns the mean of `token_surprisals`."""
+    return float(token_surprisals(ids, counts).mean())

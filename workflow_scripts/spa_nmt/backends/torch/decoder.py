@@ -323,9 +323,9 @@ class Decoder(Backend):
         means = memory.mean.cpu().numpy()
         check_finite(means)
         records = [Record(*fields) for fields in zip(sources, means, hypotheses, strict=True)]
-        if self.token_distance:
+        if self.measure_source:
             for record, states in zip(records, _unpadded_states(memory, sources), strict=True):
-                record.token_distance = self.token_distance.mean(states)
+                self.measure_source(record, states)
         return records
 
     # Dropout samples

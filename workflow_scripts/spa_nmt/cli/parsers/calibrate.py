@@ -32,8 +32,8 @@ def add_to(commands: Any) -> None:
     )
     parser.add_argument(
         "--recipe",
-        choices=["encoder", "combined", "two_encoders"],
-        help="of ood_score; default: encoder for a Hugging Face model",
+        choices=["leverage", "combined", "encoder", "two_encoders"],
+        help="of ood_score; default: leverage for a Hugging Face model",
     )
     add_search_options(parser)
     add_sampling_options(parser)

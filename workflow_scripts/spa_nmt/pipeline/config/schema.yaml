@@ -218,7 +218,7 @@ properties:
         additionalProperties: false
         required: [model]
         properties: {model: *text, url: *text, precision: {enum: [fp32, bf16, int8]}, replay_share: *share}
-      ood_recipe: {enum: [combined, encoder]}
+      ood_recipe: {enum: [combined, leverage, encoder]}
       false_alarm_rate: {type: number, exclusiveMinimum: 0, exclusiveMaximum: 1}
   pretrained:
     type: object

@@ -26,6 +26,8 @@ class DecodingJobs:
         self._config = config
         self._data = data
         self.abilities = abilities_of_students(config)
+        usual_recipe = "leverage" if hub_model_of(config) else "combined"
+        self._ood_recipe: str = config["evaluation"].get("ood_recipe", usual_recipe)
 
     def assembly(self, model: PlannedModel) -> Config:
         """Returns the settings from which a job puts the model together."""
@@ -46,24 +48,34 @@ class DecodingJobs:
 
     def records(self, model: PlannedModel, name: str, text: Ref | None = None) -> Ref:
         """Plans the decoding of a set. `text` is needed only if `name` is not a set's own."""
-        settings = {
-            **self.assembly(model),
-            **self._encoder_setting(model),
-            "set": text or self._data.sets[name],
-        }
+        return self._records(model, name, text or self._data.sets[name], self._ood_recipe)
+
+    def records_for_choice(self, model: PlannedModel, name: str) -> Ref:
+        """Plans a decoding by which a model is chosen among candidates.
+
+        The choice reads no ood_score, and all later training follows from its key. So `leverage`
+        and `encoder` give it the same key, and changing between them trains nothing again.
+        """
+        recipe = "encoder" if self._ood_recipe == "leverage" else self._ood_recipe
+        return self._records(model, name, self._data.sets[name], recipe)
+
+    def _records(self, model: PlannedModel, name: str, text: Ref, recipe: str) -> Ref:
+        settings = {**self.assembly(model), **self._encoder_setting(model, recipe), "set": text}
         label = f"decode {name} with {model.owner.label}"
         job = self._graph.add("decode", _folder_stem(model), label, settings)
         return self._graph.link(model.owner.link(f"decode-{name.replace(', part ', '-part')}"), job)
 
     def scores(self, model: PlannedModel, name: str, labels: Ref) -> Ref:
         """Plans the scoring of translations that people have judged."""
-        settings = {**self.assembly(model), **self._encoder_setting(model), "labels": labels}
+        encoder = self._encoder_setting(model, self._ood_recipe)
+        settings = {**self.assembly(model), **encoder, "labels": labels}
         label = f"score {name} with {model.owner.label}"
         job = self._graph.add("score", _folder_stem(model), label, settings)
         return self._graph.link(model.owner.link(f"score-{name}"), job)
 
     def calibration(self, model: PlannedModel) -> Ref:
-        fitted_to = self._encoder_setting(model) or {"valid": self.records(model, "valid")}
+        encoder = self._encoder_setting(model, self._ood_recipe)
+        fitted_to = encoder or {"valid": self.records(model, "valid")}
         settings = {
             **self.assembly(model),
             "corpus": self._data.corpus,
@@ -93,13 +105,12 @@ class DecodingJobs:
         job = self._graph.add("check_student", stem, f"check {name}", settings, student=name)
         return self._graph.link(student.owner.link("check"), job)
 
-    def _encoder_setting(self, model: PlannedModel) -> Config:
-        """Plans the fit that the `encoder` recipe of ood_score measures sources against.
+    def _encoder_setting(self, model: PlannedModel, recipe: str) -> Config:
+        """Plans the fit that a recipe of ood_score measures sources against.
 
-        With the other recipe there is no such job, and the setting is left out.
+        With `combined` there is no such job, and the setting is left out.
         """
-        usual_recipe = "encoder" if hub_model_of(self._config) else "combined"
-        if self._config["evaluation"].get("ood_recipe", usual_recipe) == "combined":
+        if recipe == "combined":
             return {}
         first_member = replace(model, checkpoints=model.checkpoints[:1], dropout_samples=0)
         settings = {
@@ -107,6 +118,8 @@ class DecodingJobs:
             "decoding": {},  # the fit translates nothing
             "valid": self._data.sets["valid"],
         }
+        if recipe != "encoder":
+            settings["recipe"] = recipe
         label = f"fit the encoder of {model.owner.label}"
         job = self._graph.add("fit_encoder", _folder_stem(first_member), label, settings)
         return {"encoder": self._graph.link(model.owner.link("encoder"), job)}

@@ -380,8 +380,8 @@ class TrainingJobs:
                 {
                     "values": values,
                     "checkpoint": model.checkpoints[0],
-                    "valid": self._decoding.records(model, "valid"),
-                    "ood": [self._decoding.records(model, name) for name in ood_sets],
+                    "valid": self._decoding.records_for_choice(model, "valid"),
+                    "ood": [self._decoding.records_for_choice(model, name) for name in ood_sets],
                 }
                 for values, model in candidates
             ],

@@ -33,6 +33,8 @@ def _check_record(record: Record, line: int) -> None:
         values_by_name.extend(hypothesis.measures.items())
     if record.token_distance is not None:
         values_by_name.append(("token distance", record.token_distance))
+    if record.source_leverages is not None:
+        values_by_name.append(("leverage", record.source_leverages))
     if record.dropout:
         log_probs = [record.dropout.plain_log_prob, *record.dropout.sample_log_probs]
         values_by_name.append(("log-probability under dropout", log_probs))

@@ -34,9 +34,9 @@ from spa_nmt.tables.regression import loss_warning, validation_bleu
 from spa_nmt.tables.student_check import StudentCheck
 from spa_nmt.translate.quality.head import fitted_settings
 from spa_nmt.translate.translator import Translator
-from spa_nmt.uncertainty.calibration import Calibration, TrainingText, load_fitted
+from spa_nmt.uncertainty.calibration import Calibration, SourceFit, load_fitted, source_fit_from
 from spa_nmt.uncertainty.distance import EncoderGaussian
-from spa_nmt.uncertainty.encoder_fit import EncoderFit
+from spa_nmt.uncertainty.training_text import TrainingText
 
 ENCODER_SAMPLE = 20_000  # training sentences that the Gaussian of encoder states is fitted to
 
@@ -54,16 +54,16 @@ def translator_of(task: Task, model: Bundle) -> Translator:
         model, device, task.precision, engine["decode_tokens"], engine["backend"]
     )
     if fit := _encoder_fit(task):
-        translator.decoder.token_distance = fit.tokens
+        translator.decoder.measure_source = fit.measure
     if task.is_preflight:  # the first call loads libraries, which would count against the speed
         list(translator.records(["1"]))
     return translator
 
 
-def _encoder_fit(task: Task) -> EncoderFit | None:
+def _encoder_fit(task: Task) -> SourceFit | None:
     if not task.get("encoder"):
         return None
-    return EncoderFit.from_bytes(task.path(f"{task['encoder']}/{ENCODER}").read_bytes())
+    return source_fit_from(task.path(f"{task['encoder']}/{ENCODER}").read_bytes())
 
 
 def import_model(task: Task) -> Result:
@@ -85,8 +85,9 @@ def import_model(task: Task) -> Result:
 
 def fit_encoder(task: Task) -> None:
     translator = translator_of(task, assembled_model(task))
+    sources = task.text_set(task["valid"])["sources"]
     try:
-        fit = translator.fit_encoder(task.text_set(task["valid"])["sources"])
+        fit = translator.fit_encoder(sources, task.get("recipe") or "encoder")
     except SpaError as error:
         raise SpaError(
             f"data.valid is too small. {error} Add some, or set evaluation.ood_recipe: combined."
