@@ -23,6 +23,8 @@ ADDRESSES = {  # by the name of the stand-in
     "newstest_ende/newstest2013.en": f"{OPUS}/testsets/eng-deu/newstest2013.eng",
     "newstest_ende/newstest2014.en": f"{OPUS}/testsets/eng-deu/newstest2014.eng",
     "newstest_ende/newstest2014.de": f"{OPUS}/testsets/eng-deu/newstest2014.deu",
+    "newstest_enru/newstest2019.en": f"{OPUS}/testsets/eng-rus/newstest2019.eng",
+    "newstest_enru/newstest2019.ru": f"{OPUS}/testsets/eng-rus/newstest2019.rus",
     "newstest_enru/newstest2020.en": f"{OPUS}/testsets/eng-rus/newstest2020.eng",
     "newstest_enru/newstest2020.ru": f"{OPUS}/testsets/eng-rus/newstest2020.rus",
     "tatoeba_enru/all.en": f"{OPUS}/testsets/eng-rus/tatoeba-test-v2021-08-07.eng",
@@ -31,9 +33,14 @@ ADDRESSES = {  # by the name of the stand-in
     "multi30k/test_2016_flickr.de": f"{_MULTI30K}/test_2016_flickr.de.gz",
     "multi30k/train.en.gz": f"{_MULTI30K}/train.en.gz",
     "multi30k/train.de.gz": f"{_MULTI30K}/train.de.gz",
+    "multi30k/val.en": f"{_MULTI30K}/val.en.gz",
+    "multi30k/val.de": f"{_MULTI30K}/val.de.gz",
     "medline/medline19.en": f"{_MEDLINE}/Sentence%20level%20test%20sets/medline19_en2fr.en",
     "rocs_mt/raw.en": f"{_ROCS_MT}/v1/src/RoCS-MT.src.raw-manseg.en",
     "kftt/kyoto-test.en": "http://www.phontron.com/kftt/download/kftt-data-1.0.tar.gz",
+    "tatoeba_ennl/test.en": f"{OPUS}/testsets/eng-nld/tatoeba-test-v2021-08-07.eng",
+    "tatoeba_ennl/test.nl": f"{OPUS}/testsets/eng-nld/tatoeba-test-v2021-08-07.nld",
+    "ntrex/ntrex.en": f"{NTREX}/newstest2019-src.eng.txt",
     "ntrex/ntrex.nl": f"{NTREX}/newstest2019-ref.nld.txt",
 }
 MEMBERS = {"kftt/kyoto-test.en": "kftt-data-1.0/data/orig/kyoto-test.en"}  # of an archive
@@ -63,6 +70,11 @@ def lines(name: str) -> list[str]:
 
 def pairs(stem: str, languages: Sequence[str] = ("en", "de")) -> list[Pair]:
     sides = (lines(f"{stem}.{language}") for language in languages)
+    return list(zip(*sides, strict=True))
+
+
+def training_captions() -> list[Pair]:
+    sides = (lines(f"multi30k/train.{language}.gz") for language in ("en", "de"))
     return list(zip(*sides, strict=True))
 
 

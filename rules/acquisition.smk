@@ -2,7 +2,7 @@ rule hold_out:
     """Take a test set of the pool's domain from the pool itself."""
     input:
         parts=made_by("read_set"),
-        corpus=made_by("collect"),
+        corpus=made_by("collect", "cut_corpus"),
     output: flow.folder("hold_out", leaves=["set.json"])
     log: flow.log()
     benchmark: flow.benchmark()
@@ -15,7 +15,7 @@ rule gather_pool:
     input:
         parts=made_by("read_set"),
         sets=made_by("read_set", "hold_out"),
-        corpus=made_by("collect"),
+        corpus=made_by("collect", "cut_corpus"),
     output: flow.folder("gather_pool", leaves=["set.json"])
     log: flow.log()
     benchmark: flow.benchmark()

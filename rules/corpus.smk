@@ -7,12 +7,52 @@ rule collect:
     shell: stage("corpus:collect")
 
 
+rule fit_first_pass:
+    """Fit the filter's quick estimate to the reviewer's risks, on a sample of the corpus."""
+    input:
+        corpus=made_by("collect"),
+    output: flow.folder("fit_first_pass", leaves=["first_pass.json"])
+    log: flow.log()
+    benchmark: flow.benchmark()
+    resources: mem_mb=4000, runtime=60, gpu=0
+    shell: stage("reviewing:fit_first_pass")
+
+
+rule review_pairs:
+    """Give each pair of one shard its risk. It resumes, and uses a GPU if it is given one."""
+    input:
+        corpus=made_by("collect"),
+        first_pass=made_by("fit_first_pass"),
+    output: flow.folder("review_pairs", leaves=["risks.tsv"])
+    log: flow.log()
+    benchmark: flow.benchmark()
+    resources: mem_mb=4000, runtime=240, gpu=0, nodes=1
+    shell: stage("reviewing:review_pairs")
+
+
+rule cut_corpus:
+    """Keep the pairs that `data.filter` asks for, and list the others."""
+    input:
+        corpus=made_by("collect"),
+        shards=made_by("review_pairs"),
+    output: flow.folder("cut_corpus", leaves=["source.txt", "target.txt", "dropped.tsv"])
+    log: flow.log()
+    benchmark: flow.benchmark()
+    resources: mem_mb=2000, runtime=120, gpu=0
+    shell: stage("cutting:cut_corpus")
+
+
+rule filter:
+    input: flow.target("filter")
+    localrule: True
+
+
 rule self_translate:
     """Translate a shard or a set that has no target side, with the pretrained model."""
     input:
         checkpoints=made_by("import_model"),
         vocabulary=made_by("vocabulary"),
-        corpus=made_by("collect"),
+        corpus=made_by("collect", "cut_corpus"),
         set=made_by("read_set"),
     output: flow.folder("self_translate", leaves=["source.txt", "target.txt", "set.json"])
     log: flow.log()
@@ -25,7 +65,7 @@ rule self_translate:
 rule tokenise:
     """Split one shard into words, drop pairs by their length, and count the words."""
     input:
-        corpus=made_by("collect", "self_translate"),
+        corpus=made_by("collect", "cut_corpus", "self_translate"),
         vocabulary=made_by("vocabulary"),
     output: flow.folder("tokenise", leaves=["*.txt", "*.counts"])
     log: flow.log()
@@ -96,7 +136,7 @@ rule describe_set:
     input:
         set=made_by("read_set"),
         vocabulary=made_by("vocabulary"),
-        corpus=made_by("collect"),
+        corpus=made_by("collect", "cut_corpus"),
     output: flow.folder("describe_set", leaves=[])
     log: flow.log()
     benchmark: flow.benchmark()

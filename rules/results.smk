@@ -44,7 +44,7 @@ rule write_report:
         calibration=made_by("calibrate"),
         checks=made_by("check_student"),
         sets=made_by("read_set"),
-        corpus=made_by("vocabulary", "merge"),
+        corpus=made_by("cut_corpus", "vocabulary", "merge"),
         models=made_by(*MODEL_RULES),
         pretrained=made_by("import_model"),
         selection=made_by("select"),

@@ -11,7 +11,7 @@ set-resources:
     slurm_partition: gpu
     gpu: 1                          # or `gres: gpu:1`; asking for GPUs also selects the cuda engine
     # gpu_model: a100
-  train:                            # the four train_* rules; each rule's own name works too
+  train:                            # the five train_* rules; each rule's own name works too
     runtime: 1440                   # minutes, within the partition's limit; training saves in time and goes on
     # gpu: 4                        # of one node, with four cores each; the effective batch stays the same
 # resources: {gpu: 4}               # the most GPUs that the whole run uses at once

@@ -6,7 +6,7 @@ import toy
 from spa_nmt.common.files import write_json
 from spa_nmt.pipeline.plan.folders import RESULT
 from spa_nmt.pipeline.plan.graph import Job
-from spa_nmt.pipeline.stages import corpus
+from spa_nmt.pipeline.stages import corpus, sides
 from spa_nmt.pipeline.stages.task import Task
 
 pytestmark = pytest.mark.engine
@@ -33,7 +33,7 @@ def words_of_shard(root, index):
 
 
 def test_a_shard_does_not_read_the_corpus_from_its_start(tmp_path, monkeypatch):
-    monkeypatch.setattr(corpus, "PAIRS_BETWEEN_BOOKMARKS", 80)
+    monkeypatch.setattr(sides, "PAIRS_BETWEEN_BOOKMARKS", 80)
     result = collected(tmp_path, toy.pairs(600))
     later_shards = range(1, 5)
 

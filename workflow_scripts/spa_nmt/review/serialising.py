@@ -34,7 +34,7 @@ def data_writers(as_table: Callable[[Any], Table]) -> dict[str, Writer]:
         return write(row.to_dict() for row in rows)
 
     def delimited(separator: str, rows: Iterable[Any]) -> Iterator[str]:
-        return (_table_line(values, separator) for values in as_table(rows))
+        return (table_line(values, separator) for values in as_table(rows))
 
     return {
         "jsonl": partial(as_json, json_lines),
@@ -71,7 +71,7 @@ def findings_cell(findings: Iterable[Finding]) -> str:
     return "; ".join(f"{finding.code}: {finding.message}" for finding in findings)
 
 
-def _table_line(values: Iterable[Any], separator: str) -> str:
+def table_line(values: Iterable[Any], separator: str) -> str:
     """Returns one line of a TSV or CSV file."""
     return separator.join(_cell(value, separator) for value in values) + "\n"
 

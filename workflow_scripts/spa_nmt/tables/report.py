@@ -15,6 +15,7 @@ from spa_nmt.corpora.cleaning import filter_warnings
 from spa_nmt.tables import training_history
 from spa_nmt.tables.experiment import Experiment, Inputs
 from spa_nmt.tables.figures import save
+from spa_nmt.tables.filtering import Example, FilterSummary
 from spa_nmt.tables.grids import Grid, number
 from spa_nmt.tables.headline import headline
 from spa_nmt.tables.papers import beside_ours
@@ -38,6 +39,7 @@ class Section:
     title: str
     grids: list[Grid]
     figures: dict[str, str] = field(default_factory=dict)  # by name, a PNG in base64
+    pairs: dict[str, list[Example]] = field(default_factory=dict)  # of the corpus, by title
 
 
 def _student_inputs(experiment: Experiment) -> Inputs:
@@ -65,7 +67,9 @@ def _example_inputs(experiment: Experiment) -> Inputs:
 
 def inputs(experiment: Experiment, tables: dict[str, Ref]) -> Inputs:
     """Plans what the report reads, given the job of each table that it shows."""
+    filtered = experiment.data.filtered
     return {
+        **({"filter": filtered} if filtered else {}),
         **_student_inputs(experiment),
         "checks": check_inputs(experiment),
         "tables": tables,
@@ -97,6 +101,12 @@ def _students_section(bleus: dict[str, dict[str, float]]) -> Section:
     ]
     grid = Grid("Validation BLEU", ["System", "Own", "Pretrained"], lines)
     return Section("start", "Against the start", [grid])
+
+
+def _filter_section(task: Task, summary: FilterSummary) -> Section:
+    save(summary.figure(), task.root / "figures" / "filter")
+    figures = _embedded_figures(task, ["filter"])
+    return Section("filter", "The corpus's filter", summary.grids(), figures, summary.examples())
 
 
 def _training_section(task: Task) -> Section:
@@ -168,6 +178,10 @@ def write(task: Task) -> None:
     warnings = [warning for warning in losses if warning]
     for system, jobs in task["checks"].items():
         warnings += warnings_of(system, [StudentCheck.read(task.result(job)) for job in jobs])
+    if task.get("filter"):
+        filter_summary = FilterSummary(**task.result(task["filter"])["summary"])
+        sections.append(_filter_section(task, filter_summary))
+        warnings += filter_summary.warnings()
     if corpus:
         max_dropped = config["text"]["max_dropped"]
         warnings += filter_warnings(corpus["sentences"], corpus["dropped"], max_dropped)

@@ -12,6 +12,7 @@ from spa_nmt.pipeline.config.basics import Config, as_list, hub_model_of, langua
 from spa_nmt.pipeline.config.data_section import check_data, use_data_folder
 from spa_nmt.pipeline.config.defaults import with_defaults
 from spa_nmt.pipeline.config.fairseq_args import checked_arguments
+from spa_nmt.pipeline.config.filtering import check_filter
 from spa_nmt.pipeline.config.inputs import count_pairs, find_path, hashed_file
 from spa_nmt.pipeline.config.judge import check_judge
 from spa_nmt.pipeline.config.pool import ROLES, check_acquisition
@@ -48,6 +49,7 @@ def load_config(
         )
 
     config = with_defaults(config, _training_pairs(config, localise))
+    check_filter(config, folder)
     config["plugins"] = _checked_plugins(as_list(config["plugins"]), folder)
     variants = [name for name, system in config["systems"].items() if "like" in system]
     originals = {config["systems"][name]["like"] for name in variants}

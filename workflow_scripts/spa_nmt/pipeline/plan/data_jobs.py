@@ -17,6 +17,7 @@ from spa_nmt.pipeline.config.basics import (
 )
 from spa_nmt.pipeline.config.inputs import has_references, identity_of
 from spa_nmt.pipeline.config.preflight import Preflight
+from spa_nmt.pipeline.plan.filter_jobs import filtered
 from spa_nmt.pipeline.plan.graph import Graph
 from spa_nmt.pipeline.plan.model import precision_setting
 
@@ -41,6 +42,7 @@ class DataJobs:
     # A pretrained model needs no data.train, and then these two are None.
     training_text: Ref | None
     corpus: Ref | None  # the same text, binarised for fairseq
+    filtered: Ref | None = None  # with data.filter, the job that leaves the training text
 
     def __init__(self, graph: Graph, config: Config) -> None:
         self._graph = graph
@@ -51,6 +53,9 @@ class DataJobs:
         data = config["data"]
 
         self.training_text = self._collect() if data["train"] else None
+        if self.training_text and "filter" in data:
+            self.filtered = filtered(graph, config, self.training_text)
+            self.training_text = self.filtered
         if "pretrained" in config:
             self.vocabulary = self._copy_vocabulary()
             shards = self._tokenise(self.vocabulary) if data["train"] else []

@@ -7,6 +7,7 @@ RESULT = "result.json"  # what the finished job found. Snakemake does not know o
 DONE = "done.json"  # the one output that Snakemake knows of, and may therefore delete
 LOCK = ".lock"  # held by the process that works in the folder
 FORCED = ".forced"  # tells the job to start from nothing
+PROGRESS = "progress.json"  # how far a job has come that resumes, but trains nothing
 BOOKKEEPING = (STARTED, RESULT, DONE, LOCK, FORCED)
 
 FINGERPRINT = "stamp"  # the key, in RESULT and DONE, of a hash of what the job made

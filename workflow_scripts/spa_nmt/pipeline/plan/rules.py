@@ -23,6 +23,8 @@ GPU_RULES = (
     "check_student",
     "run_metricx",
 )
+# These read the corpus with the reviewer. They use a GPU only if they are given one.
+REVIEWING_RULES = ("fit_first_pass", "review_pairs")
 # On a cluster, several jobs of one of these rules share a submission.
 SHORT_RULES = ("fit_encoder", "decode", "score", "calibrate", "check_student", "bundle")
 # Other jobs wait for those of these rules, so Snakemake starts them first.
@@ -33,6 +35,9 @@ ALIASES = {"gpu_jobs": GPU_RULES, "train": TRAINING_RULES}
 
 FOLDER_RULES = {
     "collect": FolderRule("corpus/collect-", 1),
+    "fit_first_pass": FolderRule("corpus/first-pass-", 1),
+    "review_pairs": FolderRule("corpus/risks-", 1),
+    "cut_corpus": FolderRule("corpus/filtered-", 1),
     "self_translate": FolderRule("corpus/translated-", 1),
     "tokenise": FolderRule("corpus/tokenise-", 1),
     "vocabulary": FolderRule("corpus/vocabulary-", 1),

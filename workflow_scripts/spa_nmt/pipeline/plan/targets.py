@@ -30,6 +30,10 @@ def make_plan(config: Config) -> Plan:
 
     with _unless_unavailable(plan, "prepare"):
         targets["prepare"] = [data.corpus_for("`prepare`")]
+    if data.filtered:
+        targets["filter"] = [data.filtered]
+    else:
+        plan.unavailable["filter"] = "`filter` needs data.filter, such as {keep: 0.8}. Add it."
     targets["bundles"] = [
         models.bundle(name, seed) for name in config["compare"] for seed in models.seeds(name)
     ]

@@ -15,6 +15,7 @@ import yaml
 from filelock import FileLock
 
 from spa_nmt.common.errors import SpaError
+from spa_nmt.common.extras import EXTRAS
 from spa_nmt.common.files import atomic_folder, file_hash, value_hash, write_text
 from spa_nmt.common.locations import PACKAGE, cache_root, workflow_root
 from spa_nmt.common.progress import log
@@ -63,7 +64,10 @@ LLM = Engine(
 
 def engine_of(config: Config) -> Engine:
     """Returns the engine that runs all of an experiment's jobs."""
-    return LLM if adapter_of(config) else FAIRSEQ
+    engine = LLM if adapter_of(config) else FAIRSEQ
+    if "filter" in config["data"]:
+        return engine._replace(modules=(*engine.modules, *EXTRAS["review"]))
+    return engine
 
 
 def engine_python(device: str = "cpu", python: str | None = None, engine: Engine = FAIRSEQ) -> Path:

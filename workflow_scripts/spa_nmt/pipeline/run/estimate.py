@@ -23,7 +23,8 @@ from spa_nmt.pipeline.config.inputs import files_of
 from spa_nmt.pipeline.config.loading import abilities_of_students
 from spa_nmt.pipeline.plan.folders import RESULT
 from spa_nmt.pipeline.plan.graph import Job, Plan
-from spa_nmt.pipeline.plan.rules import TRAINING_RULES, rule_group
+from spa_nmt.pipeline.plan.rules import REVIEWING_RULES, TRAINING_RULES, rule_group
+from spa_nmt.pipeline.run import filter_costs
 from spa_nmt.pipeline.run.adapter_costs import AdapterCosts
 from spa_nmt.pipeline.run.judge_costs import metricx_tokens
 from spa_nmt.pipeline.run.pool_size import PoolSize, pool_size
@@ -75,6 +76,8 @@ class Estimator:
         return Cost(self._disk(job), speed.seconds_for(operations))
 
     def _guessed_speed(self, job: Job) -> Speed:
+        if job.rule in REVIEWING_RULES:
+            return filter_costs.guessed_speed(job)
         device = self._config["engine"]["device"]
         operations_per_second = GUESSED_OPERATIONS_PER_SECOND[device]
         if device == "cuda" and self.adapters and self.adapters.uses_tensor_cores:
@@ -99,6 +102,12 @@ class Estimator:
         if merged.exists():
             counts = read_json(merged)
             return CorpusSize(counts["target_tokens"] + counts["sentences"], "counted")
+        tokens, method = self._unfiltered_size
+        return CorpusSize(filter_costs.kept_share(self._config) * tokens, method)
+
+    @cached_property
+    def _unfiltered_size(self) -> CorpusSize:
+        data = self._config["data"]
         if "tokens" in data:
             return CorpusSize(data["tokens"], "as stated")
         targets = self._sampled_targets()
@@ -135,6 +144,8 @@ class Estimator:
         """Returns how many target tokens the job's model works through."""
         settings = job.settings
         corpus_tokens = self.corpus_size.tokens
+        if job.rule in REVIEWING_RULES:
+            return filter_costs.judged_share(job, self._config) * self._unfiltered_size.tokens
         if job.rule == "run_metricx":  # which has no target, so these are all that it reads
             return metricx_tokens(self._plan, job)
         if job.rule == "train_further":
@@ -160,6 +171,8 @@ class Estimator:
 
     def operations_per_token(self, job: Job) -> float:
         """A forward pass takes a multiplication and an addition for each of the model's weights."""
+        if job.rule in REVIEWING_RULES:  # whose speed is in tokens, whatever the model
+            return 1
         if job.rule == "run_metricx":
             return 2 * job.context["encoder_weights"]
         return 2 * self._parameters * self._passes_per_token(job) * self._positions_per_token(job)
@@ -242,6 +255,10 @@ class Estimator:
             return RECORD_BYTES_PER_TOKEN * tokens * settings["decoding"]["beam"]
         if job.rule == "self_translate":
             return TEXT_BYTES_PER_TOKEN * tokens
+        if job.rule == "review_pairs":
+            return filter_costs.risk_bytes(job, self._config)
+        if job.rule in ("collect", "cut_corpus") and "filter" in self._config["data"]:
+            return TEXT_BYTES_PER_TOKEN * self._unfiltered_size.tokens
         shards = max(1, self._config["data"]["shards"])
         bytes_per_corpus_token = {
             "collect": TEXT_BYTES_PER_TOKEN,

@@ -22,7 +22,7 @@ from spa_nmt.pipeline.config.judge import check_judges_device
 from spa_nmt.pipeline.config.loading import load_config
 from spa_nmt.pipeline.plan.folders import FORCED, LOCK, RESULT
 from spa_nmt.pipeline.plan.graph import Job, Plan
-from spa_nmt.pipeline.plan.rules import THREADED_LIBRARIES
+from spa_nmt.pipeline.plan.rules import REVIEWING_RULES, THREADED_LIBRARIES
 from spa_nmt.pipeline.plan.targets import make_plan
 from spa_nmt.pipeline.run.engine import engine_of, engine_python, engine_variables, package_copy
 from spa_nmt.pipeline.run.estimate import warn_if_disk_is_short
@@ -84,12 +84,24 @@ def fetch(plan: Plan, jobs: Sequence[Job]) -> Path:
             job.context["sources"] = local_sources
         if job.rule in ("import_model", "run_metricx") and "huggingface" in job.context:
             HubModel.of(job.context["huggingface"]).weights()
+        elif job.rule in REVIEWING_RULES:
+            job.context["encoder"] = _reviewers_encoder()
         elif job.rule == "read_labels":
             read_rated(local_sources[0])
         elif job.rule == "read_set":
             _check_set(job.context["name"], configured_sources[0], local_sources[0], plan.config)
     engine = plan.config["engine"]
     return engine_python(engine["device"], engine["python"], engine_of(plan.config))
+
+
+def _reviewers_encoder() -> str:
+    """Downloads it here, since the nodes may have no network. Returns its folder."""
+    from spa_nmt.review.encoder.sentences import encoder_folder  # which most runs do without
+
+    try:
+        return str(encoder_folder().absolute())
+    except SpaError as error:
+        raise SpaError(error.cause, "Run `spa fetch` on a machine that has one.") from None
 
 
 def _check_set(name: str, configured: Config, local: Config, config: Config) -> None:

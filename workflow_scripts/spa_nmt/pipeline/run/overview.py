@@ -6,7 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from spa_nmt.common.files import human_size
 from spa_nmt.pipeline.config.basics import hub_model_of
 from spa_nmt.pipeline.plan.graph import Job, Plan
-from spa_nmt.pipeline.plan.rules import GPU_RULES, SHORT_RULES, TRAINING_RULES, rule_group
+from spa_nmt.pipeline.plan.rules import (
+    GPU_RULES,
+    REVIEWING_RULES,
+    SHORT_RULES,
+    TRAINING_RULES,
+    rule_group,
+)
 from spa_nmt.pipeline.run.adapter_costs import AdapterCosts
 from spa_nmt.pipeline.run.batches import batches_of
 from spa_nmt.pipeline.run.clock import clock_seconds
@@ -38,6 +44,8 @@ def plan_overview(plan: Plan, estimator: Estimator, jobs: Sequence[Job]) -> str:
     else:
         basis = "The hours are a guess, until `spa run preflight` has measured the speeds."
     overview = f"{grid.markdown()}\n{basis}\n"
+    if plan.config["engine"]["device"] == "cuda":
+        overview += _filter_hours(plan, estimator, jobs)
     if estimator.adapters and any(job.rule in TRAINING_RULES for job in jobs):
         overview += _adapter_sizes(plan, estimator.adapters)
     return overview + what_is_sent(plan, jobs)
@@ -106,6 +114,18 @@ def _hours_left(plan: Plan, estimator: Estimator, jobs: Sequence[Job]) -> float:
     if plan.config["engine"]["device"] == "cuda":
         timed = [job for job in timed if job.rule in GPU_RULES]
     return sum(estimator.cost(job).seconds for job in timed) / 3600
+
+
+def _filter_hours(plan: Plan, estimator: Estimator, jobs: Sequence[Job]) -> str:
+    """The table counts only the rules that need a GPU, and this work may be long without one."""
+    pending = [job for job in jobs if job.rule in REVIEWING_RULES and not plan.is_done(job)]
+    if not pending:
+        return ""
+    hours = sum(estimator.cost(job).seconds for job in pending) / 3600
+    return (
+        f"Besides, data.filter takes {hours:.2f} hours in all, in {len(pending)} job(s) that need "
+        "no GPU.\n"
+    )
 
 
 def _adapter_sizes(plan: Plan, costs: AdapterCosts) -> str:

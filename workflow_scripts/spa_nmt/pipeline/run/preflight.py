@@ -19,7 +19,7 @@ SAFE_MEMORY_SHARE = 0.8  # the real corpus's index takes memory that a preflight
 # A preflight's models are useless and as large as the real ones. Its tables and logs stay.
 _DISCARDED_FOLDERS = {
     *(rule.prefix.partition("/")[0] for rule in FOLDER_RULES.values()),
-    *("bundles", "tensorboard", "systems", "data"),
+    *("bundles", "tensorboard", "systems", "data", "filter"),
 }
 
 

@@ -44,6 +44,8 @@ def _conditions(config: Config) -> str:
         **picked(config["training"], ("batch_tokens", "max_tokens", "precision")),
         **picked(config["engine"], ("device", "backend")),
     }
+    if "filter" in config["data"]:
+        conditions["first_pass"] = config["data"]["filter"]["first_pass"]
     if adapter := adapter_of(config):
         conditions["adapter"] = adapter
         conditions["prompt"] = prompt_of(config)

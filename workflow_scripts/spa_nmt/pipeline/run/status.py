@@ -16,7 +16,7 @@ from spa_nmt.tables.student_check import StudentCheck, figure_cells
 
 # A system's state is the first of these that one of its jobs has.
 STATES = ("failed", "running", "waiting", "done")
-_LINK_FOLDERS = ("systems", "data")
+_LINK_FOLDERS = ("systems", "data", "filter")
 
 
 def _is_locked(folder: Path) -> bool:
@@ -91,7 +91,7 @@ def _status_row(plan: Plan, bundle: Job) -> list[str]:
 
 
 def link_names(plan: Plan, pending: Sequence[Job] = ()) -> None:
-    """Renews the links under systems/ and data/, to all that exists or that is about to."""
+    """Renews the links under systems/, data/ and filter/, to all that exists or that is about to."""
     _remove_links(plan.root)
     pending_names = {job.name for job in pending}
     for name, ref in plan.graph.links.items():

@@ -11,35 +11,32 @@ from spa_nmt.corpora.cleaning import Tally, length_fault, text_fault
 from spa_nmt.corpora.sources import READER_VERSION, read_source, source_name
 from spa_nmt.pipeline.config.basics import Config
 from spa_nmt.pipeline.config.inputs import has_references
-from spa_nmt.pipeline.stages.sides import read_pairs, side_writers
+from spa_nmt.pipeline.stages.sides import corpus_writer, read_pairs, side_writers
 from spa_nmt.pipeline.stages.task import Result, Task
 from spa_nmt.segments.words import count_words
 from spa_nmt.text.moses import Moses, TextSettings
 
-PAIRS_BETWEEN_BOOKMARKS = 100_000
 # A preflight keeps fewer pairs than this, but among so few a couple of faults would stop it.
 PAIRS_CHECKED_IN_PREFLIGHT = 5000
 
 
 def collect(task: Task) -> Result:
     """Joins the usable pairs of all sources. Text without a target gets empty lines for one."""
-    kept = 0
-    bookmarks = []  # from which a shard can start reading
     dropped: Counter[str] = Counter()
     tick = Ticker()
-    with side_writers(task.folder, "txt") as (source_file, target_file):
+    with corpus_writer(task.folder) as kept:
         for source in task.sources():
-            limit = kept + task.get("pairs_per_source", math.inf)
+            limit = kept.pairs + task.get("pairs_per_source", math.inf)
             for source_text, target_text in _usable_pairs(task, source, dropped):
-                if kept >= limit:
-                    continue
-                source_file.write(f"{source_text}\n".encode())
-                target_file.write(f"{target_text}\n".encode())
-                kept += 1
-                if kept % PAIRS_BETWEEN_BOOKMARKS == 0:
-                    bookmarks.append([kept, source_file.tell(), target_file.tell()])
-                    tick(f"read {kept:,} pairs")
-    return {"pairs": kept, "dropped": dropped, "reader": READER_VERSION, "bookmarks": bookmarks}
+                if kept.pairs < limit:
+                    kept.write(source_text, target_text)
+                    tick(f"read {kept.pairs:,} pairs")
+    return {
+        "pairs": kept.pairs,
+        "dropped": dropped,
+        "reader": READER_VERSION,
+        "bookmarks": kept.bookmarks,
+    }
 
 
 def _usable_pairs(

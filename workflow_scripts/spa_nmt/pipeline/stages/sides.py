@@ -9,6 +9,8 @@ from typing import BinaryIO
 from spa_nmt.common.files import atomic
 from spa_nmt.text.tokenizer import SIDES
 
+PAIRS_BETWEEN_BOOKMARKS = 100_000
+
 
 @contextmanager
 def side_writers(folder: Path, suffix: str) -> Iterator[list[BinaryIO]]:
@@ -16,6 +18,29 @@ def side_writers(folder: Path, suffix: str) -> Iterator[list[BinaryIO]]:
     with ExitStack() as stack:
         paths = [stack.enter_context(atomic(folder / f"{side}.{suffix}")) for side in SIDES]
         yield [stack.enter_context(path.open("wb")) for path in paths]
+
+
+class CorpusWriter:
+    """Writes pairs as `read_pairs` reads them, and notes its bookmarks."""
+
+    def __init__(self, source_file: BinaryIO, target_file: BinaryIO) -> None:
+        self._source_file = source_file
+        self._target_file = target_file
+        self.pairs = 0
+        self.bookmarks: list[list[int]] = []
+
+    def write(self, source: str, target: str | None) -> None:
+        self._source_file.write(f"{source}\n".encode())
+        self._target_file.write(f"{target}\n".encode())
+        self.pairs += 1
+        if self.pairs % PAIRS_BETWEEN_BOOKMARKS == 0:
+            self.bookmarks.append([self.pairs, self._source_file.tell(), self._target_file.tell()])
+
+
+@contextmanager
+def corpus_writer(folder: Path) -> Iterator[CorpusWriter]:
+    with side_writers(folder, "txt") as files:
+        yield CorpusWriter(*files)
 
 
 def read_pairs(

@@ -8,7 +8,7 @@ from typing import Any
 from spa_nmt.common.artefacts import STATE
 from spa_nmt.common.errors import check_version
 from spa_nmt.common.files import read_json, write_json
-from spa_nmt.pipeline.plan.folders import modification_time
+from spa_nmt.pipeline.plan.folders import PROGRESS, modification_time
 
 VERSION = 1
 FILE = "submissions.json"
@@ -16,6 +16,12 @@ FILE = "submissions.json"
 
 def _is_new(path: Path, modified_before: int | None) -> bool:
     return modification_time(path) not in (None, modified_before)
+
+
+def _saved_state(output: Path) -> Path:
+    """Returns the file that a job writes again whenever it has come further."""
+    progress = output.with_name(PROGRESS)
+    return progress if progress.exists() else output.with_name(STATE)
 
 
 @dataclass
@@ -41,14 +47,14 @@ class Submission:
             params=[str(value) for value in job.params],
             attempt=job.attempt,
             output_modified=modification_time(output),
-            state_modified=modification_time(output.with_name(STATE)),
+            state_modified=modification_time(_saved_state(output)),
         )
 
     def has_finished(self) -> bool:
         return _is_new(Path(self.output), self.output_modified)
 
     def has_made_progress(self) -> bool:
-        has_saved = _is_new(Path(self.output).with_name(STATE), self.state_modified)
+        has_saved = _is_new(_saved_state(Path(self.output)), self.state_modified)
         return has_saved or self.has_finished()
 
 
