@@ -8,6 +8,7 @@ from pathlib import Path
 from spa_nmt.cli.document_outputs import DocumentOutput
 from spa_nmt.cli.files import check_file_names, is_bilingual
 from spa_nmt.cli.inputs import input_lines
+from spa_nmt.cli.loading import load_translator
 from spa_nmt.cli.outputs import Output, check_output, terminal_has_colour
 from spa_nmt.cli.reviewers import say_what_is_off
 from spa_nmt.common.errors import SpaError, check_number
@@ -20,9 +21,11 @@ from spa_nmt.review.marking import refuse_overlong
 from spa_nmt.review.summary import Summary
 from spa_nmt.segments.segment import Segment
 from spa_nmt.segments.streams import MOST_WINDOW
+from spa_nmt.translate.ranking import Ranking, worst_first
 from spa_nmt.translate.rows import Row
 from spa_nmt.translate.translator import Translator
-from spa_nmt.translate.writers import FORMATS, SUFFIXES, terminal, worst_first
+from spa_nmt.translate.writers import FORMATS, SUFFIXES, ranked_page, terminal
+from spa_nmt.uncertainty.sequences import Context
 
 _FORMATS_WITHOUT_SCORES = ("text", "words", "shifts")
 
@@ -31,10 +34,27 @@ def checked_output(options: Namespace, *inputs: Path | None) -> DocumentOutput:
     """Returns the output, after refusing what can be refused before the model is loaded."""
     if options.buffer:
         check_number("--buffer", options.buffer, 1, MOST_WINDOW)
+    if options.by and not options.worst:
+        raise SpaError("--by needs --worst.", "To rank all the rows, add --worst 100%.")
     other_inputs = [path for path in (*options.plugin, options.glossary, options.head) if path]
     check_output(options.output, [*inputs, *other_inputs])
     check_file_names(options)
     return DocumentOutput(options.output, options.input or Path("-"), options)
+
+
+def translator_for_rows(options: Namespace) -> Translator:
+    """Loads the model, and has it give each row the measure that --by names."""
+    translator = load_translator(options)
+    if options.by:
+        calibration = translator.calibration
+        text = translator.training_text or (calibration.text if calibration else None)
+        context = Context(
+            text=text,
+            unigrams=text.unigrams if text else None,
+            unknown=translator.tokenizer.special.unknown,
+        )
+        translator.further_measures |= Ranking.by(options.by).further_measures(context)
+    return translator
 
 
 def model_languages(translator: Translator) -> Languages:
@@ -124,9 +144,12 @@ def write_rows(
 
     summary = Summary()
     rows = _counted(output.watch(rows), summary)
+    ranking = Ranking.by(options.by) if options.by else None
     if options.worst:
-        rows = worst_first(rows, options.worst)
-    if format_name == "words":
+        rows = worst_first(rows, options.worst, ranking)
+    if ranking and format_name == "html":
+        pieces = ranked_page(rows, ranking.name)
+    elif format_name == "words":
         pieces = terminal(rows, colour=not output.path and terminal_has_colour())
     else:
         pieces = FORMATS[format_name](rows)

@@ -7,13 +7,13 @@ from spa_nmt.cli.document_outputs import DocumentOutput
 from spa_nmt.cli.files import is_bilingual
 from spa_nmt.cli.inputs import line_count
 from spa_nmt.cli.judging import Batch, Recorder, judged, log_file_warnings
-from spa_nmt.cli.loading import load_translator
 from spa_nmt.cli.model_runs import (
     checked_output,
     model_languages,
     refuse_overlong_lines,
     refuse_unreadable,
     row_format,
+    translator_for_rows,
     wants_rows,
     write_rows,
 )
@@ -44,7 +44,7 @@ class _Scorer:
     """The model, as the judge of a review."""
 
     def __init__(self, options: Namespace, tokens: bool) -> None:
-        self.translator = load_translator(options)
+        self.translator = translator_for_rows(options)
         self.recorder = Recorder(options)
         self.window: int = options.buffer or WINDOW
         self._tokens = tokens

@@ -16,13 +16,13 @@ from spa_nmt.cli.files import (
     table_options,
 )
 from spa_nmt.cli.inputs import input_lines, with_bar
-from spa_nmt.cli.loading import load_translator
 from spa_nmt.cli.model_runs import (
     checked_output,
     model_languages,
     refuse_overlong_lines,
     refuse_unreadable,
     row_format,
+    translator_for_rows,
     wants_rows,
     write_rows,
 )
@@ -48,7 +48,7 @@ from spa_nmt.translate.translator import Translator
 def translate(options: Namespace) -> None:
     """Translates plain lines, or a file of strings."""
     output = checked_output(options, options.input)
-    translator = load_translator(options)
+    translator = translator_for_rows(options)
     translator.repair = options.repair
     with keeping_work(translator, options, options.output):
         document = _open_input(options, model_languages(translator))

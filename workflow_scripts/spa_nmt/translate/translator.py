@@ -1,7 +1,7 @@
 """The Python API: translate and score raw text with a bundle."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import asdict, replace
 from functools import cached_property, partial
@@ -89,6 +89,8 @@ class Translator:
             )
         self.reviewer = reviewer
         self.quality_head: QualityHead | None = None
+        # These join the plug-ins' own in each row's `measures`.
+        self.further_measures: dict[str, Callable[[Record], float | None]] = {}
         self.calibration = bundle.calibration
         if bundle.calibration:
             self._warn_of_other_calibration_settings(bundle.calibration)
@@ -347,6 +349,7 @@ class Translator:
     def _row(self, decoded: Decoded, searched: bool, nbest: int = 1) -> Row:
         record = decoded.record
         row = make_row(0, record, self.tokenizer, self.calibration, searched, nbest, decoded.faults)
+        row.measures |= {name: measure(record) for name, measure in self.further_measures.items()}
         if self.quality_head:
             learning.add_quality(row, record, self.tokenizer, self.quality_head)
         return row

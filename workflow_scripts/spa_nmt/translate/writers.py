@@ -1,14 +1,9 @@
 """Writes rows as text, JSON, a table, HTML or a terminal's colours."""
 
 import math
-import pickle
-import tempfile
-from array import array
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
-
-import numpy as np
 
 from spa_nmt.common.errors import SpaError
 from spa_nmt.common.pages import render
@@ -23,6 +18,7 @@ from spa_nmt.review.serialising import (
     json_lines,
     on_one_line,
 )
+from spa_nmt.translate.ranking import worst_first
 from spa_nmt.translate.rows import Row, Word, as_hypothesis
 from spa_nmt.uncertainty.sequences import measures_of
 
@@ -41,43 +37,6 @@ _DOUBTFUL = math.log(0.4)
 _BOLD_UNDERLINED_RED = "\x1b[1;4;31m"
 _UNDERLINED_YELLOW = "\x1b[4;33m"
 _NO_COLOUR = "\x1b[0m"
-
-
-def worst_first(rows: Iterable[Row], portion: str = "100%") -> Iterator[Row]:
-    """Yields a number or a percentage of the rows by falling doubt, each with its `worst_rank`.
-
-    Unjudged rows come before the first one that passed. The rows wait in a temporary file, so
-    that their number is not limited by memory.
-    """
-    doubts = array("d")
-    needs_review = array("b")
-    is_unjudged = array("b")
-    offsets = array("q")
-    with tempfile.TemporaryFile() as spool:
-        for row in rows:
-            doubts.append(row.verdict.doubt)
-            needs_review.append(row.needs_review)
-            is_unjudged.append(bool(row.unjudged))
-            offsets.append(spool.tell())
-            pickle.dump(row, spool)
-        if portion.endswith("%"):
-            count = math.ceil(len(doubts) * float(portion.removesuffix("%")) / 100)
-        else:
-            count = int(portion)
-        order = _order(np.array(doubts), np.array(needs_review, bool), np.array(is_unjudged, bool))
-        for rank, place in enumerate(order[:count], 1):
-            spool.seek(offsets[place])
-            row = pickle.load(spool)
-            row.worst_rank = rank
-            yield row
-
-
-def _order(doubts: np.ndarray, needs_review: np.ndarray, is_unjudged: np.ndarray) -> np.ndarray:
-    by_doubt = np.argsort(-doubts, kind="stable")
-    judged = by_doubt[~is_unjudged[by_doubt]]
-    unjudged = sorted(np.flatnonzero(is_unjudged), key=lambda place: not needs_review[place])
-    passed = np.flatnonzero(~needs_review[judged])
-    return np.insert(judged, passed[0] if len(passed) else len(judged), np.array(unjudged, int))
 
 
 def _hypotheses(row: Row) -> list[dict[str, Any]]:
@@ -152,11 +111,15 @@ def _notes(row: Row) -> Iterator[str]:
 
 
 def _html(rows: Iterable[Row]) -> Iterator[str]:
-    ranked = worst_first(rows)
-    worst = next(ranked, None)
-    if worst is None:
-        return render("review.html", rows=[], judged=False)
-    return render("review.html", rows=chain([worst], ranked), judged=worst.quality is not None)
+    return ranked_page(worst_first(rows))
+
+
+def ranked_page(rows: Iterable[Row], measure: str | None = None) -> Iterator[str]:
+    """Writes the page for rows that are in order already: of their verdicts, or of this measure."""
+    others = iter(rows)
+    worst = list(islice(others, 1))
+    is_judged = any(row.quality is not None for row in worst)
+    return render("review.html", rows=chain(worst, others), judged=is_judged, measure=measure)
 
 
 def _shifts(rows: Iterable[Row]) -> Iterator[str]:

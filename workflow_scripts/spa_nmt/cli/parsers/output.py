@@ -20,8 +20,11 @@ def add_output_options(parser: ArgumentParser, default_format: str) -> None:
     parser.add_argument(
         "--worst",
         type=portion,
-        metavar="N|P%",
+        metavar="N|Nwords|P%",
         help="only the worst rows, by quality, or risk with --reviewer, or else error_score",
+    )
+    parser.add_argument(
+        "--by", metavar="MEASURE", help="rank --worst by this instead, such as KU, TU or ood_score"
     )
     parser.add_argument(
         "--buffer",

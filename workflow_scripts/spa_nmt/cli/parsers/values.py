@@ -5,7 +5,7 @@ from argparse import ArgumentTypeError
 
 from spa_nmt.common.errors import SpaError
 
-_LINE_COUNT = r"[1-9]\d*"
+_COUNT = r"[1-9]\d*"
 _PERCENTAGE = r"\d+(\.\d+)?%"
 _THOUSANDS_SEPARATOR = r"(?<=\d)[ ,_](?=\d{3})"
 _WORD_BUDGET = r"\d+words"
@@ -21,16 +21,25 @@ def positive(text: str) -> int:
 
 
 def portion(text: str) -> str:
-    """Returns a number of lines, or a percentage of them, as it was written."""
-    is_share = re.fullmatch(_PERCENTAGE, text) and 0 < float(text[:-1]) <= 100
-    if not is_share and not re.fullmatch(_LINE_COUNT, text):
-        raise ArgumentTypeError(f"'{text}' is neither a number of lines nor a share such as 10%")
-    return text
+    """Returns a number of lines or of words, or a percentage of the lines, in its plain form."""
+    plain = _plain_amount(text)
+    is_share = re.fullmatch(_PERCENTAGE, plain) and 0 < float(plain[:-1]) <= 100
+    if not is_share and not re.fullmatch(f"{_COUNT}(words)?", plain):
+        raise ArgumentTypeError(
+            f"'{text}' is neither a number of lines, nor words as in 2000words, nor a share such "
+            "as 10%"
+        )
+    return plain
+
+
+def _plain_amount(text: str) -> str:
+    """Turns "2,000 Words" into "2000words"."""
+    return re.sub(rf"{_THOUSANDS_SEPARATOR}|\s", "", text.lower())
 
 
 def budget(text: str) -> str:
-    """Returns a review budget in its plain form: "2,000 Words" becomes "2000words"."""
-    plain = re.sub(rf"{_THOUSANDS_SEPARATOR}|\s", "", text.lower())
+    """Returns a review budget in its plain form."""
+    plain = _plain_amount(text)
     if not re.fullmatch(f"{_WORD_BUDGET}|{_SHARE_BUDGET}", plain):
         raise ArgumentTypeError(
             f"'{text}' is neither words, as in 2000words, nor a share of the rows such as 10%"
