@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 from spa_nmt.training.reviewer import reversals
 from spa_nmt.training.reviewer.corruptions import Corrupter
+from spa_nmt.training.reviewer.lexicon import Lexicon
+from spa_nmt.training.reviewer.mistranslations import Mistranslator
 from spa_nmt.training.reviewer.near_misses import content_words, neighbours
 from spa_nmt.training.reviewer.sources import Translations
 
@@ -70,9 +72,17 @@ def filtered(translations: Translations, keep: Callable[[str], bool]) -> Transla
 
 
 class ExampleMaker:
-    """Makes the groups of one project or corpus."""
+    """Makes the groups of one project or corpus.
 
-    def __init__(self, corpus: str, translations: Translations) -> None:
+    A software project is given the `lexicon` of all such projects, and its words are then taken to
+    have their senses in software. Prose is given none, and has a lexicon of its own.
+    """
+
+    def __init__(
+        self, corpus: str, translations: Translations, lexicon: Lexicon | None = None
+    ) -> None:
+        self._is_software = lexicon is not None
+        self._lexicon = lexicon or Lexicon([translations])
         self._corpus = corpus
         self._translations = translations
         self._rng = random.Random(corpus)
@@ -93,8 +103,9 @@ class ExampleMaker:
             if direction < PIVOTED_SHARE:
                 yield self._pivoted(english, language)
                 continue
-            examples = self._examples(english, language)
-            if direction < PIVOTED_SHARE + REVERSED_SHARE:
+            into_english = direction < PIVOTED_SHARE + REVERSED_SHARE
+            examples = self._examples(english, language, into_english)
+            if into_english:
                 yield Group(self._corpus, (language, "en"), [pair.reversed() for pair in examples])
             else:
                 yield Group(self._corpus, ("en", language), examples)
@@ -118,7 +129,7 @@ class ExampleMaker:
         ]
         return Group(self._corpus, (source_language, language), replaced)
 
-    def _examples(self, english: str, language: str) -> list[Example]:
+    def _examples(self, english: str, language: str, into_english: bool = False) -> list[Example]:
         right = self._translations[language][english]
         examples = [Example(SOUND, english, right), *self._near_misses(english, language)]
         for kind, edited in self._edits(english, "en"):
@@ -127,6 +138,9 @@ class ExampleMaker:
         for kind, edited in self._edits(right, language):
             if edited and message_key(edited) != message_key(right):
                 examples.append(Example(kind, english, edited, ("", right)))
+        mistranslator = Mistranslator(english, right, language, self._lexicon, self._rng)
+        for kind, mismatch in mistranslator.mismatches(into_english, self._is_software):
+            examples.append(Example(kind, *mismatch))
         return examples
 
     def _near_misses(self, english: str, language: str) -> list[Example]:

@@ -91,7 +91,7 @@ _NEGATIONS = {  # in other languages, what can be cut to leave the statement's o
 }
 
 
-def _in_the_case_of(model: str, text: str) -> str:
+def in_the_case_of(model: str, text: str) -> str:
     """Starts the text with a capital if the model has one."""
     return text[:1].upper() + text[1:] if model[:1].isupper() else text
 
@@ -100,7 +100,7 @@ def without_english_negation(text: str) -> str | None:
     for pattern, replacement in _ENGLISH_DROPS:
         edited = re.sub(pattern, replacement, text, count=1, flags=re.IGNORECASE)
         if edited != text:
-            return _in_the_case_of(text, edited)
+            return in_the_case_of(text, edited)
     return None
 
 
@@ -126,7 +126,7 @@ def without_negation(text: str, language: str) -> str | None:
         return None
     kept = match.groupdict().get("kept") or ""
     ending = "す" if language == "ja" else ""
-    return _in_the_case_of(text, text[: match.start()] + kept + ending + text[match.end() :])
+    return in_the_case_of(text, text[: match.start()] + kept + ending + text[match.end() :])
 
 
 def opposites_of(word: str, vocabulary: Container[str]) -> list[str]:
@@ -151,4 +151,4 @@ def with_english_opposite(text: str, vocabulary: Container[str], rng: random.Ran
     if not choices:
         return None
     match, opposite = rng.choice(choices)
-    return text[: match.start()] + _in_the_case_of(match[0], opposite) + text[match.end() :]
+    return text[: match.start()] + in_the_case_of(match[0], opposite) + text[match.end() :]
