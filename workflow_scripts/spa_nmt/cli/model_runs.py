@@ -21,10 +21,12 @@ from spa_nmt.review.marking import refuse_overlong
 from spa_nmt.review.summary import Summary
 from spa_nmt.segments.segment import Segment
 from spa_nmt.segments.streams import MOST_WINDOW
+from spa_nmt.translate.change import RowWatch, described
 from spa_nmt.translate.ranking import Ranking, worst_first
 from spa_nmt.translate.rows import Row
 from spa_nmt.translate.translator import Translator
 from spa_nmt.translate.writers import FORMATS, SUFFIXES, ranked_page, terminal
+from spa_nmt.uncertainty.change import TextChange
 from spa_nmt.uncertainty.sequences import Context
 
 _FORMATS_WITHOUT_SCORES = ("text", "words", "shifts")
@@ -132,8 +134,12 @@ def write_rows(
     translator: Translator,
     output: Output,
     format_name: str,
+    unit: str,
 ) -> None:
-    """Writes rows as they come, and then says what a person should know of them."""
+    """Writes rows as they come, and then says what a person should know of them.
+
+    unit: what a row's `line` counts, as a message names it.
+    """
     shows_scores = format_name not in _FORMATS_WITHOUT_SCORES
     shows_summary = bool(output.path or options.review_budget)
     if shows_scores and not translator.calibration and not translator.decoder.is_remote:
@@ -143,7 +149,8 @@ def write_rows(
         )
 
     summary = Summary()
-    rows = _counted(output.watch(rows), summary)
+    watch = RowWatch(translator.calibration) if translator.calibration else None
+    rows = _counted(output.watch(rows), summary, watch)
     ranking = Ranking.by(options.by) if options.by else None
     if options.worst:
         rows = worst_first(rows, options.worst, ranking)
@@ -163,9 +170,26 @@ def write_rows(
         log.warning("\n".join([*warnings, hint]))
     if shows_summary:
         log.info(str(summary))
+    if watch:
+        _say_change(watch.result(), unit, shows_summary)
 
 
-def _counted(rows: Iterable[Row], summary: Summary) -> Iterator[Row]:
+def say_change_in_document(rows: list[Row], translator: Translator) -> None:
+    """Ends the summary of a file of strings with how it compares with the calibration's text."""
+    if translator.calibration:
+        _say_change(translator.change_in(rows), "segment", shows_summary=True)
+
+
+def _say_change(change: TextChange, unit: str, shows_summary: bool) -> None:
+    if change.is_noticed:
+        log.warning(f"Warning: {described(change, unit)}")
+    elif shows_summary:
+        log.info(described(change, unit))
+
+
+def _counted(rows: Iterable[Row], summary: Summary, watch: RowWatch | None) -> Iterator[Row]:
     for row in rows:
         summary.add(row.verdict)
+        if watch:
+            watch.add_row(row)
         yield row

@@ -13,6 +13,7 @@ from spa_nmt.cli.model_runs import (
     refuse_overlong_lines,
     refuse_unreadable,
     row_format,
+    say_change_in_document,
     translator_for_rows,
     wants_rows,
     write_rows,
@@ -77,7 +78,7 @@ def _score_lines(options: Namespace, output: DocumentOutput) -> None:
     )
     rows = scorer.rows(materials, line_count(options.source, options.encoding))
     with keeping_work(translator, options, options.output):
-        write_rows(rows, options, translator, output, row_format(options))
+        write_rows(rows, options, translator, output, row_format(options), unit="line")
 
 
 def _score_document(options: Namespace, output: DocumentOutput) -> None:
@@ -112,8 +113,9 @@ def _score_document(options: Namespace, output: DocumentOutput) -> None:
             output.write_document(material.document)
             say_what_is_off(translator.reviewer)
             log.info(str(scorer.recorder.summary))
+            say_change_in_document(rows, translator)
         else:
-            write_rows(rows, options, translator, output, row_format(options))
+            write_rows(rows, options, translator, output, row_format(options), unit="segment")
 
 
 def _refuse_other_targets(material: Material, translator: Translator) -> None:

@@ -22,6 +22,7 @@ from spa_nmt.cli.model_runs import (
     refuse_overlong_lines,
     refuse_unreadable,
     row_format,
+    say_change_in_document,
     translator_for_rows,
     wants_rows,
     write_rows,
@@ -85,7 +86,7 @@ def _translate_lines(options: Namespace, translator: Translator, output: Output)
     rows = unless_all_rejected(rows)
     if output.path or not sys.stdout.isatty():  # or a bar would mix with the rows
         rows = with_bar(rows, options.input, options.encoding)
-    write_rows(_budgeted(rows, options), options, translator, output, format_name)
+    write_rows(_budgeted(rows, options), options, translator, output, format_name, unit="line")
 
 
 def _hypothesis_count(options: Namespace, translator: Translator, format_name: str) -> int:
@@ -115,7 +116,7 @@ def _translate_document(
     if wants_rows(options):
         output.refuse_to_replace_text()
         rows = _fill(document, translator, options)
-        write_rows(rows, options, translator, output, row_format(options))
+        write_rows(rows, options, translator, output, row_format(options), unit="segment")
         return
 
     document = output.merged(document, model_languages(translator))
@@ -124,6 +125,7 @@ def _translate_document(
     output.write_document(document)
     say_what_is_off(translator.reviewer)
     log.info(str(summary))
+    say_change_in_document(rows, translator)
 
 
 def _fill(document: Document, translator: Translator, options: Namespace) -> list[Row]:

@@ -1,7 +1,7 @@
 """The findings that only the translator can make, because they arise as the model runs."""
 
 from spa_nmt.backends.interface import NO_TRANSLATION
-from spa_nmt.review.findings import Finding
+from spa_nmt.review.findings import Finding, quoted
 
 # These lie in the source, so no other translation can mend them.
 SOURCE_CODES = frozenset(
@@ -17,9 +17,6 @@ DECODING_CODES = SOURCE_CODES | {
     "line_break_added",
 }
 
-UNUSUAL_SOURCE = Finding(
-    "unusual_source", "the source is unlike the text that the model was trained on"
-)
 LOW_QUALITY = Finding("low_quality", "the quality is too low to be accepted")
 REPAIR_UNCONFIRMED = Finding(
     "repair_unconfirmed",
@@ -71,3 +68,10 @@ def syntax_added(signs: list[str]) -> Finding:
     listed = " ".join(signs)
     message = f"the model wrote {listed}, which a program may take for markup"
     return Finding("syntax_added", message, severity="error")
+
+
+def unusual_source(unfamiliar_words: list[str]) -> Finding:
+    message = "the source is unlike the text that the model was trained on"
+    if unfamiliar_words:
+        message += f", most of all {', '.join(map(quoted, unfamiliar_words))}"
+    return Finding("unusual_source", message)

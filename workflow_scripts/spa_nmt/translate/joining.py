@@ -141,6 +141,9 @@ def joined(source: str, runs: list[Run], rows: list[Row]) -> Row:
     if any(row.has_unscored_words for row in rows):  # the other sentences cannot speak for it
         whole.log_prob = whole.error_score = None
     whole.measures = max(rows, key=lambda row: row.verdict.doubt).measures
+    flagged_rows = [row for row in rows if row.flagged]
+    if flagged_rows:
+        whole.ranked_words = max(flagged_rows, key=lambda row: row.ood_score or 0.0).ranked_words
     whole.sentences = [Sentence.of(row) for row in rows]
     whole.set_faults([finding for row in rows for finding in row.findings])
     return whole

@@ -7,7 +7,7 @@ from spa_nmt.review.findings import Languages
 from spa_nmt.review.reviewer import Reviewer
 from spa_nmt.review.signals import ModelSignals
 from spa_nmt.segments.segment import Segment
-from spa_nmt.translate.faults import LOW_QUALITY, UNUSUAL_SOURCE
+from spa_nmt.translate.faults import LOW_QUALITY, unusual_source
 from spa_nmt.translate.rows import Row
 
 
@@ -49,7 +49,7 @@ def judge(
             verdict, source=row.source, error_score=row.error_score, quality=row.quality
         )
         if searched and row.flagged:
-            row.verdict.add(UNUSUAL_SOURCE)
+            row.verdict.add(unusual_source(row.unfamiliar_words))
         if row.accepted is False:
             row.verdict.add(LOW_QUALITY)
 

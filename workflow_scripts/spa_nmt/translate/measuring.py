@@ -12,6 +12,7 @@ from spa_nmt.text.tokenizer import Side, Tokenizer
 from spa_nmt.translate import faults
 from spa_nmt.translate.error_score import error_scorer
 from spa_nmt.translate.rows import Row, Word, padded
+from spa_nmt.translate.unfamiliar import ranked_words
 from spa_nmt.uncertainty.calibration import Calibration
 from spa_nmt.uncertainty.sequences import MEASURES, Context, measures_of
 
@@ -53,6 +54,10 @@ def make_row(
         _add_measures(row, record, context, searched)
     else:
         row.bleu_variance = MEASURES["bleu_variance"].compute(record, context)
+    if calibration and row.flagged:
+        unfamiliarity = calibration.unfamiliarity(record)
+        if unfamiliarity is not None:
+            row.ranked_words = ranked_words(record, tokenizer, unfamiliarity)
     if nbest > 1:
         row.nbest = [_described(hypothesis, target) for hypothesis in record.hypotheses[:nbest]]
     return padded(row, nbest)

@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from spa_nmt.review.findings import Finding, messages_of
 from spa_nmt.review.verdict import Verdict
+from spa_nmt.translate.unfamiliar import named_words
 
 _HYPOTHESIS_SCORES = ("log_prob", "total_uncertainty", "knowledge_uncertainty")
 # The fields of a row in JSON, in their order. A new one goes to the end.
@@ -14,6 +15,7 @@ _COLUMNS = """
     beam_total_uncertainty beam_knowledge_uncertainty ood_score flagged error_score beam_score
     sequence_probability bleu_variance words warnings nbest measures worst_rank quality accepted
     sentences needs_review review_reasons id risk findings repaired repaired_from unjudged
+    unfamiliar_words
 """.split()
 
 Value = TypeVar("Value")
@@ -91,6 +93,8 @@ class Row:
     repaired: bool = False
     repaired_from: str | None = None  # the model's first choice, if it was replaced
     fault_codes: frozenset[str] = frozenset()  # of the findings that `warnings` lists
+    # If the row is flagged, the source words that the model read, from the least familiar.
+    ranked_words: list[str] = field(default_factory=list)
 
     line = _InVerdict[int]()
     source = _InVerdict[str]()
@@ -125,6 +129,11 @@ class Row:
     def warnings(self) -> list[str]:
         """The messages of the findings that the model and the plain checks made."""
         return messages_of(finding for finding in self.findings if finding.code in self.fault_codes)
+
+    @property
+    def unfamiliar_words(self) -> list[str]:
+        """The least familiar words of the source, if the row is flagged."""
+        return named_words(self.ranked_words, self.source)
 
     @property
     def rejection(self) -> str | None:

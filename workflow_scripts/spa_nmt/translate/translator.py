@@ -24,6 +24,7 @@ from spa_nmt.review.reviewer import Reviewer
 from spa_nmt.segments.segment import Segment
 from spa_nmt.segments.streams import WINDOW, Text, segment_pairs, segments_of, windows
 from spa_nmt.translate import calibrating, learning
+from spa_nmt.translate.change import RowWatch
 from spa_nmt.translate.composing import Decode, translated
 from spa_nmt.translate.decoding import Decoded, SentenceDecoder
 from spa_nmt.translate.judging import judge
@@ -34,6 +35,7 @@ from spa_nmt.translate.rows import Row, Sentence, padded
 from spa_nmt.translate.scoring import scored
 from spa_nmt.translate.second_opinion import is_better
 from spa_nmt.uncertainty.calibration import Calibration, SourceFit
+from spa_nmt.uncertainty.change import TextChange
 from spa_nmt.uncertainty.embedding_fit import Embed
 from spa_nmt.uncertainty.sequences import measures_of
 
@@ -223,6 +225,18 @@ class Translator:
             calibration.save(self.tokenizer.folder / CALIBRATION)
         self.calibration = calibration
         return calibration
+
+    def change_in(self, rows: Iterable[Row]) -> TextChange:
+        """Says whether the rows' sources are unlike the calibration text, and in which stretches.
+
+        rows: this translator's, in the order of their text. They are read once, and not kept.
+        """
+        if not self.calibration:
+            raise SpaError("The bundle has no calibration to compare with.", "Calibrate it first.")
+        watch = RowWatch(self.calibration)
+        for row in rows:
+            watch.add_row(row)
+        return watch.result()
 
     def fit_encoder(self, lines: Iterable[str], recipe: str) -> SourceFit:
         """Fits the distribution of the encoder's states, for any recipe but `combined`."""

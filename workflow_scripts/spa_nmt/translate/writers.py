@@ -30,7 +30,7 @@ TSV_COLUMNS = """
     sequence_probability bleu_variance warnings rank worst_rank quality accepted sentences
     needs_review review_reasons id
 """.split()
-_COLUMNS_AFTER_PLUGINS = ["risk", "findings", "repaired", "repaired_from", "unjudged"]
+_COLUMNS_AFTER_PLUGINS = "risk findings repaired repaired_from unjudged unfamiliar_words".split()
 
 _VERY_DOUBTFUL = math.log(0.15)  # a word's ln p
 _DOUBTFUL = math.log(0.4)
@@ -69,6 +69,7 @@ def _cells(row: Row) -> dict[str, Any]:
         "warnings": "; ".join(row.warnings),
         "review_reasons": "; ".join(row.review_reasons),
         "findings": findings_cell(row.findings),
+        "unfamiliar_words": " ".join(row.unfamiliar_words),
         "sentences": len(row.sentences),
     }
 
@@ -104,6 +105,8 @@ def _notes(row: Row) -> Iterator[str]:
         yield f"doubtful: {', '.join(doubtful)}"
     if row.flagged:
         yield "flagged: unlike the training text"
+    if unfamiliar_words := row.unfamiliar_words:
+        yield f"least familiar: {', '.join(unfamiliar_words)}"
     messages = (finding.message for finding in row.findings if finding.code != "unusual_source")
     yield from dict.fromkeys(messages)
     if row.unjudged:
