@@ -91,7 +91,7 @@ def _status_row(plan: Plan, bundle: Job) -> list[str]:
 
 
 def link_names(plan: Plan, pending: Sequence[Job] = ()) -> None:
-    """Renews the links under systems/, data/ and filter/, to all that exists or that is about to."""
+    """Renews the links under systems/, data/ and filter/, to all that exists or is about to."""
     _remove_links(plan.root)
     pending_names = {job.name for job in pending}
     for name, ref in plan.graph.links.items():
