@@ -1,6 +1,7 @@
 """report.html, which gathers an experiment's tables and figures, with examples and provenance."""
 
 import base64
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -31,6 +32,7 @@ from spa_nmt.uncertainty.calibration import load_fitted
 EXAMPLES = 4  # sentences from each set
 # The examples come from the first of these that is compared, or else from the last system.
 EXAMPLE_SYSTEMS = ("spa_laplace_refit", "spa_laplace")
+_TRAINING_TEXT = re.compile('<section class="training-text">.*?</section>\n', re.DOTALL)
 
 
 @dataclass
@@ -153,6 +155,11 @@ def _provenance(task: Task, corpus: dict[str, Any] | None) -> list[Grid]:
     grids.append(Grid("Versions", ["Package", "Version"], versions, labels=2))
     grids.append(Grid("Data", ["Text", "SHA-256"], hashes, labels=2))
     return grids
+
+
+def without_training_text(page: str) -> str:
+    """Returns the report without the filter's examples, whose own text can hold no tag."""
+    return _TRAINING_TEXT.sub("", page)
 
 
 def write(task: Task) -> None:

@@ -120,6 +120,14 @@ properties:
             quoted: *flag
             sheet: *text
             encoding: *text
+      filter:
+        type: object
+        additionalProperties: false
+        properties:
+          keep: {<<: *rate, maximum: 1}
+          max_risk: *share
+          first_pass: *flag
+          head: *text
       pairs: *count
       tokens: *count
       shards: *count

@@ -23,7 +23,7 @@ from spa_nmt.pipeline.plan.archive import ARCHIVE, MANIFEST, PLUGINS, Manifest
 from spa_nmt.pipeline.plan.folders import RESULT
 from spa_nmt.pipeline.plan.rules import FOLDER_RULES
 from spa_nmt.pipeline.stages.task import Task
-from spa_nmt.tables import TABLES
+from spa_nmt.tables import TABLES, report
 from spa_nmt.tables.provenance import package_versions
 
 # Only these are taken from a job's folder, so that no training text and no weights can slip in.
@@ -51,6 +51,8 @@ def write_archive(task: Task) -> None:
         archive.writestr(MANIFEST, json.dumps(manifest.stored(), indent=1, ensure_ascii=False))
         config = yaml.safe_dump(manifest.config, sort_keys=False, allow_unicode=True)
         archive.writestr("config.yaml", config)
+        page = task.path(task["report"]).read_bytes().decode()
+        archive.writestr(task["report"], report.without_training_text(page))
         for digest in manifest.plugins:
             archive.write(task.run_folder / f"{digest}.py", f"{PLUGINS}/{digest}.py")
         for file in files:
@@ -60,7 +62,6 @@ def write_archive(task: Task) -> None:
 
 
 def _published_files(task: Task) -> Iterator[Path]:
-    yield task.path(task["report"])
     index = task.path(task["hypotheses"])
     yield index
     yield from index.parent.glob("*/seed*/*.txt")
