@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from difflib import SequenceMatcher
 from functools import cached_property
 from itertools import combinations, product
 from typing import NamedTuple
@@ -20,6 +21,7 @@ _MOST_MEETINGS = 400_000  # of an English word and a foreign one, that are count
 _LEAST_COUNT = 3
 _LEAST_DICE = 0.15
 _LEAST_USUAL_DICE = 0.4  # of a word's usual translation, without which none is put into a text
+_COGNATE = 0.6  # the likeness of spelling from which two words look like one
 _MOST_FILLERS = 40  # a gap that more words can fill says nothing about them
 _KEPT_RELATIVES = 12
 FUNCTION_WORDS = frozenset(
@@ -104,19 +106,31 @@ class Dictionary:
         ranked = sorted(dice, key=lambda foreign: (-dice[foreign], -len(foreign), foreign))
         if not ranked or dice[ranked[0]] < _LEAST_USUAL_DICE:
             return []
-        if not are_alike(self._meanings[ranked[0]][1], word):
+        if not are_alike(self.meaning(ranked[0]), word):
             return []
         return [foreign for foreign in ranked if foreign[:4] == ranked[0][:4]]
 
     def may_translate(self, word: str, foreign: str) -> bool:
         return (word, foreign) in self._met
 
-    def borrows(self, word: str) -> bool:
-        """Says whether translators sometimes leave this English word as it is."""
-        return word in self._borrowed
+    def translations(self, word: str) -> list[str]:
+        return sorted(self._dice.get(word, ()))
+
+    def meaning(self, foreign: str) -> str:
+        """Returns the English word that a foreign one most likely translates, or nothing."""
+        return self._meanings.get(foreign, (0.0, ""))[1]
+
+    def needs_translating(self, link: Link) -> bool:
+        """Says whether the English word is no loan word, and could not pass for its translation."""
+        word = link.english.form
+        return not (
+            word in FUNCTION_WORDS
+            or word in self._borrowed
+            or SequenceMatcher(None, word, link.foreign.form).ratio() >= _COGNATE
+        )
 
     def links(self, english: str, translation: str) -> list[Link]:
-        """Pairs the content words that are each other's best match, in the English order."""
+        """Pairs the words that are each other's best match, sorted by the English spelling."""
         theirs = foreign_words(translation)
         candidates = [
             (self._dice[ours.form][foreign.form], len(foreign.form), Link(ours, foreign))
@@ -130,7 +144,7 @@ class Dictionary:
             if not any(_collide(link, other) for other in links):
                 links.append(link)
         return sorted(
-            link for link in links if are_alike(self._meanings[link.foreign.form][1], link[0].form)
+            link for link in links if are_alike(self.meaning(link.foreign.form), link.english.form)
         )
 
 

@@ -3,11 +3,9 @@
 import random
 import re
 from collections.abc import Callable, Iterator
-from difflib import SequenceMatcher
 
 from spa_nmt.training.reviewer import word_lists
 from spa_nmt.training.reviewer.lexicon import (
-    FUNCTION_WORDS,
     Lexicon,
     Link,
     Word,
@@ -24,9 +22,6 @@ _PARTICLES = re.compile(
 )  # that bind a modifier to its noun
 # Languages choose the tenses and moods of questions and conditions differently.
 _CONDITION = re.compile(r"\?|\b(?:if|when|once|only|before|after)\b", re.IGNORECASE)
-_COGNATE = (
-    0.6  # the likeness of spelling from which a word left in English may pass for its translation
-)
 _SHORT_TEXT = 2  # words
 
 
@@ -130,7 +125,12 @@ class Mistranslator:
 
     def _untranslated_run(self) -> Link | None:
         """Chooses words that translate each other, with no name or loan word at either end."""
-        links = [link for link in self._links if self._needs_translating(link)]
+        links = [
+            link
+            for link in self._links
+            if self._dictionary.needs_translating(link)
+            and link.english.form not in self._foreign.lower()
+        ]
         if not links or len(self._links) < 2:
             return None
         first, last = sorted(self._rng.choices(links, k=2))
@@ -139,7 +139,7 @@ class Mistranslator:
         end = max(first.foreign.end, last.foreign.end)
         if first != self._links[0] and self._rng.random() < 0.3:  # the whole tail
             english_end, end = len(self._english), len(self._foreign)
-        for english, foreign in self._links:
+        for english, foreign in self._links:  # both runs must hold the same links
             if (first.english.start <= english.start < english_end) != (
                 start <= foreign.start < end
             ):
@@ -148,15 +148,6 @@ class Mistranslator:
         return Link(
             Word(english_run, first.english.start, english_end),
             Word(self._foreign[start:end], start, end),
-        )
-
-    def _needs_translating(self, link: Link) -> bool:
-        word = link.english.form
-        return not (
-            word in FUNCTION_WORDS
-            or self._dictionary.borrows(word)
-            or SequenceMatcher(None, word, link.foreign.form).ratio() >= _COGNATE
-            or word in self._foreign.lower()
         )
 
     def _shuffled_links(self) -> list[Link]:

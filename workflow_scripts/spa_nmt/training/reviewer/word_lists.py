@@ -72,7 +72,8 @@ setting/option/preference/configuration/parameter/property/attribute/config
 run/execute/start/launch
 stop/cancel/abort/terminate/interrupt/kill/end/close/exit/quit
 invalid/incorrect/wrong/bad/unexpected
-item/element/entry/object/record image/picture/photo name/title/label message/email/mail/notification
+item/element/entry/object/record image/picture/photo name/title/label
+message/email/mail/notification
 check/verify/validate/confirm/test send/submit/post save/store/keep/write enable/activate/allow
 disable/deactivate detail/information/info/data/description type/kind/format/mode/category
 link/url/address comment/note user/account/person/people/member chart/graph/plot/diagram row/line
