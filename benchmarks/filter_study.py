@@ -6,6 +6,7 @@ It resumes in that folder, and prints the tables of docs/filtering.md.
 """
 
 import argparse
+import math
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from tabulate import tabulate
 import inputs
 import spoiling
 from inputs import Pair
-from measure import sized, spa, write_lines
+from measure import spa, write_lines
 from spa_nmt.documents.reader import read_lines
 from spa_nmt.evaluation.bleu import Bleu, from_sums
 from spa_nmt.evaluation.bootstrap import interval, resample_counts
@@ -25,15 +26,19 @@ RESAMPLES = 1000
 
 class Experiment(NamedTuple):
     corpus: str
-    keep: float | None
-    epochs: int
+    keep: float | None = None
+    trains_longer: bool = False  # so that it makes as many updates as it would without the filter
+
+    def schedule(self, epochs: int) -> dict[str, float]:
+        passes = epochs / self.keep if self.keep and self.trains_longer else epochs
+        return {"epochs": math.ceil(passes), "epoch_share": round(passes / math.ceil(passes), 3)}
 
 
 EXPERIMENTS = {
-    "clean": Experiment("clean", None, 5),
-    "spoilt": Experiment("spoilt", None, 5),
-    "spoilt_filtered": Experiment("spoilt", 0.7, 7),  # which makes about as many updates
-    "clean_filtered": Experiment("clean", 0.95, 5),
+    "clean": Experiment("clean"),
+    "spoilt": Experiment("spoilt"),
+    "spoilt_filtered": Experiment("spoilt", keep=0.7, trains_longer=True),
+    "clean_filtered": Experiment("clean", keep=0.95),
 }
 
 
@@ -46,7 +51,7 @@ def sides(name: str) -> dict[str, str]:
     return {"source": f"{name}.en", "target": f"{name}.de"}
 
 
-def run(folder: Path, name: str, precision: str, target: str) -> None:
+def run(name: str, target: str, options: argparse.Namespace) -> None:
     experiment = EXPERIMENTS[name]
     data: dict[str, Any] = {
         "train": sides(experiment.corpus),
@@ -60,12 +65,13 @@ def run(folder: Path, name: str, precision: str, target: str) -> None:
         "source_lang": "en",
         "target_lang": "de",
         "data": data,
-        "training": {"epochs": sized(experiment.epochs, small=1), "precision": precision},
+        "training": {"precision": options.precision},
+        "systems": {"standard": experiment.schedule(options.epochs)},
         "compare": ["standard"],
         "tables": ["quality"],
     }
-    (folder / f"{name}.yaml").write_text(yaml.safe_dump(config))
-    spa(folder, "run", target, "--cores=1", "--configfile", f"{name}.yaml")
+    (options.folder / f"{name}.yaml").write_text(yaml.safe_dump(config))
+    spa(options.folder, "run", target, "--cores=1", "--configfile", f"{name}.yaml")
 
 
 def print_drops(folder: Path, corpus: list[Pair], kinds: list[str]) -> None:
@@ -107,6 +113,7 @@ def print_bleu(folder: Path, references: list[str]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--epochs", type=int, default=12)
     parser.add_argument("--precision", default="fp32", help="bf16 is quicker on some processors")
     parser.add_argument("--no-training", action="store_true", help="only count what is dropped")
     options = parser.parse_args()
@@ -120,11 +127,11 @@ def main() -> None:
     for name, pairs in texts.items():
         write_corpus(folder, name, pairs)
 
-    run(folder, "spoilt_filtered", options.precision, "filter")
+    run("spoilt_filtered", "filter", options)
     print_drops(folder, corpus, kinds)
     if not options.no_training:
         for name in EXPERIMENTS:
-            run(folder, name, options.precision, "all")
+            run(name, "hypotheses", options)
         print_bleu(folder, [reference for _, reference in test])
 
 

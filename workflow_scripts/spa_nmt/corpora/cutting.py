@@ -1,13 +1,14 @@
 """Decides which pairs of a corpus to drop, from counts whose size does not depend on the corpus."""
 
 from bisect import bisect_right
-from typing import NamedTuple
 
 import numpy as np
 
 LEVELS = 10_000  # a risk is kept as a whole number of these steps
 LEAST_WORDS = (1, 2, 3, 4, 6, 8, 11, 15, 20, 30, 50)  # of a source, in each class of lengths
 SAFE_SHARE = 0.5  # of what a class would keep by `keep` alone; meaning cannot cost it more
+
+Census = np.ndarray  # [groups, LEVELS + 1]: how many pairs each group has at each level of risk
 
 
 def level_of(risk: float) -> int:
@@ -26,41 +27,38 @@ def length_name(index: int) -> str:
     return str(least) if later[0] == least + 1 else f"{least} to {later[0] - 1}"
 
 
-class Census(NamedTuple):
-    """The judged pairs of a corpus, counted."""
-
-    pairs: np.ndarray  # [length classes, LEVELS + 1]
-    faulty: np.ndarray  # [length classes]: those in which a plain check has found a fault
-
-    @classmethod
-    def empty(cls) -> "Census":
-        classes = len(LEAST_WORDS)
-        return cls(np.zeros((classes, LEVELS + 1), np.int64), np.zeros(classes, np.int64))
-
-    def add(self, length: int, level: int, has_fault: bool) -> None:
-        self.pairs[length, level] += 1
-        if has_fault:
-            self.faulty[length] += 1
+def group_of(words: int, has_fault: bool) -> int:
+    """Each class of lengths has a second group, for the pairs that a plain check has faulted."""
+    return length_class(words) + has_fault * len(LEAST_WORDS)
 
 
-def drops_over(census: Census, max_risk: float) -> np.ndarray:
-    """Returns how many pairs to drop in each of the census's cells: all those over a risk."""
-    return census.pairs * (np.arange(LEVELS + 1) / LEVELS > max_risk)
+def empty_census() -> Census:
+    return np.zeros((2 * len(LEAST_WORDS), LEVELS + 1), np.int64)
 
 
-def drops_to_keep(census: Census, kept_count: int, threshold: float) -> np.ndarray:
-    """Returns how many pairs to drop in each cell, so that `kept_count` are left.
+def by_length(census: Census) -> list[int]:
+    return census.reshape(2, len(LEAST_WORDS), -1).sum((0, 2)).tolist()
+
+
+def drops_over(census: Census, max_risk: float) -> Census:
+    """Counts the pairs to drop: all those over a risk."""
+    return census * (np.arange(LEVELS + 1) / LEVELS > max_risk)
+
+
+def drops_to_keep(census: Census, kept_count: int, threshold: float) -> Census:
+    """Counts the pairs to drop, so that `kept_count` are left.
 
     Pairs over the reviewer's threshold go first, the worst of them first. Then each class of
-    lengths loses the same share of the rest. Each has a safe part, which is never dropped.
+    lengths loses the same share of the rest. The best of its pairs without a fault are safe.
     """
-    sizes = census.pairs.sum(1)
+    sizes = census.sum(1)
     total = int(sizes.sum())
     if kept_count >= total:
-        return np.zeros_like(census.pairs)
-    safe = np.minimum((SAFE_SHARE * kept_count / total * sizes).astype(int), sizes - census.faulty)
-    droppable = _worst(census.pairs, sizes - safe)
-    marked = drops_over(Census(droppable, census.faulty), threshold)
+        return np.zeros_like(census)
+    safe = (SAFE_SHARE * kept_count / total * sizes).astype(int)
+    safe[len(LEAST_WORDS) :] = 0
+    droppable = _worst(census, sizes - safe)
+    marked = drops_over(droppable, threshold)
     count = total - kept_count
     if marked.sum() < count:
         unmarked = (droppable - marked).sum(1)
@@ -87,14 +85,14 @@ def _shared(count: int, sizes: np.ndarray) -> np.ndarray:
 class Cut:
     """Is asked about each pair in turn. Where it drops part of a cell, it does so evenly."""
 
-    def __init__(self, census: Census, drops: np.ndarray) -> None:
-        self._pairs = census.pairs.tolist()
+    def __init__(self, census: Census, drops: Census) -> None:
+        self._pairs = census.tolist()
         self._drops = drops.tolist()
         self._seen = np.zeros_like(drops).tolist()
 
-    def drops(self, length: int, level: int) -> bool:
-        pairs = self._pairs[length][level]
-        drops = self._drops[length][level]
-        seen = self._seen[length][level]
-        self._seen[length][level] += 1
+    def drops(self, group: int, level: int) -> bool:
+        pairs = self._pairs[group][level]
+        drops = self._drops[group][level]
+        seen = self._seen[group][level]
+        self._seen[group][level] += 1
         return (seen + 1) * drops // pairs > seen * drops // pairs

@@ -19,7 +19,7 @@ from spa_nmt.review.scale import sigmoid
 
 DEPTH = 1
 SPOILT_SHARE_PASSED = 0.01  # of the spoilt pairs that the reviewer marks, so many may look sound
-SOUND_SHARE_FAILED = 0.001  # of the pairs that the reviewer passes, so many may look wrong
+SOUND_SHARE_FAILED = 0.005  # of the pairs that the reviewer passes, so many may look wrong
 LEAST_EXAMPLES = 50  # of each of those two kinds
 _LEAST_RISK = 1e-3  # whose logit is finite
 _LEAST_SPREAD = 1e-3

@@ -11,7 +11,7 @@ from spa_nmt.common.errors import SpaError
 from spa_nmt.common.files import atomic
 from spa_nmt.common.progress import Ticker, log
 from spa_nmt.corpora import cutting
-from spa_nmt.corpora.cutting import LEVELS, Census, Cut, length_class
+from spa_nmt.corpora.cutting import LEVELS, Census, Cut
 from spa_nmt.pipeline.plan.filter_jobs import DROPPED
 from spa_nmt.pipeline.stages.risk_file import (
     FIRST_PASS,
@@ -56,27 +56,29 @@ def _risk_lines(task: Task) -> Iterator[RiskLine]:
         yield from read_risks(task.path(shard))
 
 
+def _group(line: RiskLine) -> int:
+    return cutting.group_of(line.words, has_fault=not MEANING_CODES.issuperset(line.codes.split()))
+
+
 def _count(task: Task) -> tuple[Census, Counter[str], Counter[str]]:
     """Returns the census of the judged pairs, and all the pairs by their basis and by code."""
-    census = Census.empty()
+    census = cutting.empty_census()
     bases: Counter[str] = Counter()
     codes: Counter[str] = Counter()
     for line in _risk_lines(task):
         bases[line.basis] += 1
         if line.basis in _JUDGED:
-            found = line.codes.split()
-            has_fault = not MEANING_CODES.issuperset(found)
-            census.add(length_class(line.words), line.level, has_fault)
-            if found:
-                codes.update(found)
+            census[_group(line), line.level] += 1
+            if line.codes:
+                codes.update(line.codes.split())
     return census, bases, codes
 
 
-def _drops(task: Task, census: Census, unjudged: int, threshold: float) -> np.ndarray:
+def _drops(task: Task, census: Census, unjudged: int, threshold: float) -> Census:
     """The pairs that were not judged are dropped in any case, and so count among the worst."""
     if task.get("max_risk") is not None:
         return cutting.drops_over(census, task["max_risk"])
-    kept_count = round(task["keep"] * (int(census.pairs.sum()) + unjudged))
+    kept_count = round(task["keep"] * (int(census.sum()) + unjudged))
     return cutting.drops_to_keep(census, kept_count, threshold)
 
 
@@ -86,21 +88,21 @@ def cut_corpus(task: Task) -> Result:
     census, bases, codes = _count(task)
     threshold = task.result(task["shards"][0])["threshold"]
     drops = _drops(task, census, bases[UNJUDGED], threshold)
-    if drops.sum() == census.pairs.sum():
+    if drops.sum() == census.sum():
         raise SpaError(
             f"data.filter drops all {collected['pairs'] - bases[SOURCE_ONLY]:,} pairs.",
             "Check that the two sides line up and are in their languages, or raise the limit.",
         )
     written, examples = _write(task, Cut(census, drops), collected["pairs"])
-    kept = census.pairs - drops
+    kept = census - drops
     summary = FilterSummary(
         threshold=threshold,
         bases=dict(bases),
         codes=dict(codes.most_common()),
         kept_by_risk=_by_bin(kept),
         dropped_by_risk=_by_bin(drops),
-        kept_by_length=kept.sum(1).tolist(),
-        dropped_by_length=drops.sum(1).tolist(),
+        kept_by_length=cutting.by_length(kept),
+        dropped_by_length=cutting.by_length(drops),
         **examples,
     )
     log.info(f"{summary.sentence()} The others are in {task.root / 'filter' / DROPPED}.")
@@ -111,7 +113,7 @@ def cut_corpus(task: Task) -> Result:
     return {**written, "dropped": dropped, "summary": summary.stored()}
 
 
-def _by_bin(pairs: np.ndarray) -> list[int]:
+def _by_bin(pairs: Census) -> list[int]:
     starts = np.arange(BINS) * LEVELS // BINS
     return np.add.reduceat(pairs.sum(0), starts).tolist()
 
@@ -135,7 +137,7 @@ def _write(task: Task, cut: Cut, pair_count: int) -> tuple[Result, dict[str, Any
                 kept.write(*pair)
             elif line.basis == UNJUDGED:
                 dropped.write(table_line((*pair, None, line.codes, line.basis), "\t"))
-            elif cut.drops(length_class(line.words), line.level):
+            elif cut.drops(_group(line), line.level):
                 risk = line.level / LEVELS
                 dropped.write(table_line((*pair, risk, line.codes, line.basis), "\t"))
                 best_dropped.offer(-line.level, pair, line)
