@@ -19,7 +19,10 @@ SIDES_OF_SETS = {
     "medline/medline19": ["en"],
     "rocs_mt/raw": ["en"],
     "kftt/kyoto-test": ["en"],
-    "ntrex/ntrex": ["nl"],
+    "ntrex/ntrex": ["en", "nl"],
+    "tatoeba_ennl/test": ["en", "nl"],
+    "multi30k/val": ["en", "de"],
+    "news_ende/train": ["en"],
 }
 RATED_PAIRS = ("en-de", "en-zh", "et-en", "ne-en", "ro-en", "ru-en", "si-en")
 

@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+import toy
+from benchmarking import write_table
 from spa_nmt.corpora.download import Downloader
 from spa_nmt.training.reviewer.sources import wheels
 
@@ -56,10 +58,18 @@ def test_every_part_of_the_judgements_gives_its_figure(benchmark, bundle):
         assert re.search(rf"^{start} -?\d\.\d+", printed, re.M), printed
 
 
-def test_distances_notice_another_language(benchmark, bundle):
-    printed = benchmark("distances.py", bundle)
-    cells = re.search(r"^\| token_distance .*", printed, re.M)[0].split("|")
-    assert float(cells[5].split()[0]) > 90
+def test_distances_notice_another_language(benchmark, bundle, stand_ins):
+    abstracts = [["en", "de", *pair, "sound", pair[0]] for pair in toy.pairs(40)]
+    header = "source_lang target_lang source translation label group"
+    write_table(stand_ins / "real_errors/bio_mqm.tsv", header, abstracts)
+    printed = benchmark("distances.py", bundle, "--recipes", "leverage")
+    _validation, test = re.findall(r"^\|.*\| mean leverage alone .*", printed, re.M)[1::2]
+    assert float(test.split("|")[6].split()[0]) > 90
+
+
+def test_changes_notice_another_language(benchmark, bundle):
+    printed = benchmark("changes.py", bundle)
+    assert re.search(r"^\| ntrex/ntrex.nl +\| +100.0% of 2 ", printed, re.M), printed
 
 
 def test_the_server_gives_many_clients_the_lone_ones_replies(benchmark, bundle):

@@ -138,7 +138,8 @@ def test_an_unusual_source_marks_our_translation_and_not_someone_elses(bundles):
     (theirs,) = translator.score([SOURCE], [ours.translation])
     assert (ours.flagged, ours.needs_review, ours.repaired) == (True, True, False)
     assert [finding.code for finding in ours.findings] == ["unusual_source"]
-    assert ours.review_reasons == ["the source is unlike the text that the model was trained on"]
+    (reason,) = ours.review_reasons
+    assert reason.startswith("the source is unlike the text that the model was trained on, most of")
     assert (theirs.flagged, theirs.needs_review, theirs.review_reasons) == (True, False, [])
 
 

@@ -50,7 +50,7 @@ def calibrate(recipe, count, seed, rate=0.1):
     if recipe == "two_encoders":
         options = {"texts": [str(ids) for ids in sources], "embed": embed}
     if recipe == "leverage":
-        fit = LeverageFit.fit(sources, encode)
+        fit = LeverageFit.fit(sources, encode, np.arange(1, 200))
     else:
         fit = EncoderFit.fit(sources, encode, np.arange(1, 200), **options)
     return Calibration.of_encoder(fit, rate, {"precision": "fp32"}, np.zeros(200, int))
@@ -62,7 +62,7 @@ def records_of(calibration, sources, topic=""):
         for ids in sources
     ]
     for record in records:
-        calibration.encoder.measure(record, STATES[record.source_ids])
+        calibration.encoder.tokens.measure(record, STATES[record.source_ids])
     return records
 
 
@@ -110,18 +110,28 @@ def test_leverage_from_added_moments_equals_the_dense_form():
     assert gaussian.leverage(states[:9]) == pytest.approx(dense, rel=1e-6)
 
 
-def test_leverage_scores_each_part_of_its_text_by_a_gaussian_of_the_other_parts():
+def test_leverage_scores_each_part_of_its_text_by_the_gaussians_of_the_other_parts():
     sources = sentences(80, 0) + sentences(20, 0, first_id=100)  # the last part is one document
-    fit = LeverageFit.fit(sources, encode)
-    others = EncoderGaussian.fit(np.concatenate(encode(sources[:80])))
+    encoded = []
+
+    def noting_encode(batch):
+        encoded.append(encode(batch))
+        return encoded[-1]
+
+    fit = LeverageFit.fit(sources, noting_encode, np.arange(1, 200))
+    backgrounds_of_others = [states for batch in encoded[5:9] for states in batch]
+    own = EncoderGaussian.fit(np.concatenate(encode(sources[:80])))
+    background = EncoderGaussian.fit(np.concatenate(backgrounds_of_others))
     states = STATES[sources[-1]]
-    values = {"leverage": others.leverage(states).mean(), "drift": others.leverage(states.mean(0))}
+    values = {
+        "token_distance": np.mean(own.distance(states) ** 2 - background.distance(states) ** 2),
+        "drift": np.log(own.leverage(states.mean(0))),
+    }
     terms = [
-        (np.log(values[name]) - scaling["slope"] * np.log(len(states)) - scaling["mean"])
-        / scaling["std"]
+        (values[name] - scaling["slope"] * np.log(len(states)) - scaling["mean"]) / scaling["std"]
         for name, scaling in fit.scalings.items()
     ]
-    assert fit.held_out[-1] == pytest.approx(np.mean(terms), abs=1e-4)
+    assert fit.held_out[-1] == pytest.approx(np.mean(terms), rel=1e-4)
 
 
 def test_leverage_does_not_flag_a_sentence_for_its_length():

@@ -1,7 +1,7 @@
 """The interface of a backend, and what all backends share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -12,6 +12,7 @@ import numpy as np
 from spa_nmt.common.unfinished import Unfinished, unfinished_work
 from spa_nmt.models.decoding import Decoding
 from spa_nmt.records import Hypothesis, Record
+from spa_nmt.uncertainty.distance import RelativeDistance
 
 Ids = list[int]
 
@@ -44,8 +45,8 @@ class Backend(ABC):
     is_remote = False
     # Whether each translation comes with the first member's decoder states and embeddings.
     keeps_states = False
-    # If this is set, it is given each record with its source's states, to add its measures.
-    measure_source: Callable[[Record, np.ndarray], None] | None = None
+    # If this is set, each record gets its source's distance from in-domain text, and its leverages.
+    token_distance: RelativeDistance | None = None
     _settings: Decoding
     _unfinished: Unfinished | None = None
 

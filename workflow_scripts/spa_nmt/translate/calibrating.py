@@ -12,7 +12,7 @@ from spa_nmt.review.reviewer import PathLike
 from spa_nmt.segments.streams import Text, segments_of
 from spa_nmt.translate.composing import shown_sentences
 from spa_nmt.translate.decoding import SentenceDecoder
-from spa_nmt.uncertainty.calibration import RECIPES, Calibration
+from spa_nmt.uncertainty.calibration import RECIPES, Calibration, SourceFit
 from spa_nmt.uncertainty.conformal import check_rate
 from spa_nmt.uncertainty.embedding_fit import Embed
 from spa_nmt.uncertainty.encoder_fit import EncoderFit
@@ -65,17 +65,9 @@ def sentence_embedder(folder: PathLike | None, threads: int | None) -> Embed:
     return SentenceEncoder(folder, threads=threads).pooled
 
 
-def fit_leverage(decoder: SentenceDecoder, sentences: Iterable[Text]) -> LeverageFit:
-    """Fits the distribution of the states of in-domain sentences' tokens."""
-    sources = [decoder.encode(segment.text) for segment in segments_of(sentences)]
-    inputs = decoder.model_inputs(sources)
-    with decoder.lock:
-        return LeverageFit.fit(inputs, decoder.backend.encoder_states)
-
-
 def fit_encoder(
-    decoder: SentenceDecoder, sentences: Iterable[Text], embed: Embed | None
-) -> EncoderFit:
+    decoder: SentenceDecoder, sentences: Iterable[Text], recipe: str, embed: Embed | None
+) -> SourceFit:
     """Fits the distribution of in-domain sentences' states, and of any embeddings from `embed`."""
     special = decoder.tokenizer.special
     ordinary_ids = np.setdiff1d(
@@ -85,4 +77,6 @@ def fit_encoder(
     inputs = decoder.model_inputs(sources)
     texts = [source.text for source in sources]
     with decoder.lock:
+        if recipe == "leverage":
+            return LeverageFit.fit(inputs, decoder.backend.encoder_states, ordinary_ids)
         return EncoderFit.fit(inputs, decoder.backend.encoder_states, ordinary_ids, texts, embed)

@@ -240,10 +240,8 @@ class Translator:
 
     def fit_encoder(self, lines: Iterable[str], recipe: str) -> SourceFit:
         """Fits the distribution of the encoder's states, for any recipe but `combined`."""
-        if recipe == "leverage":
-            return calibrating.fit_leverage(self._sentences, lines)
         embed = self._embed if recipe == "two_encoders" else None
-        return calibrating.fit_encoder(self._sentences, lines, embed)
+        return calibrating.fit_encoder(self._sentences, lines, recipe, embed)
 
     def fit_quality(
         self, labels: Labels, acceptable: float | None = None, max_risk: float = 0.1
@@ -267,7 +265,7 @@ class Translator:
             self._sentences.complete = partial(calibration.add_embeddings, embed=self._embed)
         self._calibration = calibration
         encoder = calibration.encoder if calibration else None
-        self.decoder.measure_source = encoder.measure if encoder else None
+        self.decoder.token_distance = encoder.tokens if encoder else None
 
     @cached_property
     def _embed(self) -> Embed:

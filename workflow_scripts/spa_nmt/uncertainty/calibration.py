@@ -48,7 +48,7 @@ def source_fit_from(data: bytes) -> SourceFit:
     arrays = load(data)
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise ValueError("its Gaussians are not whole")
-    kind = LeverageFit if "tokens.mean" in arrays else EncoderFit
+    kind = LeverageFit if "scalings" in arrays else EncoderFit
     return kind.from_arrays(arrays)
 
 
@@ -102,7 +102,7 @@ class Calibration:
         """Returns the record's ood_score."""
         if not self.encoder:
             values = feature_values(record, self.text)
-        elif self.encoder.has_measured(record):
+        elif record.token_distance is not None:
             values = self.encoder.values(record)
         else:
             raise SpaError(

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from spa_nmt.records import Record
+
 
 @dataclass(frozen=True)
 class EncoderGaussian:
@@ -89,5 +91,13 @@ class RelativeDistance:
 
     def mean(self, states: np.ndarray) -> float:
         """Returns the mean difference of the squared distances, over a sentence's [n, d] states."""
-        differences = self.in_domain.distance(states) ** 2 - self.background.distance(states) ** 2
-        return float(differences.mean())
+        return self._mean(self.in_domain.leverage(states), states)
+
+    def measure(self, record: Record, states: np.ndarray) -> None:
+        """Gives a record that mean, and its tokens' leverages, from its source's [n, d] states."""
+        record.source_leverages = self.in_domain.leverage(states)
+        record.token_distance = self._mean(record.source_leverages, states)
+
+    def _mean(self, leverages: np.ndarray, states: np.ndarray) -> float:
+        differences = leverages - self.background.leverage(states)
+        return float(differences.mean()) * states.shape[-1]

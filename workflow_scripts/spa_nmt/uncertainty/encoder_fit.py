@@ -1,4 +1,4 @@
-"""The recipes of `ood_score` that measure tokens against a background of random ones.
+"""The recipes of `ood_score` called `encoder` and `two_encoders`, and what `leverage` shares.
 
 `encoder` reads the translator's encoder alone. `two_encoders` reads a sentence encoder too.
 """
@@ -51,7 +51,7 @@ def distinct_indices(sources: list[list[int]]) -> list[int]:
     return list(first_index.values())
 
 
-def _with_random_tokens(
+def with_random_tokens(
     ids: list[int], ordinary_ids: np.ndarray, rng: np.random.Generator
 ) -> list[int]:
     is_replaced = rng.random(len(ids)) < RANDOM_SHARE
@@ -64,7 +64,7 @@ def _fit_gaussians(
 ) -> tuple[EncoderGaussian, RelativeDistance]:
     """Returns the Gaussian of the sentences' mean states, and the pair for their tokens' states."""
     states = list(encode(sources))
-    background = list(encode([_with_random_tokens(ids, ordinary_ids, rng) for ids in sources]))
+    background = list(encode([with_random_tokens(ids, ordinary_ids, rng) for ids in sources]))
     mean_states = np.stack([sentence.mean(0) for sentence in states])
     tokens = RelativeDistance(
         EncoderGaussian.fit(np.concatenate(states)).in_fp32(),
@@ -140,16 +140,8 @@ class EncoderFit:
         held_out = ((values[:held_out_count] - means) / deviations).mean(1)
         return cls(sentence, tokens, np.stack([means, deviations]), held_out, embedding)
 
-    def measure(self, record: Record, states: np.ndarray) -> None:
-        """Gives a record what the recipe reads of its source's [tokens, d] states."""
-        record.token_distance = self.tokens.mean(states)
-        record.source_leverages = self.tokens.in_domain.leverage(states)
-
-    def has_measured(self, record: Record) -> bool:
-        return record.token_distance is not None
-
     def values(self, record: Record) -> Values:
-        """Returns the features of a record that has passed through `measure`."""
+        """Returns the features of a record that has its token distance."""
         assert record.token_distance is not None
         values = {
             "mahalanobis": math.log(max(self.sentence.distance(record.encoder_mean), 1e-8)),

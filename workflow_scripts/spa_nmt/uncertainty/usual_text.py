@@ -19,7 +19,7 @@ from spa_nmt.uncertainty.calibration import Calibration
 
 # These three were fitted to eleven collections of news (docs/studies/t5-study.md).
 # Sentences k apart correlate by at least LIKENESS * exp(-k / DOCUMENT_LENGTH).
-LIKENESS = 0.2
+LIKENESS = 0.25
 DOCUMENT_LENGTH = 15
 # The standard deviation between the means of two collections of one kind, such as two years' news.
 COLLECTION_SPREAD = 0.3

@@ -151,8 +151,8 @@ class NativeDecoder(Backend):
         source_ids = job.source[len(self._special.source_prefix) :].tolist()
         states = self._source_states(job)
         record = Record(source_ids, states.mean(0), hypotheses)
-        if self.measure_source:
-            self.measure_source(record, states)
+        if self.token_distance:
+            self.token_distance.measure(record, states)
         return record
 
     def _hypotheses(self, job: Job) -> list[Hypothesis]:

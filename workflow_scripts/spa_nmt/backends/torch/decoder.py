@@ -323,9 +323,9 @@ class Decoder(Backend):
         means = memory.mean.cpu().numpy()
         check_finite(means)
         records = [Record(*fields) for fields in zip(sources, means, hypotheses, strict=True)]
-        if self.measure_source:
+        if self.token_distance:
             for record, states in zip(records, _unpadded_states(memory, sources), strict=True):
-                self.measure_source(record, states)
+                self.token_distance.measure(record, states)
         return records
 
     # Dropout samples

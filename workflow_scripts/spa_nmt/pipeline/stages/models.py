@@ -54,7 +54,7 @@ def translator_of(task: Task, model: Bundle) -> Translator:
         model, device, task.precision, engine["decode_tokens"], engine["backend"]
     )
     if fit := _encoder_fit(task):
-        translator.decoder.measure_source = fit.measure
+        translator.decoder.token_distance = fit.tokens
     if task.is_preflight:  # the first call loads libraries, which would count against the speed
         list(translator.records(["1"]))
     return translator
