@@ -4,19 +4,16 @@ import random
 
 import toy
 
-ANIMALS = {"mouse": "Maus", "wolf": "Wolf", "snake": "Schlange", "swan": "Schwan", "bear": "Bär"}
-ACTS = {"sleeps": "schläft", "eats": "isst", "waits": "wartet", "swims": "schwimmt"}
-PLACES = {"here": "hier", "there": "dort", "outside": "draußen", "inside": "drinnen"}
-TIMES = {"now": "nun", "often": "oft", "seldom": "selten", "again": "wieder"}
-
 
 def other_domain(count):
+    """Headlines in the toy's words, which have no articles and an order of their own."""
     rng = random.Random(0)
     pairs = {}
     while len(pairs) < count:
-        words = [rng.choice(sorted(kind.items())) for kind in (ANIMALS, ACTS, PLACES, TIMES)]
-        english, german = (" ".join(side) for side in zip(*words, strict=True))
-        pairs[f"{english}."] = f"{german}."
+        kinds = (toy.VERBS, toy.NOUNS, toy.ADJECTIVES)
+        english, german = zip(*(rng.choice(sorted(kind.items())) for kind in kinds), strict=True)
+        number = rng.randrange(2, 10)
+        pairs[f"{number} {' '.join(english)}."] = f"{number} {' '.join(german)}."
     return list(pairs.items())
 
 

@@ -59,15 +59,14 @@ def test_the_chosen_are_traced_to_their_lines_and_come_most_doubtful_first(space
         assert scores == sorted(scores, reverse=True)
     index = rows_of(space.results / "chosen" / "index.tsv")
     far_words = {row["way"]: int(row["words"]) for row in index if row["part"] == "2"}
-    assert far_words["random"] < 0.7 * WORDS and far_words["ood_score"] > 0.9 * WORDS
+    assert far_words["random"] < 0.7 * WORDS < far_words["ood_score"]
 
 
-def far_words_written(space, way):
-    """Counts the other domain's German words in the translations of the held-out sentences."""
-    known = set((space.folder / "far.de").read_text().split())
+def headlines_written(space, way):
+    """Counts the held-out sentences whose translation starts as those of the other domain do."""
     links = space.results / "systems" / "acquisition" / "seed1" / way
     records = load_records(links / "decode-pool" / "records.npz")
-    return sum(word in known for record in records for word in record.best.text.split())
+    return sum(record.best.text[:1].isdigit() for record in records)
 
 
 def test_what_is_bought_is_learnt_and_every_way_has_the_same_old_pairs(space):
@@ -75,7 +74,7 @@ def test_what_is_bought_is_learnt_and_every_way_has_the_same_old_pairs(space):
     ways = ["start", "nothing", *WAYS]
     assert list(rows) == [(domain, way) for domain in ("pool", "first") for way in ways]
     bleus = {way: float(rows["pool", way]["bleu"]) for way in ways}
-    assert far_words_written(space, "ood_score") > 3 + far_words_written(space, "nothing")
+    assert headlines_written(space, "ood_score") > headlines_written(space, "nothing") == 0
     row = rows["pool", "ensemble_KU"]
     for column, rival in (("vs_random", "random"), ("vs_tu", "TU")):
         assert float(row[column]) == pytest.approx(bleus["ensemble_KU"] - bleus[rival], abs=1e-3)

@@ -17,7 +17,7 @@ from spa_nmt.pipeline.stages.sets import evenly_spaced
 from spa_nmt.pipeline.stages.task import Result, Task
 from spa_nmt.review.budget import paid_words, that_fit
 from spa_nmt.tables.acquisition import USUAL_SHARE
-from spa_nmt.text.tokenizer import SIDES, Tokenizer
+from spa_nmt.text.tokenizer import SIDES, SUSPECT_UNKNOWN_RATE, Tokenizer
 from spa_nmt.uncertainty.calibration import load_fitted
 from spa_nmt.uncertainty.sequences import MEASURES, Context
 
@@ -121,6 +121,8 @@ def mix_bought(task: Task) -> Result:
     pairs = [_ids(tokenizer, pool, sentence["place"]) for sentence in chosen]
     bought = [pair for pair in pairs if max(map(len, pair)) <= MAX_SUBWORDS]
 
+    _warn_of_unspellable(task, tokenizer, bought)
+
     budgets_of_old_pairs = task["replay"] if task["choice"] else task["replay"] + 1
     old_tokens = budgets_of_old_pairs * _budget(task) * _tokens_per_word(tokenizer, pool)
     old = _old_pairs(task, task.get("tokens") or math.ceil(old_tokens))
@@ -131,6 +133,17 @@ def mix_bought(task: Task) -> Result:
         "bought": len(bought),
         "target_tokens": int(sizes.sum()) - len(sizes),  # without each sentence's end token
     }
+
+
+def _warn_of_unspellable(task: Task, tokenizer: Tokenizer, bought: list[IdPair]) -> None:
+    unknown = sum(target.count(tokenizer.special.unknown) for _, target in bought)
+    tokens = sum(len(target) for _, target in bought)
+    if unknown > SUSPECT_UNKNOWN_RATE * tokens:
+        log.warning(
+            f"Warning: {task.job.label}: {unknown / tokens:.0%} of the bought translations' "
+            "subwords are not in the vocabulary, so the model will learn to write <unk>. Add "
+            "some text of the pool's domain to data.train."
+        )
 
 
 def _ids(tokenizer: Tokenizer, pool: dict[str, list[str]], place: int) -> IdPair:
