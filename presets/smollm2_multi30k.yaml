@@ -79,3 +79,4 @@ systems:
   spa_laplace_refit: {epoch_share: 0.25}
 compare: [standard, adapted, snapshot_ensemble, spa_laplace, spa_laplace_refit]
 tables: [quality, detection, ranking, datasets]
+evaluation: {ood_recipe: encoder}   # the recipe of the published tables

@@ -86,5 +86,5 @@ systems:
 compare: [standard, snapshot_ensemble, spa_laplace, untrained, spa_laplace_refit, spa_head]
 tuning: {systems: [spa_laplace, constant_start, high_mu]}
 claims: {two_members: false}
-evaluation: {baseline: snapshot_ensemble}
+evaluation: {baseline: snapshot_ensemble, ood_recipe: encoder}    # the recipe of the published tables
 tables: [tuning, quality, detection, overview, claims, datasets]
