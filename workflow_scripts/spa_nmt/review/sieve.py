@@ -68,10 +68,14 @@ class Sieve:
         pairs = [_segments(pair) for pair in (*sample, *_spoilt(sample))]
         readings = self._read(pairs)
         risks = self._reviewer.meaning_risks([pairs[place] for place in readings], self._languages)
-        places = np.array(list(readings), int)
-        is_spoilt = places >= len(sample)
+        known = {
+            place: risk for place, risk in zip(readings, risks, strict=True) if risk is not None
+        }
         return FirstPass.fit(
-            list(readings.values()), np.array(risks, float), is_spoilt, self.threshold
+            [readings[place] for place in known],
+            risks=np.array(list(known.values())),
+            is_spoilt=np.array(list(known)) >= len(sample),
+            threshold=self.threshold,
         )
 
     def judge(self, pairs: Sequence[TextPair], fitted: FirstPass | None) -> list[Judgement]:

@@ -114,5 +114,6 @@ class FilterSummary:
         axes.axvline(
             self.threshold, color="#666666", lw=1, ls=":", label="the reviewer's threshold"
         )
-        axes.set(xlim=(0, 1), xlabel="Risk", ylabel="Pairs")
+        axes.use_sticky_edges = False  # or the highest bar would touch the top
+        axes.set(ylim=(0, None), xlim=(0, 1), xlabel="Risk", ylabel="Pairs")
         return figure

@@ -16,6 +16,8 @@ from spa_nmt.tables.grids import Grid
 
 SUMMARY = "preflight.md"
 SAFE_MEMORY_SHARE = 0.8  # the real corpus's index takes memory that a preflight's does not
+# Their jobs save their work and go on after the time limit. Any other job would be lost.
+_RESUMING_RULES = (*TRAINING_RULES, "review_pairs")
 # A preflight's models are useless and as large as the real ones. Its tables and logs stay.
 _DISCARDED_FOLDERS = {
     *(rule.prefix.partition("/")[0] for rule in FOLDER_RULES.values()),
@@ -67,8 +69,7 @@ class RuleSummary:
                 f"{human_size(memory_bytes)}. Raise its `mem_mb`."
             )
         minutes = self.allowance.minutes
-        # Training saves its state before the limit and is requeued. Any other job would be lost.
-        if minutes and self.longest_real_minutes > minutes and self.rule not in TRAINING_RULES:
+        if minutes and self.longest_real_minutes > minutes and self.rule not in _RESUMING_RULES:
             yield (
                 f"Warning: a real job of {self.rule} should take about "
                 f"{self.longest_real_minutes:,.0f} minutes, and it asks for {minutes:,g}. "
