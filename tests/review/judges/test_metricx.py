@@ -12,7 +12,7 @@ import toy
 from random_models import T5_SIZES, randomise, train_pieces
 from spa_nmt import MetricX, SpaError
 from spa_nmt.review.judges.base import NoRuling, Question
-from spa_nmt.translate import metricx
+from spa_nmt.translate import metricx_inputs
 
 pytestmark = pytest.mark.deployed
 
@@ -55,7 +55,7 @@ def published(tmp_path_factory):
 
 @pytest.fixture
 def folder(published, monkeypatch):
-    monkeypatch.setattr(metricx, "TOKENIZER", str(published[1]))
+    monkeypatch.setattr(metricx_inputs, "TOKENIZER", str(published[1]))
     return published[0]
 
 

@@ -103,7 +103,8 @@ def inputs(experiment: Experiment) -> Inputs:
 def _run_scores(task: Task, run: Inputs, dataset: str, rulings: Rulings | None) -> Scores:
     records = task.records(run["records"][dataset])
     scores = label_free_scores(records, calibrated_context(task, run, temperature=1.0))
-    reviewer = rulings and replaying(rulings, records, task["sets"][dataset]["replay_share"])
+    share = task["sets"][dataset].get("replay_share")
+    reviewer = replaying(rulings, records, share) if rulings else None
     return scores | risk_scores(verdicts_on(records, task.tokenizer(), reviewer))
 
 

@@ -8,7 +8,7 @@ from spa_nmt.pipeline.config.basics import Config
 from spa_nmt.pipeline.config.pretrained import location_and_identity, name_or_folder
 from spa_nmt.remote.access import JUDGE_KEY_VARIABLE, refuse_key_in
 from spa_nmt.remote.addresses import KEY_VARIABLE, base_url, is_address
-from spa_nmt.translate.metricx import MetricXFiles
+from spa_nmt.translate.metricx_inputs import MetricXFiles
 
 KEY = "evaluation.judge"
 

@@ -9,7 +9,7 @@ from spa_nmt.review.judges.base import Question, rough_token_count
 from spa_nmt.review.judges.prompt import tokens_to_send
 from spa_nmt.review.judges.trial import with_trial
 from spa_nmt.tables.rulings import questions_about
-from spa_nmt.translate.metricx import text_of
+from spa_nmt.translate.metricx_inputs import text_of
 
 USUAL_SET_TOKENS = 120_000  # of 2,000 pairs, where the labels are not here to be counted
 

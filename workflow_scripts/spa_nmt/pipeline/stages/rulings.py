@@ -13,7 +13,8 @@ from spa_nmt.review.judges.base import Judge, NoRuling, Question, Ruling, rough_
 from spa_nmt.review.judges.docket import Docket
 from spa_nmt.review.judges.trial import why_failed, with_trial
 from spa_nmt.tables.rulings import Rulings, questions_about
-from spa_nmt.translate.metricx import MetricX, MetricXFiles, text_of
+from spa_nmt.translate.metricx import MetricX
+from spa_nmt.translate.metricx_inputs import MetricXFiles, text_of
 
 
 def ask_judge(task: Task) -> None:

@@ -23,9 +23,9 @@ from spa_nmt.review.judges.trial import USUAL_ALLOWANCE, excused_penalty, why_fa
 from spa_nmt.review.risks import Opinion, has_fault
 from spa_nmt.review.verdict import Verdict
 
-# Without a share, the judge reads about the first of sound rows, and at most the second of all.
-USUAL_SOUND_SHARE = 0.3
-USUAL_MOST_SHARE = 0.5
+# These three hold where the user gives no share.
+USUAL_SOUND_SHARE = 0.3  # of sound rows, those whose risk is over the threshold
+USUAL_MOST_SHARE = 0.5  # of all rows
 USUAL_FEW_ROWS = 20  # so many cost too little to be limited
 _UNRANKED_RISK = MIDDLE / 2  # stands for ours where we have none
 _FAULT_LIFT = 0.01  # of the way from the threshold to 1, for a mark that the judge did not give
@@ -57,7 +57,10 @@ class Referral:
 
 
 class Cascade:
-    """share: of the rows at hand, the most that the judge reads. It is also the threshold's."""
+    """share: of the rows at hand, the most that the judge reads.
+
+    It also sets the threshold, at the risk that this share of sound translations exceeds.
+    """
 
     def __init__(
         self, judge: Judge, share: float | None, false_alarm_rate: float, cache: bool
