@@ -15,7 +15,7 @@ _LETTERS = regex.compile(r"[\p{L}\p{M}\p{N}_]+")
 
 def _word_set(sentence: str) -> frozenset[str]:
     """In a script without spaces, each two neighbouring characters stand for a word."""
-    words = set()
+    words: set[str] = set()
     for run in _LETTERS.findall(sentence.lower()):
         if is_unspaced(run) and len(run) > 1:
             words.update(map("".join, pairwise(run)))
