@@ -125,22 +125,26 @@ def convert_for_peers(folder: Path) -> None:
     from ctranslate2.converters import TransformersConverter
     from huggingface_hub import hf_hub_download
     from onnxruntime.quantization import quantize_dynamic
-
-    from spa_nmt.review.encoder.bert import BertWeights
-    from spa_nmt.review.encoder.torch_layers import TorchLayers
-
-    weights = BertWeights(encoder_folder())
-    layers = TorchLayers(weights, weights.depth, "cpu")
+    from transformers import BertModel
 
     class Forward(torch.nn.Module):
-        def forward(self, embedded: torch.Tensor, real: torch.Tensor) -> torch.Tensor:
-            return layers.forward(embedded, real)
+        def __init__(self) -> None:
+            super().__init__()
+            self.bert = BertModel.from_pretrained(encoder_folder(), attn_implementation="eager")
+            self.bert.embeddings.word_embeddings = None  # 1.5 GB, which the caller reads by rows
 
-    example = torch.zeros(2, 5, weights.width), torch.ones(2, 5, dtype=torch.bool)
+        def forward(self, embedded: torch.Tensor, real: torch.Tensor) -> torch.Tensor:
+            excluded = (real[:, None, None].float() - 1) * 1e4
+            states = self.bert.embeddings(inputs_embeds=embedded)
+            return self.bert.encoder(states, attention_mask=excluded).last_hidden_state
+
+    network = Forward().eval()
+    width = network.bert.config.hidden_size
+    example = torch.zeros(2, 5, width), torch.ones(2, 5, dtype=torch.bool)
     axes = dict.fromkeys(("embedded", "real"), {0: "texts", 1: "tokens"})  # noqa: RUF024
     exported = folder / "fp32.onnx"
     torch.onnx.export(
-        Forward(), example, exported, input_names=list(axes), dynamic_axes=axes, dynamo=False
+        network, example, exported, input_names=list(axes), dynamic_axes=axes, dynamo=False
     )
     quantize_dynamic(exported, folder / "int8.onnx")
     TransformersConverter(T5).convert(str(folder / "ct2"), quantization="int8")

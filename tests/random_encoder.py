@@ -44,5 +44,5 @@ def write_head(path, depth=2):
     """Writes the shipped head, cut down to that encoder's size."""
     shipped = Head.load(SHIPPED)
     narrowed = {"project.weight": shipped.comparison["project.weight"][:, :64].copy()}
-    replace(shipped, depth=depth, comparison=shipped.comparison | narrowed).save(path)
+    replace(shipped, depth=depth, comparison=shipped.comparison | narrowed, update={}).save(path)
     return path

@@ -1,13 +1,11 @@
 """The replay of a judge's stored scores, on a little."""
 
-import ast
 import csv
 
 import pytest
 
 import toy
 from benchmarking import write_table
-from spa_nmt.review.shares import PROSE_LEVELS
 
 pytestmark = [pytest.mark.deployed, pytest.mark.slow]
 
@@ -31,11 +29,18 @@ def test_stored_scores_decide_the_rows_that_are_asked_and_no_others(benchmark, s
     assert figures["GEMBA-MQM, share 0.3", "asked"] < 100 * 8.5 / 24
 
 
-def test_the_levels_of_prose_fall_as_the_share_grows(benchmark, stand_ins):
-    rows = [["en", "de", *pair, "sound", place] for place, pair in enumerate(toy.pairs(12))]
+def test_the_heads_snapshots_are_set_against_its_risk(benchmark, stand_ins):
+    pairs = toy.pairs(40)
+    rows = [["en", "de", *pair, "sound", place] for place, pair in enumerate(pairs)]
+    rows += [["en", "de", pair[0], "Nein", "major", place] for place, pair in enumerate(pairs)]
     header = "source_lang target_lang source translation label group"
-    for name in ("bio_mqm", "mqm_ted_zhen", "demetr"):
+    for name in ("bio_mqm", "mqm_ted_zhen", "demetr", "mqm23_zhen"):
         write_table(stand_ins / f"real_errors/{name}.tsv", header, rows)
-    levels = ast.literal_eval(benchmark("prose_levels.py"))
-    assert levels.keys() == PROSE_LEVELS.keys()
-    assert 1 > levels[0.05] >= levels[0.5] >= levels[0.9] > 0
+    table = csv.DictReader(benchmark("head_snapshots.py").splitlines(), delimiter="\t")
+    reached = {
+        (row["measure"], row["chosen_by"]): float(row["value"])
+        for row in table
+        if row["set"] == "mqm23_zhen"
+    }
+    assert reached["reached by asking 30%", "risk"] == 60  # each chosen row is a wrong one
+    assert 40 <= reached["reached by asking 30%", "with disagreement"] <= 60

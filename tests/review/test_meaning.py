@@ -3,7 +3,6 @@
 import json
 import math
 import platform
-import random
 
 import numpy as np
 import pytest
@@ -11,10 +10,9 @@ import torch
 import transformers
 
 import toy
-from random_encoder import write_encoder
+from random_encoder import write_encoder, write_head
 from spa_nmt import Reviewer, SpaError
-from spa_nmt.evaluation.agreement import pearson
-from spa_nmt.review.encoder import sentences
+from spa_nmt.review.encoder import bert, sentences
 from spa_nmt.review.encoder.numpy_layers import gelu
 from spa_nmt.review.encoder.sentences import SentenceEncoder, load_tokenizer
 from spa_nmt.review.encoder.torch_layers import TorchLayers
@@ -22,11 +20,6 @@ from spa_nmt.review.head import Head
 from spa_nmt.review.meaning.alignment import beads
 from spa_nmt.review.meaning.passages import PassageComparer
 from spa_nmt.review.meaning.reading import MOST_TOKENS, Reader
-from spa_nmt.review.scale import risk_of
-from spa_nmt.training.reviewer.datasets import Dataset
-from spa_nmt.training.reviewer.examples import SOUND, ExampleMaker
-from spa_nmt.training.reviewer.sources import Rating
-from spa_nmt.training.reviewer.training import Settings, Trainer
 
 pytestmark = pytest.mark.deployed
 
@@ -85,6 +78,36 @@ def test_numpy_runs_off_x86_linux_and_agrees_with_the_other_backends(
         for states, expected in zip(portable.states(texts), other.states(texts), strict=True):
             assert states.dtype == np.float32
             np.testing.assert_allclose(states, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("backend", ["native", "numpy", "torch"])
+def test_a_low_rank_update_is_that_of_the_changed_weights_in_transformers(
+    folder, monkeypatch, backend
+):
+    reference = transformers.BertModel.from_pretrained(folder).eval()
+    rng = np.random.default_rng(0)
+    update = {}
+    for name in (bert.layer_name(1, part) for part in bert.LINEAR_LAYERS):
+        weights = reference.get_submodule(name).weight.data
+        up, down = (rng.normal(0, 0.2, (size, 3)).astype(np.float16) for size in weights.shape)
+        update |= {f"{name}.up": up, f"{name}.down": down.T}
+        weights += torch.tensor(up).float() @ torch.tensor(down).float().T
+    if backend == "numpy":
+        monkeypatch.setattr(platform, "machine", lambda: "aarch64")
+    encoder = SentenceEncoder(folder, "fp32", update=update)
+    layers = TorchLayers(encoder.weights, 2, "cpu") if backend == "torch" else encoder.layers
+    texts = ids_of(encoder, TEXTS)
+    for ids, states in zip(texts, layers.states(texts), strict=True):
+        with torch.no_grad():
+            expected = reference(torch.tensor([ids])).last_hidden_state[0]
+        np.testing.assert_allclose(states, expected, atol=1e-3)
+
+
+def test_an_update_of_another_encoders_shape_is_refused(folder):
+    name = bert.layer_name(0, bert.UP)
+    update = {f"{name}.up": np.ones((3072, 2)), f"{name}.down": np.ones((2, 64))}
+    with pytest.raises(SpaError, match="The head was not fitted to"):
+        SentenceEncoder(folder, update=update)
 
 
 def test_gelu_is_that_of_the_error_function():
@@ -162,40 +185,6 @@ def test_every_sentence_is_in_one_bead_however_uneven_the_sides(counts):
         assert [place for bead in paired for place in bead[side]] == list(range(count))
 
 
-@pytest.fixture(scope="module")
-def fitted(folder):
-    """A fitted network, some unseen examples, and its logits for those.
-
-    A random encoder knows no German, so a sound translation here is the source without its stop.
-    """
-    pairs = [(source, source.removesuffix(".")) for source, _ in toy.pairs(700)]
-    groups = list(ExampleMaker("fit", {"de": dict(pairs[:600])}).groups("de", 1.0, True))
-    unseen_groups = ExampleMaker("unseen", {"de": dict(pairs[600:])}).groups("de", 1.0, False)
-    unseen = [example for group in unseen_groups for example in group.examples]
-    rng = random.Random(0)
-    ratings = [Rating(*pair, 95.0, 1.0) for pair in pairs[:50]]
-    ratings += [Rating(source, rng.choice(pairs)[1], 10.0, -1.0) for source, _ in pairs[:50]]
-    trainer = Trainer(Dataset(groups, {"en-de": ratings}), unseen, SentenceEncoder(folder, "fp32"))
-    settings = Settings(150, batch_tokens=400, batch_ratings=4, learning_rate=0.005)
-    network = trainer.train(settings)
-    return network, unseen, trainer.predict_more(network)
-
-
-def test_the_fit_learns_to_tell_wrong_from_sound(fitted):
-    _, unseen, logits = fitted
-    wrong = np.array([example.kind != SOUND for example in unseen], float)
-    assert pearson(risk_of(logits), wrong, np.ones((1, len(wrong))))[0] > 0.4
-
-
-def test_the_stored_head_gives_the_trained_networks_logits(fitted, folder, tmp_path):
-    network, unseen, expected = fitted
-    network.as_head(2).save(tmp_path / "head")
-    comparer = PassageComparer(Head.load(tmp_path / "head"), folder, "fp32", 1)
-    passages = comparer.compare([example[1:3] for example in unseen], ("en", "de"))
-    logits = np.array([passage.compared.logits for (passage,) in passages])
-    assert np.abs(logits - expected).mean() < 0.005 * expected[:, 0].std()
-
-
 @pytest.mark.parametrize(
     ("name", "damage", "message"),
     [
@@ -216,8 +205,8 @@ def test_a_damaged_encoder_is_named(folder, tmp_path, name, damage, message):
         SentenceEncoder(tmp_path)
 
 
-def test_two_long_unrelated_texts_are_compared_in_small_passages(fitted, folder):
-    comparer = PassageComparer(fitted[0].as_head(2), folder, "int8", 1)
+def test_two_long_unrelated_texts_are_compared_in_small_passages(folder, tmp_path):
+    comparer = PassageComparer(Head.load(write_head(tmp_path / "head")), folder, "int8", 1)
     source = " ".join(english.capitalize() for english, _ in toy.pairs(200, seed=1))
     translation = " ".join(german.capitalize() for _, german in toy.pairs(200, seed=2))
     (passages,) = comparer.compare([(source, translation)], ("en", "de"))

@@ -2,6 +2,7 @@
 
 import math
 import random
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from spa_nmt.documents.labels import Labels
 from spa_nmt.review.head import SHIPPED, Head
 from spa_nmt.review.judges.base import NoRuling, Ruling
 from spa_nmt.review.judges.joining import joined_risk, rescaled
-from spa_nmt.review.shares import PROSE_LEVELS, share_at_length
+from spa_nmt.review.shares import PROSE_SHARES, share_at_length
 from spa_nmt.review.summary import Summary
 
 pytestmark = pytest.mark.deployed
@@ -61,11 +62,13 @@ def test_a_repeated_row_takes_one_place_in_the_share_and_an_unranked_one_none():
 
 
 def test_a_share_is_of_sound_translations_of_the_same_length():
-    sound = Head.load(SHIPPED).scales["meaning"].sound
-    assert share_at_length(sound, sound.threshold(0.3), words=2) == pytest.approx(0.3)
-    assert share_at_length(sound, PROSE_LEVELS[0.3], words=30) == pytest.approx(0.3)
+    head = Head.load(SHIPPED)
+    sound = head.scales["meaning"].sound
+    share_at = partial(share_at_length, sound, head.prose_levels)
+    assert share_at(sound.threshold(0.3), words=2) == pytest.approx(0.3)
+    assert share_at(head.prose_levels[PROSE_SHARES.index(0.3)], words=30) == pytest.approx(0.3)
     for words in (1, 7, 30):
-        shares = [share_at_length(sound, risk, words) for risk in np.linspace(0, 1, 50)]
+        shares = [share_at(risk, words) for risk in np.linspace(0, 1, 50)]
         assert shares == sorted(shares, reverse=True) and (shares[0], shares[-1]) == (1, 0)
 
 

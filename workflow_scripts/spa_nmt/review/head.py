@@ -16,6 +16,8 @@ from spa_nmt.review.scale import Evidence, Scale, SoundRisks
 
 VERSION = 2
 _UPDATE_PREFIX = "encoder."  # of the arrays that update the encoder; version 1 has none
+# Every head of version 1 has the same network, and these are its levels.
+_PROSE_LEVELS_OF_VERSION_1 = (0.32, 0.277, 0.249, 0.213, 0.189, 0.166, 0.126, 0.076)
 SHIPPED = Path(__file__).with_name("head.safetensors")
 
 
@@ -30,11 +32,13 @@ class Head:
     # For a kind of evidence and a judge's name, how its penalty joins our risk.
     joins: dict[Evidence, dict[str, Adaptation]] = field(default_factory=dict)
     update: dict[str, np.ndarray] = field(default_factory=dict)  # of the encoder's top layers
+    prose_levels: tuple[float, ...] = ()  # for each of `shares.PROSE_SHARES`
 
     def save(self, path: Path) -> None:
         described = {
             "version": VERSION,
             "depth": self.depth,
+            "prose_levels": self.prose_levels,
             "scales": {name: asdict(scale) for name, scale in self.scales.items()},
             "adaptations": {name: asdict(fitted) for name, fitted in self.adaptations.items()},
         }
@@ -64,7 +68,10 @@ class Head:
             arrays = load_file(path)
             update = {name: arrays[name] for name in arrays if name.startswith(_UPDATE_PREFIX)}
             comparison = {name: arrays[name] for name in arrays if name not in update}
-            return cls(described["depth"], comparison, scales, adaptations, joins, update)
+            is_version_1 = described["version"] == 1
+            levels = _PROSE_LEVELS_OF_VERSION_1 if is_version_1 else described["prose_levels"]
+            depth = described["depth"]
+            return cls(depth, comparison, scales, adaptations, joins, update, tuple(levels))
         except (SafetensorError, KeyError, TypeError, ValueError, AttributeError) as error:
             raise SpaError(
                 f"{path} is damaged, or is not a reviewer's head ({error!r}).",

@@ -1,5 +1,6 @@
 """Joins the evidence about one translation into its risk, and the findings that explain it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -70,7 +71,7 @@ class Assessment:
     evidence: Evidence | None = None
     parts: tuple[Part, ...] = ()
     sound: SoundRisks | None = None
-    is_adapted: bool = False
+    prose_levels: Sequence[float] = ()  # if `sound` holds only for short strings
 
     @property
     def worst_part(self) -> Part:
@@ -100,8 +101,9 @@ class Assessment:
         explanations = self._explanations(threshold) if risk > threshold else []
         unpaired = self._unpaired_sentences()
         share = self.sound.share_over(risk)
-        if self.evidence == "meaning" and not self.is_adapted:
-            share = share_at_length(self.sound, risk, count_words(self.pair.texts[0]))
+        if self.prose_levels:
+            words = count_words(self.pair.texts[0])
+            share = share_at_length(self.sound, self.prose_levels, risk, words)
         return Opinion(risk, threshold, unpaired, explanations, self.evidence, share)
 
     def _unpaired_sentences(self) -> list[Finding]:
@@ -163,6 +165,5 @@ def assess(
         return Part(risk, shipped_risk, all_features, passage)
 
     parts = tuple(map(part, passages)) or (part(None),)
-    return Assessment(
-        pair, languages, evidence, parts, (adaptation or scale).sound, bool(adaptation)
-    )
+    prose_levels = head.prose_levels if evidence == "meaning" and not adaptation else ()
+    return Assessment(pair, languages, evidence, parts, (adaptation or scale).sound, prose_levels)

@@ -2,19 +2,22 @@
 
 import argparse
 import sys
+import tempfile
 from pathlib import Path
 
-import numpy as np
-
-from spa_nmt.common.errors import SpaError, explain
+from spa_nmt.common.errors import SpaError, check_number, explain
+from spa_nmt.common.locations import cache_root
 from spa_nmt.common.progress import log, show_on_terminal
 from spa_nmt.corpora.download import Downloader
 from spa_nmt.review.encoder.sentences import SentenceEncoder
-from spa_nmt.training.reviewer import finishing
-from spa_nmt.training.reviewer.datasets import datasets
-from spa_nmt.training.reviewer.network import DEPTH
+from spa_nmt.training.reviewer import datasets, finishing
+from spa_nmt.training.reviewer.batches import StateStore
+from spa_nmt.training.reviewer.fitting import fit_network
+from spa_nmt.training.reviewer.network import UPDATED_LAYERS
 from spa_nmt.training.reviewer.sources import RATED_PAIRS
-from spa_nmt.training.reviewer.training import Settings, Trainer
+from spa_nmt.training.reviewer.training import Settings
+from spa_nmt.training.reviewer.validation import Validation
+from spa_nmt.training.reviewer.work import WorkFolder
 
 
 def parser() -> argparse.ArgumentParser:
@@ -22,27 +25,51 @@ def parser() -> argparse.ArgumentParser:
     command.add_argument("-o", "--output", type=Path, required=True, metavar="HEAD")
     command.add_argument("--data", type=Path, metavar="DIR", help="local copies of the downloads")
     command.add_argument("--encoder", type=Path, metavar="DIR", help="a copy of LaBSE")
-    command.add_argument("--updates", type=int, default=Settings.updates, metavar="N")
+    command.add_argument(
+        "--work",
+        type=Path,
+        metavar="DIR",
+        help="keeps 9 GB from which a stopped fit goes on; default: a temporary folder",
+    )
+    command.add_argument(
+        "--updates", type=int, default=Settings.updates, metavar="N", help="of each of two stages"
+    )
     command.add_argument("--leave-out", choices=RATED_PAIRS, default="", help="a pair of MLQE-PE")
     return command
 
 
-def fit(options: argparse.Namespace) -> None:
-    encoder = SentenceEncoder(options.encoder, depth=DEPTH)
-    fit_data, validation = datasets(Downloader(options.data))
-    examples = finishing.validation_examples(validation)
-    scored = np.concatenate(finishing.signal_places(validation))
-    signals = finishing.signal_features([examples[place] for place in scored])
-    trainer = Trainer(fit_data, examples, encoder)
-    network = trainer.train(Settings(options.updates, left_out=options.leave_out))
-    logits = trainer.predict_more(network)
-    finishing.with_scales(network.as_head(DEPTH), validation, logits, signals).save(options.output)
+def fit(options: argparse.Namespace, work: WorkFolder) -> None:
+    depth = UPDATED_LAYERS.start
+    store = StateStore(SentenceEncoder(options.encoder, depth=depth), depth, work)
+    downloader = Downloader(options.data)
+    fit_projects, validation_projects = datasets.projects(downloader)
+    data, validation_data = datasets.datasets(fit_projects, validation_projects, downloader)
+    data.groups += datasets.stored_machine_groups(fit_projects, work)
+    validation = Validation(validation_data, store)
+    signals = finishing.model_signals(validation, work)
+    settings = Settings(options.updates)
+    network = fit_network(
+        data.without(options.leave_out), validation, store, UPDATED_LAYERS, settings
+    )
+    head = finishing.with_scales(network.as_head(), validation, validation.logits(network), signals)
+    head.save(options.output)
     log.info(f"Wrote {options.output}")
+
+
+def main() -> None:
+    options = parser().parse_args()
+    check_number("--updates", options.updates, 1, 10**7, whole=True)
+    options.output.parent.mkdir(parents=True, exist_ok=True)  # now, and not after two hours
+    cache_root().mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="head-", dir=cache_root()) as temporary:
+        folder = options.work or Path(temporary)
+        folder.mkdir(parents=True, exist_ok=True)
+        fit(options, WorkFolder(folder))
 
 
 if __name__ == "__main__":
     show_on_terminal()
     try:
-        fit(parser().parse_args())
+        main()
     except (SpaError, OSError) as error:
         sys.exit(f"Error: {explain(error)}")

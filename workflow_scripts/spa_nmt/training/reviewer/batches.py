@@ -1,7 +1,6 @@
-"""Examples as padded tensors of states, with the tokens that a finding should point at."""
+"""Pairs of texts as the states of the encoder's lower layers, which the fit does not change."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
 from itertools import accumulate, chain
 from typing import NamedTuple
 
@@ -12,81 +11,102 @@ from torch import Tensor
 from spa_nmt.common.progress import Ticker
 from spa_nmt.review.encoder.sentences import SentenceEncoder
 from spa_nmt.review.meaning.reading import MOST_TOKENS
-from spa_nmt.training.reviewer.examples import SOUND, Example
+from spa_nmt.training.reviewer.work import WorkFolder
 
 UNKNOWN = -1  # the label of a token of which we do not know whether it is at fault
+_TEXTS_A_FILE = 2000
 
 
 class Batch(NamedTuple):
-    """Each starts with the axes [2, pairs, tokens], and has the sources first."""
+    """Some pairs. A text that several of them share is there once."""
 
-    states: Tensor
-    real: Tensor
+    states: Tensor  # [tokens, width], the texts end to end
+    texts: Tensor  # [texts, tokens of the longest], True as far as each text reaches
+    # These three are [2, pairs, tokens of the longest], with the sources first.
+    places: Tensor  # in `states`
+    real: Tensor  # False at the padding
     token_labels: Tensor
 
 
-def encode_all(texts: list[list[int]], encoder: SentenceEncoder) -> np.ndarray:
-    """Returns the texts' states end to end, in fp16. This takes most of the fit's time."""
-    states = np.empty((sum(map(len, texts)), encoder.weights.width), np.float16)
-    filled = 0
-    tick = Ticker()
-    for start in range(0, len(texts), 500):
-        block = np.concatenate(encoder.states(texts[start : start + 500]))
-        states[filled : filled + len(block)] = block
-        filled += len(block)
-        tick(f"Encoded {filled:,} of {len(states):,} tokens")
-    return states
+class StateStore:
+    """Gives the tokens and the states of texts, from an encoder of this depth."""
+
+    def __init__(self, encoder: SentenceEncoder, depth: int, work: WorkFolder) -> None:
+        self.encoder = encoder
+        self.work = work
+        self.identity = f"{encoder.identity} {depth}"
+        self._ids: dict[str, list[int]] = {}
+
+    def ids(self, text: str) -> list[int]:
+        if text not in self._ids:
+            self._ids[text] = self.encoder.encode(text).ids[:MOST_TOKENS]
+        return self._ids[text]
+
+    def states(self, texts: list[str]) -> np.ndarray:
+        """Returns the texts' states end to end, in fp16."""
+        tokens = sum(len(self.ids(text)) for text in texts)
+        states = np.empty((tokens, self.encoder.weights.width), np.float16)
+        filled = 0
+        tick = Ticker()
+        for start in range(0, len(texts), _TEXTS_A_FILE):
+            block = self._block(texts[start : start + _TEXTS_A_FILE])
+            states[filled : filled + len(block)] = block
+            filled += len(block)
+            tick(f"Encoded {filled:,} of {tokens:,} tokens")
+        return states
+
+    def _block(self, texts: list[str]) -> np.ndarray:
+        def encode() -> np.ndarray:
+            return np.concatenate(self.encoder.states(list(map(self.ids, texts))), dtype=np.float16)
+
+        return self.work.array("states", [self.identity, texts], encode)
 
 
 class Encoded:
-    """The states of some examples' distinct texts, and the labels of each example's tokens."""
+    """The states of some pairs' distinct texts, and the labels of each pair's tokens."""
 
-    def __init__(self, examples: Sequence[Example], encoder: SentenceEncoder) -> None:
-        @cache
-        def ids_of(text: str) -> list[int]:
-            return encoder.tokenizer.encode(text).ids[:MOST_TOKENS]
-
-        sides = [text for example in examples for text in (example.source, example.translation)]
+    def __init__(
+        self,
+        pairs: Sequence[tuple[str, str]],
+        store: StateStore,
+        labels: Sequence[tuple[list[int], list[int]]] | None = None,
+    ) -> None:
+        sides = list(chain.from_iterable(pairs))
         distinct = list(dict.fromkeys(sides))
-        self._states = torch.from_numpy(encode_all(list(map(ids_of, distinct)), encoder))
-        starts = accumulate((len(ids_of(text)) for text in distinct), initial=0)
+        self._states = store.states(distinct)
+        starts = accumulate((len(store.ids(text)) for text in distinct), initial=0)
         start_of = dict(zip(distinct, starts, strict=False))
-        labels = [
-            _token_labels(example.kind, ids_of(text), ids_of(mended) if mended else None)
-            for example in examples
-            for text, mended in zip(
-                (example.source, example.translation), example.mended, strict=True
-            )
-        ]
-        self._labels = np.fromiter(chain.from_iterable(labels), np.int8)
-        lengths = np.array(list(map(len, labels)))
-        self.lengths = lengths.reshape(-1, 2).T  # [2, examples], as are the starts
+        lengths = np.array([len(store.ids(text)) for text in sides])
+        self._labels = np.full(lengths.sum(), UNKNOWN, np.int8)
+        if labels is not None:
+            self._labels[:] = list(chain.from_iterable(chain.from_iterable(labels)))
+        self.lengths = lengths.reshape(-1, 2).T  # [2, pairs], as are the starts
         self._label_starts = (lengths.cumsum() - lengths).reshape(-1, 2).T
         self._state_starts = np.array([start_of[text] for text in sides]).reshape(-1, 2).T
 
+    def __len__(self) -> int:
+        return self.lengths.shape[1]
+
     def batch(self, chosen: np.ndarray) -> Batch:
-        lengths = self.lengths[:, chosen, None]
+        lengths = self.lengths[:, chosen]
         steps = np.arange(lengths.max())
-        real = steps < lengths
-        state_places = (self._state_starts[:, chosen, None] + steps) * real
+        real = steps < lengths[..., None]
         label_places = (self._label_starts[:, chosen, None] + steps) * real
         labels = np.where(real, self._labels[label_places], UNKNOWN)
-        states = self._states[torch.from_numpy(state_places)].float()
-        return Batch(states, torch.from_numpy(real), torch.from_numpy(labels))
 
-
-def _token_labels(kind: str, ids: list[int], mended_ids: list[int] | None) -> list[int]:
-    if kind == SOUND:
-        return [0] * len(ids)
-    if mended_ids is None:
-        return [UNKNOWN] * len(ids)
-    if set(ids) <= set(mended_ids):  # something was cut, and any token may show the gap
-        return [UNKNOWN] * len(ids)
-    return [int(token not in mended_ids) for token in ids]
+        stored_starts, first_sides, text_of_side = np.unique(
+            self._state_starts[:, chosen].ravel(), return_index=True, return_inverse=True
+        )
+        text_lengths = lengths.ravel()[first_sides]
+        texts = steps < text_lengths[:, None]
+        states = self._states[(stored_starts[:, None] + steps)[texts]]
+        starts = (text_lengths.cumsum() - text_lengths)[text_of_side].reshape(2, -1, 1)
+        places = (starts + steps) * real
+        return Batch(*map(torch.from_numpy, (states, texts, places, real, labels)))
 
 
 def by_length(ordered: np.ndarray, lengths: np.ndarray, most_tokens: int) -> Iterator[np.ndarray]:
-    """Cuts examples that are nearly in order of length into batches of so many padded tokens."""
+    """Cuts pairs that are nearly in order of length into batches of so many padded tokens."""
     start = 0
     longest = 0
     for stop, length in enumerate(lengths[ordered].tolist()):

@@ -8,13 +8,16 @@ from pathlib import Path
 import numpy as np
 
 from spa_nmt.common.hub import HubModel
+from spa_nmt.common.progress import log
 from spa_nmt.models.exporting import from_huggingface
 from spa_nmt.review.head import Head
-from spa_nmt.review.scale import Scale, SoundRisks, risk_of
-from spa_nmt.segments.words import count_words
-from spa_nmt.training.reviewer.datasets import SIGNAL_LANGUAGES, SIGNAL_PAIR, Dataset, is_scored
-from spa_nmt.training.reviewer.examples import SOUND, Example
+from spa_nmt.review.scale import Evidence, Scale, SoundRisks, risk_of
+from spa_nmt.review.shares import PROSE_SHARES, PROSE_WORDS
+from spa_nmt.training.reviewer.datasets import SIGNAL_LANGUAGES, SIGNAL_PAIR, is_scored
+from spa_nmt.training.reviewer.examples import Example
 from spa_nmt.training.reviewer.scales import LEVELLED_RATE, SoundPairs, fit_scale, joining_weights
+from spa_nmt.training.reviewer.validation import JUDGED, RATED, Validation
+from spa_nmt.training.reviewer.work import WorkFolder
 from spa_nmt.translate.judging import signals_of
 from spa_nmt.translate.translator import Translator
 
@@ -23,21 +26,22 @@ MODEL_WEIGHTS = (0.1, 0.2, 0.3, 0.5, 0.7, 1.0)  # that are tried beside the enco
 _UNCHANGED = np.array([[1.0, 0.0, 0.0], [0.0, 1.0, 0.0]])
 
 
-def validation_examples(validation: Dataset) -> list[Example]:
-    """Lists the made examples and then the rated ones, in the order of all arrays here."""
-    made = [example for group in validation.groups for example in group.examples]
-    ratings = [rating for listed in validation.ratings.values() for rating in listed]
-    return [*made, *(Example("rated", rating.source, rating.translation) for rating in ratings)]
+def signal_places(validation: Validation) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the places of the made and of the rated cases that the model scores."""
+    is_made = [is_scored(group) for group in validation.data.groups for _ in group.examples]
+    is_rated = (validation.parts == RATED) & (validation.origins == SIGNAL_PAIR)
+    return np.flatnonzero(is_made), np.flatnonzero(is_rated)
 
 
-def signal_places(validation: Dataset) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the places of the made and of the rated examples that the model scores."""
-    is_made = [is_scored(group) for group in validation.groups for _ in group.examples]
-    is_rated = [pair == SIGNAL_PAIR for pair, listed in validation.ratings.items() for _ in listed]
-    return np.flatnonzero(is_made), len(is_made) + np.flatnonzero(is_rated)
+def model_signals(validation: Validation, work: WorkFolder) -> np.ndarray:
+    """Returns the translating model's signals for the cases at `signal_places`."""
+    places = np.concatenate(signal_places(validation))
+    examples = [validation.cases[place].example for place in places]
+    log.info(f"Scoring {len(examples):,} pairs with {SIGNAL_MODEL}")
+    return work.array("signals", examples, lambda: _signal_features(examples))
 
 
-def signal_features(examples: list[Example]) -> np.ndarray:
+def _signal_features(examples: list[Example]) -> np.ndarray:
     with tempfile.TemporaryDirectory() as folder:
         bundle = Path(folder, "bundle")
         from_huggingface(HubModel.find(SIGNAL_MODEL), SIGNAL_LANGUAGES, None, bundle)
@@ -52,17 +56,24 @@ def signal_features(examples: list[Example]) -> np.ndarray:
     return np.stack(features)
 
 
-def with_scales(head: Head, validation: Dataset, logits: np.ndarray, signals: np.ndarray) -> Head:
-    """Takes the network's logits for every validation example, and signals for `signal_places`."""
-    examples = validation_examples(validation)
-    is_sound = np.array([example.kind == SOUND for example in examples])
-    words = np.array([count_words(example.source) for example in examples])
-    languages = np.array([group.languages[1] for group in validation.groups])
-    meaning = fit_scale(_UNCHANGED, SoundPairs(logits[is_sound], words[is_sound], languages))
+def meaning_scale(validation: Validation, logits: np.ndarray) -> Scale:
+    sound = validation.is_sound
+    return fit_scale(
+        _UNCHANGED, SoundPairs(logits[sound], validation.words[sound], validation.languages[sound])
+    )
+
+
+def with_scales(
+    head: Head, validation: Validation, logits: np.ndarray, signals: np.ndarray
+) -> Head:
+    """Takes the network's logits for every validation case, and signals for `signal_places`."""
+    is_sound = validation.is_sound
+    words = validation.words
+    meaning = meaning_scale(validation, logits)
 
     made, rated = signal_places(validation)
     scored = np.concatenate([made, rated])
-    z_means = np.array([rating.z_mean for rating in validation.ratings[SIGNAL_PAIR]])
+    z_means = np.array([rating.z_mean for rating in validation.data.ratings[SIGNAL_PAIR]])
     sound = is_sound[scored]
     language = SIGNAL_LANGUAGES[1]
 
@@ -86,7 +97,15 @@ def with_scales(head: Head, validation: Dataset, logits: np.ndarray, signals: np
         correlation = -np.corrcoef(rated_risks, z_means)[0, 1]
         blends.append((caught + correlation, blend))
     _, both = max(blends, key=lambda scored_blend: scored_blend[0])
-    return replace(head, scales={"meaning": meaning, "signals": model, "both": both})
+    scales: dict[Evidence, Scale] = {"meaning": meaning, "signals": model, "both": both}
+    return replace(head, scales=scales, prose_levels=_prose_levels(validation, meaning, logits))
+
+
+def _prose_levels(validation: Validation, meaning: Scale, logits: np.ndarray) -> tuple[float, ...]:
+    """Returns the risk that each share of the sound sentences in the judged sets exceeds."""
+    is_prose = (validation.parts == JUDGED) & (validation.words >= PROSE_WORDS)
+    risks = validation.risks(meaning, logits)[is_prose & validation.is_sound]
+    return tuple(np.quantile(risks, 1 - np.array(PROSE_SHARES)).tolist())
 
 
 def _blended(meaning: Scale, model: Scale, model_weight: float, usual_logit: float) -> Scale:

@@ -1,20 +1,32 @@
 """The head in torch, for training. review/meaning/comparison.py computes the same in numpy."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from spa_nmt.review.encoder import bert
+from spa_nmt.review.encoder.bert import BertWeights
+from spa_nmt.review.encoder.torch_layers import TorchLayers
 from spa_nmt.review.head import Head
 from spa_nmt.review.meaning.comparison import SHARPNESS
 from spa_nmt.review.scale import LEAST_SEVERITY
+from spa_nmt.training.reviewer.batches import Batch
 
-DEPTH = 8  # of the encoder's twelve layers; words align best at this one
+UPDATED_LAYERS = range(7, 9)  # of the encoder's twelve. Those above them are not run.
+RANK = 32
 PROJECTED = 128
 TOKEN_HIDDEN = 160
 PAIR_HIDDEN = 64
 _FAR_BELOW = -1e4
+_HAS_BF16 = torch.cpu._is_avx512_bf16_supported()
+
+
+def _fast_products() -> torch.autocast:
+    return torch.autocast("cpu", torch.bfloat16, enabled=_HAS_BF16)
 
 
 class Outputs(NamedTuple):
@@ -26,6 +38,34 @@ class Outputs(NamedTuple):
     def risk(self) -> Tensor:
         severity = LEAST_SEVERITY + (1 - LEAST_SEVERITY) * self.severity.sigmoid()
         return self.wrong.sigmoid() * severity
+
+
+class UpdatedLayers(TorchLayers):
+    """The encoder, with a low-rank update of each linear layer in `layers`."""
+
+    def __init__(self, weights: BertWeights, layers: range) -> None:
+        super().__init__(weights, layers.stop, "cpu")
+        dtype = torch.bfloat16 if _HAS_BF16 else torch.float32
+        self.factors: dict[str, nn.Parameter] = {}
+        for name in (bert.layer_name(i, part) for i in layers for part in bert.LINEAR_LAYERS):
+            matrix, bias = self._layers[name]
+            self._layers[name] = matrix.to(dtype), bias.to(dtype)
+            outputs, inputs = matrix.shape
+            down = torch.randn(RANK, inputs) / inputs**0.5
+            self.factors[name + bert.DOWN_FACTOR] = nn.Parameter(down)
+            self.factors[name + bert.UP_FACTOR] = nn.Parameter(torch.zeros(outputs, RANK))
+
+    def _projected(self, x: Tensor, index: int, part: str) -> Tensor:
+        name = bert.layer_name(index, part)
+        x = x.to(self._layers[name][0].dtype)
+        narrow = functional.linear(x, self.factors[name + bert.DOWN_FACTOR])
+        up = self.factors[name + bert.UP_FACTOR]
+        return torch.addmm(super()._projected(x, index, part), narrow, up.T)
+
+    def _mixed(self, queries: Tensor, keys: Tensor, values: Tensor, real: Tensor) -> Tensor:
+        """On a CPU, torch's fused attention takes six times as long as this to give gradients."""
+        scores = (queries * queries.shape[-1] ** -0.5) @ keys.mT
+        return scores.masked_fill(~real[:, None, None], _FAR_BELOW).softmax(-1) @ values
 
 
 class Comparison(nn.Module):
@@ -40,15 +80,11 @@ class Comparison(nn.Module):
         self.pair_output = nn.Linear(PAIR_HIDDEN, 2)
         nn.init.constant_(self.token_output.bias, -3.0)
 
-    def as_head(self, depth: int) -> Head:
-        """Returns the fitted weights as the reviewer stores them, as yet with no scales."""
-        arrays = {name: tensor.half().numpy() for name, tensor in self.state_dict().items()}
-        return Head(depth, arrays, {}, {})
-
-    def forward(self, states: Tensor, real: Tensor) -> Outputs:
-        """Takes [2, pairs, tokens, width] states, the sources' first, and which are not padding."""
-        directions = functional.normalize(states, dim=-1)
-        cosines = directions @ directions.flip(0).mT  # [2, pairs, tokens, the other side's tokens]
+    def forward(self, states: Tensor, places: Tensor, real: Tensor) -> Outputs:
+        """Takes [tokens, width] states, and where each pair's are among them, as in a `Batch`."""
+        source, translation = functional.embedding(places, functional.normalize(states, dim=-1))
+        forward = source @ translation.mT
+        cosines = torch.stack([forward, forward.mT])  # [2, pairs, tokens, the other side's tokens]
         cosines = cosines.masked_fill(~real.flip(0)[:, :, None], _FAR_BELOW)
         alignment = (SHARPNESS * cosines).softmax(-1) * real[..., None]
         best_cosine = cosines.amax(-1)
@@ -56,12 +92,12 @@ class Comparison(nn.Module):
         is_translation = torch.ones_like(coverage).cumsum(0) - 1
         scalars = torch.stack([4 * best_cosine - 2, coverage, is_translation], -1)
 
-        tokens = self.project(states)
-        aligned = alignment @ tokens.flip(0)
-        compared = torch.cat(
-            [tokens, aligned, tokens * aligned, (tokens - aligned).abs(), scalars], -1
-        )
-        hidden = self.token_hidden(compared).relu() * real[..., None]
+        with _fast_products():
+            tokens = functional.embedding(places, self.project(states))
+            aligned = alignment @ tokens.flip(0)
+            compared = [tokens, aligned, tokens * aligned, (tokens - aligned).abs()]
+            hidden = self.token_hidden(torch.cat([*compared, scalars.to(tokens.dtype)], -1))
+        hidden = hidden.float().relu() * real[..., None]
         token_logits = self.token_output(hidden)[..., 0].masked_fill(~real, _FAR_BELOW)
 
         lengths = real.sum(-1, keepdim=True)
@@ -72,3 +108,28 @@ class Comparison(nn.Module):
         pair = self.pair_hidden(torch.cat([sides[0], sides[1]], -1)).relu()
         wrong, severity = self.pair_output(pair).unbind(-1)
         return Outputs(wrong, severity, token_logits)
+
+
+class Network(nn.Module):
+    """The encoder's updated layers, and the comparison. It starts from the states below those."""
+
+    def __init__(self, weights: BertWeights, layers: range) -> None:
+        super().__init__()
+        self._layers = layers
+        self._encoder = UpdatedLayers(weights, layers)
+        self.update = nn.ParameterList(self._encoder.factors.values())
+        self.comparison = Comparison(weights.width)
+
+    def forward(self, batch: Batch) -> Outputs:
+        with _fast_products():
+            states = self._encoder.through(batch.states.float(), batch.texts, self._layers)
+        return self.comparison(states, batch.places, batch.real)
+
+    def as_head(self) -> Head:
+        """Returns the fitted weights as the reviewer stores them, as yet with no scales."""
+        comparison = _in_fp16(self.comparison.state_dict())
+        return Head(self._layers.stop, comparison, {}, {}, update=_in_fp16(self._encoder.factors))
+
+
+def _in_fp16(tensors: Mapping[str, Tensor]) -> dict[str, np.ndarray]:
+    return {name: tensor.detach().half().numpy() for name, tensor in tensors.items()}

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from spa_nmt.review.scale import LENGTHS, Scale, SoundRisks, risk_of
-from spa_nmt.training.reviewer.training import disagreement
+from spa_nmt.training.reviewer.objectives import disagreement
 
 LEVELLED_RATE = 0.05  # the false-alarm rate that the offsets make equal
 LEAST_FOR_OFFSET = 200  # sound pairs in a language
