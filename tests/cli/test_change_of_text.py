@@ -85,6 +85,28 @@ def test_a_flagged_row_names_the_words_of_its_worst_sentence(run):
         assert text in run("translate", lines, "--format", format_name)[0]
 
 
+def test_a_scored_paragraph_is_measured_by_its_sentences_as_a_translated_one_is(bundle):
+    sentences = [line.capitalize() for line in USUAL[:12]]
+    lines = [" ".join(sentences[start : start + 4]) for start in range(0, 12, 4)]
+    lines += [f"{sentences[0]} Uuu <b>oooo</b> zzz."]
+    translator = Translator.load(bundle, beam=1, max_len_a=0, max_len_b=4)
+    ours, theirs = translator.translate(lines), translator.score(lines, lines)
+    scores = pytest.approx([row.ood_score for row in ours], abs=1e-3)
+    assert [row.ood_score for row in theirs] == scores
+    assert theirs[-1].unfamiliar_words == ours[-1].unfamiliar_words != []
+    assert translator.change_in(theirs).sentences == translator.change_in(ours).sentences == 13
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_a_stored_calibration_keeps_a_scored_paragraphs_score_and_counts_its_sentences(version):
+    line = " ".join(sentence.capitalize() for sentence in USUAL[:6])
+    translator = Translator.load(FORMATS / version / "bundle")
+    (row,) = translator.score([line], [line])
+    (whole,) = translator.scored_records([line], [line])
+    assert row.ood_score == pytest.approx(translator.calibration.score(whole))
+    assert translator.change_in([row]).sentences == 6
+
+
 def test_a_resumed_run_says_the_same_without_decoding_again(run, tmp_path, monkeypatch):
     def refuse(*_, **__):
         raise SpaError("no")

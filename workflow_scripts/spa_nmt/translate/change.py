@@ -15,9 +15,10 @@ class RowWatch(ChangeWatch):
 
         A row's own score is the worst of its sentences', and so would grow with their number.
         """
-        for sentence in row.sentences:
-            if sentence.ood_score is not None and has_words(sentence.source):
-                self.add(row.line, sentence.source, sentence.ood_score)
+        scores = row.source_scores or [(part.source, part.ood_score) for part in row.sentences]
+        for sentence, score in scores:
+            if score is not None and has_words(sentence):
+                self.add(row.line, sentence, score)
 
 
 def described(change: TextChange, unit: str) -> str:

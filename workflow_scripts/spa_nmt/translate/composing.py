@@ -80,7 +80,8 @@ class _Parts:
 
         source_language = parse(languages[0]).language
         self._splitting_language = source_language if split else None
-        for sentence in self._sentences(self.masked.text, divided=split or markup):
+        self.sentences = list(self._sentences(self.masked.text, divided=split or markup))
+        for sentence in self.sentences:
             for text in (bare(self.masked, sentence), *held_phrases(self.masked, sentence)):
                 shown = ordinary(text, source_language) if self.shouted else text
                 self.phrases[text] = _Phrase(self.masked, shown, self.shouted)
@@ -251,9 +252,16 @@ def translated(
     return [parts.row(nbest) for parts in strings]
 
 
-def shown_sentences(segment: Segment, languages: Languages, split: bool, markup: bool) -> list[str]:
-    """Returns the plain phrases that the model is first given of a string."""
-    phrases = _Parts(segment, languages, split, markup).phrases.values()
+def shown_sentences(
+    segment: Segment, languages: Languages, split: bool, markup: bool, with_held: bool = True
+) -> list[str]:
+    """Returns the plain phrases that the model is first given of a string.
+
+    with_held: whether they include the words inside each pair of tags.
+    """
+    parts = _Parts(segment, languages, split, markup)
+    texts = parts.phrases if with_held else [bare(parts.masked, text) for text in parts.sentences]
+    phrases = [parts.phrases[text] for text in texts]
     return [
         phrase.stand_ins(STYLES[0]).shown(phrase.text)
         for phrase in phrases

@@ -95,6 +95,8 @@ class Row:
     fault_codes: frozenset[str] = frozenset()  # of the findings that `warnings` lists
     # If the row is flagged, the source words that the model read, from the least familiar.
     ranked_words: list[str] = field(default_factory=list)
+    # Each sentence of a source that has several and was scored whole, with its own ood_score.
+    source_scores: list[tuple[str, float]] = field(default_factory=list)
 
     line = _InVerdict[int]()
     source = _InVerdict[str]()

@@ -25,10 +25,11 @@ from spa_nmt.segments.segment import Segment
 from spa_nmt.segments.streams import WINDOW, Text, segment_pairs, segments_of, windows
 from spa_nmt.translate import calibrating, learning
 from spa_nmt.translate.change import RowWatch
-from spa_nmt.translate.composing import Decode, translated
+from spa_nmt.translate.composing import Decode, shown_sentences, translated
 from spa_nmt.translate.decoding import Decoded, SentenceDecoder
 from spa_nmt.translate.judging import judge
 from spa_nmt.translate.measuring import make_row
+from spa_nmt.translate.paragraphs import measure_by_sentence
 from spa_nmt.translate.quality.head import QualityHead
 from spa_nmt.translate.repairing import REPAIR_SAMPLES, repaired
 from spa_nmt.translate.rows import Row, Sentence, padded
@@ -317,6 +318,12 @@ class Translator:
             for row in rows:
                 if row.log_prob is not None:
                     row.sentences = [Sentence.of(row)]
+        if self.calibration and self.split:
+            sentences = [
+                shown_sentences(source, self.languages, self.split, self.markup, with_held=False)
+                for source in sources
+            ]
+            measure_by_sentence(rows, sentences, self._sentences, self.calibration)
         judge(rows, sources, self.reviewer, self._language_tags, searched=False)
         return rows
 

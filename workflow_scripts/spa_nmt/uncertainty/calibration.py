@@ -26,6 +26,7 @@ from spa_nmt.uncertainty.leverage_fit import LeverageFit
 from spa_nmt.uncertainty.ood_features import (
     COMBINED_FEATURES,
     LENGTH_ADJUSTED,
+    TRANSLATION_FEATURES,
     Scalings,
     cross_fitted_values,
     feature_values,
@@ -98,10 +99,12 @@ class Calibration:
         for record, embedding in zip(records, embeddings, strict=True):
             record.source_embedding = embedding
 
-    def score(self, record: Record) -> float:
-        """Returns the record's ood_score."""
+    def score(self, record: Record, with_translation: bool = True) -> float:
+        """Returns the record's ood_score. Without the translation, its TU and KU count as usual."""
         if not self.encoder:
             values = feature_values(record, self.text)
+            if not with_translation:
+                values = {name: values[name] for name in values.keys() - TRANSLATION_FEATURES}
         elif record.token_distance is not None:
             values = self.encoder.values(record)
         else:

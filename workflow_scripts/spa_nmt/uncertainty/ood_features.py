@@ -15,6 +15,7 @@ Values = dict[str, float]  # one sentence's value of each feature
 Scalings = dict[str, dict[str, float]]  # each feature's slope, mean, std and weight
 
 COMBINED_FEATURES = ("TU", "KU", "mahalanobis", "unigram_surprisal")
+TRANSLATION_FEATURES = {"TU", "KU"}
 # A mean over more tokens lies nearer the centre, whatever the tokens are.
 LENGTH_ADJUSTED = ("mahalanobis",)
 FOLDS = 5
