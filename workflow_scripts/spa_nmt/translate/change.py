@@ -15,8 +15,8 @@ class RowWatch(ChangeWatch):
 
         A row's own score is the worst of its sentences', and so would grow with their number.
         """
-        scores = row.source_scores or [(part.source, part.ood_score) for part in row.sentences]
-        for sentence, score in scores:
+        of_sentences = [(sentence.source, sentence.ood_score) for sentence in row.sentences]
+        for sentence, score in row.source_scores or of_sentences:
             if score is not None and has_words(sentence):
                 self.add(row.line, sentence, score)
 

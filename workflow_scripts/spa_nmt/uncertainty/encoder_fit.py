@@ -143,8 +143,9 @@ class EncoderFit:
     def values(self, record: Record) -> Values:
         """Returns the features of a record that has its token distance."""
         assert record.token_distance is not None
+        mean_distance = float(self.sentence.distance(record.encoder_mean))
         values = {
-            "mahalanobis": math.log(max(self.sentence.distance(record.encoder_mean), 1e-8)),
+            "mahalanobis": math.log(max(mean_distance, 1e-8)),
             "token_distance": record.token_distance,  # it can be negative, so it stands as it is
         }
         if self.embedding:

@@ -26,7 +26,7 @@ _SUMMED_AT_ONCE = 64  # sentences
 
 def _values(tokens: RelativeDistance, token_distance: float, mean_state: np.ndarray) -> Values:
     """Returns the features. The token distance can be negative, so only `drift` is a logarithm."""
-    drift = tokens.in_domain.leverage(mean_state)
+    drift = float(tokens.in_domain.leverage(mean_state))
     return {"token_distance": token_distance, "drift": math.log(max(drift, 1e-8))}
 
 
