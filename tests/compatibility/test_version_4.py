@@ -1,11 +1,13 @@
 """Calibrations of version 4, for the bundles of versions 1 and 2, and records of version 2."""
 
 import json
+import shutil
 
 import pytest
 
 from compatibility.test_version_2 import V2
 from spa_nmt import Translator
+from spa_nmt.pipeline.stages.models import is_workflows_calibration
 from spa_nmt.records import load_records
 from spa_nmt.uncertainty.calibration import Calibration
 
@@ -38,3 +40,12 @@ def test_version_2_records_hold_what_the_leverage_recipe_reads():
     calibration = Calibration.load(V4 / "leverage.json", None)
     records = load_records(V2.with_name("records_v2") / "records.npz")
     assert [calibration.score(record) for record in records] == released_scores("leverage")
+
+
+def test_an_earlier_jobs_calibration_is_not_taken_for_the_users_once_it_is_saved_again(tmp_path):
+    job = tmp_path / "calibration" / "job"
+    job.mkdir(parents=True)
+    shutil.copy(V2 / "bundle" / "calibration.json", job)
+    Calibration.load(job / "calibration.json", None).save(tmp_path / "again.json")
+    assert is_workflows_calibration(tmp_path / "again.json", tmp_path)
+    assert not is_workflows_calibration(V4 / "leverage.json", tmp_path)

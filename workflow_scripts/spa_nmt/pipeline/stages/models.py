@@ -1,5 +1,6 @@
 """The stages that use a finished model: they import, decode, score, calibrate and bundle."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import asdict
 from functools import partial
@@ -185,12 +186,23 @@ def bundle(task: Task) -> None:
         fault = check.fault()
         model.about["student_check"] = {**asdict(check), "fault": fault and fault.explanation}
     # A calibration that the workflow did not make is the user's own, and the new bundle keeps it.
-    made_by_workflow = {file_hash(path) for path in task.root.glob(f"calibration/*/{CALIBRATION}")}
     folder = task.folder.parent
+    is_ours = is_workflows_calibration(folder / CALIBRATION, task.root)
+    made_by_workflow = [file_hash(folder / CALIBRATION)] if is_ours else []
     is_second_order = model.decoding.estimator == "second_order"
     model.save(
         folder, made_by_workflow, _fitted_to_samples(folder, model) if is_second_order else ()
     )
+
+
+def is_workflows_calibration(path: Path, results: Path) -> bool:
+    """Says whether a job made this. A later release may have saved it under its own version."""
+
+    def contents(calibration: Path) -> bytes:
+        return re.sub(rb'"version": \d+', b"", calibration.read_bytes(), count=1)
+
+    of_jobs = results.glob(f"calibration/*/{CALIBRATION}")
+    return path.exists() and contents(path) in map(contents, of_jobs)
 
 
 def _fitted_to_samples(folder: Path, model: Bundle) -> list[str]:
