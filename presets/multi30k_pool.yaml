@@ -66,5 +66,6 @@ systems:
 compare: [standard, snapshot_ensemble, spa_head]
 decoding: {beam: 2}
 engine: {backend: auto}
-acquisition: {words: 6000, test: [tatoeba]}
+# The study's figures belong to `replay: 1`. The default, 3, trains twice as long and forgets less.
+acquisition: {words: 6000, test: [tatoeba], replay: 1}
 tables: [acquisition]

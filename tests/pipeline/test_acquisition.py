@@ -18,7 +18,7 @@ pytestmark = [pytest.mark.driver, pytest.mark.slow]
 WORDS = 120
 LONGEST_SENTENCE = 11
 CONFIG = toy.tiny_config(compare=["standard"], tables=["acquisition"])
-OPTIONS = {"words": WORDS, "student": "spa_head", "epochs": 12, "lr": 0.015}
+OPTIONS = {"words": WORDS, "student": "spa_head", "epochs": 12, "lr": 0.015, "replay": 1}
 
 
 @pytest.fixture(scope="module")

@@ -39,7 +39,7 @@ def test_a_pool_keeps_every_other_folder_and_without_one_nothing_is_added(plan):
     ("change", "rules"),
     [
         ({"words": 50}, {"choose_sentences", "mix_bought", "train_further", "decode"}),
-        ({"replay": 3}, {"mix_bought", "train_further", "decode"}),
+        ({"replay": 2}, {"mix_bought", "train_further", "decode"}),
         ({"lr": 1e-4}, {"train_further", "decode"}),
         ({"by": ["TU", "random"]}, set()),
     ],

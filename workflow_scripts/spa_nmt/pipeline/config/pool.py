@@ -12,6 +12,7 @@ ROLES = {
     "ensemble": "an ensemble of two or more",
 }
 _USUAL_EPOCHS = 4
+_USUAL_REPLAY = 3.0  # with only as many old pairs as bought ones, the first domain is forgotten
 
 
 def is_translated(config: Config) -> bool:
@@ -55,7 +56,7 @@ def _defaults(config: Config) -> Config:
         "test": [],
         "epochs": _USUAL_EPOCHS,
         "lr": config["students"]["lr"],
-        "replay": 1.0,
+        "replay": _USUAL_REPLAY,
     }
 
 
