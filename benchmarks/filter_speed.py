@@ -26,7 +26,7 @@ from spa_nmt.review.codes import MEANING_CODES
 from spa_nmt.review.sieve import Judgement, Sieve
 from spa_nmt.segments.words import count_words
 
-TIMED_PAIRS = sized(600, small=20)
+TIMED_PAIRS = sized(300, small=20)
 WARMING_PAIRS = sized(100, small=5)
 LEAST_WORDS = 4  # of a catalogue's message; a shorter one can hardly be cut short
 LOCALES = ("ja", "ar", "hi")

@@ -23,6 +23,10 @@ class DataPlanner(Protocol):
         """The training corpus, which an experiment on a pretrained model may lack."""
 
     @property
+    def filtered(self) -> Ref | None:
+        """The job that cuts the training text, if the config has data.filter."""
+
+    @property
     def vocabulary(self) -> Ref: ...
 
     @property

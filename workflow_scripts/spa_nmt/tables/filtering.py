@@ -26,6 +26,10 @@ class Example(NamedTuple):
     codes: str
 
 
+def _shown(text: str) -> str:
+    return shortened(text, MOST_CHARACTERS)
+
+
 @dataclass
 class FilterSummary:
     """The counts by risk and by length are those of the pairs that could be judged."""
@@ -97,8 +101,8 @@ class FilterSummary:
         }
         return {
             title: [
-                Example(shortened(source, MOST_CHARACTERS), shortened(text, MOST_CHARACTERS), *rest)
-                for source, text, *rest in examples
+                Example(_shown(source), _shown(translation), risk, codes)
+                for source, translation, risk, codes in examples
             ]
             for title, examples in by_title.items()
             if examples

@@ -8,7 +8,7 @@ from spa_nmt.pipeline.run.speeds import Speed
 _RISK_BYTES_PER_PAIR = 25
 _START_SECONDS = 5
 # What one core manages, in target tokens a second. A token counts as one operation.
-_GUESSED_WITH_FIRST_PASS = Speed(_START_SECONDS, 4000)
+_GUESSED_WITH_FIRST_PASS = Speed(_START_SECONDS, 3000)
 _GUESSED_WITHOUT = Speed(_START_SECONDS, 1500)
 
 

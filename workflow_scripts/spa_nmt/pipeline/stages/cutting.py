@@ -108,7 +108,7 @@ def cut_corpus(task: Task) -> Result:
     log.info(f"{summary.sentence()} The others are in {task.root / 'filter' / DROPPED}.")
     for warning in summary.warnings():
         log.warning(warning)
-    dropped = Counter(collected["dropped"])
+    dropped: Counter[str] = Counter(collected["dropped"])
     dropped += Counter(risk=int(drops.sum()), unjudged=bases[UNJUDGED])
     return {**written, "dropped": dropped, "summary": summary.stored()}
 

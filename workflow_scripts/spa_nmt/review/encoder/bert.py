@@ -115,6 +115,6 @@ class BertWeights:
         with self._path.open("rb", buffering=0) as file:
             for row, token in zip(rows, tokens.tolist(), strict=True):
                 file.seek(start + token * row.nbytes)
-                if file.readinto(row) != row.nbytes:
+                if file.readinto(row.data) != row.nbytes:
                     raise SpaError(f"{self._path} lacks token {token}.", "Use LaBSE's own files.")
         return rows.astype(np.float32, copy=False)[places]
