@@ -130,7 +130,7 @@ def test_the_light_package_runs_the_readmes_first_example_from_a_git_address_and
     address = f"git+file://localhost{clone}#subdirectory=deploy"  # Older pips want a host's name.
     environment.install(f"spa-nmt-translate[serve] @ {address}")
     assert not {"torch", "matplotlib"} & set(environment.pip("list").split())
-    toy.write_lines(tmp_path / "in.tsv", ["en\tde", "Unpublish\tVeröffentlichen"])
+    toy.write_lines(tmp_path / "in.tsv", ["en\tde", "Enable sound\tTon deaktivieren"])
     reviewed = call(environment.spa, "review", "in.tsv", "--format", "jsonl", cwd=tmp_path)
     assert json.loads(reviewed)["needs_review"]
 

@@ -73,8 +73,8 @@ def fitted(store):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(MadeErrors, "batch_tokens", 400)
         patch.setattr(RealErrors, "batch_tokens", 200)
-        network = fit_network(dataset(SOURCES[:600]), validation, store, LAYERS, settings)
-    return network, validation, validation.logits(network)
+        network, logits = fit_network(dataset(SOURCES[:600]), validation, store, LAYERS, settings)
+    return network, validation, logits
 
 
 def test_the_fit_learns_to_tell_wrong_from_sound(fitted):

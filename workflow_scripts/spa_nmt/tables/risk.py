@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from spa_nmt.review.reviewer import Reviewer
 
 # This is in the agreement table's key. Raise it when `risk` changes, so that the table is remade.
-RISK_VERSION = 3
+RISK_VERSION = 4
 
 
 def replaying(rulings: Rulings, records: list[Record], share: float | None) -> "Reviewer | None":

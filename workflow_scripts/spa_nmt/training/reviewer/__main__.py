@@ -48,10 +48,10 @@ def fit(options: argparse.Namespace, work: WorkFolder) -> None:
     validation = Validation(validation_data, store)
     signals = finishing.model_signals(validation, work)
     settings = Settings(options.updates)
-    network = fit_network(
+    network, logits = fit_network(
         data.without(options.leave_out), validation, store, UPDATED_LAYERS, settings
     )
-    head = finishing.with_scales(network.as_head(), validation, validation.logits(network), signals)
+    head = finishing.with_scales(network.as_head(), validation, logits, signals)
     head.save(options.output)
     log.info(f"Wrote {options.output}")
 

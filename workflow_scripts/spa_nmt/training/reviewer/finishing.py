@@ -57,9 +57,11 @@ def _signal_features(examples: list[Example]) -> np.ndarray:
 
 
 def meaning_scale(validation: Validation, logits: np.ndarray) -> Scale:
+    """The judged sets move no language's offset, since each is of one kind of text."""
     sound = validation.is_sound
+    languages = np.where(validation.parts == JUDGED, "", validation.languages)
     return fit_scale(
-        _UNCHANGED, SoundPairs(logits[sound], validation.words[sound], validation.languages[sound])
+        _UNCHANGED, SoundPairs(logits[sound], validation.words[sound], languages[sound])
     )
 
 

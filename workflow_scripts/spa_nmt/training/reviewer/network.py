@@ -29,15 +29,16 @@ def _fast_products() -> torch.autocast:
     return torch.autocast("cpu", torch.bfloat16, enabled=_HAS_BF16)
 
 
+def risk_from(wrong: Tensor, severity: Tensor) -> Tensor:
+    """Takes the two logits, as `review.scale.risk_of` does in numpy."""
+    return wrong.sigmoid() * (LEAST_SEVERITY + (1 - LEAST_SEVERITY) * severity.sigmoid())
+
+
 class Outputs(NamedTuple):
     wrong: Tensor  # [pairs], the logit of the translation's being wrong
     severity: Tensor  # [pairs], the logit of how much is wrong if it is
     tokens: Tensor  # [2, pairs, tokens], the logit of each token's lacking a counterpart
-
-    @property
-    def risk(self) -> Tensor:
-        severity = LEAST_SEVERITY + (1 - LEAST_SEVERITY) * self.severity.sigmoid()
-        return self.wrong.sigmoid() * severity
+    summary: Tensor  # [pairs, PAIR_HIDDEN], from which the first two come
 
 
 class UpdatedLayers(TorchLayers):
@@ -107,7 +108,7 @@ class Comparison(nn.Module):
         sides = torch.cat([means, hidden.amax(-2), worst_token, mean_cosine, lengths.log()], -1)
         pair = self.pair_hidden(torch.cat([sides[0], sides[1]], -1)).relu()
         wrong, severity = self.pair_output(pair).unbind(-1)
-        return Outputs(wrong, severity, token_logits)
+        return Outputs(wrong, severity, token_logits, pair)
 
 
 class Network(nn.Module):
@@ -124,6 +125,10 @@ class Network(nn.Module):
         with _fast_products():
             states = self._encoder.through(batch.states.float(), batch.texts, self._layers)
         return self.comparison(states, batch.places, batch.real)
+
+    @torch.no_grad()
+    def logits_of(self, summaries: np.ndarray) -> np.ndarray:
+        return self.comparison.pair_output(torch.from_numpy(summaries)).numpy()
 
     def as_head(self) -> Head:
         """Returns the fitted weights as the reviewer stores them, as yet with no scales."""

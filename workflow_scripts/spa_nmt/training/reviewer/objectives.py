@@ -13,7 +13,7 @@ from torch.nn import functional
 from spa_nmt.training.reviewer import token_labels
 from spa_nmt.training.reviewer.batches import UNKNOWN, Batch, Encoded, StateStore, by_length
 from spa_nmt.training.reviewer.examples import SOUND, Group
-from spa_nmt.training.reviewer.network import Network, Outputs
+from spa_nmt.training.reviewer.network import Network, Outputs, risk_from
 from spa_nmt.training.reviewer.real_error_origins import SEVERITIES, JudgedPair
 from spa_nmt.training.reviewer.sources import Rating, readable
 
@@ -68,8 +68,8 @@ class MadeErrors:
         outputs = network(batch)
         wrong, severity, weight = self._labels[:, torch.from_numpy(chosen)]
         target = wrong * (1 - 2 * _SMOOTHING) + _SMOOTHING
-        pair_loss = _cross_entropy(outputs.wrong, target, weight)
-        severity_loss = _cross_entropy(outputs.severity, severity, wrong)
+        pair_loss = cross_entropy(outputs.wrong, target, weight)
+        severity_loss = cross_entropy(outputs.severity, severity, wrong)
         return pair_loss + 0.2 * severity_loss + _token_loss(outputs, batch)
 
 
@@ -94,7 +94,8 @@ class Ratings:
 
     def loss(self, network: Network, chosen: np.ndarray) -> Tensor:
         """Asks the risk to follow the z-scores, and to lie at the level of the raw ratings."""
-        risk = network(self._encoded.batch(chosen)).risk
+        outputs = network(self._encoded.batch(chosen))
+        risk = risk_from(outputs.wrong, outputs.severity)
         means, z_means = self._labels[:, torch.from_numpy(chosen)]
         levels = ((100 - means) / 80).clamp(0.03, 0.97)
         return disagreement(risk, z_means) + functional.binary_cross_entropy(risk, levels)
@@ -129,7 +130,7 @@ class RealErrors:
         batch = self._encoded.batch(chosen)
         outputs = network(batch)
         grades = self._grades[torch.from_numpy(chosen)]
-        pair_loss = _cross_entropy(outputs.wrong, _JUDGED_TARGETS[grades], _JUDGED_WEIGHTS[grades])
+        pair_loss = cross_entropy(outputs.wrong, _JUDGED_TARGETS[grades], _JUDGED_WEIGHTS[grades])
         return pair_loss + misordering(outputs.wrong, grades) + _token_loss(outputs, batch)
 
 
@@ -154,21 +155,21 @@ def _batches(
         yield from (batches[place] for place in rng.permutation(len(batches)))
 
 
-def _cross_entropy(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+def cross_entropy(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
     losses = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
     return (losses * weights).sum() / weights.sum().clamp(1)
 
 
 def _token_loss(outputs: Outputs, batch: Batch) -> Tensor:
     labels = batch.token_labels
-    return _cross_entropy(outputs.tokens, labels.clamp(0).float(), labels != UNKNOWN)
+    return cross_entropy(outputs.tokens, labels.clamp(0).float(), labels != UNKNOWN)
 
 
 def misordering(logits: Tensor, grades: Tensor) -> Tensor:
     """Returns the mean of log(1 + exp(better - worse)), weighted by how far the grades differ."""
     gaps = (grades[:, None] - grades).clamp(0)
     differences = logits[:, None] - logits
-    return _cross_entropy(differences, torch.ones_like(differences), gaps)
+    return cross_entropy(differences, torch.ones_like(differences), gaps)
 
 
 def disagreement(risk: Tensor, z_means: Tensor) -> Tensor:

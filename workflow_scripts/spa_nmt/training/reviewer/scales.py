@@ -20,7 +20,7 @@ SIGNALS_RATING_WEIGHT = 0.5
 class SoundPairs(NamedTuple):
     features: np.ndarray
     words: np.ndarray  # in each source
-    languages: np.ndarray
+    languages: np.ndarray  # empty for a pair that is to move no language's offset
 
 
 def _minimised(loss: Callable[[Tensor], Tensor], start: Tensor) -> np.ndarray:
@@ -88,7 +88,7 @@ def fit_scale(weights: np.ndarray, sound: SoundPairs) -> Scale:
     logits[:, 0] -= basis @ length_offsets
     overall = np.quantile(logits[:, 0], 1 - LEVELLED_RATE)
     language_offsets = {}
-    for language in sorted(set(sound.languages)):
+    for language in sorted(set(sound.languages) - {""}):
         members = sound.languages == language
         if LEAST_FOR_OFFSET <= members.sum() < len(members):
             excess = np.quantile(logits[members, 0], 1 - LEVELLED_RATE) - overall

@@ -12,7 +12,7 @@ import torch
 from spa_nmt.common.files import atomic
 from spa_nmt.common.progress import Ticker
 from spa_nmt.training.reviewer.batches import Encoded, by_length
-from spa_nmt.training.reviewer.network import Network
+from spa_nmt.training.reviewer.network import PAIR_HIDDEN, Network
 from spa_nmt.training.reviewer.objectives import Objective
 
 _WARM_UP = 100  # updates
@@ -81,11 +81,10 @@ def _batches_after(done: int, lesson: Lesson, rng: np.random.Generator) -> Itera
 
 
 @torch.no_grad()
-def predict(network: Network, pairs: Encoded) -> np.ndarray:
-    """Returns each pair's two logits."""
+def summarise(network: Network, pairs: Encoded) -> np.ndarray:
+    """Returns each pair's summary, from which the network has its two logits."""
     lengths = pairs.lengths.max(0)
-    logits = np.empty((len(pairs), 2), np.float32)
+    summaries = np.empty((len(pairs), PAIR_HIDDEN), np.float32)
     for chosen in by_length(np.argsort(lengths, kind="stable"), lengths, 3000):
-        outputs = network(pairs.batch(chosen))
-        logits[chosen] = torch.stack([outputs.wrong, outputs.severity], 1).numpy()
-    return logits
+        summaries[chosen] = network(pairs.batch(chosen)).summary.numpy()
+    return summaries

@@ -13,7 +13,7 @@ from spa_nmt.training.reviewer.examples import SOUND, Example
 from spa_nmt.training.reviewer.network import Network
 from spa_nmt.training.reviewer.scales import LEVELLED_RATE
 from spa_nmt.training.reviewer.sources import readable
-from spa_nmt.training.reviewer.training import predict
+from spa_nmt.training.reviewer.training import summarise
 
 MADE = "made"
 RATED = "rated"
@@ -46,8 +46,11 @@ class Validation:
             for part in dict.fromkeys(self.parts)
         ]
 
+    def summaries(self, network: Network) -> np.ndarray:
+        return np.concatenate([summarise(network, pairs) for pairs in self._encoded])
+
     def logits(self, network: Network) -> np.ndarray:
-        return np.concatenate([predict(network, pairs) for pairs in self._encoded])
+        return network.logits_of(self.summaries(network))
 
     def risks(self, scale: Scale, logits: np.ndarray) -> np.ndarray:
         return np.array(list(map(scale.risk, logits, self.words, self.languages)))
