@@ -11,6 +11,7 @@ import signal
 import subprocess
 import sys
 from collections import Counter
+from fnmatch import fnmatch
 from pathlib import Path
 
 import yaml
@@ -141,6 +142,17 @@ class Workspace:
         """Returns the content of the one JSON file among the results that matches."""
         (path,) = self.results.glob(pattern)
         return json.loads(path.read_text())
+
+    def rules_true_to_their_leaves(self):
+        """Checks that each finished job left only declared files, and returns those jobs' rules."""
+        rules = set()
+        for plan in self.results.glob(".runs/*/plan.json"):
+            for name, job in json.loads(plan.read_bytes())["graph"]["jobs"].items():
+                if (self.results / name / "result.json").exists():
+                    for file in self.read(f"{name}/result.json")["files"]:
+                        assert any(fnmatch(file, leaf) for leaf in job["leaves"]), (name, file)
+                    rules.add(job["rule"])
+        return rules
 
     def checksum(self, system):
         return self.read(f"bundles/{system}/seed1/bundle.json")["sha256"]["member1.safetensors"]

@@ -2,7 +2,6 @@
 
 import csv
 import zipfile
-from fnmatch import fnmatch
 
 import pytest
 
@@ -87,11 +86,7 @@ def test_what_is_bought_is_learnt_and_every_way_has_the_same_old_pairs(space):
 
 
 def test_the_rules_declare_their_files_and_the_report_has_the_table(space):
-    (plan_file,) = space.results.glob(".runs/*/plan.json")
-    jobs = space.read(str(plan_file.relative_to(space.results)))["graph"]["jobs"]
-    for name in (name for name in jobs if name.startswith(("pool/", "models/further"))):
-        for file in space.read(f"{name}/result.json")["files"]:
-            assert any(fnmatch(file, pattern) for pattern in jobs[name]["leaves"]), (name, file)
+    assert {"choose_sentences", "mix_bought", "train_further"} <= space.rules_true_to_their_leaves()
     page = (space.results / "report.html").read_text()
     assert "What to translate next" in page and "ensemble_KU" in page
 

@@ -10,7 +10,6 @@ import re
 import shutil
 import subprocess
 import zipfile
-from fnmatch import fnmatch
 
 import numpy as np
 import pytest
@@ -329,17 +328,12 @@ def test_the_shifts_and_agreement_tables_cover_every_system(space):
 
 
 def test_each_rule_declares_the_files_that_its_jobs_left(space):
-    checked_rules = set()
-    for name, job in space.read(".runs/*/plan.json")["graph"]["jobs"].items():
-        if (space.results / name / "result.json").exists():
-            for file in space.read(f"{name}/result.json")["files"]:
-                assert any(fnmatch(file, pattern) for pattern in job["leaves"]), (name, file)
-            checked_rules.add(job["rule"])
-    assert checked_rules == set(FOLDER_RULES) - POOL_RULES - {
-        "import_model",
-        "self_translate",
-        "fit_encoder",
-    }
+    for_optional_keys = POOL_RULES | {"ask_judge", "run_metricx"}
+    for_optional_keys |= {"fit_first_pass", "review_pairs", "cut_corpus"}
+    for_imported_models = {"import_model", "self_translate", "fit_encoder"}
+    assert space.rules_true_to_their_leaves() == (
+        set(FOLDER_RULES) - for_optional_keys - for_imported_models
+    )
 
 
 def test_folders_and_logs_are_found_by_system_seed_and_set(space):

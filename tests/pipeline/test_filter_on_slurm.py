@@ -53,6 +53,7 @@ def test_shards_are_reviewed_on_the_nodes_and_a_cancelled_one_goes_on(workspace,
     assert "was given a GPU, but engine.device is cpu" in logs
     assert dropped_translations(space) == [UNRELATED] * (PAIRS // 10)
     assert not any(space.results.glob(saves))
+    assert {"review_pairs", "cut_corpus"} <= space.rules_true_to_their_leaves()
 
     space.variables = variables
     risks = {path: path.stat().st_mtime_ns for path in space.results.glob("corpus/risks-*/*.tsv")}

@@ -97,6 +97,7 @@ def test_a_server_is_asked_once_across_a_failure_and_its_key_is_stored_nowhere(s
     expected = -np.corrcoef(penalties, list(ratings.values()))[0, 1]
     assert figures["the judge", "judge_penalty"] == pytest.approx(expected, abs=1e-5)
     assert figures["standard", "risk"] > figures["standard", "risk_without_judge"] + 0.2
+    assert "ask_judge" in space.rules_true_to_their_leaves()
 
     with zipfile.ZipFile(space.results / "archive.zip") as archive:
         assert KEY.encode() not in b"".join(map(archive.read, archive.namelist())) + stored_bytes()
