@@ -11,7 +11,7 @@ from spa_nmt.evaluation.seeds import Statistic
 from spa_nmt.tables.baseline import lead_text, paired_columns
 from spa_nmt.tables.experiment import Experiment, Inputs
 from spa_nmt.tables.grids import Grid, bracketed, grouped, listed
-from spa_nmt.tables.table import MeanRow, SeedColumns, Table
+from spa_nmt.tables.table import PairedRow, SeedColumns, Table
 from spa_nmt.tables.task import Task
 from spa_nmt.tables.translations import bleu_scorers, resampled_bleu
 
@@ -41,8 +41,11 @@ _DOMAINS_IN_WORDS = {"pool": "the pool's domain", "first": "the first domain"}
 
 
 @dataclass(kw_only=True)
-class Row(MeanRow):
+class Row(PairedRow):
     """Without references in the pool, a row has only its first three columns and `seeds`."""
+
+    LEAD_FOLLOWS = "ci_high"
+    BASELINE_FOLLOWS = "seeds"
 
     way: str
     sentences: float
@@ -52,15 +55,10 @@ class Row(MeanRow):
     bleu: float | None = None
     ci_low: float | None = None
     ci_high: float | None = None
-    vs_baseline: float | None = None
-    vs_ci_low: float | None = None
-    vs_ci_high: float | None = None
-    p_value: float | None = None
     vs_tu: float | None = None
     vs_tu_ci_low: float | None = None
     vs_tu_ci_high: float | None = None
     seeds: int
-    baseline: str | None = None
 
 
 def choices(experiment: Experiment) -> dict[str, list[Ref]]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from spa_nmt.common.artefacts import CHOSEN
 from spa_nmt.common.files import read_json, write_text
-from spa_nmt.review.serialising import data_writers, on_one_line
+from spa_nmt.review.serialising import on_one_line, table_line
 from spa_nmt.tables.acquisition import choices
 from spa_nmt.tables.experiment import Experiment, Inputs
 from spa_nmt.tables.task import Task
@@ -21,7 +21,7 @@ def inputs(experiment: Experiment) -> Inputs:
 
 
 def _write_tsv(path: Path, columns: Sequence[str], lines: Iterable[Sequence[Any]]) -> None:
-    write_text(path, "".join(data_writers(list)["tsv"]([columns, *lines])))
+    write_text(path, "".join(table_line(values, "\t") for values in (columns, *lines)))
 
 
 def _words_by_part(chosen: list[dict[str, Any]], parts: int) -> Iterator[tuple[int, list[int]]]:

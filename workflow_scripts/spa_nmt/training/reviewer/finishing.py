@@ -29,7 +29,7 @@ _UNCHANGED = np.array([[1.0, 0.0, 0.0], [0.0, 1.0, 0.0]])
 def signal_places(validation: Validation) -> tuple[np.ndarray, np.ndarray]:
     """Returns the places of the made and of the rated cases that the model scores."""
     is_made = [is_scored(group) for group in validation.data.groups for _ in group.examples]
-    is_rated = (validation.parts == RATED) & (validation.origins == SIGNAL_PAIR)
+    is_rated = validation.is_from(RATED, SIGNAL_PAIR)
     return np.flatnonzero(is_made), np.flatnonzero(is_rated)
 
 

@@ -24,7 +24,7 @@ _SEVERITY = {
     **dict.fromkeys(("negation", "opposite"), 0.5),
     **dict.fromkeys(("hypernym", "dropped_modifier", "tense"), 0.2),
 }
-_USUAL_SEVERITY = 0.35
+USUAL_SEVERITY = 0.35
 _SMOOTHING = 0.02  # volunteers' translations have faults, and some made errors would pass
 # For each of LABELS, the probability of being wrong that is asked for, and its weight. The judged
 # sets hold far more errors than most texts do, so a sound pair weighs more.
@@ -51,7 +51,7 @@ class MadeErrors:
         group_sizes = np.array([len(group.examples) for group in groups])
         self._groups = np.split(np.arange(len(made)), group_sizes.cumsum()[:-1])
         wrong = np.array([example.kind != SOUND for example in made])
-        severity = [_SEVERITY.get(example.kind, _USUAL_SEVERITY) for example in made]
+        severity = [_SEVERITY.get(example.kind, USUAL_SEVERITY) for example in made]
         # A sound example weighs as much as its wrong ones, so that no text is suspect by itself.
         weight = np.where(wrong, 1, np.maximum(1, group_sizes.repeat(group_sizes) - 1))
         self._labels = torch.tensor(np.stack([wrong, severity, weight])).float()

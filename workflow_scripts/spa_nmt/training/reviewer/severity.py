@@ -9,11 +9,10 @@ import torch
 from torch import Tensor
 
 from spa_nmt.training.reviewer.network import Network, risk_from
-from spa_nmt.training.reviewer.objectives import cross_entropy, disagreement
+from spa_nmt.training.reviewer.objectives import USUAL_SEVERITY, cross_entropy, disagreement
 from spa_nmt.training.reviewer.validation import MADE, RATED, Validation
 
 GRAVE_KINDS = ("negation", "opposite", "unrelated", "nonsense")
-USUAL_SEVERITY = 0.35
 SOUND_WEIGHT = 3.0  # about the wrong examples that are made of a sound one
 RATINGS_WEIGHT = 3.0
 _PENALTY = 1e-4
@@ -31,7 +30,7 @@ def refit_severity(network: Network, validation: Validation, summaries: np.ndarr
     weights = wrong.sigmoid() * torch.tensor(counted).float()
     rated = [
         (
-            torch.from_numpy((validation.parts == RATED) & (validation.origins == pair)),
+            torch.from_numpy(validation.is_from(RATED, pair)),
             torch.tensor([rating.z_mean for rating in ratings]),
         )
         for pair, ratings in validation.data.ratings.items()

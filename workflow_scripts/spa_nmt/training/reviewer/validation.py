@@ -46,6 +46,9 @@ class Validation:
             for part in dict.fromkeys(self.parts)
         ]
 
+    def is_from(self, part: str, origin: str) -> np.ndarray:
+        return (self.parts == part) & (self.origins == origin)
+
     def summaries(self, network: Network) -> np.ndarray:
         return np.concatenate([summarise(network, pairs) for pairs in self._encoded])
 
@@ -60,14 +63,14 @@ class Validation:
         risks = self.risks(scale, logits)
         figures = {}
         for name in self.data.judged:
-            of_set = (self.parts == JUDGED) & (self.origins == name)
+            of_set = self.is_from(JUDGED, name)
             wrong = np.isin(self.kinds, ("major", "critical"))
             figures[f"AUROC on {name}"] = auroc(
                 risks[of_set & self.is_sound], risks[of_set & wrong]
             )
         correlations = []
         for pair, ratings in self.data.ratings.items():
-            of_pair = (self.parts == RATED) & (self.origins == pair)
+            of_pair = self.is_from(RATED, pair)
             z_means = [rating.z_mean for rating in ratings]
             correlations.append(-np.corrcoef(risks[of_pair], z_means)[0, 1])
         figures["Pearson with the ratings"] = 100 * float(np.mean(correlations))
