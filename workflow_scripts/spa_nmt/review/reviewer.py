@@ -305,7 +305,7 @@ class Reviewer:
         for (source, translation, _, checked), assessment in zip(cases, assessments, strict=True):
             findings = run_checks(source, translation, languages) if checked is None else checked
             if self.meaning:
-                findings = _with_language_findings(findings, source, translation, languages)
+                findings = with_language_findings(findings, source, translation, languages)
             opinion = assessment.opinion(self.false_alarm_rate)
             is_unjudged = opinion.risk is None
             reason = self._why_unjudged(assessment.pair, languages) if is_unjudged else None
@@ -394,7 +394,7 @@ def _joined(known: list[Finding], further: list[Finding]) -> list[Finding]:
     return known + [finding for finding in further if finding not in known]
 
 
-def _with_language_findings(
+def with_language_findings(
     known: list[Finding], source: Segment, translation: Segment, languages: Languages
 ) -> list[Finding]:
     further = language.language_findings(source, translation, languages)

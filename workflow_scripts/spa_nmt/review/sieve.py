@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spa_nmt.review import first_pass, language
+from spa_nmt.review import first_pass
 from spa_nmt.review.checks import run_checks
 from spa_nmt.review.encoder.sentences import SentenceEncoder
 from spa_nmt.review.findings import Finding, Languages
 from spa_nmt.review.first_pass import FirstPass
 from spa_nmt.review.head import SHIPPED, Head
 from spa_nmt.review.meaning.text import ReadablePair
-from spa_nmt.review.reviewer import Reviewer, SegmentPair
+from spa_nmt.review.reviewer import Reviewer, SegmentPair, with_language_findings
 from spa_nmt.review.risks import HEAD_SHARE, Opinion
 from spa_nmt.segments.segment import Segment
 from spa_nmt.segments.words import word_spans
@@ -106,11 +106,8 @@ class Sieve:
         return judgements
 
     def _checked(self, source: Segment, translation: Segment) -> list[Finding]:
-        return [
-            *run_checks(source, translation, self._languages),
-            *language.language_findings(source, translation, self._languages),
-            *language.source_findings(source, self._languages[0]),
-        ]
+        findings = run_checks(source, translation, self._languages)
+        return with_language_findings(findings, source, translation, self._languages)
 
 
 def _segments(pair: TextPair) -> SegmentPair:
