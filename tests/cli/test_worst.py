@@ -77,6 +77,8 @@ def test_a_measure_that_cannot_rank_is_refused_and_nothing_is_written(
 ):
     status, _, messages = run("translate", *options, "-o", tmp_path / "out.tsv", model="pre")
     assert status == 1 and re.search(message, messages) and not (tmp_path / "out.tsv").exists()
+    status, printed, _ = run("translate", *options, "--format", "tsv", model="pre")
+    assert (status, printed) == (1, "")
 
 
 def test_a_budget_counts_the_words_of_any_script_and_no_tags():
