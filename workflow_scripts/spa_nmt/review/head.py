@@ -34,6 +34,10 @@ class Head:
     update: dict[str, np.ndarray] = field(default_factory=dict)  # of the encoder's top layers
     prose_levels: tuple[float, ...] = ()  # for each of `shares.PROSE_SHARES`
 
+    def sound_risks(self, evidence: Evidence) -> SoundRisks:
+        """Returns those of the user's labels, if any have adapted this kind of evidence."""
+        return (self.adaptations.get(evidence) or self.scales[evidence]).sound
+
     def save(self, path: Path) -> None:
         described = {
             "version": VERSION,

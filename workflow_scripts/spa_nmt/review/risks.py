@@ -166,4 +166,4 @@ def assess(
 
     parts = tuple(map(part, passages)) or (part(None),)
     prose_levels = head.prose_levels if evidence == "meaning" and not adaptation else ()
-    return Assessment(pair, languages, evidence, parts, (adaptation or scale).sound, prose_levels)
+    return Assessment(pair, languages, evidence, parts, head.sound_risks(evidence), prose_levels)

@@ -12,10 +12,9 @@ from spa_nmt.review.checks import run_checks
 from spa_nmt.review.encoder.sentences import SentenceEncoder
 from spa_nmt.review.findings import Finding, Languages
 from spa_nmt.review.first_pass import FirstPass
-from spa_nmt.review.head import SHIPPED, Head
 from spa_nmt.review.meaning.text import ReadablePair
 from spa_nmt.review.reviewer import Reviewer, SegmentPair, with_language_findings
-from spa_nmt.review.risks import HEAD_SHARE, Opinion
+from spa_nmt.review.risks import Opinion
 from spa_nmt.segments.segment import Segment
 from spa_nmt.segments.words import word_spans
 
@@ -52,10 +51,7 @@ class Sieve:
         self._threads = threads
         self._device = device
         self._reviewer = Reviewer(encoder, head=head, threads=threads, device=device)
-        loaded = Head.load(head or SHIPPED)
-        sound = (loaded.adaptations.get("meaning") or loaded.scales["meaning"]).sound
-        # The reviewer marks a pair whose risk is higher.
-        self.threshold = sound.threshold(HEAD_SHARE * self._reviewer.false_alarm_rate)
+        self.threshold = self._reviewer.meaning_threshold
 
     @cached_property
     def _shallow_encoder(self) -> SentenceEncoder:
