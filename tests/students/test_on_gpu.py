@@ -56,17 +56,17 @@ NETWORKS.remove(("t5", "fp16"))  # which training refuses
 
 
 @pytest.fixture
-def device(monkeypatch):
+def device():
     """The device under test, set up as training sets it up."""
     name = os.environ.get("SPA_TEST_DEVICE", "cuda")
     if name != "cpu" and not torch.cuda.is_available():
         pytest.skip("needs CUDA, or SPA_TEST_DEVICE=cpu")
-    matmul = torch.backends.cuda.matmul
-    monkeypatch.setattr(matmul, "allow_tf32", matmul.allow_tf32)  # to have it restored
+    allowed_tf32 = torch.backends.cuda.matmul.allow_tf32
     chosen = cuda.choose_device(name)
     cuda.prepare_for_training(chosen)
     with cuda.attention_for_any_shape(chosen):
         yield chosen
+    torch.backends.cuda.matmul.allow_tf32 = allowed_tf32
 
 
 @pytest.fixture
