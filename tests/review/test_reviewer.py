@@ -114,6 +114,22 @@ def test_a_pair_of_words_is_named_only_if_they_are_aligned(reviewer, source, tra
     assert verdict_of(reviewer, source, translation).review_reasons == reasons
 
 
+@pytest.mark.parametrize(
+    ("language", "translation"),
+    [
+        ("ja", "このフォルダのhidden filesを表示"),
+        ("hi", "इस फ़ोल्डर में hidden files दिखाएँ"),
+        ("ar", "إظهار hidden files في هذا المجلد"),
+    ],
+)
+def test_words_of_the_source_are_called_untranslated_and_not_added(language, translation):
+    source = "Show the hidden files in this folder"
+    strict = Reviewer(threads=1, false_alarm_rate=0.2)
+    verdict = verdict_of(strict, source, translation, language)
+    assert [finding.code for finding in verdict.findings] == ["words_untranslated"]
+    assert marked_texts(verdict)[0] in ("hidden", "hidden files")
+
+
 def test_an_error_at_the_end_of_a_long_text_is_found(reviewer):
     source, translation = (" ".join(side * 20) for side in zip(*STORY, strict=True))
     assert not verdict_of(reviewer, source, translation).needs_review

@@ -1,5 +1,7 @@
-"""Says which words make a passage doubtful: those left out, added or changed."""
+"""Says which words make a passage doubtful: those left out, added, changed or untranslated."""
 
+from collections import Counter
+from itertools import groupby
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
@@ -35,10 +37,41 @@ def meaning_findings(passage: "Passage", pair: ReadablePair) -> list[Finding]:
         return [Finding("meaning_differs", "the translation says something else", whole)]
     least = max(LEAST_PROBABILITY, np.concatenate(probabilities).max() / 2)
     lacking, extra = (_phrases(passage, pair, side, least) for side in (0, 1))
-    findings = _explanations(pair, lacking, extra, passage.compared.links)
+    links = passage.compared.links
+    findings = []
+    for phrase in list(extra):
+        if span := _copied_words(passage, pair, phrase):
+            message = f"{_quoted(pair, span)} seems to be left untranslated"
+            findings.append(Finding("words_untranslated", message, span))
+            originals = {first for first, second in links if second in phrase.tokens}
+            lacking = [source for source in lacking if not source.tokens & originals]
+            extra.remove(phrase)
+    findings += _explanations(pair, lacking, extra, links)
     return findings or [
         Finding("meaning_differs", "the meaning may differ from the source's", whole)
     ]
+
+
+def _copied_words(passage: "Passage", pair: ReadablePair, phrase: _Phrase) -> Span | None:
+    """Returns the words around a phrase's core that stand as often in the source, if it does."""
+    words = passage.token_words[1]
+    in_source, in_translation = (_word_counts(passage, pair, side) for side in (0, 1))
+
+    def is_copied(word: tuple[int, int]) -> bool:
+        form = pair.readable[1].text[slice(*word)].casefold()
+        return form.isalpha() and len(form) > 1 and in_source[form] >= in_translation[form]
+
+    own_words = sorted({word for place in phrase.tokens if (word := words[place])})
+    for are_copied, grouped in groupby(own_words, is_copied):
+        run = list(grouped)
+        if are_copied and words[min(phrase.core)] in run:
+            return _original(pair, 1, (run[0][0], run[-1][1]))
+    return None
+
+
+def _word_counts(passage: "Passage", pair: ReadablePair, side: int) -> Counter[str]:
+    words = {word for word in passage.token_words[side] if word}
+    return Counter(pair.readable[side].text[start:stop].casefold() for start, stop in words)
 
 
 def _explanations(

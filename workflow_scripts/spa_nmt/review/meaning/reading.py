@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 from sentencex import get_sentence_boundaries
+from tokenizers import Encoding
 
 from spa_nmt.review.encoder.sentences import SentenceEncoder
+from spa_nmt.segments.words import is_unspaced, word_spans
 
 MOST_TOKENS = 128  # of a piece, as in the fit; a longer sentence is divided
 CACHED_TOKENS = 40_000  # 60 MB
@@ -26,6 +28,22 @@ class Piece(NamedTuple):
     def span(self) -> Span:
         located = [word for word in self.words if word]
         return located[0][0], located[-1][1]
+
+
+def _token_words(text: str, encoding: Encoding) -> list[Span]:
+    """Returns where each token's word lies.
+
+    The tokenizer takes a whole run of kana or Thai for one word, so such a run is divided further.
+    """
+    further_starts = {start for start, _ in word_spans(text)} if is_unspaced(text) else set()
+    words: list[list[Span]] = []
+    previous_number = None
+    for number, token in zip(encoding.word_ids[1:-1], encoding.offsets[1:-1], strict=True):
+        if number != previous_number or token[0] in further_starts:
+            words.append([])
+        words[-1].append(token)
+        previous_number = number
+    return [(tokens[0][0], tokens[-1][1]) for tokens in words for _ in tokens]
 
 
 class Reader:
@@ -55,16 +73,11 @@ class Reader:
     def _pieces(self, text: str, offset: int) -> Iterator[Piece]:
         encoding = self._encoder.encode(text)
         first_id, *ids, last_id = encoding.ids
-        word_numbers = encoding.word_ids[1:-1]
-        word_spans: dict[int | None, Span] = {}
-        for number, (start, stop) in zip(word_numbers, encoding.offsets[1:-1], strict=True):
-            word_start = word_spans[number][0] if number in word_spans else offset + start
-            word_spans[number] = word_start, offset + stop
+        words = [(offset + start, offset + stop) for start, stop in _token_words(text, encoding)]
         piece_count = -(-len(ids) // (MOST_TOKENS - 2))
         for number in range(piece_count):
             part = slice(number * len(ids) // piece_count, (number + 1) * len(ids) // piece_count)
-            words = [word_spans[word] for word in word_numbers[part]]
-            yield Piece((first_id, *ids[part], last_id), [None, *words, None])
+            yield Piece((first_id, *ids[part], last_id), [None, *words[part], None])
 
     def states(self, pieces: Iterable[Piece]) -> dict[tuple[int, ...], np.ndarray]:
         """Returns each piece's [tokens, width] states in fp16, by its ids."""
