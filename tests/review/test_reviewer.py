@@ -126,8 +126,9 @@ def test_words_of_the_source_are_called_untranslated_and_not_added(language, tra
     source = "Show the hidden files in this folder"
     strict = Reviewer(threads=1, false_alarm_rate=0.2)
     verdict = verdict_of(strict, source, translation, language)
-    assert [finding.code for finding in verdict.findings] == ["words_untranslated"]
-    assert marked_texts(verdict)[0] in ("hidden", "hidden files")
+    (words,) = marked_texts(verdict)
+    assert words in ("hidden", "hidden files")
+    assert verdict.review_reasons == [f"“{words}” seems to be left untranslated"]
 
 
 def test_an_error_at_the_end_of_a_long_text_is_found(reviewer):

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from spa_nmt.translate.rows import Row, Sentence, Word
     from spa_nmt.translate.translator import Translator
 
-__version__ = "0.3.0"
+__version__ = "0.3.1"
 __all__ = [
     "Finding",
     "MetricX",

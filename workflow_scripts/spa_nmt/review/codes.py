@@ -13,8 +13,7 @@ SEVERITIES = ("error", "doubt")
 JUDGE_CODES = frozenset({"judge_critical", "judge_doubts", "judge_major", "judge_minor"})
 # Only the encoder, a model or a judge gives these, so a string that was not judged may hide one.
 MEANING_CODES = JUDGE_CODES.union(
-    {"meaning_differs", "model_doubts"},
-    {"words_added", "words_changed", "words_left_out", "words_untranslated"},
+    {"meaning_differs", "model_doubts", "words_added", "words_changed", "words_left_out"}
 )
 # A copy is in the wrong language or script as a matter of course.
 COPY_CODES = ("untranslated", "wrong_language", "wrong_script")

@@ -37,23 +37,20 @@ def meaning_findings(passage: "Passage", pair: ReadablePair) -> list[Finding]:
         return [Finding("meaning_differs", "the translation says something else", whole)]
     least = max(LEAST_PROBABILITY, np.concatenate(probabilities).max() / 2)
     lacking, extra = (_phrases(passage, pair, side, least) for side in (0, 1))
-    links = passage.compared.links
+    copied = {phrase.span: _copied_words(passage, pair, phrase) for phrase in extra}
     findings = []
-    for phrase in list(extra):
-        if span := _copied_words(passage, pair, phrase):
+    for finding in _explanations(pair, lacking, extra, passage.compared.links):
+        if span := finding.span and copied.get(finding.span):
             message = f"{_quoted(pair, span)} seems to be left untranslated"
-            findings.append(Finding("words_untranslated", message, span))
-            originals = {first for first, second in links if second in phrase.tokens}
-            lacking = [source for source in lacking if not source.tokens & originals]
-            extra.remove(phrase)
-    findings += _explanations(pair, lacking, extra, links)
+            finding = Finding(finding.code, message, span)
+        findings.append(finding)
     return findings or [
         Finding("meaning_differs", "the meaning may differ from the source's", whole)
     ]
 
 
 def _copied_words(passage: "Passage", pair: ReadablePair, phrase: _Phrase) -> Span | None:
-    """Returns the words around a phrase's core that stand as often in the source, if it does."""
+    """Returns the run of words around a phrase's core that the source has too, if there is one."""
     words = passage.token_words[1]
     in_source, in_translation = (_word_counts(passage, pair, side) for side in (0, 1))
 
