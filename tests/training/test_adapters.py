@@ -343,6 +343,33 @@ def start_process(run, ranks):
     return subprocess.Popen(command, env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)})
 
 
+ABORTS_AT_SHUTDOWN = """
+import atexit, os, pathlib, sys
+
+class Aborting:
+    def __del__(self, abort=os.abort):
+        abort()
+
+sys.aborting = Aborting()
+atexit.register(pathlib.Path(__file__).with_suffix(".ended").touch)
+"""
+
+
+@pytest.mark.slow
+def test_a_rank_that_has_finished_is_not_failed_by_its_shutdown(experiment_of, tmp_path):
+    """The plug-in does every time what a thread of gloo's does now and then."""
+    (tmp_path / "aborts.py").write_text(ABORTS_AT_SHUTDOWN)
+    run = experiment_of("qwen").run("aborting", plugins=[str(tmp_path / "aborts.py")])
+    assert start_process(run, ranks=1).wait() == 0
+    assert Path(run.folder, LAST).exists() and (tmp_path / "aborts.ended").exists()
+
+
+@pytest.mark.slow
+def test_a_rank_that_crashes_fails(experiment_of):
+    run = experiment_of("qwen").run("crashing", schedule={})
+    assert start_process(run, ranks=1).wait() == 1
+
+
 @pytest.mark.slow
 def test_a_killed_run_resumes_to_the_same_weights(experiment_of):
     experiment = experiment_of("qwen")
