@@ -22,6 +22,7 @@ from spa_nmt.students.store import disks
 from spa_nmt.students.store.reader import Store
 from spa_nmt.training import train
 from spa_nmt.training.loop import Loop
+from spa_nmt.training.ranks import as_a_rank
 from spa_nmt.training.run import Interrupted, Run
 
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
@@ -139,11 +140,11 @@ if __name__ == "__main__":
     record_saves(rank)
     if importlib.util.find_spec("fairseq"):
         parse_each_config_once()
-    for settings, stops in json.loads(Path(sys.argv[1]).read_text()):
-        if rank > 0:
-            settings["save_seconds"] = math.inf  # The ranks' clocks never agree exactly.
-        run = Run(**settings)
-        with on_a_cluster(run, rank) if stops else nullcontext():
-            train_with_stops(run, stops)
-        torch.distributed.barrier()  # The next run may start from this one's results.
-    torch.distributed.destroy_process_group()
+    with as_a_rank():
+        for settings, stops in json.loads(Path(sys.argv[1]).read_text()):
+            if rank > 0:
+                settings["save_seconds"] = math.inf  # The ranks' clocks never agree exactly.
+            run = Run(**settings)
+            with on_a_cluster(run, rank) if stops else nullcontext():
+                train_with_stops(run, stops)
+            torch.distributed.barrier()  # The next run may start from this one's results.
