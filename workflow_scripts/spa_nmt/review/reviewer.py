@@ -28,7 +28,7 @@ from spa_nmt.review.judges.base import Judge, Question
 from spa_nmt.review.judges.cascade import Cascade, Referral, open_judge
 from spa_nmt.review.meaning.languages import encoder_knows
 from spa_nmt.review.meaning.text import ReadablePair
-from spa_nmt.review.risks import HEAD_SHARE, Assessment, Opinion, assess
+from spa_nmt.review.risks import Assessment, Opinion, assess, threshold_at
 from spa_nmt.review.scale import RATES
 from spa_nmt.review.signals import ModelSignals
 from spa_nmt.review.switches import switched_off
@@ -198,7 +198,7 @@ class Reviewer:
     @property
     def meaning_threshold(self) -> float:
         """A pair is marked if its risk by the encoder alone is higher."""
-        return self._head.sound_risks("meaning").threshold(HEAD_SHARE * self.false_alarm_rate)
+        return threshold_at(self._head.sound_risks("meaning"), self.false_alarm_rate)
 
     def meaning_risks(
         self, pairs: Sequence[SegmentPair], languages: Languages

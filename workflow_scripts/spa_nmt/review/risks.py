@@ -25,6 +25,11 @@ _ABOUT_THE_SOURCE = ("source_truncated", "source_not_utf8", "unknown_source_toke
 MODEL_DOUBTS = Finding("model_doubts", "the translating model finds this translation unlikely")
 
 
+def threshold_at(sound: SoundRisks, false_alarm_rate: float) -> float:
+    """Returns the risk over which a pair is marked, for a whole review to have this rate."""
+    return sound.threshold(HEAD_SHARE * false_alarm_rate)
+
+
 class Part(NamedTuple):
     """A passage of a translation, or all of it where there is only a model's word to go by."""
 
@@ -97,7 +102,7 @@ class Assessment:
         risk = self.own_risk
         if self.sound is None or risk is None:
             return Opinion(0.0 if self._checks_suffice else None, None, [], [])
-        threshold = self.sound.threshold(HEAD_SHARE * rate)
+        threshold = threshold_at(self.sound, rate)
         explanations = self._explanations(threshold) if risk > threshold else []
         unpaired = self._unpaired_sentences()
         share = self.sound.share_over(risk)

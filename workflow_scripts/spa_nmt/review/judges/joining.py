@@ -6,7 +6,7 @@ import numpy as np
 
 from spa_nmt.review.adaptation import Adaptation, check_sound_count, fit_adaptation
 from spa_nmt.review.judges.base import MOST_PENALTY
-from spa_nmt.review.risks import HEAD_SHARE
+from spa_nmt.review.risks import threshold_at
 
 JUDGE_WEIGHT = 0.7
 PENALTY_SCALE = 3.5  # at which one major error marks a row, however low our own risk is
@@ -53,7 +53,7 @@ def adapted_risk(
 ) -> float:
     """Works as `joined_risk` does, with the weights and the false alarms that labels gave."""
     risk = join.risk(_mixed(own_risk, penalty), _features(own_risk, penalty))
-    return rescaled(risk, join.sound.threshold(HEAD_SHARE * false_alarm_rate), threshold)
+    return rescaled(risk, threshold_at(join.sound, false_alarm_rate), threshold)
 
 
 def fit_join(

@@ -37,7 +37,8 @@ def meaning_findings(passage: "Passage", pair: ReadablePair) -> list[Finding]:
         return [Finding("meaning_differs", "the translation says something else", whole)]
     least = max(LEAST_PROBABILITY, np.concatenate(probabilities).max() / 2)
     lacking, extra = (_phrases(passage, pair, side, least) for side in (0, 1))
-    copied = {phrase.span: _copied_words(passage, pair, phrase) for phrase in extra}
+    forms = _copied_forms(passage, pair)
+    copied = {phrase.span: _copied_words(passage, pair, phrase, forms) for phrase in extra}
     findings = []
     for finding in _explanations(pair, lacking, extra, passage.compared.links):
         if span := finding.span and copied.get(finding.span):
@@ -49,14 +50,24 @@ def meaning_findings(passage: "Passage", pair: ReadablePair) -> list[Finding]:
     ]
 
 
-def _copied_words(passage: "Passage", pair: ReadablePair, phrase: _Phrase) -> Span | None:
+def _copied_forms(passage: "Passage", pair: ReadablePair) -> set[str]:
+    """Returns the translation's words, in lower case, that stand as often in the source."""
+    in_source, in_translation = (_word_counts(passage, pair, side) for side in (0, 1))
+    return {
+        form
+        for form, count in in_translation.items()
+        if form.isalpha() and len(form) > 1 and in_source[form] >= count
+    }
+
+
+def _copied_words(
+    passage: "Passage", pair: ReadablePair, phrase: _Phrase, copied_forms: set[str]
+) -> Span | None:
     """Returns the run of words around a phrase's core that the source has too, if there is one."""
     words = passage.token_words[1]
-    in_source, in_translation = (_word_counts(passage, pair, side) for side in (0, 1))
 
     def is_copied(word: tuple[int, int]) -> bool:
-        form = pair.readable[1].text[slice(*word)].casefold()
-        return form.isalpha() and len(form) > 1 and in_source[form] >= in_translation[form]
+        return pair.readable[1].text[slice(*word)].casefold() in copied_forms
 
     own_words = sorted({word for place in phrase.tokens if (word := words[place])})
     for are_copied, grouped in groupby(own_words, is_copied):
