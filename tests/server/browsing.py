@@ -12,15 +12,19 @@ PHONE = {"viewport": {"width": 375, "height": 700}, "has_touch": True, "is_mobil
 
 
 class Reviewing:
-    """A tab with the page in it."""
+    """A tab with the page in it.
+
+    While work loads, the page still holds the last work's screen, hidden. So only what is visible
+    is looked at.
+    """
 
     def __init__(self, context, address):
         self.page = context.new_page()
         self.page.set_default_timeout(WAIT)
         self.page.goto(address)
         self.message = self.page.locator("#message-text")
-        self.left = self.page.locator("#left")
-        self.rows = self.page.locator(".row")
+        self.left = self.page.locator("#left:visible")
+        self.rows = self.page.locator(".row:visible")
 
     def choose(self, name, content):
         expect(self.page.locator("#abilities")).not_to_be_empty()
@@ -38,10 +42,10 @@ class Reviewing:
         self.start()
 
     def show(self, rows):
-        self.page.check(f"#filter [value={rows}]")
+        self.page.check(f"#filter:visible [value={rows}]")
 
     def row(self, line):
-        return self.page.locator(f'.row[data-line="{line}"]')
+        return self.page.locator(f'.row[data-line="{line}"]:visible')
 
     def box(self, line):
         return self.row(line).locator("textarea")

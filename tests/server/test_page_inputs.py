@@ -25,6 +25,17 @@ FILL_STORAGE = """stores => new Promise(resolve => {
   };
   opening.onsuccess = () => resolve(opening.result.close());
 })"""
+# Any other tab's reads wait for this write to end, as they would on a slow disk.
+KEEP_STORAGE_BUSY = """milliseconds => new Promise(resolve => {
+  indexedDB.open("spa-nmt").onsuccess = ({target}) => {
+    const rows = target.result.transaction("rows", "readwrite").objectStore("rows");
+    const end = Date.now() + milliseconds;
+    const goOn = () => {
+      if (Date.now() < end) rows.count().onsuccess = goOn;
+    };
+    rows.count().onsuccess = () => resolve(goOn());
+  };
+})"""
 LEFT_EDGES = """(part, characters) => characters.map(character => {
   const walker = document.createTreeWalker(part, NodeFilter.SHOW_TEXT);
   while (!walker.nextNode().data.includes(character));
@@ -288,6 +299,7 @@ def test_work_that_a_released_page_kept_opens_whole(new_context, translating_ser
     assert "17分待ってください" in tab.download("#labels")
 
     tab.page.click("#home")
+    earlier.evaluate(KEEP_STORAGE_BUSY, 1000)
     tab.page.locator("#kept li", has_text="the dog").get_by_role("link").click()
     tab.show("all")
     lines = [tab.box(line).input_value() for line in (1, 2)]
