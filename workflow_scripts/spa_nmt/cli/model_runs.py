@@ -3,7 +3,6 @@
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
 from pathlib import Path
 
 from spa_nmt.cli.document_outputs import DocumentOutput
@@ -154,9 +153,7 @@ def write_rows(
     rows = _counted(output.watch(rows), summary, watch)
     ranking = Ranking.by(options.by) if options.by else None
     if options.worst:
-        ranked = worst_first(rows, options.worst, ranking)
-        worst = list(islice(ranked, 1))  # so that a refusal to rank comes before any output
-        rows = chain(worst, ranked)
+        rows = worst_first(rows, options.worst, ranking)
     if ranking and format_name == "html":
         pieces = ranked_page(rows, ranking.name)
     elif format_name == "words":

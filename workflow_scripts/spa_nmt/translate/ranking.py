@@ -5,8 +5,10 @@ import pickle
 import tempfile
 from array import array
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
+from typing import IO
 
 import numpy as np
 
@@ -93,13 +95,14 @@ def _of_record(measure: Measure, context: Context, record: Record) -> float | No
 def worst_first(
     rows: Iterable[Row], portion: str = "100%", ranking: Ranking | None = None
 ) -> Iterator[Row]:
-    """Yields a portion of the rows by falling doubt, each with its `worst_rank`.
+    """Returns a portion of the rows by falling doubt, each with its `worst_rank`.
 
     portion: a number of rows, a share such as `10%`, or their sources' words, as in `2000words`.
     ranking: by default their verdicts rank them, and unjudged rows come before the first that
         passed.
 
-    The rows wait in a temporary file, so that their number is not limited by memory.
+    The rows are ranked at once, so a refusal comes before any output. They wait in a temporary
+    file, so that their number is not limited by memory.
     """
     doubts = array("d")
     needs_review = array("b")
@@ -107,7 +110,8 @@ def worst_first(
     words = array("q")
     offsets = array("q")
     counts_words = portion.endswith("words")
-    with tempfile.TemporaryFile() as spool:
+    with ExitStack() as closing:
+        spool = closing.enter_context(tempfile.TemporaryFile())
         for row in rows:
             doubts.append(ranking.doubt(row) if ranking else row.verdict.doubt)
             needs_review.append(row.needs_review)
@@ -128,8 +132,14 @@ def worst_first(
             places = order[: math.ceil(len(order) * float(portion.removesuffix("%")) / 100)]
         else:
             places = order[: int(portion)]
-        for rank, place in enumerate(places, 1):
-            spool.seek(offsets[place])
+        closing.pop_all()
+    return _read_back(spool, (offsets[place] for place in places))
+
+
+def _read_back(spool: IO[bytes], offsets: Iterable[int]) -> Iterator[Row]:
+    with spool:
+        for rank, offset in enumerate(offsets, 1):
+            spool.seek(offset)
             row = pickle.load(spool)
             row.worst_rank = rank
             yield row
