@@ -125,6 +125,11 @@ def test_a_real_failure_ends_the_driver_and_spares_the_rest_of_its_batch(space, 
     assert space.unfinished("quality")["decode"] == 1
     # The batch made progress. After that, the job had its first attempt and its one retry.
     assert submitted_rules(cluster) == ["decode"] * 3
+    latest = space.results / "systems/standard/seed2/decode-test.log"
+    attempts = sorted(latest.resolve().parent.iterdir())
+    assert [attempt.name for attempt in attempts] == ["1.log", "2.log", "3.log"]
+    assert [attempt.read_text().count("FAILED: ") for attempt in attempts] == [1, 1, 1]
+    assert latest.samefile(attempts[-1])
 
 
 @pytest.mark.parametrize("cluster", [2], indirect=True)

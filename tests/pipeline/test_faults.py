@@ -81,6 +81,9 @@ def test_sigkill_at_every_stage_ends_with_the_weights_of_an_unbroken_run(space, 
     (cost,) = space.read("models/standard-*/result.json")["spent"].values()
     assert cost["seconds"] == space.read("models/standard-*/curves.json")["seconds"]
     assert not list(space.results.rglob("*.partial"))
+    killed, resumed = sorted(space.results.glob("logs/attempts/models/standard-*/*.log"))
+    assert "standard, seed 1" in killed.read_text()
+    assert ["resuming after" in log.read_text() for log in (killed, resumed)] == [False, True]
 
 
 def test_a_job_that_outlives_its_driver_is_waited_for_and_not_repeated(cold_space):

@@ -169,6 +169,10 @@ class Plan:
     def log(self, job: Job) -> Path:
         return self.root / "logs" / f"{job.name}.log"
 
+    def attempts(self, job: Job) -> Path:
+        """Returns the folder with the log of each attempt. The job's `log` links to the latest."""
+        return self.root / "logs" / "attempts" / job.name
+
     def save(self, path: Path) -> None:
         write_json(path, asdict(self))
 

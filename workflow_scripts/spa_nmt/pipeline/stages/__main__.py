@@ -7,6 +7,7 @@ import logging
 import os
 import sys
 import traceback
+from itertools import count
 from pathlib import Path
 from typing import TextIO
 
@@ -21,6 +22,17 @@ from spa_nmt.training.run import Interrupted
 STDOUT = 1
 STDERR = 2
 INTERRUPTED_STATUS = 130
+
+
+def _begin_attempt(log_path: Path, attempts: Path) -> None:
+    """Snakemake deletes a job's log before each attempt, so that log is only a link."""
+    if log_path.exists():
+        return  # SLURM has requeued the job, which writes on
+    paths = (attempts / f"{number}.log" for number in count(1))
+    attempt = next(path for path in paths if not path.exists())
+    attempts.mkdir(parents=True, exist_ok=True)
+    log_path.unlink(missing_ok=True)  # a link whose file has been deleted
+    log_path.symlink_to(os.path.relpath(attempt, log_path.parent))
 
 
 def _send_output_to(log_path: str) -> TextIO:
@@ -46,6 +58,7 @@ def main(run_folder: str, output: str, log_path: str, threads: str, gpus: str) -
         threads=int(threads),
         gpus=int(gpus) or job.gres_gpus,
     )
+    _begin_attempt(Path(log_path), plan.attempts(job))
     terminal = _send_output_to(log_path)
     log.info(job.label)
     try:
